@@ -1,0 +1,1 @@
+"""Statistical simulation studies from one YAML file, with honest Monte Carlo error."""

@@ -1,0 +1,1 @@
+"""Questions asked of runs and of real data."""

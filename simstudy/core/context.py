@@ -1,0 +1,110 @@
+"""What a function knows of its call, and how it reports trouble in single rows."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from simstudy.core.arrays import Bools, Ints, Objects
+from simstudy.core.errors import InputError
+
+Message: TypeAlias = str | Objects  # one for all rows, or one for each
+
+
+class Faults:
+    """Each row's first error and its warnings. A row with neither holds `None`."""
+
+    def __init__(self, rows: int) -> None:
+        self.rows = rows
+        self.errors: Objects | None = None
+        self.warnings: Objects | None = None
+
+    def __bool__(self) -> bool:
+        return self.errors is not None or self.warnings is not None
+
+    @property
+    def failed(self) -> Bools:
+        return np.zeros(self.rows, bool) if self.errors is None else self.errors.astype(bool)
+
+    def fail(self, where: Bools | bool, message: Message) -> None:
+        if not np.any(where):
+            return
+        fresh = where & ~self.failed
+        if self.errors is None:
+            self.errors = np.full(self.rows, None)
+        np.copyto(self.errors, np.asarray(message, object), where=fresh)
+
+    def warn(self, where: Bools | bool, message: Message) -> None:
+        if not np.any(where):
+            return
+        if self.warnings is None:
+            self.warnings = np.full(self.rows, None)
+        messages = np.broadcast_to(np.asarray(message, object), self.rows)
+        earlier = self.warnings.astype(bool)
+        for row in np.flatnonzero(where & earlier):  # several warnings take a line each
+            lines = f"{self.warnings[row]}\n{messages[row]}".split("\n")
+            self.warnings[row] = "\n".join(dict.fromkeys(lines))
+        np.copyto(self.warnings, messages, where=where & ~earlier)
+
+    def absorb(self, other: "Faults", where: Bools | bool = True) -> None:
+        """Take over the faults of the same rows, or of one row that stands for all."""
+        if other.errors is not None:
+            self.fail(other.failed & where, other.errors)
+        if other.warnings is not None:
+            self.warn(other.warnings.astype(bool) & where, other.warnings)
+
+    def take(self, rows: Ints) -> "Faults":
+        picked = Faults(len(rows))
+        picked.errors = None if self.errors is None else self.errors[rows]
+        picked.warnings = None if self.warnings is None else self.warnings[rows]
+        return picked
+
+    def absorb_part(self, part: "Faults", rows: Ints) -> None:
+        """Take over faults whose rows belong to `rows` of these. The first for a row counts."""
+        whole = Faults(self.rows)
+        whole.errors = self._placed(part.errors, rows)
+        whole.warnings = self._placed(part.warnings, rows)
+        self.absorb(whole)
+
+    def _placed(self, messages: Objects | None, rows: Ints) -> Objects | None:
+        if messages is None:
+            return None
+        given = np.flatnonzero(messages.astype(bool))
+        targets, firsts = np.unique(rows[given], return_index=True)
+        placed = np.full(self.rows, None)
+        placed[targets] = messages[given[firsts]]
+        return placed
+
+
+@dataclass(frozen=True)
+class Context:
+    """Given to a function that has a keyword-only parameter of this type.
+
+    Attributes
+    ----------
+    varying
+        The parameters whose arguments can differ between replicates.
+    """
+
+    faults: Faults
+    confidence: float = 0.95
+    significance: float = 0.05
+    varying: frozenset[str] = frozenset()
+
+    @property
+    def rows(self) -> int:
+        return self.faults.rows
+
+    def fail(self, where: Bools | bool, message: Message) -> None:
+        """Record that the data of some rows have no answer. Their values may be anything."""
+        self.faults.fail(where, message)
+
+    def warn(self, where: Bools | bool, message: Message) -> None:
+        self.faults.warn(where, message)
+
+    def reject(self, where: Bools | bool, message: str) -> None:
+        """Refuse arguments: a failure of those rows if drawn, else a mistake in the study."""
+        if self.varying:
+            self.fail(where, message)
+        elif np.any(where):
+            raise InputError(message)

@@ -1,0 +1,17 @@
+"""Sizes past which input is refused. All lie well above real use."""
+
+from simstudy.core.errors import InputError
+
+MAX_SCENARIOS = 1_000_000
+MAX_REPLICATES = 1_000_000_000
+MAX_VALUES = 100_000_000  # in one array of one replicate
+MAX_EXPRESSION_LENGTH = 100_000  # characters
+MAX_NESTING = 100  # levels in an expression, and lines that build on one another
+
+
+def check_size(values: float) -> None:
+    """Refuse an array of one replicate before it is allocated."""
+    if values > MAX_VALUES:
+        raise InputError(
+            f"{values:,.0f} values in one replicate is past the limit of {MAX_VALUES:,}"
+        )

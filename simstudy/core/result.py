@@ -1,0 +1,97 @@
+"""What a test, an interval or a model term gives."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Literal, TypeAlias
+
+import numpy as np
+
+from simstudy.core.arrays import Floats
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.errors import InputError
+from simstudy.core.values import Composite, Lazy, Value, entry, force, noun_of
+
+RESULT_FIELDS = ("estimate", "se", "lower", "upper", "statistic", "df", "p_value")
+EVENT = "event"  # the one field of a method that gives true or false
+
+Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
+Extreme: TypeAlias = Literal["two-sided", "less", "greater", "absolute"]
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Composite):
+    """Named numbers for each row.
+
+    Attributes
+    ----------
+    fields
+        Arrays with one entry a row, or a single entry that all rows share. Costly fields are
+        lazy, so that a study pays only for those that it uses.
+    extreme
+        Which values of `statistic` speak against the null hypothesis.
+    null
+        The value of `estimate` under the null hypothesis.
+    """
+
+    noun: ClassVar[str] = "a result"
+
+    fields: dict[str, Floats | Lazy[Floats]]
+    extreme: Extreme | None = None
+    null: Floats | None = None
+
+    @staticmethod
+    def of(
+        *,
+        extreme: Extreme | None = None,
+        null: Floats | None = None,
+        **fields: Floats | Callable[[], Floats],
+    ) -> "Result":
+        """Build a result. A field given as a function is computed when first asked for."""
+        held = {name: Lazy(value) if callable(value) else value for name, value in fields.items()}
+        return Result(held, extreme, null)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.fields
+
+    def __getitem__(self, name: str) -> Floats:
+        return np.asarray(force(entry(self.fields, name, "field")), np.float64)
+
+    def field(self, name: str) -> Batch:
+        return Batch(self[name], kind=Kind.TRUTH if name == EVENT else Kind.NUMBER)
+
+    def item(self, key: str) -> Batch:
+        return self.field(key)
+
+    def operate(self, symbol: str, other: Value, reflected: bool) -> Value:
+        fields = ", ".join(f".{name}" for name in self.fields)
+        raise InputError(f"{symbol} does not apply to a whole result. Pick a field: {fields}")
+
+
+def as_results(value: Value) -> dict[str, Result]:
+    """What a method's value records, by target. A single output has the empty target."""
+    if isinstance(value, Result):
+        return {"": value}
+    if _is_number(value):
+        return {"": Result({EVENT if value.kind is Kind.TRUTH else "estimate": value.data})}
+    if isinstance(value, Composite):
+        return _by_target(value.targets())
+    if isinstance(value, dict) and any(_is_number(value.get(name)) for name in RESULT_FIELDS):
+        return {"": Result({name: part.data for name, part in value.items() if _is_number(part)})}
+    if isinstance(value, dict):
+        return _by_target(value)
+    raise InputError(
+        f"a method must give a number, a truth value, a result, a fit or a mapping of these, "
+        f"not {noun_of(value)}"
+    )
+
+
+def _is_number(value: Value) -> bool:
+    return isinstance(value, Batch) and value.ndim == 0 and value.kind is not Kind.TEXT
+
+
+def _by_target(parts: Mapping[str, Value]) -> dict[str, Result]:
+    return {
+        f"{key}.{inner}" if inner else key: result
+        for key, part in parts.items()
+        for inner, result in as_results(part).items()
+    }

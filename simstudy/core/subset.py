@@ -1,0 +1,71 @@
+"""Keeping some elements of each row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.batch import Batch
+from simstudy.core.broadcast import common_lengths
+from simstudy.core.context import Context
+from simstudy.core.kernel import kernel
+
+
+def compress(values: Batch, keep: Bools, sizes: Ints) -> Batch:
+    """Keep the flagged among the first `sizes` elements (or matrix rows) of each row."""
+    rows = max(values.rows, len(keep))
+    data = values.data.reshape(values.rows, values.shape[0], -1 if values.data.size else 1)
+    kept = np.empty((rows, *data.shape[1:]))
+    lengths = _compress(data, np.ascontiguousarray(keep), sizes, kept)
+    return values.like(kept.reshape(rows, *values.shape), lengths)
+
+
+def complete(vectors: Sequence[Batch], context: Context) -> list[Batch]:
+    """Drop the elements that are missing in any of some paired vectors (or matrices)."""
+    sizes = common_lengths(vectors, context)
+    regular = all(vector.lengths is None for vector in vectors)
+    if not any(vector.derived(has_missing) for vector in vectors):
+        if regular or len(vectors) == 1:
+            return list(vectors)
+        return [vector.like(vector.spread(len(sizes)).data, sizes) for vector in vectors]
+    width = min(vector.shape[0] for vector in vectors)
+    keep = np.ones((len(sizes), width), bool)
+    for vector in vectors:
+        missing = np.isnan(vector.data[:, :width])
+        keep &= ~(missing if vector.ndim == 1 else missing.any(axis=2))
+    return [compress(vector, keep, sizes) for vector in vectors]
+
+
+def has_missing(values: Batch) -> bool:
+    """Whether any row holds a missing value."""
+    per_element = int(np.prod(values.shape[1:]))
+    flat = values.data.reshape(values.rows, values.shape[0] * per_element)
+    return _has_missing(flat, values.sizes * per_element)
+
+
+@kernel
+def _has_missing(data: Floats, sizes: Ints) -> bool:
+    missing = False
+    for row in range(len(data)):
+        values = data[row]
+        for place in range(sizes[row]):
+            missing |= values[place] != values[place]
+    return missing
+
+
+@kernel
+def _compress(data: Floats, keep: Bools, sizes: Ints, kept: Floats) -> Ints:
+    lengths = np.empty(len(kept), np.int64)
+    for row in range(len(kept)):
+        source, flags = min(row, len(data) - 1), min(row, len(keep) - 1)
+        count = 0
+        for column in range(data.shape[2]):
+            count = 0
+            for place in range(sizes[min(row, len(sizes) - 1)]):
+                kept[row, count, column] = data[source, place, column]  # no branch to mispredict
+                count += keep[flags, place]
+        for place in range(count, kept.shape[1]):  # stray bits could be slow denormals
+            for column in range(data.shape[2]):
+                kept[row, place, column] = 1.0
+        lengths[row] = count
+    return lengths

@@ -1,0 +1,1 @@
+"""Running a study: tasks, backends, progress and resuming."""

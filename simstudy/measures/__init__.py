@@ -1,0 +1,1 @@
+"""From replicates to performance measures with Monte Carlo error."""

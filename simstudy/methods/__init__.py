@@ -1,0 +1,1 @@
+"""Statistics, tests, intervals and models, as functions of batches."""

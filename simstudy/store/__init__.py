@@ -1,0 +1,1 @@
+"""Run folders. Results are read and written only here."""

@@ -1,0 +1,1 @@
+"""From the address of a random call to its stream in each replicate."""

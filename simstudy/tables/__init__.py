@@ -1,0 +1,1 @@
+"""Tables that users bring: CSV, Parquet and R's data sets."""

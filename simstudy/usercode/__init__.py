@@ -1,0 +1,1 @@
+"""The user's Python functions, called in processes of their own."""
