@@ -1,0 +1,60 @@
+"""The replicates of many cells, a cell being one scenario, method and target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from simstudy.core.arrays import Bools, Floats
+
+ProportionInterval: TypeAlias = Literal["wilson", "clopper-pearson"]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Arrays shaped (cells, replicates), in replicate order, in which `nan` is missing.
+
+    Attributes
+    ----------
+    truth
+        One column will do where it is the same in every replicate.
+    failed
+        The replicates with an error, for the `failure` measure. Other measures leave out a
+        replicate only where it lacks a value that they need.
+    significance, confidence
+        The nominal levels of the methods, one for each cell.
+    baseline
+        For each cell, the baseline method's results on the same data.
+    weights
+        The probability of each outcome, where outcomes were enumerated and not drawn.
+    """
+
+    fields: Mapping[str, Floats]
+    truth: Floats | None
+    failed: Bools
+    significance: Floats
+    confidence: Floats
+    baseline: "Cells | None" = None
+    weights: Floats | None = None
+    proportion_interval: ProportionInterval = "wilson"
+
+    def part(self, rows: slice) -> "Cells":
+        """Some of the cells, as views."""
+        return replace(
+            self,
+            fields={name: values[rows] for name, values in self.fields.items()},
+            truth=None if self.truth is None else self.truth[rows],
+            failed=self.failed[rows],
+            significance=self.significance[rows],
+            confidence=self.confidence[rows],
+            baseline=None if self.baseline is None else self.baseline.part(rows),
+            weights=None if self.weights is None else self.weights[rows],
+        )
+
+    def truth_varies(self) -> Bools:
+        """For each cell, whether its true value differs between replicates."""
+        if self.truth is None:
+            return np.zeros(len(self.failed), bool)
+        highest = np.fmax.reduce(self.truth, axis=1, initial=-np.inf)
+        return np.asarray(highest > np.fmin.reduce(self.truth, axis=1, initial=np.inf))

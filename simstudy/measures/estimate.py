@@ -1,0 +1,26 @@
+"""What a measure's formula gives: a value that knows its own Monte Carlo error."""
+
+from typing import NamedTuple, Protocol
+
+from simstudy.core.arrays import Floats
+
+#: The probability in each tail beyond the 95% Monte Carlo limits.
+TAIL = 0.025
+
+
+class Uncertainty(NamedTuple):
+    mcse: Floats
+    lower: Floats
+    upper: Floats
+
+
+class Estimate(Protocol):
+    """A measure of each cell. To save memory, only one of its methods may be called, once."""
+
+    @property
+    def value(self) -> Floats: ...
+
+    def influence(self) -> Floats:
+        """Terms, 0 for left-out replicates, whose mean over those used acts as the value's error."""
+
+    def uncertainty(self) -> Uncertainty: ...

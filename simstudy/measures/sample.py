@@ -1,0 +1,116 @@
+"""The replicates that one measure can use, and sums over them."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.errors import InputError, unknown
+from simstudy.measures.cells import Cells
+
+
+class Sample:
+    """Cells, less the replicates in which a needed value is missing.
+
+    A replicate that is left out keeps its place and adds zero. Every sum then runs along one
+    C-contiguous row, so that a cell's numbers cannot depend on the cells beside it.
+    Numbers that describe a whole cell are columns, shaped (cells, 1).
+    """
+
+    def __init__(self, cells: Cells, needed: Iterable[Floats] = ()) -> None:
+        self.cells = cells
+        self.left_out: Bools = np.zeros(cells.failed.shape, bool)
+        for values in needed:
+            self.left_out |= np.isnan(values)
+        replicates = self.left_out.shape[1]
+        possible: Ints | int = replicates
+        if cells.weights is not None:
+            # An impossible outcome is no failure, and its infinite values must not count.
+            impossible = cells.weights == 0
+            self.left_out |= impossible
+            possible = replicates - _count(impossible)
+        self.used: Ints = replicates - _count(self.left_out)
+        self.failed: Ints = possible - self.used
+        self.complete = bool((self.used == replicates).all())
+
+    def __getitem__(self, field: str) -> Floats:
+        return field_of(self.cells, field)
+
+    @property
+    def exact(self) -> bool:
+        return self.cells.weights is not None
+
+    @property
+    def truth(self) -> Floats:
+        return truth_of(self.cells)
+
+    @property
+    def error(self) -> Floats:
+        return np.subtract(self["estimate"], self.truth, order="C")
+
+    def average(self, values: Floats) -> Floats:
+        """Each cell's mean, weighted by probability in an exact run."""
+        if self.exact:
+            return row_sums(self.cleared(values * self.weights)) / self._total_weight
+        kept = values if self.complete else np.where(self.left_out, 0.0, values)
+        return row_sums(kept) / self.used
+
+    def share(self, hits: Bools) -> Floats:
+        """The proportion of replicates that are hits."""
+        if self.exact:
+            return self.average(hits.astype(np.float64))
+        return _count(hits if self.complete else hits & ~self.left_out) / self.used
+
+    def cleared(self, values: Floats) -> Floats:
+        """Overwrite the values of left-out replicates with zero."""
+        if not self.complete:
+            np.copyto(values, 0.0, where=self.left_out)
+        return values
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.cleared(np.array(self.cells.weights, np.float64, order="C"))
+
+    @cached_property
+    def _total_weight(self) -> Floats:
+        return row_sums(self.weights)
+
+
+def field_of(cells: Cells, field: str) -> Floats:
+    if field not in cells.fields:
+        raise InputError(unknown("result field", field, cells.fields))
+    return np.asarray(cells.fields[field], np.float64)
+
+
+def truth_of(cells: Cells) -> Floats:
+    if cells.truth is None:
+        raise InputError("this measure needs the true value: give `truth`")
+    return cells.truth
+
+
+def baseline_of(cells: Cells) -> Cells:
+    if cells.baseline is None:
+        raise InputError("this measure needs a method to compare with: give `baseline`")
+    return cells.baseline
+
+
+def spread_values(cells: Cells) -> Floats:
+    """The values whose spread is the method's: the estimates, less the truth where it varies."""
+    estimates, varies = field_of(cells, "estimate"), cells.truth_varies()
+    if not varies.any():
+        return estimates
+    values = np.array(estimates, order="C")
+    return np.subtract(values, truth_of(cells), out=values, where=varies[:, np.newaxis])
+
+
+def row_sums(values: Floats) -> Floats:
+    sums: Floats = np.ascontiguousarray(values).sum(axis=1, keepdims=True)
+    return sums
+
+
+def _count(flags: Bools) -> Ints:
+    if not flags.any():
+        return np.zeros((len(flags), 1), np.int64)
+    counts: Ints = np.bitwise_count(np.packbits(flags, axis=1)).sum(1, np.int64, keepdims=True)
+    return counts
