@@ -1,0 +1,133 @@
+"""Applying overrides to a composed study."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from simstudy.core.errors import InputError, Problems, unknown
+from simstudy.study.override_syntax import Override, list_items, parse_value, unquoted
+from simstudy.study.plain import Config, plain
+from simstudy.study.schema import MethodKeys, StudyKeys
+
+
+def apply_overrides(config: Config, overrides: Sequence[Override], problems: Problems) -> Config:
+    """A copy of the study with each valid override applied, in order."""
+    changed: Config = plain(config)
+    for override in overrides:
+        with problems.at(override.key):
+            changed = _applied(plain(changed), override)
+    _restore_mentioned_levels(config, changed)
+    return changed
+
+
+def long_form(method: Any) -> Config:
+    is_long = isinstance(method, dict) and method.keys() & MethodKeys.model_fields.keys()
+    return method if is_long else {"value": method}
+
+
+def _applied(config: Config, override: Override) -> Config:
+    parent, path = _locate(config, override)
+    name, exists = path[-1], path[-1] in parent
+    documented = len(path) == 1 or path[0] == "reference" or (path[0], len(path)) == ("methods", 3)
+    value = None if override.prefix == "~" else _value(override, path, parent.get(name))
+    if path == ["defaults"]:
+        raise InputError("it cannot be overridden. Choose a group's option with group=option")
+    if value is None:
+        if not exists and not (len(path) == 1 and name in StudyKeys.model_fields):
+            raise InputError(f"nothing to remove: {unknown('key', name, parent)}")
+        parent.pop(name, None)
+    elif not documented and not exists and not override.prefix:
+        raise InputError(_not_there(config, override, name, parent))
+    elif not documented and exists and override.prefix == "+":
+        raise InputError("it exists already. Leave out the + to replace it")
+    else:
+        parent[name] = value
+    return config
+
+
+def _not_there(config: Config, override: Override, name: str, parent: Config) -> str:
+    if override.on_factor and isinstance(cases := config.get("cases"), list):
+        if any(isinstance(row, dict) and name in row for row in cases):
+            return f"{name} is in `cases`. Pick rows with 'where={name} == ...'"
+    return f"{unknown('key', name, parent).rstrip('.')}. To add it, write +{override.key}=..."
+
+
+def _locate(config: Config, override: Override) -> tuple[Config, list[str]]:
+    """The mapping that holds the key, made where it is missing, and the names that lead to it."""
+    parent, path, rest = config, list[str](), override.key
+    while True:
+        name = _next_name(parent, path, rest)
+        path.append(name)
+        if name == rest:
+            return parent, path
+        rest = rest[len(name) + 1 :]
+        if parent.get(name) is None:
+            if len(path) == 1 and name not in StudyKeys.model_fields:
+                raise InputError(unknown("key", name, StudyKeys.model_fields))
+            if len(path) == 2 and not override.prefix:
+                raise InputError(_not_there(config, override, name, parent))
+            parent[name] = {}
+        elif path[:-1] == ["methods"] and rest.split(".")[0] in MethodKeys.model_fields:
+            parent[name] = long_form(parent[name])
+        if not isinstance(parent := parent[name], dict):
+            raise InputError(f"{'.'.join(path)} is not a mapping. Override it as a whole")
+
+
+def _next_name(parent: Config, path: list[str], rest: str) -> str:
+    """The names of methods, targets and labels may hold dots."""
+    if rest in parent or path[-1:] == ["truth"] or (path[:1], len(path)) == (["grid"], 2):
+        return rest
+    if path != ["methods"]:
+        return rest.split(".")[0]
+    for key in MethodKeys.model_fields:
+        name, found, _ = f"{rest}.".partition(f".{key}.")
+        if found:
+            return name
+    return rest
+
+
+def _value(override: Override, path: list[str], current: Any) -> Any:
+    texts = override.alternatives()
+    if override.on_factor:
+        return _levels(texts, current)
+    if texts != [override.text]:
+        raise InputError(
+            f"{override.text} is a sweep. Add -m to make one run for each value, or write a "
+            "list in [brackets] and text in quotes"
+        )
+    if path[0] in ("parameters", "data") and len(path) == 2 and override.text.startswith("["):
+        return override.text  # as an expression, so that quoted items stay text
+    return parse_value(override.text)
+
+
+def _levels(texts: list[str], current: Any) -> Any:
+    value = parse_value(texts[0]) if len(texts) == 1 else [parse_value(text) for text in texts]
+    if not isinstance(current, dict) or isinstance(value, dict):
+        return value
+    labels = [unquoted(text) for text in (list_items(texts[0]) if len(texts) == 1 else texts)]
+    if all(label in current for label in labels):
+        return {label: current[label] for label in labels}
+    words = [x for x in labels if isinstance(parse_value(x), str) and "(" not in x]
+    if words or any(label in current for label in labels):
+        stranger = next(label for label in labels if label not in current)
+        raise InputError(unknown("label", stranger, current))
+    return value
+
+
+def _restore_mentioned_levels(before: Config, after: Config) -> None:
+    """Leave out by `where` any dropped level that a condition names, lest it pass for a typo."""
+    old_grid, grid, methods = before.get("grid"), after.get("grid"), after.get("methods")
+    if not (isinstance(old_grid, dict) and isinstance(grid, dict) and isinstance(methods, dict)):
+        return
+    holders = [after, *map(long_form, methods.values())]
+    conditions = " ".join(str(holder.get("where")) for holder in holders).replace('"', "'")
+    for name, old in old_grid.items():
+        levels = grid.get(name)
+        if isinstance(old, list) and isinstance(levels, str) and "(" not in levels:
+            levels = [levels]
+        if not isinstance(old, list | dict) or type(levels) is not type(old) or not levels:
+            continue
+        for label in old:
+            if isinstance(label, str) and f"'{label}'" in conditions and label not in levels:
+                levels = levels | {label: old[label]} if isinstance(old, dict) else [*levels, label]
+                kept = "" if after.get("where") is None else f"({after['where']}) and "
+                grid[name], after["where"] = levels, f"{kept}{name} != {label!r}"

@@ -1,0 +1,103 @@
+"""A study as plain data: text, numbers, truth values, `None`, lists and dicts."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from simstudy.core.errors import InputError, Problems, unknown
+from simstudy.core.limits import MAX_NESTING, MAX_REPEATED_TEXT, MAX_SCENARIOS
+
+Config: TypeAlias = dict[str, Any]
+
+#: Stands for an expression whose mistake is already reported.
+PLACEHOLDER = "nan"
+
+_REFERENCE = re.compile(r"\$\{([\w.]+)\}")
+_RESOLVER = re.compile(r"\$\{\s*([\w.-]+\s*:|[\w.]*\$\{)")
+
+
+def child_key(key: str, name: object) -> str:
+    return f"{key}.{name}" if key else str(name)
+
+
+def plain(value: Any, key: str = "", depth: int = 0) -> Any:
+    """Copy a value as plain data, taking in NumPy values, ranges, tuples and paths."""
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if depth > MAX_NESTING:
+        raise InputError(f"{key[:60]}: nesting is past the limit of {MAX_NESTING} levels")
+    if isinstance(value, Mapping):
+        return {str(k): plain(v, child_key(key, k), depth + 1) for k, v in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist(), key, depth + 1)
+    if isinstance(value, list | tuple | range):
+        if value[MAX_SCENARIOS:]:
+            raise InputError(f"{key}: the list is past the limit of {MAX_SCENARIOS:,} values")
+        return [plain(item, key, depth + 1) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    hint = ". Put functions in a file and name it under `python`" if callable(value) else ""
+    raise InputError(f"{key}: a study cannot hold a {type(value).__name__}{hint}")
+
+
+def expression_text(value: Any) -> str:
+    """The expression that a YAML value stands for."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(expression_text, value))}]"
+    if isinstance(value, dict):
+        entries = (f"{key!r}: {expression_text(part)}" for key, part in value.items())
+        return f"{{{', '.join(entries)}}}"
+    if value is None or not str(value).strip():
+        raise InputError("the value is empty, or is null with nothing inherited to remove")
+    return str(value).strip()
+
+
+def checked_expression(value: Any, key: str, problems: Problems) -> str:
+    with problems.at(key):
+        return expression_text(value)
+    return PLACEHOLDER
+
+
+def interpolate(config: Config, problems: Problems) -> Config:
+    """Replace each `${key}` by the value at that key."""
+    resolved: Config = _Interpolation(config, problems).resolve(config, "", 0)
+    return resolved
+
+
+class _Interpolation:
+    """OmegaConf's would run resolvers, and sets no bound on how far references multiply."""
+
+    def __init__(self, config: Config, problems: Problems) -> None:
+        self._config = config
+        self._problems = problems
+        self._repeated = 0
+
+    def resolve(self, value: Any, key: str, depth: int) -> Any:
+        if isinstance(value, dict):
+            return {k: self.resolve(v, child_key(key, k), depth + 1) for k, v in value.items()}
+        if isinstance(value, list):
+            return [self.resolve(item, key, depth + 1) for item in value]
+        if not isinstance(value, str) or "${" not in value:
+            return value
+        if _RESOLVER.search(value):
+            self._problems.add(key, "resolvers such as ${oc.env:...} are not allowed, only ${key}")
+            return PLACEHOLDER
+        if whole := _REFERENCE.fullmatch(value):
+            return self._follow(whole[1], key, depth)
+        return _REFERENCE.sub(lambda match: str(self._follow(match[1], key, depth)), value)
+
+    def _follow(self, path: str, key: str, depth: int) -> Any:
+        value: Any = self._config
+        for name in path.split("."):
+            choices = value if isinstance(value, dict) else {}
+            if name not in choices:
+                self._problems.add(key, f"in ${{{path}}}, {unknown('key', name, choices)}")
+                return PLACEHOLDER
+            value = choices[name]
+        self._repeated += len(str(value))
+        if depth > MAX_NESTING or self._repeated > MAX_REPEATED_TEXT:
+            raise InputError(f"{key[:60]}: ${{{path}}} refers to itself, or repeats past the limit")
+        return self.resolve(value, key, depth + 1)

@@ -1,0 +1,69 @@
+"""Picking scenarios by a condition on their factors."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, permutations
+
+import numpy as np
+
+from simstudy.core.arrays import Bools, Ints
+from simstudy.core.batch import Batch
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.values import VOID, Value, join
+from simstudy.study.model import Factor, Level, Scenarios
+from simstudy.study.yaml_text import plain_scalar
+
+
+def select(scenarios: Scenarios, expression: str) -> Bools:
+    """For each scenario, whether a condition such as `n > 10 and noise == "heavy"` holds."""
+    from simstudy.language.standalone import evaluate_condition
+
+    words = set(re.findall(r"\w+", expression))
+    values = {
+        factor.name: _column(factor, scenarios.codes[:, index]) if factor.name in words else VOID
+        for index, factor in enumerate(scenarios.factors)
+    }
+    selected = evaluate_condition(expression, values, len(scenarios))
+    _check_labels(scenarios.factors, expression)
+    return selected
+
+
+def _column(factor: Factor, codes: Ints) -> Value:
+    from simstudy.language.labelled import Labelled
+
+    levels = _batch(factor.name, factor.levels).take(codes).spread(len(codes))
+    if factor.expressions is None:
+        return levels
+    numbers = [plain_scalar(text) for text in factor.expressions.values()]
+    if not all(isinstance(number, int | float) for number in numbers):
+        return Labelled(label=levels, value=None)
+    return Labelled(label=levels, value=Batch.of(np.array(numbers)[codes]))
+
+
+def _batch(name: str, levels: Sequence[Level]) -> Batch:
+    if not isinstance(levels[0], tuple):
+        return Batch.of(np.array(levels))
+    try:
+        pieces = [(np.array([row]), Batch.shared(np.array(x))) for row, x in enumerate(levels)]
+    except ValueError as error:
+        raise InputError(f"a level of {name} has rows of unequal length") from error
+    joined: Batch = join(pieces, len(levels))
+    return joined
+
+
+def _check_labels(factors: Sequence[Factor], expression: str) -> None:
+    labels = {f.name: f.levels for f in factors if isinstance(f.levels[0], str)}
+    for name, text in _compared_with_text(ast.parse(f"({expression}\n)", mode="eval")):
+        if name in labels and text not in labels[name]:
+            raise InputError(unknown(f"level of {name}", text, labels[name]))
+
+
+def _compared_with_text(tree: ast.AST) -> Iterator[tuple[str, str]]:
+    for node in ast.walk(tree):
+        sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+        for name, other in (pair for both in pairwise(sides) for pair in permutations(both)):
+            for item in getattr(other, "elts", [other]):
+                match name, item:
+                    case ast.Name(factor), ast.Constant(str(text)):
+                        yield factor, text
