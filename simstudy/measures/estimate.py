@@ -21,6 +21,6 @@ class Estimate(Protocol):
     def value(self) -> Floats: ...
 
     def influence(self) -> Floats:
-        """Terms, 0 for left-out replicates, whose mean over those used acts as the value's error."""
+        """Terms, 0 for left-out replicates, whose mean over the rest acts as the error."""
 
     def uncertainty(self) -> Uncertainty: ...

@@ -1,0 +1,147 @@
+"""The one reader for CSV files, as people, spreadsheets and R save them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.errors import InputError, unknown
+from simstudy.tables.column import TEXT_MARK, Column, decimal_mark
+from simstudy.tables.layout import find_layout
+from simstudy.tables.records import read_records
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ROW_NAMES = "rownames"
+
+
+@dataclass(frozen=True, eq=False)
+class TextTable:
+    """A file's cells as they were printed. Errors name the file, the line and the cell.
+
+    Attributes
+    ----------
+    lines
+        The line of the file, from 1, in which each row starts.
+    decimal
+        The decimal mark, `.` or `,`.
+    """
+
+    path: Path
+    columns: dict[str, Column]
+    lines: Ints
+    decimal: str
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def text(self, name: str) -> list[str]:
+        """A column's cells as printed, without quotes or padding."""
+        with naming(self.path):
+            return list(self._column(name).cells.to_pylist())
+
+    def numbers(self, name: str) -> Floats:
+        """A column that must hold numbers, with `nan` for missing."""
+        numbers = self._plain_numbers(name).cast(pa.float64())
+        return np.array(numbers.to_numpy(zero_copy_only=False))
+
+    def last_places(self, name: str) -> Floats:
+        """The unit of each number's last printed digit: 0.001 for `.050`, and 1 for `95`."""
+        cells = self._plain_numbers(name).fill_null("nan").to_pylist()
+        powers = (Decimal(cell).as_tuple().exponent for cell in cells)
+        return np.array([float(f"1e{at}") if isinstance(at, int) else np.nan for at in powers])
+
+    def frame(self, names: Iterable[str] | None = None) -> "pd.DataFrame":
+        """Some or all columns, each as whole numbers, numbers, truth values or text."""
+        import pandas as pd
+
+        with naming(self.path):
+            chosen = map(self._column, self.names if names is None else names)
+            typed = {column.name: column.typed(self.decimal) for column in chosen}
+        nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+        return pd.DataFrame(
+            {
+                name: values.to_pandas(types_mapper=nullable.get if values.null_count else None)
+                for name, values in typed.items()
+            }
+        )
+
+    def _plain_numbers(self, name: str) -> pa.Array:
+        with naming(self.path):
+            column = self._column(name)
+            if column.marked_text:
+                raise InputError(f"column {name!r} must hold numbers, but is marked as text")
+            return column.plain_numbers(self.decimal)
+
+    def _column(self, name: str) -> Column:
+        if name not in self.columns:
+            raise InputError(unknown("column", name, self.columns))
+        return self.columns[name]
+
+
+def read_csv(path: str | Path) -> TextTable:
+    """Read a delimited UTF-8 file, finding its delimiter, header and decimal mark."""
+    with naming(path):
+        records = read_records(Path(path))
+        names, rows = find_layout(records)
+        lines = records.lines[rows]
+        columns = _named(names, records.columns(rows, len(names)), lines)
+        decimal = decimal_mark(columns, records.delimiter)
+    return TextTable(Path(path), {column.name: column for column in columns}, lines, decimal)
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the file's name before any complaint about it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+
+
+def check_distinct(names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{count} columns are named {name!r}. Give each its own name")
+
+
+def _named(names: list[str], cells: list[pa.Array], lines: Ints) -> list[Column]:
+    columns = []
+    for position, (heading, values) in enumerate(zip(names, cells, strict=True)):
+        # NumPy's savetxt writes the header as a comment.
+        heading = re.sub(r"^# (?=\w+$)", "", heading) if position == 0 else heading
+        name = heading.removesuffix(TEXT_MARK).strip()
+        if name:
+            columns.append(Column(name, values, lines, marked_text=heading.endswith(TEXT_MARK)))
+        elif (filled := pc.index(pc.not_equal(values, ""), True).as_py()) < 0:
+            continue
+        elif position > 0:
+            raise InputError(
+                f"line {lines[filled]}: {values[filled].as_py()[:80]!r} stands in column "
+                f"{position + 1}, which has no name. Name every column in one header row"
+            )
+        elif not _numbers_the_rows(values):
+            columns.append(Column(ROW_NAMES, values, lines, marked_text=True))
+    check_distinct(column.name for column in columns)
+    return columns
+
+
+def _numbers_the_rows(cells: pa.Array) -> bool:
+    """R counts rows from 1 and pandas from 0."""
+    return any(
+        cells.equals(pa.array(np.arange(len(cells)) + first).cast(cells.type)) for first in (0, 1)
+    )

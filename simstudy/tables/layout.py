@@ -1,0 +1,129 @@
+"""Which record is the header, and which are the rows."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core.arrays import Ints
+from simstudy.core.errors import InputError
+from simstudy.tables.records import HEAD, Records
+from simstudy.tables.spelling import MISSING, is_number
+
+_SUMMARY_ROW = re.compile(r"(?i)((grand )?totals?|sum):?")
+
+
+class Layout(NamedTuple):
+    """The columns' names, empty where there is none, and the records that are rows."""
+
+    names: list[str]
+    rows: Ints
+
+
+def find_layout(records: Records) -> Layout:
+    # In a file of one column, `""` is a missing value and not a blank row.
+    kept = np.flatnonzero(records.reaches if records.delimiter else records.sizes)
+    if kept.size and records[kept[0]][:1] in (["sep="], [f"sep={records.delimiter}"]):
+        kept = kept[1:]
+    if not records.reaches[kept].any():
+        raise InputError("the file is empty")
+    position, names = _header(records, kept[:HEAD])
+    rows = kept[position + 1 :]
+    if not rows.size:
+        raise InputError(f"there are no rows below the header in line {records.lines[kept[-1]]}")
+    _check_sizes(records, rows, len(names), records.lines[kept[position]])
+    _check_last_row(records, rows, names)
+    return Layout(names, rows)
+
+
+def _header(records: Records, head: Ints) -> tuple[int, list[str]]:
+    """The first record that is as wide as the table. What stands above it is a title."""
+    rows = [records[record] for record in head]
+    size = _usual(records.sizes[head])
+    reach = _usual(records.reaches[head][records.sizes[head] == size])
+    fitting = [at for at, row in enumerate(rows) if max(reach, min(size, 2)) <= len(row) <= size]
+    at = next((at for at in fitting if not _is_comment(rows[at], rows[at + 1 :])), 0)
+    names, above = rows[at], rows[at - 1] if at else []
+    if at and len(above) == size - 1 and _starts_with_row_name(records, head[at:], rows[at:]):
+        return at - 1, ["", *above]
+    if _stands_out(names, rows[at + 1 :]):
+        return at, names
+    if len(above) > 1 and (head[at] == head[at - 1] + 1 or any(map(is_number, names))):
+        return at - 1, above  # a header that does not fit its rows, which is reported later
+    if any(map(is_number, names)):
+        raise InputError(
+            f"line {records.lines[head[at]]}: the header should name the columns, but holds the "
+            f"number {next(filter(is_number, names))!r}. Add a row of names that are not numbers"
+        )
+    return at, names
+
+
+def _usual(counts: Ints) -> int:
+    """The commonest count, and the largest of those that tie. Lone cells may all be notes."""
+    tally = Counter(counts.tolist())
+    return int(max(tally, key=lambda count: (count > 1, tally[count], count)))
+
+
+def _is_comment(row: list[str], below: list[list[str]]) -> bool:
+    return row[0].startswith("#") and bool(below) and not _holds_numbers(below[0])
+
+
+def _holds_numbers(row: list[str]) -> bool:
+    return not row[0].startswith("#") and any(map(is_number, row))
+
+
+def _stands_out(names: list[str], below: list[list[str]]) -> bool:
+    """Whether some word heads a column of numbers."""
+    return any(
+        is_number(cell) and not is_number(name) and name not in MISSING
+        for row in below[:5]
+        for name, cell in zip(names, row, strict=False)
+    )
+
+
+def _starts_with_row_name(records: Records, head: Ints, rows: list[list[str]]) -> bool:
+    """R's `write.table` gives the row names no cell in the header."""
+    if _stands_out(rows[0], rows[1:]) or not any(map(is_number, rows[0])):
+        return False
+    # Unquoted, the extra cell may as well come from a decimal comma or a space in a value.
+    line = records.lines[head[0]]
+    quoted = line <= len(records.head) and records.head[line - 1].startswith('"')
+    distinct = len({row[0] for row in rows}) == len(rows)
+    return distinct and (quoted or records.delimiter not in ", ")
+
+
+def _check_sizes(records: Records, rows: Ints, count: int, header_line: int) -> None:
+    misfits = rows[(records.sizes[rows] < count) | (records.reaches[rows] > count)]
+    if not misfits.size:
+        return
+    cells = records[misfits[0]]
+    size = max(len(cells), min(records.sizes[misfits[0]], count))
+    fix = (
+        f"Name every column, and quote values that hold {records.delimiter!r}"
+        if size > count
+        else "Write NA for a missing value, and remove notes"
+    )
+    raise InputError(
+        f"line {records.lines[misfits[0]]}: {records.delimiter.join(cells)[:80]!r} has {size} "
+        f"{'cell' if size == 1 else 'cells'}, but the header in line {header_line} has {count}. {fix}"
+    )
+
+
+def _check_last_row(records: Records, rows: Ints, names: list[str]) -> None:
+    """Spreadsheets pad a total or a footnote to the table's width, so that it passes for a row."""
+    last = records[rows[-1]]
+    if len(rows) < 3 or len(names) < 2 or not last or is_number(last[0]):
+        return
+    firsts = (records[row][0] for row in rows[-HEAD:-1])
+    is_total = _SUMMARY_ROW.fullmatch(last[0]) and last[0] not in firsts
+    wide = np.flatnonzero(records.reaches[rows] > 1)
+    notes = rows[wide[-1] :] if wide.size else rows[:1]
+    is_note = len(last) == 1 and (
+        (np.diff(notes) > 1).any() or re.match(r"(?i)#|\*|(source|note)s?\b", last[0])
+    )
+    if is_total or is_note:
+        raise InputError(
+            f"line {records.lines[rows[-1]]}: {last[0][:80]!r} looks like a "
+            f"{'total' if is_total else 'note'} below the table. Remove it, or rename it if it is data"
+        )
