@@ -4,6 +4,7 @@ Hydra gets a repository of our own in place of its global one. So every file goe
 strict reader, and neither other threads nor the user's own Hydra app are disturbed.
 """
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +29,7 @@ from simstudy.study.plain import Config, plain
 from simstudy.study.yaml_text import parse_yaml, read_text
 
 _STUDY = "the study"
+_PARSER_LOCK = threading.Lock()  # all of Hydra's parsers share their tables
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ def compose(config: Config, folder: Path, choices: Sequence[Override]) -> Config
         layers = _layers(repository, choices)
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise InputError(f"defaults: {str(error).strip()}") from error
+    chosen = {choice.key for choice in choices}
+    # `settings=quick` must not lose silently to a `replicates` in the file.
+    layers += [layer for layer in layers if layer.override_key in chosen and not layer.package]
     composed: Config = {}
     for layer in layers:
         file = repository.files[layer.config_path]
@@ -64,7 +69,8 @@ def _layers(repository: "_Repository", choices: Sequence[Override]) -> list[Any]
         return create_defaults_list(repository, _STUDY, [], False, False).defaults
     known = listed.overrides.known_choices
     texts = [_for_hydra(choice, choice.key in known) for choice in choices]
-    overrides = OverridesParser.create().parse_overrides(texts)
+    with _PARSER_LOCK:
+        overrides = OverridesParser.create().parse_overrides(texts)
     return create_defaults_list(repository, _STUDY, overrides, False, False).defaults
 
 

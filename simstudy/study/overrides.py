@@ -9,11 +9,14 @@ from simstudy.study.plain import Config, plain
 from simstudy.study.schema import MethodKeys, StudyKeys
 
 
-def apply_overrides(config: Config, overrides: Sequence[Override], problems: Problems) -> Config:
+def apply_overrides(
+    config: Config, overrides: Sequence[Override], groups: Sequence[str], problems: Problems
+) -> Config:
     """A copy of the study with each valid override applied, in order."""
     changed: Config = plain(config)
     for override in overrides:
         with problems.at(override.key):
+            _check_first_name(changed, override.key, groups)
             changed = _applied(plain(changed), override)
     _restore_mentioned_levels(config, changed)
     return changed
@@ -45,10 +48,20 @@ def _applied(config: Config, override: Override) -> Config:
 
 
 def _not_there(config: Config, override: Override, name: str, parent: Config) -> str:
-    if override.on_factor and isinstance(cases := config.get("cases"), list):
-        if any(isinstance(row, dict) and name in row for row in cases):
-            return f"{name} is in `cases`. Pick rows with 'where={name} == ...'"
+    rows = cases if isinstance(cases := config.get("cases"), list) else []
+    if override.on_factor and any(isinstance(row, dict) and name in row for row in rows):
+        return f"{name} is in `cases`. Pick rows with 'where={name} == ...'"
     return f"{unknown('key', name, parent).rstrip('.')}. To add it, write +{override.key}=..."
+
+
+def _check_first_name(config: Config, key: str, groups: Sequence[str]) -> None:
+    name = key.split(".")[0]
+    if name in StudyKeys.model_fields or name in config or name in groups:
+        return
+    for section, entries in config.items():
+        if isinstance(entries, dict) and name in entries:
+            raise InputError(f"unknown key {name!r}. Did you mean '{section}.{key}'?")
+    raise InputError(unknown("key", name, dict.fromkeys([*StudyKeys.model_fields, *groups])))
 
 
 def _locate(config: Config, override: Override) -> tuple[Config, list[str]]:
@@ -61,8 +74,6 @@ def _locate(config: Config, override: Override) -> tuple[Config, list[str]]:
             return parent, path
         rest = rest[len(name) + 1 :]
         if parent.get(name) is None:
-            if len(path) == 1 and name not in StudyKeys.model_fields:
-                raise InputError(unknown("key", name, StudyKeys.model_fields))
             if len(path) == 2 and not override.prefix:
                 raise InputError(_not_there(config, override, name, parent))
             parent[name] = {}

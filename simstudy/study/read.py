@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.core.result import RESULT_FIELDS
 from simstudy.study.catalog import find_study, group_names
@@ -16,6 +18,7 @@ from simstudy.study.override_syntax import Override
 from simstudy.study.overrides import apply_overrides, long_form
 from simstudy.study.plain import PLACEHOLDER, Config, checked_expression, interpolate, plain
 from simstudy.study.schema import MethodKeys, StudyKeys, check_keys
+from simstudy.study.sequences import tidy
 from simstudy.study.yaml_text import parse_yaml, read_text
 
 
@@ -79,10 +82,17 @@ def read_study(
 
 def _open(source: str | Path | Mapping[str, Any]) -> tuple[Config, Path, str]:
     if isinstance(source, Mapping):
-        return plain(source), Path.cwd(), "study"
+        return plain(_with_tidy_arrays(source)), Path.cwd(), "study"
     path = find_study(source)
     name = re.sub(r"[^\w .+-]+", "_", path.stem)[:100].strip(" .+-") or "study"
     return plain(parse_yaml(read_text(path), path)), path.parent, name
+
+
+def _with_tidy_arrays(source: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not isinstance(grid := source.get("grid"), Mapping):
+        return source
+    tidied = {name: tidy(x) if isinstance(x, np.ndarray) else x for name, x in grid.items()}
+    return {**source, "grid": tidied}
 
 
 def _resolve(config: Config, folder: Path, written: Sequence[str], problems: Problems) -> Config:
@@ -98,7 +108,7 @@ def _resolve(config: Config, folder: Path, written: Sequence[str], problems: Pro
         config = compose(config, folder, choices)
     config.pop("defaults", None)
     others = [override for override in overrides if override not in choices]
-    config = interpolate(apply_overrides(config, others, problems), problems)
+    config = interpolate(apply_overrides(config, others, groups, problems), problems)
     known = StudyKeys.model_fields
     return {key: value for key, value in config.items() if value is not None or key not in known}
 

@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.limits import MAX_SCENARIOS
@@ -42,6 +43,20 @@ def generate(text: str) -> list[float]:
         raise InputError(f"{text} must read {name}({', '.join(signature.parameters)})") from error
     except (ArithmeticError, ValueError) as error:
         raise InputError(f"{text} needs finite numbers") from error
+
+
+def tidy(levels: NDArray[Any]) -> NDArray[Any]:
+    """Clear the rounding noise that NumPy's own `linspace` and `arange` leave in levels."""
+    if levels.dtype.kind != "f" or levels.ndim != 1 or not 0 < len(levels) <= MAX_SCENARIOS:
+        return levels
+    if not np.isfinite(levels).all():
+        return levels
+    steps = np.diff(levels)
+    if len(steps) > 1 and np.allclose(steps, steps[0], atol=0):
+        levels = np.where(np.abs(levels) < 1e-12 * abs(steps[0]), 0, levels)
+    rounded = np.array([float(f"{float(str(level)):.12g}") for level in levels])
+    noise = 200 * np.finfo(levels.dtype).eps * np.abs(levels)
+    return np.where(np.abs(rounded - levels) <= noise, rounded, levels)
 
 
 def _parse(text: str) -> ast.Call:

@@ -142,19 +142,24 @@ class _Reader:
 
     def _mapping(self, depth: int, in_brackets: bool) -> dict[str, Any]:
         entries: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
         for event in self._children():
             if not isinstance(event, yaml.ScalarEvent):
                 raise _Mistake("a key must be a name, not a list or a mapping", event)
             if (key := self._text(event, in_brackets)) in entries:
                 raise _Mistake(f"the key {key!r} appears twice", event)
-            entries[key] = self._value(next(self._events), depth, in_brackets)
-            if key == "<<" and not isinstance(entries[key], dict):
+            value = self._value(next(self._events), depth, in_brackets)
+            if key != "<<" or event.style:
+                entries[key] = value
+            elif isinstance(value, dict):
+                merged = value | merged
+            else:
                 raise _Mistake("`<<` takes one mapping", event)
-        return {**entries.pop("<<", {}), **entries}
+        return merged | entries
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
-    lines = text.split("\n")
+    lines = text.splitlines() or [""]
     marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
     number = next((mark.line for mark in marks if "".join(lines[mark.line :]).strip()), 0)
     line = lines[number]
