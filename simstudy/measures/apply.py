@@ -51,7 +51,7 @@ def influence(measure: Measure, cells: Cells) -> Floats:
     if cells.weights is None:
         for rows, sample, estimate in _estimates(measure, cells):
             known = (sample.used > 1) & np.isfinite(estimate.value)
-            scale = np.where(known, terms.shape[1] / sample.used, np.nan)
+            scale = np.where(known, cells.failed.shape[1] / sample.used, np.nan)
             np.multiply(estimate.influence(), scale, out=terms[rows])
     return terms
 

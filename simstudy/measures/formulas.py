@@ -122,10 +122,15 @@ def coverage(sample: Sample) -> Share:
 @measure("estimate", "lower", "upper", proportion=True, spread=True)
 def bias_eliminated_coverage(sample: Sample) -> Share:
     """How often the interval holds the mean estimate."""
-    centre = mean_of(sample, spread_values(sample.cells)).value
+    average = mean_of(sample, spread_values(sample.cells))
+    centre = average.value
     if (varies := sample.cells.truth_varies()).any():
         centre = centre + np.where(varies[:, np.newaxis], sample.truth, 0.0)
-    return Share(sample, _holds(sample, centre))
+    # The mean has an error of its own, which moves the coverage where estimates are skewed.
+    step = np.sqrt(sample.average(average.terms**2)) * sample.used**-0.2
+    rise = sample.share(_holds(sample, centre + step)) - sample.share(_holds(sample, centre - step))
+    drift = np.multiply(average.terms, np.where(step > 0, rise / (2 * step), 0), out=average.terms)
+    return Share(sample, _holds(sample, centre), drift)
 
 
 @measure("lower", "upper", truth=True, proportion=True)

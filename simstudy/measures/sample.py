@@ -23,7 +23,7 @@ class Sample:
         self.left_out: Bools = np.zeros(cells.failed.shape, bool)
         for values in needed:
             self.left_out |= np.isnan(values)
-        replicates = self.left_out.shape[1]
+        replicates = cells.failed.shape[1]
         possible: Ints | int = replicates
         if cells.weights is not None:
             # An impossible outcome is no failure, and its infinite values must not count.

@@ -42,7 +42,14 @@ class Column:
     @cached_property
     def numeric(self) -> Bools:
         """The cells that are numbers with either decimal mark."""
-        return self.matching(spelling.ANY_NUMBER)
+        # Nearly every column of numbers is plain, and converting is quicker than matching.
+        plain = self.cells.filter(self.present)
+        try:
+            plain[:100].cast(pa.float64())  # fails sooner
+            plain.cast(pa.float64())
+        except pa.ArrowInvalid:
+            return self.matching(spelling.ANY_NUMBER)
+        return self.present
 
     @cached_property
     def is_numbers(self) -> bool:
@@ -71,21 +78,20 @@ class Column:
 
     def plain_numbers(self, decimal: str) -> pa.Array:
         """The cells spelled with a decimal point and nothing else, or null where missing."""
+        if self.marked_text:
+            raise InputError(f"column {self.name!r} must hold numbers, but is marked as text")
         if (stray := self.present & ~self.numeric).any():
             raise self._stray(stray, "a number")
         cells = pc.if_else(self.present, self.cells, None)
-        if pc.all(pc.string_is_ascii(cells), min_count=0).as_py() and not _holds(cells, " '"):
-            # Replacing one character is many times quicker than replacing a pattern.
-            cells = pc.replace_substring(cells, "," if decimal == "." else ".", "")
-        else:
+        if not _holds_only(cells, f"0123456789eE+-{decimal}"):
             cells = pc.replace_substring_regex(cells, spelling.thousands_separator(decimal), "")
             cells = pc.replace_substring_regex(cells, spelling.MINUS, "-")
-        return pc.utf8_ltrim(pc.replace_substring(cells, decimal, "."), "+")
+        return cells if decimal == "." else pc.replace_substring(cells, decimal, ".")
 
     def _narrowed(self, plain: pa.Array) -> pa.Array:
-        if not pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(plain, "-"))).as_py():
-            return plain.cast(pa.float64())
         numbers = plain.cast(pa.float64())
+        if not pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(plain, "+-"))).as_py():
+            return numbers
         if pc.max(pc.abs(numbers)).as_py() < _LARGEST_EXACT:
             return numbers.cast(pa.int64())
         return self._text()  # long identifiers, which rounding would merge
@@ -143,12 +149,17 @@ def _refuse_doubt(mark: str, columns: list[Column]) -> None:
         if (flags := column.numeric & _flags(pc.match_substring(column.cells, mark))).any():
             raise InputError(
                 f"{column.first(flags)} is ambiguous: {mark!r} may mark decimals or thousands. "
-                f"Save the file with commas between cells, decimal points and no thousands separators"
+                f"Save the file with commas between cells, decimal points "
+                f"and no thousands separators"
             )
 
 
-def _holds(cells: pa.Array, characters: str) -> bool:
-    return any(pc.any(pc.match_substring(cells, character)).as_py() for character in characters)
+def _holds(cells: pa.Array, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(cells, mark)).as_py())
+
+
+def _holds_only(cells: pa.Array, characters: str) -> bool:
+    return not pc.any(pc.not_equal(pc.ascii_ltrim(cells, characters), "")).as_py()
 
 
 def _among(cells: pa.Array, words: tuple[str, ...]) -> Bools:

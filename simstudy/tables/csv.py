@@ -82,10 +82,7 @@ class TextTable:
 
     def _plain_numbers(self, name: str) -> pa.Array:
         with naming(self.path):
-            column = self._column(name)
-            if column.marked_text:
-                raise InputError(f"column {name!r} must hold numbers, but is marked as text")
-            return column.plain_numbers(self.decimal)
+            return self._column(name).plain_numbers(self.decimal)
 
     def _column(self, name: str) -> Column:
         if name not in self.columns:

@@ -11,7 +11,7 @@ from simstudy.core.errors import InputError
 from simstudy.tables.records import HEAD, Records
 from simstudy.tables.spelling import MISSING, is_number
 
-_SUMMARY_ROW = re.compile(r"(?i)((grand )?totals?|sum):?")
+_SUMMARY_ROW = re.compile(r"(?i)(grand )?totals?:?")
 
 
 class Layout(NamedTuple):
@@ -22,17 +22,20 @@ class Layout(NamedTuple):
 
 
 def find_layout(records: Records) -> Layout:
-    # In a file of one column, `""` is a missing value and not a blank row.
-    kept = np.flatnonzero(records.reaches if records.delimiter else records.sizes)
+    kept = np.flatnonzero(records.reaches)
     if kept.size and records[kept[0]][:1] in (["sep="], [f"sep={records.delimiter}"]):
         kept = kept[1:]
-    if not records.reaches[kept].any():
+    if not kept.size:
         raise InputError("the file is empty")
     position, names = _header(records, kept[:HEAD])
     rows = kept[position + 1 :]
     if not rows.size:
         raise InputError(f"there are no rows below the header in line {records.lines[kept[-1]]}")
+    if not records.delimiter:
+        # With one column, spreadsheets and pandas write a missing value as a blank row.
+        rows = np.arange(rows[0], rows[-1] + 1)
     _check_sizes(records, rows, len(names), records.lines[kept[position]])
+    _check_first_row(records, rows[0])
     _check_last_row(records, rows, names)
     return Layout(names, rows)
 
@@ -45,7 +48,8 @@ def _header(records: Records, head: Ints) -> tuple[int, list[str]]:
     fitting = [at for at, row in enumerate(rows) if max(reach, min(size, 2)) <= len(row) <= size]
     at = next((at for at in fitting if not _is_comment(rows[at], rows[at + 1 :])), 0)
     names, above = rows[at], rows[at - 1] if at else []
-    if at and len(above) == size - 1 and _starts_with_row_name(records, head[at:], rows[at:]):
+    short_above = at > 0 and len(above) == records.sizes[head[at - 1]] == size - 1
+    if short_above and _starts_with_row_name(records, head[at:], rows[at:]):
         return at - 1, ["", *above]
     if _stands_out(names, rows[at + 1 :]):
         return at, names
@@ -106,14 +110,24 @@ def _check_sizes(records: Records, rows: Ints, count: int, header_line: int) -> 
     )
     raise InputError(
         f"line {records.lines[misfits[0]]}: {records.delimiter.join(cells)[:80]!r} has {size} "
-        f"{'cell' if size == 1 else 'cells'}, but the header in line {header_line} has {count}. {fix}"
+        f"{'cell' if size == 1 else 'cells'}, but the header in line {header_line} has {count}. "
+        f"{fix}"
     )
+
+
+def _check_first_row(records: Records, row: int) -> None:
+    """Dashes for units, or a rule under the header, would pass for missing values."""
+    if re.fullmatch("-{2,}", "".join(records[row])):
+        raise InputError(
+            f"line {records.lines[row]}: a row of dashes stands below the header. "
+            f"Remove it, or write NA for missing values"
+        )
 
 
 def _check_last_row(records: Records, rows: Ints, names: list[str]) -> None:
     """Spreadsheets pad a total or a footnote to the table's width, so that it passes for a row."""
     last = records[rows[-1]]
-    if len(rows) < 3 or len(names) < 2 or not last or is_number(last[0]):
+    if len(rows) < 3 or len(names) < 2 or is_number(last[0]):
         return
     firsts = (records[row][0] for row in rows[-HEAD:-1])
     is_total = _SUMMARY_ROW.fullmatch(last[0]) and last[0] not in firsts
@@ -125,5 +139,6 @@ def _check_last_row(records: Records, rows: Ints, names: list[str]) -> None:
     if is_total or is_note:
         raise InputError(
             f"line {records.lines[rows[-1]]}: {last[0][:80]!r} looks like a "
-            f"{'total' if is_total else 'note'} below the table. Remove it, or rename it if it is data"
+            f"{'total' if is_total else 'note'} below the table. "
+            f"Remove it, or rename it if it is data"
         )

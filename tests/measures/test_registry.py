@@ -1,0 +1,73 @@
+import pickle
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from simstudy.core.errors import InputError
+from simstudy.measures.registry import MEASURES, parse_measure, usual_measures
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "fields"),
+    [
+        (" bias ", "bias", ("estimate",)),
+        ("quantile( .90 )", "quantile(0.9)", ("estimate",)),
+        ("quantile(p=0.9)", "quantile(0.9)", ("estimate",)),
+        ("mean()", "mean", ("estimate",)),
+        ("mean(se)", "mean(se)", ("se",)),
+        ("sd('run time (s)')", "sd(run time (s))", ("run time (s)",)),
+        ("failure", "failure", ()),
+    ],
+)
+def test_names_are_canonical(text, name, fields):
+    measure = parse_measure(text)
+    assert (measure.name, measure.fields) == (name, fields)
+    assert parse_measure(name) == measure == pickle.loads(pickle.dumps(measure))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("covrage", "Did you mean 'coverage'"),
+        ("power", "Did you mean 'rejection'"),
+        ("quantile", r"as in quantile\(0.9\)"),
+        ("quantile(90)", "not '90'"),
+        ("quantile(nan)", "between 0 and 1"),
+        ("bias(se)", "takes no argument"),
+    ],
+)
+def test_mistakes_are_explained(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_measure(text)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.sampled_from(sorted(MEASURES)), st.text("()0.5e-ps= '", max_size=8))
+def test_any_text_is_refused_or_named_stably(name, argument):
+    try:
+        measure = parse_measure(f"{name}({argument})")
+    except InputError:
+        return
+    assert parse_measure(measure.name) == measure
+
+
+@pytest.mark.parametrize(
+    ("fields", "has_truth", "names"),
+    [
+        (["estimate"], False, "mean empirical_se"),
+        (["estimate"], True, "mean bias empirical_se rmse"),
+        (["lower", "upper", "p_value"], True, "coverage width rejection"),
+        (["event"], True, "rate"),
+        (["statistic"], False, "mean(statistic)"),
+    ],
+)
+def test_usual_measures_are_those_that_apply(fields, has_truth, names):
+    assert [measure.name for measure in usual_measures(fields, has_truth)] == names.split()
+
+
+def test_every_measure_is_documented(request):
+    page = (request.config.rootpath / "docs" / "measures.md").read_text(encoding="utf-8")
+    for name, measure in MEASURES.items():
+        assert measure.description
+        assert f"`{name}`" in page or f"`{name}(" in page
