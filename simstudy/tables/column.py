@@ -62,6 +62,8 @@ class Column:
         meant = self.matching(spelling.DECORATED_NUMBER)
         if meant.sum() * 2 < self.present.sum():
             return False
+        if not self.numeric.any():  # bands such as <25, 25-29 and >35 are text
+            return bool(meant[self.present].all())
         # Codes such as ticket numbers are often all digits, and often not.
         codes = len(self.cells.filter(self.present & ~meant).unique())
         if codes > max(_MANY_WORDS, self.present.sum() / 10):

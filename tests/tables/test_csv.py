@@ -132,6 +132,7 @@ def test_other_encodings_are_named(read, encoding):
         ("x   y\n 1  2.5\n10  3.5\n", {"x": [1, 10], "y": [2.5, 3.5]}),
         ("id,tags\n1,a;b\n2,c;d\n", {"id": [1, 2], "tags": ["a;b", "c;d"]}),
         ("a, cm;b, cm\n1,5;2,5\n3,5;4,5\n", {"a, cm": [1.5, 3.5], "b, cm": [2.5, 4.5]}),
+        ("age\n<25\n25-35\n>35\n", {"age": ["<25", "25-35", ">35"]}),
         ("x;y\n1,234;2\n", {"x": [1.234], "y": [2]}),
         ("a,b\nu,v\nw,\nx,\ny,\n", {"a": [*"uwxy"], "b": ["v", None, None, None]}),
         ("dose:text,y\n0,1\n10,2\nplacebo,3\n", {"dose": ["0", "10", "placebo"], "y": [1, 2, 3]}),
