@@ -1,0 +1,60 @@
+"""The ranks of each row's values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.batch import Batch
+from simstudy.core.kernel import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """Ranks from 1, where tied values share their average.
+
+    Attributes
+    ----------
+    values
+        Shaped like the batch. A missing value has a missing rank, and the others ignore it.
+    ties
+        For each row, the sum of t**3 - t over its groups of t equal values.
+    order
+        For each row, the places of its values in ascending order, the missing ones last and then
+        the padding. Equal values come in any order.
+    """
+
+    values: Batch
+    ties: Floats
+    order: Ints
+
+
+def ranks(x: Batch) -> Ranks:
+    """Rank each row's vector."""
+    return x.derived(_ranks)
+
+
+def _ranks(x: Batch) -> Ranks:
+    if x.lengths is None:
+        order = np.argsort(x.data, axis=1)
+    else:
+        used = np.arange(x.shape[0]) < x.lengths[:, np.newaxis]
+        order = np.argsort(np.where(used, x.data, np.nan), axis=1, kind="stable")
+    values, ties = np.ones(x.data.shape), np.empty(x.rows)
+    _fill_ranks(x.data, x.sizes, order, values, ties)
+    return Ranks(Batch(values, x.lengths), ties, order)
+
+
+@kernel
+def _fill_ranks(data: Floats, sizes: Ints, order: Ints, values: Floats, ties: Floats) -> None:
+    for row in range(len(data)):
+        start, tied = 0, 0.0
+        while start < sizes[row]:
+            value, stop = data[row, order[row, start]], start + 1
+            while stop < sizes[row] and data[row, order[row, stop]] == value:
+                stop += 1
+            for place in range(start, stop):
+                values[row, order[row, place]] = value if value != value else (start + stop + 1) / 2
+            tied += float(stop - start) ** 3 - (stop - start)
+            start = stop
+        ties[row] = tied

@@ -1,0 +1,155 @@
+"""Statistics that sum or scan a vector. A missing value makes them missing."""
+
+import math
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.context import Context
+from simstudy.core.kernel import kernel, reordering_kernel
+from simstudy.core.parameters import Numeric, Vector
+from simstudy.core.registry import register
+from simstudy.methods.moments import moments, totals
+
+
+@register("statistic", "mean(x)")
+def mean(x: Numeric) -> Floats:
+    """The average of a vector, or of all of a matrix. For truth values, the share that is true."""
+    values = _as_vector(x)
+    return totals(values) / (values.shape[0] if values.lengths is None else values.lengths)
+
+
+@register("statistic", "sum(x)")
+def sum_(x: Numeric) -> Batch:
+    """The total of a vector, or of all of a matrix. For truth values, how many are true."""
+    return Batch(totals(_as_vector(x)), kind=_counting_kind(x))
+
+
+@register("statistic", "var(x)")
+def var(x: Vector) -> Floats:
+    """The sample variance, with the divisor n - 1."""
+    return moments(x).variance
+
+
+@register("statistic", "sd(x)")
+def sd(x: Vector) -> Floats:
+    """The sample standard deviation, with the divisor n - 1."""
+    return np.sqrt(moments(x).variance)
+
+
+@register("statistic", "length(x)")
+def length(x: Batch) -> Batch:
+    """The number of values in a vector, missing ones included, or of rows in a matrix."""
+    return Batch(x.sizes if x.ndim else np.ones(x.rows), kind=Kind.WHOLE)
+
+
+@register("statistic", "min(x)")
+def min_(x: Numeric, *, context: Context) -> Batch:
+    """The least value of a vector or matrix. `minimum(a, b)` compares two values.
+
+    As in R, no values give `inf` and a warning.
+    """
+    return _extreme(x, -1.0, context)
+
+
+@register("statistic", "max(x)")
+def max_(x: Numeric, *, context: Context) -> Batch:
+    """The greatest value of a vector or matrix. `maximum(a, b)` compares two values.
+
+    As in R, no values give `-inf` and a warning.
+    """
+    return _extreme(x, 1.0, context)
+
+
+@register("statistic", "any(x > 2)")
+def any_(x: Numeric) -> Batch:
+    """Whether some value is true. Missing if none is true and some are missing."""
+    return Batch(_some(x, True), kind=Kind.TRUTH)
+
+
+@register("statistic", "all(x < 2)")
+def all_(x: Numeric) -> Batch:
+    """Whether every value is true. Missing if none is false and some are missing."""
+    return Batch(1 - _some(x, False), kind=Kind.TRUTH)
+
+
+@register("statistic", "skewness(x)")
+def skewness(x: Vector) -> Floats:
+    """The third central moment over the second to the power 1.5, each with the divisor n."""
+    return x.derived(_shape)[0]
+
+
+@register("statistic", "kurtosis(x)")
+def kurtosis(x: Vector) -> Floats:
+    """The fourth central moment over the square of the second, less 3: 0 for normal data.
+
+    Each moment has the divisor n.
+    """
+    return x.derived(_shape)[1]
+
+
+def _as_vector(x: Batch) -> Batch:
+    if x.ndim == 1:
+        return x
+    lengths = None if x.lengths is None else x.lengths * math.prod(x.shape[1:])
+    return x.like(x.data.reshape(x.rows, math.prod(x.shape)), lengths)
+
+
+def _counting_kind(x: Batch) -> Kind:
+    return Kind.NUMBER if x.kind is Kind.NUMBER else Kind.WHOLE
+
+
+def _extreme(x: Batch, sign: float, context: Context) -> Batch:
+    values = _as_vector(x)
+    sizes, extremes = values.sizes, np.empty(x.rows)
+    _fill_extremes(values.data, sizes, sign, extremes)
+    if not sizes.all():
+        context.warn(sizes == 0, "the least or greatest of no values is infinite")
+    return Batch(extremes, kind=_counting_kind(x))
+
+
+def _some(x: Batch, wanted: bool) -> Floats:
+    values, found = _as_vector(x), np.empty(x.rows)
+    _fill_found(values.data, values.sizes, wanted, found)
+    return found
+
+
+def _shape(x: Batch) -> tuple[Floats, Floats]:
+    first, parts = moments(x), np.empty((2, x.rows))
+    _fill_shape(x.data, x.sizes, first.mean, np.sqrt(first.count / first.squares), parts)
+    return parts[0], parts[1]
+
+
+@kernel
+def _fill_extremes(data: Floats, sizes: Ints, sign: float, extremes: Floats) -> None:
+    for row in range(len(data)):
+        greatest, missing = -np.inf, False
+        for place in range(sizes[row]):
+            greatest = max(greatest, sign * data[row, place])
+            missing |= np.isnan(data[row, place])
+        extremes[row] = np.nan if missing else sign * greatest
+
+
+@kernel
+def _fill_found(data: Floats, sizes: Ints, wanted: bool, found: Floats) -> None:
+    for row in range(len(data)):
+        answer = 0.0
+        for place in range(sizes[row]):
+            if np.isnan(data[row, place]):
+                answer = np.nan
+            elif (data[row, place] != 0) == wanted:
+                answer = 1.0
+                break
+        found[row] = answer
+
+
+@reordering_kernel
+def _fill_shape(data: Floats, sizes: Ints, means: Floats, scales: Floats, parts: Floats) -> None:
+    for row in range(len(data)):
+        third = fourth = 0.0
+        for place in range(sizes[row]):
+            score = (data[row, place] - means[row]) * scales[row]
+            third += score**3
+            fourth += score**4
+        parts[0, row], parts[1, row] = third / sizes[row], fourth / sizes[row] - 3
