@@ -132,13 +132,15 @@ def _restore_mentioned_levels(before: Config, after: Config) -> None:
     holders = [after, *map(long_form, methods.values())]
     conditions = " ".join(str(holder.get("where")) for holder in holders).replace('"', "'")
     for name, old in old_grid.items():
-        levels = grid.get(name)
+        levels: Any = grid.get(name)
         if isinstance(old, list) and isinstance(levels, str) and "(" not in levels:
             levels = [levels]
         if not isinstance(old, list | dict) or type(levels) is not type(old) or not levels:
             continue
         for label in old:
             if isinstance(label, str) and f"'{label}'" in conditions and label not in levels:
-                levels = levels | {label: old[label]} if isinstance(old, dict) else [*levels, label]
+                levels = (
+                    {**levels, label: old[label]} if isinstance(old, dict) else [*levels, label]
+                )
                 kept = "" if after.get("where") is None else f"({after['where']}) and "
                 grid[name], after["where"] = levels, f"{kept}{name} != {label!r}"

@@ -100,7 +100,7 @@ def _steps(start: Fraction, step: Fraction, count: int) -> list[float]:
 
 
 def _linspace(start: Fraction, stop: Fraction, num: Fraction) -> list[float]:
-    return _steps(start, (stop - start) / max(num - 1, 1), _count(num))
+    return _steps(start, (stop - start) / (num - 1 or 1), _count(num))
 
 
 def _range(

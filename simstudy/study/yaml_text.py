@@ -99,7 +99,7 @@ class _Reader:
             text = self._text(event, in_brackets)
             value = text if event.style else plain_scalar(text)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = self._list(depth + 1, event.flow_style)
+            value = self._list(depth + 1, bool(event.flow_style))
         else:
             value = self._mapping(depth + 1, event.flow_style)
         if event.anchor:
@@ -133,7 +133,7 @@ class _Reader:
         previous_end = -2
         for event in self._children():
             items.append(self._value(event, depth, in_brackets))
-            if type(items[-1]) is int and isinstance(event, yaml.ScalarEvent):
+            if type(items[-1]) is int and hasattr(event, "value"):
                 touches = event.start_mark.index == previous_end + 1
                 if touches and re.fullmatch(r"0\d\d", event.value):
                     raise _Mistake("a comma splits a number. Write 1000, not 1,000", event)
