@@ -139,8 +139,7 @@ def _restore_mentioned_levels(before: Config, after: Config) -> None:
             continue
         for label in old:
             if isinstance(label, str) and f"'{label}'" in conditions and label not in levels:
-                levels = (
-                    {**levels, label: old[label]} if isinstance(old, dict) else [*levels, label]
-                )
+                is_list = isinstance(levels, list)
+                levels = [*levels, label] if is_list else dict(levels) | {label: dict(old)[label]}
                 kept = "" if after.get("where") is None else f"({after['where']}) and "
                 grid[name], after["where"] = levels, f"{kept}{name} != {label!r}"

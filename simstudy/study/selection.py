@@ -11,14 +11,14 @@ from simstudy.core.arrays import Bools, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.values import VOID, Value, join
+from simstudy.language.labelled import Labelled
+from simstudy.language.standalone import evaluate_condition
 from simstudy.study.model import Factor, Level, Scenarios
 from simstudy.study.yaml_text import plain_scalar
 
 
 def select(scenarios: Scenarios, expression: str) -> Bools:
     """For each scenario, whether a condition such as `n > 10 and noise == "heavy"` holds."""
-    from simstudy.language.standalone import evaluate_condition
-
     words = set(re.findall(r"\w+", expression))
     values = {
         factor.name: _column(factor, scenarios.codes[:, index]) if factor.name in words else VOID
@@ -30,8 +30,6 @@ def select(scenarios: Scenarios, expression: str) -> Bools:
 
 
 def _column(factor: Factor, codes: Ints) -> Value:
-    from simstudy.language.labelled import Labelled
-
     levels = _batch(factor.name, factor.levels).take(codes).spread(len(codes))
     if factor.expressions is None:
         return levels
