@@ -11,6 +11,10 @@ from simstudy.core.errors import InputError
 Message: TypeAlias = str | Objects  # one for all rows, or one for each
 
 
+class _Placed(str):
+    """A message that starts with the line where it arose."""
+
+
 class Faults:
     """Each row's first error and its warnings. A row with neither holds `None`."""
 
@@ -58,6 +62,20 @@ class Faults:
         picked.errors = None if self.errors is None else self.errors[rows]
         picked.warnings = None if self.warnings is None else self.warnings[rows]
         return picked
+
+    def prefixed(self, prefix: str) -> "Faults":
+        """These faults, with the place of each error that does not name one yet."""
+        if self.errors is None:
+            return self
+        named = self.take(np.arange(self.rows))
+        named.errors = np.array(
+            [
+                e if e is None or isinstance(e, _Placed) else _Placed(prefix + e)
+                for e in self.errors
+            ],
+            object,
+        )
+        return named
 
     def absorb_part(self, part: "Faults", rows: Ints) -> None:
         """Take over faults whose rows belong to `rows` of these. The first for a row counts."""

@@ -81,7 +81,9 @@ class Composite:
 
 def noun_of(value: Value) -> str:
     """What to call a value in a message."""
-    plain = {str: f"the text {value!r}", tuple: "a list", dict: "a mapping", type(None): "None"}
+    if isinstance(value, str):
+        return f"the text {value!r}"
+    plain = {tuple: "a list", dict: "a mapping", type(None): "None"}
     return plain.get(type(value)) or str(getattr(value, "noun", "a function"))
 
 
@@ -91,7 +93,18 @@ def as_batch(value: Value) -> Batch:
         return value
     if isinstance(value, str):
         return Batch([0], kind=Kind.TEXT, levels=(value,))
+    if is_matrix_list(value):
+        vectors = same_kind(value)
+        return vectors[0].like(np.stack(np.broadcast_arrays(*(v.data for v in vectors)), axis=1))
     raise InputError(f"expected a number or a vector, not {noun_of(value)}")
+
+
+def is_matrix_list(value: Value) -> bool:
+    """Whether the value is a list of equally long vectors, which serves as a matrix's rows."""
+    if not isinstance(value, tuple) or not all(isinstance(part, Batch) for part in value):
+        return False
+    regular = all(part.ndim == 1 and part.lengths is None for part in value)
+    return regular and len({part.shape for part in value}) == 1
 
 
 def entry(mapping: Mapping[str, Value], key: str, what: str = "key") -> Value:

@@ -1,0 +1,281 @@
+"""From a syntax tree to nodes. Only the forms listed here exist in the language."""
+
+import ast
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import partial, reduce
+
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.context import Context
+from simstudy.core.errors import InputError, Problems, unknown
+from simstudy.core.registry import NAMESPACES, Function
+from simstudy.core.values import VOID, Value
+from simstudy.language import indexing, operators
+from simstudy.language.binding import bind
+from simstudy.language.calls import Call, NamedStatistic, Slot
+from simstudy.language.catalog import builtin_functions, namespace_functions
+from simstudy.language.nodes import (
+    Comparison,
+    Conditional,
+    Constant,
+    Elementwise,
+    Name,
+    Operation,
+    make_list,
+)
+from simstudy.language.product import matrix_product
+from simstudy.language.scope import Node
+from simstudy.language.signature import Parameter, signature_of
+from simstudy.language.syntax import parse, written
+
+CONSTANTS = {"nan": math.nan, "inf": math.inf, "pi": math.pi}
+
+_SYMBOLS: dict[type[ast.AST], str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.And: "and",
+    ast.Or: "or",
+}
+_REFUSED: dict[type[ast.AST], str] = {
+    ast.BitXor: "write ** for a power, not ^",
+    ast.BitAnd: "write `and`, not &",
+    ast.BitOr: "write `or`, not |",
+    ast.Invert: "write `not`, not ~",
+    ast.Is: "write == or isnan(...), not `is`",
+    ast.IsNot: "write != or `not isnan(...)`, not `is not`",
+}
+_SPELLINGS = {"true": "True", "false": "False", "null": "None", "na": "nan"}
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The names that expressions may use, beside the built-in ones.
+
+    Attributes
+    ----------
+    columns
+        Each data set's columns. Column `CL` of `crabs` is the variable `crabs.CL`.
+    functions
+        The user's functions, which hide built-in ones of the same name.
+    """
+
+    variables: Collection[str] = ()
+    columns: Mapping[str, Collection[str]] = field(default_factory=dict)
+    functions: Mapping[str, Function] = field(default_factory=dict)
+
+
+class Compiler:
+    """Compiles one line. Each mistake goes to `problems`, and leaves a void node."""
+
+    def __init__(self, vocabulary: Vocabulary, problems: Problems, key: str, address: str) -> None:
+        self.vocabulary = vocabulary
+        self.problems = problems
+        self.key = key
+        self.address = address
+        self._calls = {"draw": 0, "python": 0}
+
+    def compile_text(self, text: str) -> Node:
+        with self.problems.at(self.key):
+            return self.compile(parse(text))
+        return Constant(self.key, VOID)
+
+    def compile(self, tree: ast.expr | None) -> Node:
+        with self.problems.at(self.key):
+            return self._compile(tree or ast.Constant(None))
+        return Constant(self.key, VOID)
+
+    def _compile(self, tree: ast.expr) -> Node:
+        key = self.key
+        match tree:
+            case ast.Constant(value=bool() | int() | float() | str() | None as value):
+                return Constant(key, literal(value))
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+                return Constant(key, literal(-number))
+            case ast.Name(id=name):
+                return self._name(name)
+            case ast.Call():
+                return self._call(tree)
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return self._list([self.compile(item) for item in items])
+            case ast.Dict():
+                return self._mapping(tree)
+            case ast.IfExp(test=test, body=body, orelse=orelse):
+                if_true, condition = self.compile(body), self.compile(test)  # in reading order
+                return Conditional(key, condition, if_true, self.compile(orelse))
+            case ast.Attribute(value=owner, attr=name):
+                if column := self._column(owner, name):
+                    return column
+                return _Field(key, partial(indexing.field, name), [self.compile(owner)])
+            case ast.Subscript(value=owner, slice=selector):
+                return self._subscript(owner, selector)
+            case ast.BinOp() | ast.UnaryOp() | ast.BoolOp() | ast.Compare():
+                return self._operator(tree)
+        raise InputError(f"{written(tree)!r} is not part of the expression language")
+
+    def _name(self, name: str) -> Node:
+        variables = self.vocabulary.variables
+        if name in variables or name == NamedStatistic.PART:
+            return Name(self.key, name)
+        if name in CONSTANTS:
+            return Constant(self.key, literal(CONSTANTS[name]))
+        if spelling := _SPELLINGS.get(name.lower()):
+            raise InputError(f"unknown variable {name!r}. Write {spelling}")
+        if name in self.vocabulary.functions or name in builtin_functions():
+            raise InputError(
+                f"{unknown('variable', name, variables)} To call the function, write {name}(...)"
+            )
+        raise InputError(unknown("variable", name, variables))
+
+    def _column(self, owner: ast.expr, name: str) -> Node | None:
+        if not isinstance(owner, ast.Name) or owner.id not in self.vocabulary.columns:
+            return None
+        if name not in (columns := self.vocabulary.columns[owner.id]):
+            raise InputError(f"{owner.id}: {unknown('column', name, columns)}")
+        return Name(self.key, f"{owner.id}.{name}")
+
+    def _list(self, items: list[Node]) -> Node:
+        values = [item.value for item in items if isinstance(item, Constant)]
+        if len(values) == len(items) and all(value is not VOID for value in values):
+            return Constant(self.key, make_list(*values))
+        return Operation(self.key, make_list, items)
+
+    def _mapping(self, tree: ast.Dict) -> Node:
+        keys = [key.value for key in tree.keys if isinstance(key, ast.Constant)]
+        if len({key for key in keys if isinstance(key, str)}) != len(tree.keys):
+            raise InputError('the keys of a mapping must be distinct and in quotes: {"a": ...}')
+        values = [self.compile(value) for value in tree.values]
+        return Operation(self.key, lambda *v, context: dict(zip(keys, v, strict=True)), values)
+
+    def _subscript(self, owner: ast.expr, selector: ast.expr) -> Node:
+        match selector:
+            case ast.Constant(value=str() as name) if column := self._column(owner, name):
+                return column
+        children = [self.compile(owner)]
+        for part in selector.elts if isinstance(selector, ast.Tuple) else [selector]:
+            if isinstance(part, ast.Slice):
+                bounds = [self.compile(bound) for bound in (part.lower, part.upper, part.step)]
+                children.append(Operation(self.key, lambda *b, context: indexing.Slice(*b), bounds))
+            else:
+                children.append(self.compile(part))
+        return Operation(self.key, indexing.index, children)
+
+    def _operator(self, tree: ast.BinOp | ast.UnaryOp | ast.BoolOp | ast.Compare) -> Node:
+        key = self.key
+        match tree:
+            case ast.BinOp(op=ast.MatMult(), left=left, right=right):
+                return Operation(key, matrix_product, [self.compile(left), self.compile(right)])
+            case ast.BinOp(op=op, left=left, right=right):
+                operands = [self.compile(left), self.compile(right)]
+                return Elementwise(key, partial(operators.arithmetic, _symbol(op)), operands)
+            case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+                return self.compile(operand)
+            case ast.UnaryOp(op=ast.USub() | ast.Not() as op, operand=operand):
+                operate = operators.negate if isinstance(op, ast.USub) else operators.invert
+                return Elementwise(key, operate, [self.compile(operand)])
+            case ast.BoolOp(op=op, values=values):
+                return self._joined(_symbol(op), [self.compile(value) for value in values])
+            case ast.Compare():
+                return self._comparison(tree)
+        raise InputError(_REFUSED[type(tree.op)])
+
+    def _comparison(self, tree: ast.Compare) -> Node:
+        left, tests = self.compile(tree.left), []
+        for op, other in zip(tree.ops, tree.comparators, strict=True):
+            if isinstance(op, ast.In | ast.NotIn):
+                if not isinstance(other, ast.List | ast.Tuple) or not other.elts:
+                    raise InputError("`in` needs a list written out. Otherwise use isin(x, values)")
+                symbol, joiner = ("==", "or") if isinstance(op, ast.In) else ("!=", "and")
+                each = [Comparison(self.key, symbol, left, self.compile(e)) for e in other.elts]
+                tests.append(self._joined(joiner, each))
+            else:
+                right = self.compile(other)
+                tests.append(Comparison(self.key, _symbol(op), left, right))
+                left = right
+        return self._joined("and", tests)
+
+    def _joined(self, symbol: str, tests: list[Node] | list[Comparison]) -> Node:
+        def operate(*values: Value, context: Context) -> Value:
+            return reduce(lambda a, b: operators.logical(symbol, a, b, context), values)
+
+        return tests[0] if len(tests) == 1 else Elementwise(self.key, operate, tests)
+
+    def _call(self, tree: ast.Call) -> Node:
+        try:
+            function = self.function(tree.func)
+            bound = bind(function, tree)
+        except InputError:
+            for argument in [*tree.args, *(keyword.value for keyword in tree.keywords)]:
+                if not (isinstance(argument, ast.Name) and argument.id in builtin_functions()):
+                    self.compile(argument)  # for their own mistakes
+            raise
+        signature, position = signature_of(function), ""
+        if signature.streams_name is not None:
+            # Calls that may not draw are counted apart, so adding one moves no other's stream.
+            series = "python" if function.draws_unseen else "draw"
+            position = f"{series} {self._calls[series]}"
+            self._calls[series] += 1
+        slots = [Slot(p, keyword, self._argument(p, given)) for p, keyword, given in bound]
+        return Call(self.key, function, slots, self.address, position)
+
+    def _argument(self, parameter: Parameter, tree: ast.expr | None) -> Node:
+        if tree is None:
+            return Constant(self.key, parameter.default)
+        with self.problems.at(self.key):
+            if parameter.syntax is not None:
+                node: Node = parameter.syntax.build(self, tree)
+                return node
+            if parameter.takes_function:
+                call = ast.Call(tree, [ast.Name(NamedStatistic.PART)], [])
+                return NamedStatistic(self.key, self._call(call))
+            return self._compile(tree)
+        return Constant(self.key, VOID)
+
+    def function(self, tree: ast.expr) -> Function:
+        functions = {**builtin_functions(), **self.vocabulary.functions}
+        match tree:
+            case ast.Name(id=name) if name in functions:
+                return functions[name]
+            case ast.Name(id=name):
+                raise InputError(unknown("function", name, sorted(functions)))
+            case ast.Attribute(value=ast.Name(id=prefix), attr=name) if prefix in NAMESPACES:
+                if name in (members := namespace_functions(prefix)):
+                    return members[name]
+                raise InputError(unknown(f"{prefix} function", name, members))
+            case ast.Attribute(attr=name):
+                problem = unknown("function", written(tree), sorted(functions))
+                raise InputError(f"write {name}(...) alone" if name in functions else problem)
+        raise InputError(f"{written(tree)!r} is not the name of a function")
+
+
+class _Field(Operation):
+    def packable_children(self) -> tuple[Node, ...]:
+        return self.children
+
+
+def literal(value: object) -> Value:
+    """A plain Python value, such as a factor's level, as a value of the language."""
+    if isinstance(value, tuple | list):
+        return make_list(*map(literal, value))
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return Batch.shared(value) if isinstance(value, bool) else value
+    if isinstance(value, int) and value.bit_length() > 1023:
+        raise InputError("a number is past the largest, about 1.8e308")
+    return Batch([float(value)], kind=Kind.WHOLE if isinstance(value, int) else Kind.NUMBER)
+
+
+def _symbol(op: ast.AST) -> str:
+    if type(op) not in _SYMBOLS:
+        raise InputError(_REFUSED.get(type(op), "bit shifts are not part of the language"))
+    return _SYMBOLS[type(op)]

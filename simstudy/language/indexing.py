@@ -1,0 +1,182 @@
+"""Fields, keys, positions, masks and slices."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.broadcast import common_lengths
+from simstudy.core.context import Context
+from simstudy.core.errors import InputError
+from simstudy.core.kernel import kernel
+from simstudy.core.limits import check_size
+from simstudy.core.parameters import is_whole
+from simstudy.core.subset import compress, has_missing
+from simstudy.core.values import Composite, Value, as_batch, entry, is_matrix_list, noun_of
+from simstudy.language.operators import numeric
+from simstudy.language.signature import single_text
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(Composite):
+    start: Value
+    stop: Value
+    step: Value
+
+    @property
+    def bounds(self) -> list[Batch | None]:
+        parts = (self.start, self.stop, self.step)
+        return [None if part is None else numeric(part, "a slice") for part in parts]
+
+
+def field(name: str, value: Value, context: Context) -> Value:
+    if isinstance(value, Composite):
+        return value.field(name)
+    if isinstance(value, dict):
+        return entry(value, name, "field")
+    if name == "T" and (matrix := as_batch(value)).ndim == 2:
+        return _transposed(matrix)
+    advice = f". If {name} is a function, write {name}(...)" if isinstance(value, Batch) else ""
+    raise InputError(f"{noun_of(value)} has no field {name!r}{advice}")
+
+
+def index(value: Value, *indices: Value, context: Context) -> Value:
+    """`value[indices]`. The context numbers the value 0 and the indices from 1."""
+    if isinstance(value, Composite | dict):
+        if len(indices) > 1 or (key := single_text(indices[0])) is None or "1" in context.varying:
+            raise InputError(f'{noun_of(value)} is indexed by a name in quotes, as in fit["x"]')
+        return entry(value, key) if isinstance(value, dict) else value.item(key)
+    if isinstance(value, tuple) and len(indices) == 1 and _is_fixed_number(indices[0], context):
+        positions = Batch.shared(np.arange(len(value)))
+        return value[int(_along(positions, indices[0], False, context).data[0])]
+    if isinstance(value, tuple) and not is_matrix_list(value):
+        raise InputError("this list can only be indexed by a fixed position")
+    batch = as_batch(value)
+    if len(indices) > batch.ndim:
+        raise InputError(f"{noun_of(value)} cannot take {len(indices)} index(es)")
+    if len(indices) == 2:
+        batch = _columns(batch, indices[1], "2" in context.varying, context)
+    return _along(batch, indices[0], "1" in context.varying, context)
+
+
+def _is_fixed_number(value: Value, context: Context) -> bool:
+    is_number = isinstance(value, Batch) and value.ndim == 0 and value.rows == 1
+    return is_number and "1" not in context.varying
+
+
+def _transposed(matrix: Batch) -> Batch:
+    if matrix.lengths is not None:
+        raise InputError("a matrix cannot have a varying number of columns")
+    return matrix.like(matrix.data.swapaxes(1, 2))
+
+
+def _columns(matrix: Batch, selector: Value, varies: bool, context: Context) -> Batch:
+    picked = _along(Batch.shared(np.arange(matrix.shape[1])), selector, varies, context)
+    if picked.lengths is not None:
+        raise InputError("a matrix cannot have a varying number of columns")
+    columns = np.nan_to_num(picked.data).astype(np.int64)
+    if picked.rows == 1:
+        return matrix.like(matrix.data.take(columns[0], axis=2), matrix.lengths)
+    context.fail(picked.any_in_row(np.isnan(picked.data)), "a column index is missing")
+    matrix = matrix.spread(picked.rows)
+    data = np.take_along_axis(matrix.data, columns.reshape(picked.rows, 1, -1), axis=2)
+    return matrix.like(data if picked.ndim else data[..., 0], matrix.lengths)
+
+
+def _along(values: Batch, selector: Value, varies: bool, context: Context) -> Batch:
+    """Index the first axis of each replicate's value."""
+    fixed = not varies and values.lengths is None
+    context = replace(context, varying=frozenset() if fixed else frozenset(["index"]))
+    if isinstance(selector, Slice):
+        return _sliced(values, selector, fixed, context)
+    chosen = numeric(selector, "an index")
+    if chosen.kind is Kind.TRUTH:
+        return _masked(values, chosen, fixed, context)
+    return _picked(values, chosen, context)
+
+
+def _masked(values: Batch, mask: Batch, fixed: bool, context: Context) -> Batch:
+    if mask.ndim != 1:
+        raise InputError(f"a mask must be a vector of truth values, not {mask.noun}")
+    sizes = common_lengths([values, mask], context)
+    if mask.derived(has_missing):  # as in R, a missing flag selects a missing value
+        width = min(values.shape[0], mask.shape[0])
+        missing = np.isnan(mask.data[:, :width]).reshape(
+            mask.rows, width, *(1,) * (values.ndim - 1)
+        )
+        values = values.like(np.where(missing, np.nan, values.data[:, :width]))
+    if fixed and mask.rows == 1:
+        return values.like(values.data.take(np.flatnonzero(mask.row(0)), axis=1))
+    return compress(values, mask.data != 0, sizes)
+
+
+def _sliced(values: Batch, selector: Slice, fixed: bool, context: Context) -> Batch:
+    bounds = selector.bounds
+    for bound in filter(None, bounds):
+        if bound.ndim:
+            raise InputError(f"the bounds of a slice must be numbers, not {bound.noun}")
+        context.reject(~is_whole(bound.data), "the bounds of a slice must be whole numbers")
+    start, stop, steps = (None if b is None else _whole(b.data) for b in bounds)
+    step = 1 if steps is None else int(steps[0])
+    if step == 0 or (steps is not None and (steps != step).any()):
+        raise InputError("the step of a slice must be one fixed number other than 0")
+    sizes = values.sizes[:1] if values.lengths is None else values.lengths
+    low, high = (np.zeros_like(sizes), sizes) if step > 0 else (-np.ones_like(sizes), sizes - 1)
+    first, last = (
+        default if bound is None else np.clip(np.where(bound < 0, bound + sizes, bound), low, high)
+        for bound, default in zip((start, stop), (low, high)[:: np.sign(step)], strict=True)
+    )
+    counts = np.maximum(0, -((first - last) // step))
+    if fixed and len(counts) == 1:
+        return values.like(values.data[:, first[0] :: step][:, : counts[0]])
+    positions = np.broadcast_to(first, len(counts))[:, np.newaxis] + step * np.arange(counts.max())
+    return _picked(values, Batch(positions, counts), context)
+
+
+def _whole(values: Floats) -> Ints:
+    return np.rint(np.nan_to_num(values).clip(-1e15, 1e15)).astype(np.int64)
+
+
+def _picked(values: Batch, positions: Batch, context: Context) -> Batch:
+    if positions.ndim + values.ndim > 3:
+        raise InputError("a matrix cannot be indexed by a matrix")
+    rows = max(values.rows, positions.rows)
+    per_element, per_position = (int(np.prod(b.shape[1:])) for b in (values, positions))
+    wanted = positions.data.reshape(positions.rows, positions.data.size // positions.rows)
+    check_size(wanted.shape[1] * per_element)
+    counts = positions.sizes * per_position if positions.ndim else np.ones(1, np.int64)
+    source = values.data.reshape(values.rows, values.shape[0], per_element)
+    picked = np.empty((rows, wanted.shape[1], per_element))
+    refused = _gather(source, values.sizes, wanted, counts, picked)
+    if (bad := ~np.isnan(refused)).any():
+        message = "an index is not a whole number within the vector"
+        if not context.varying:
+            message = f"index {refused[bad][0]:g} is not among 0 to {values.shape[0] - 1}"
+        context.reject(bad, message)
+    lengths = None if positions.lengths is None else np.broadcast_to(positions.sizes, rows).copy()
+    return values.like(picked.reshape(rows, *positions.shape, *values.shape[1:]), lengths)
+
+
+@kernel
+def _gather(source: Floats, sizes: Ints, wanted: Floats, counts: Ints, picked: Floats) -> Floats:
+    """Fill `picked`, and give a position that each row could not use, or else nan."""
+    refused = np.empty(len(picked))
+    for row in range(len(picked)):
+        own, positions = min(row, len(source) - 1), min(row, len(wanted) - 1)
+        size, count = sizes[own], counts[min(row, len(counts) - 1)]
+        refused[row] = np.nan
+        for place in range(picked.shape[1]):
+            position = wanted[positions, place] if place < count else np.nan
+            nearest = np.rint(position)
+            if -size <= nearest < size and abs(position - nearest) <= 1e-9:
+                for column in range(source.shape[2]):
+                    picked[row, place, column] = source[
+                        own, int(nearest) + size * (nearest < 0), column
+                    ]
+            else:
+                for column in range(source.shape[2]):
+                    picked[row, place, column] = np.nan
+                if position == position:
+                    refused[row] = position
+    return refused

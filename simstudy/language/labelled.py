@@ -1,0 +1,22 @@
+"""The value of a factor whose levels have labels."""
+
+from dataclasses import dataclass
+
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.values import Composite, Value
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled(Composite):
+    """A level that compares equal to its label, and is its value for all else."""
+
+    label: Batch
+    value: Value = None
+
+
+def unlabelled(value: Value, compared_with: Value = None) -> Value:
+    """The value behind a label, or the label itself where it is compared with text."""
+    if not isinstance(value, Labelled):
+        return value
+    is_text = isinstance(compared_with, str) or getattr(compared_with, "kind", None) is Kind.TEXT
+    return value.label if is_text or value.value is None else value.value

@@ -1,0 +1,159 @@
+"""The parts of an expression, other than calls."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from simstudy.core.batch import Batch, Kind, same_kind
+from simstudy.core.context import Faults
+from simstudy.core.errors import InputError
+from simstudy.core.values import VOID, Value, as_batch, join, take
+from simstudy.language.labelled import unlabelled
+from simstudy.language.operators import compare, truth_of
+from simstudy.language.scope import Node, Scope
+from simstudy.methods.elementwise import where
+
+
+class Constant(Node):
+    def __init__(self, key: str, value: Value) -> None:
+        super().__init__(key)
+        self.value = value
+
+    def compute(self, scope: Scope, faults: Faults) -> Value:
+        return self.value
+
+
+class Name(Node):
+    def __init__(self, key: str, name: str) -> None:
+        super().__init__(key)
+        self.name = name
+        self.names = frozenset([name])
+
+    def compute(self, scope: Scope, faults: Faults) -> Value:
+        value, upstream = scope.lookup(self.name)
+        faults.absorb(upstream)
+        return unlabelled(value)
+
+
+class Operation(Node):
+    """A step on the values of its children, given to `operate` with the context last."""
+
+    def __init__(self, key: str, operate: Callable[..., Value], children: Sequence[Node]) -> None:
+        super().__init__(key, children)
+        self.operate = operate
+
+    def compute(self, scope: Scope, faults: Faults) -> Value:
+        values = self.operands(scope, faults)
+        if any(value is VOID for value in values):
+            return VOID
+        varying = frozenset(str(i) for i, child in enumerate(self.children) if scope.varies(child))
+        return self.operate(*values, context=scope.context(faults, varying))
+
+    def operands(self, scope: Scope, faults: Faults) -> list[Value]:
+        return [scope.evaluate(child, faults) for child in self.children]
+
+
+class Elementwise(Operation):
+    def __init__(self, key: str, operate: Callable[..., Value], children: Sequence[Node]) -> None:
+        super().__init__(key, operate, children)
+        self.unnamed_draw = any(child.unnamed_draw for child in children)
+
+    def operands(self, scope: Scope, faults: Faults) -> list[Value]:
+        values = super().operands(scope, faults)
+        refuse_unnamed_draw(self.children, values)
+        return values
+
+    def packable_children(self) -> Sequence[Node]:
+        return self.children
+
+
+class Comparison(Elementwise):
+    def __init__(self, key: str, symbol: str, left: Node, right: Node) -> None:
+        super().__init__(key, lambda a, b, context: compare(symbol, a, b, context), [left, right])
+
+    def operands(self, scope: Scope, faults: Faults) -> list[Value]:
+        values = super().operands(scope, faults)
+        return [
+            unlabelled(scope.lookup(child.name).value, other) if isinstance(child, Name) else value
+            for child, value, other in zip(self.children, values, reversed(values), strict=True)
+        ]
+
+
+class Conditional(Node):
+    """`a if condition else b`. A replicate suffers no fault of the branch that it passes by."""
+
+    def __init__(self, key: str, condition: Node, if_true: Node, if_false: Node) -> None:
+        super().__init__(key, [condition, if_true, if_false])
+        self.unnamed_draw = any(child.unnamed_draw for child in self.children)
+
+    def compute(self, scope: Scope, faults: Faults) -> Value:
+        test, *branches = self.children
+        condition = scope.evaluate(test, faults)
+        if condition is VOID:
+            return VOID
+        condition = truth_of(condition)
+        if condition.ndim > 0:
+            values = [scope.evaluate(branch, faults) for branch in branches]
+            return self._select(condition, values, scope, faults)
+        if not scope.varies(test) and condition.rows == 1 and not np.isnan(condition.data[0]):
+            return scope.evaluate(branches[0 if condition.data[0] else 1], faults)
+        return self._by_row(condition, scope, faults)
+
+    def _by_row(self, condition: Batch, scope: Scope, faults: Faults) -> Value:
+        values, pieces = [], []
+        for branch, wanted in zip(self.children[1:], (1, 0), strict=True):
+            chosen = condition.spread(scope.rows).data == wanted
+            own = Faults(scope.rows)
+            own.fail(~chosen, "not chosen")  # spares the user's Python those rows
+            values.append(scope.evaluate(branch, own))
+            faults.absorb(own, chosen)
+            rows = np.flatnonzero(chosen)
+            pieces.append((rows, take(values[-1], rows) if len(rows) else values[-1]))
+        if not all(isinstance(value, Batch | str) for value in values):
+            faults.fail(np.isnan(condition.data), "the condition is missing")
+            return join(
+                [(rows, _first_rows(value, len(rows))) for rows, value in pieces], scope.rows
+            )
+        batches = [as_batch(value) for value in values]
+        if batches[0].ndim == batches[1].ndim > 0:  # two vectors need not be of one length
+            pairs = [(rows, _first_rows(value, len(rows))) for rows, value in pieces]
+            faults.fail(np.isnan(condition.data), "the condition is missing")
+            return join(pairs, scope.rows, ragged=False)
+        return self._select(condition, batches, scope, faults)
+
+    def _select(self, condition: Batch, values: list[Value], scope: Scope, faults: Faults) -> Value:
+        if any(value is VOID for value in values):
+            return VOID
+        refuse_unnamed_draw(self.children, [condition, *values])
+        context = scope.context(faults, frozenset(["condition"]))
+        return where(condition, as_batch(values[0]), as_batch(values[1]), context=context)
+
+
+def _first_rows(value: Value, rows: int) -> Value:
+    """A branch that no row chose keeps one row, so that it still lends its fields."""
+    return value if rows else take(value, np.zeros(1, np.int64))
+
+
+def refuse_unnamed_draw(nodes: Sequence[Node], values: Sequence[Value]) -> None:
+    """Refuse `vector + draw(dist)`, which reads like a draw for each element but is only one."""
+    if not any(node.unnamed_draw for node in nodes):
+        return
+    ndims = [value.ndim if isinstance(value, Batch) else 0 for value in values]
+    if max(ndims) and any(n.unnamed_draw and not d for n, d in zip(nodes, ndims, strict=True)):
+        raise InputError(
+            "a draw without a size gives one value, which is combined here with a vector. Write "
+            "draw(dist, n) for a value in each element, or name the single value on its own line"
+        )
+
+
+def make_list(*values: Value, context: object = None) -> Value:
+    """A list of numbers, or of words, is a vector. Any other stays a list."""
+    if not all(isinstance(v, str) or (isinstance(v, Batch) and v.ndim == 0) for v in values):
+        return values
+    if not values:
+        return Batch(np.empty((1, 0)))
+    batches = [as_batch(value) for value in values]
+    if len({batch.kind is Kind.TEXT for batch in batches}) > 1:
+        return values
+    batches = same_kind(batches)
+    return batches[0].like(np.stack(np.broadcast_arrays(*(b.data for b in batches)), axis=1))

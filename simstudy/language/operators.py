@@ -1,0 +1,126 @@
+"""Arithmetic, comparisons and logic, with R's rules for missing values."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.arrays import Floats
+from simstudy.core.batch import Batch, Kind, same_kind
+from simstudy.core.broadcast import elementwise
+from simstudy.core.context import Context
+from simstudy.core.errors import InputError
+from simstudy.core.values import Composite, Value, as_batch, noun_of
+
+_SHORTCUTS: dict[float, Callable[[Floats], Floats]] = {
+    2: np.square,
+    3: lambda base: base * base * base,
+    0.5: np.sqrt,
+    -1: np.reciprocal,
+}
+
+
+def _power(base: Floats, exponent: Floats) -> Floats:
+    """NumPy takes these shortcuts for some layouts only, which would make bits depend on them."""
+    if exponent.size == 1 and exponent.item() in _SHORTCUTS:
+        return _SHORTCUTS[exponent.item()](base)
+    result = np.float_power(base, exponent)
+    for special, shortcut in _SHORTCUTS.items():
+        if (applies := exponent == special).any():
+            result = np.where(applies, shortcut(base), result)
+    return result
+
+
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "//": np.floor_divide,
+    "%": np.mod,
+    "**": _power,
+}
+_COMPARISONS: dict[str, Callable[..., Any]] = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+
+
+def arithmetic(symbol: str, left: Value, right: Value, context: Context) -> Value:
+    if isinstance(left, Composite):
+        return left.operate(symbol, right, reflected=False)
+    if isinstance(right, Composite):
+        return right.operate(symbol, left, reflected=True)
+    left, right = numeric(left, symbol), numeric(right, symbol)
+    whole = symbol != "/" and Kind.NUMBER not in (left.kind, right.kind)
+    kind = Kind.WHOLE if whole else Kind.NUMBER
+    result = elementwise(_ARITHMETIC[symbol], left, right, context=context, kind=kind)
+    if symbol == "**" and not context.varying:
+        _refuse_overflow(left, right, result)
+    return result
+
+
+def _refuse_overflow(base: Batch, exponent: Batch, result: Batch) -> None:
+    ordinary = np.isfinite(base.data).all() and np.isfinite(exponent.data).all() and base.data.all()
+    if ordinary and result.any_in_row(np.isinf(result.data)).any():
+        raise InputError("a power is past the largest number, about 1.8e308")
+
+
+def negate(value: Value, context: Context) -> Value:
+    return arithmetic("*", Batch.shared(-1), value, context)
+
+
+def numeric(value: Value, symbol: str) -> Batch:
+    batch = as_batch(value)
+    if batch.kind is Kind.TEXT:
+        raise InputError(f"{symbol} needs numbers, not {noun_of(value)}")
+    return batch
+
+
+def compare(symbol: str, left: Value, right: Value, context: Context) -> Batch:
+    if symbol in ("==", "!="):
+        operands = [as_batch(left), as_batch(right)]
+        if any(operand.kind is Kind.TEXT for operand in operands):
+            operands = same_kind(operands)
+    else:
+        operands = [numeric(left, symbol), numeric(right, symbol)]
+
+    def comparison(a: Floats, b: Floats) -> Floats:
+        result: Floats = _COMPARISONS[symbol](a, b).astype(np.float64)
+        for operand in (a, b):
+            if (missing := np.isnan(operand)).any():
+                np.copyto(result, np.nan, where=missing)
+        return result
+
+    return elementwise(comparison, *operands, context=context, kind=Kind.TRUTH)
+
+
+def truth_of(value: Value) -> Batch:
+    """A number is true unless it is 0."""
+    batch = numeric(value, "a condition")
+    if batch.kind is Kind.TRUTH:
+        return batch
+    return Batch(np.abs(np.sign(batch.data)), batch.lengths, Kind.TRUTH)
+
+
+def logical(symbol: str, left: Value, right: Value, context: Context) -> Batch:
+    """One operand that settles the answer does so even if the other is missing."""
+    settling, combine = (0.0, np.minimum) if symbol == "and" else (1.0, np.maximum)
+
+    def operation(a: Floats, b: Floats) -> Floats:
+        result: Floats = combine(a, b)
+        if np.isnan(result).any():
+            np.copyto(result, settling, where=(a == settling) | (b == settling))
+        return result
+
+    operands = truth_of(left), truth_of(right)
+    return elementwise(operation, *operands, context=context, kind=Kind.TRUTH)
+
+
+def invert(value: Value, context: Context) -> Batch:
+    truth = truth_of(value)
+    return truth.like(1 - truth.data, truth.lengths)

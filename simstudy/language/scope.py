@@ -1,0 +1,240 @@
+"""Where names get their values: in scenarios, in their replicates, and in resamples of those.
+
+Scopes nest. Each evaluates only what differs between its own rows and asks its parent for the
+rest, so a constant is computed once a scenario and a statistic of fixed data once a replicate.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core.arrays import Ints, Words
+from simstudy.core.batch import Batch
+from simstudy.core.context import Context, Faults
+from simstudy.core.errors import InputError, Problems
+from simstudy.core.values import VOID, Value, as_batch, take
+from simstudy.language.labelled import Labelled
+from simstudy.streams.address import COUNTER_WORDS, Streams, scenario_text, stream_keys
+
+
+class Node:
+    """A compiled expression.
+
+    Attributes
+    ----------
+    key
+        Where in the study it was written, for messages.
+    names
+        The variables that it reads.
+    draws
+        It holds a random call.
+    fresh
+        It draws or calls the user's Python, so each replicate needs its own evaluation.
+    costly
+        It holds a call that validation does not make.
+    unnamed_draw
+        It is a draw without a size, or arithmetic on one.
+    """
+
+    unnamed_draw = False
+
+    def __init__(self, key: str, children: Sequence["Node"] = ()) -> None:
+        self.key = key
+        self.children = tuple(children)
+        self.names: frozenset[str] = frozenset().union(*(child.names for child in children))
+        self.draws: bool = any(child.draws for child in children)
+        self.fresh: bool = any(child.fresh for child in children)
+        self.costly: bool = any(child.costly for child in children)
+
+    def compute(self, scope: "Scope", faults: Faults) -> Value:
+        raise NotImplementedError
+
+    def packable_children(self) -> Sequence["Node"]:
+        """The children that may be a different number in each row at no cost."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Line:
+    """A named expression of a study. A factor's line holds the expression of one label."""
+
+    section: str
+    name: str
+    node: Node
+    label: str | None = None
+
+    @property
+    def address(self) -> str:
+        return f"{self.section}.{self.name}"
+
+
+class Outcome(NamedTuple):
+    value: Value
+    faults: Faults
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all scopes of some scenarios share.
+
+    Attributes
+    ----------
+    stream_levels
+        For a line's address, each scenario's levels (as text) that its streams depend on.
+    problems
+        Collects the study's mistakes. Without it they only fail the rows that meet them.
+    checking
+        Costly functions have their arguments checked, and are not called.
+    """
+
+    variables: Mapping[str, Line] = field(default_factory=dict)
+    seed: int = 0
+    stream_levels: Callable[[str], Sequence[Mapping[str, str]]] = lambda address: [{}]
+    confidence: float = 0.95
+    significance: float = 0.05
+    problems: Problems | None = None
+    checking: bool = False
+
+
+class Scope:
+    """The values of names in some rows. Built directly, its rows are scenarios."""
+
+    def __init__(self, setting: Setting, values: Mapping[str, Value], rows: int = 1) -> None:
+        self.setting = setting
+        self.rows = rows
+        self.varying: frozenset[str] = frozenset()
+        self.depth = -1  # the counter word that numbers these rows
+        self.widest = 0  # the most values that one row took in any step
+        self._sound = Faults(rows)
+        self._values = {name: Outcome(value, self._sound) for name, value in values.items()}
+        self._computed: dict[Node, Outcome] = {}
+        self._keys: dict[tuple[str, str], Words] = {}
+
+    def evaluate(self, node: Node, faults: Faults) -> Value:
+        """The node's value in these rows. What goes wrong in them is added to `faults`."""
+        try:
+            value = node.compute(self, faults)
+        except InputError as error:
+            self.mistake(node.key, str(error), faults)
+            return VOID
+        if isinstance(value, Batch) and value.data.size > self.widest * value.rows:
+            self.widest = value.data.size // value.rows
+        return value
+
+    def outcome(self, node: Node) -> Outcome:
+        """Evaluate a node once, however often it is asked for."""
+        if node not in self._computed:
+            faults = Faults(self.rows)
+            with np.errstate(all="ignore"):
+                self._computed[node] = Outcome(self.evaluate(node, faults), faults)
+        return self._computed[node]
+
+    def lookup(self, name: str) -> Outcome:
+        if name not in self._values:
+            self._values[name] = self._evaluate_line(self.setting.variables[name])
+        return self._values[name]
+
+    def mistake(self, key: str, message: str, faults: Faults) -> None:
+        if self.setting.problems is not None:
+            self.setting.problems.add(key, message)
+        faults.fail(True, message)
+
+    def varies(self, node: Node) -> bool:
+        """Whether the node can differ between the replicates of one scenario."""
+        return False
+
+    def context(self, faults: Faults, varying: frozenset[str]) -> Context:
+        return Context(faults, self.setting.confidence, self.setting.significance, varying)
+
+    def streams(self, address: str, position: str) -> Streams:
+        """The streams of the random call at a position in a line."""
+        return Streams(self.keys(address, position), self.counters())
+
+    def keys(self, address: str, position: str) -> Words:
+        if (address, position) not in self._keys:
+            seed, call = self.setting.seed, f"{address}\n{position}"
+            texts = [scenario_text(seed, row) + call for row in self.setting.stream_levels(address)]
+            self._keys[address, position] = stream_keys(texts)
+        return self._keys[address, position]
+
+    def counters(self) -> Words:
+        return np.zeros((self.rows, COUNTER_WORDS), np.uint64)
+
+    @property
+    def footprint(self) -> int:
+        """Roughly how many values one row holds in memory."""
+        held = [value for value, _ in self._values.values() if isinstance(value, Batch)]
+        return 1 + self.widest + sum(value.data.size // value.rows for value in held)
+
+    def _evaluate_line(self, line: Line) -> Outcome:
+        value, faults = self.outcome(line.node)
+        if line.label is not None:
+            value = Labelled(as_batch(line.label), value)
+        return Outcome(value, faults.prefixed(f"{line.address}: "))
+
+
+class InnerScope(Scope):
+    """Replicates of a scope's scenarios, or resamples of its replicates.
+
+    Parameters
+    ----------
+    origin
+        The parent's row that each of these rows belongs to.
+    numbers
+        Gives each row's counter word: its replicate from 0, or its resample from 1.
+    own
+        The variables that are evaluated anew here, or given in `values`.
+    """
+
+    def __init__(
+        self,
+        parent: Scope,
+        origin: Ints,
+        numbers: Callable[[], Ints],
+        own: frozenset[str],
+        values: Mapping[str, Value] | None = None,
+    ) -> None:
+        super().__init__(parent.setting, values or {}, len(origin))
+        self.parent = parent
+        self.origin = origin
+        self.own = own
+        self.varying = parent.varying | own
+        self.depth = parent.depth + 1
+        self._numbers = numbers
+        self._counters: Words | None = None
+        self._inherited: dict[str, Outcome] = {}
+
+    def evaluate(self, node: Node, faults: Faults) -> Value:
+        if node.fresh or not self.own.isdisjoint(node.names):
+            return super().evaluate(node, faults)
+        value, inherited = self._inherit(self.parent.outcome(node))
+        faults.absorb(inherited)
+        return value
+
+    def lookup(self, name: str) -> Outcome:
+        if name in self.own:
+            return super().lookup(name)
+        if name not in self._inherited:
+            self._inherited[name] = self._inherit(self.parent.lookup(name))
+        return self._inherited[name]
+
+    def varies(self, node: Node) -> bool:
+        return node.fresh or not self.varying.isdisjoint(node.names)
+
+    def keys(self, address: str, position: str) -> Words:
+        keys: Words = take(self.parent.keys(address, position), self.origin)
+        return keys
+
+    def counters(self) -> Words:
+        if self._counters is None:
+            if self.depth >= COUNTER_WORDS:
+                raise InputError(f"resampling is nested more than {COUNTER_WORDS - 1} deep")
+            self._counters = self.parent.counters().take(self.origin, axis=0)
+            self._counters[:, self.depth] = self._numbers()
+        return self._counters
+
+    def _inherit(self, outcome: Outcome) -> Outcome:
+        value = outcome.value if self.parent.rows == 1 else take(outcome.value, self.origin)
+        return Outcome(value, outcome.faults.take(self.origin) if outcome.faults else self._sound)

@@ -1,0 +1,64 @@
+"""Evaluating one expression outside a study."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from simstudy.core.arrays import Bools
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.errors import InputError, Problems
+from simstudy.core.registry import Function
+from simstudy.core.values import Value, noun_of
+from simstudy.language.compiler import Compiler, Vocabulary
+from simstudy.language.program import Program
+from simstudy.language.scope import InnerScope, Line, Outcome, Scope, Setting
+
+
+def evaluate(
+    text: str,
+    values: Mapping[str, Value] | None = None,
+    rows: int = 1,
+    seed: int = 0,
+    lines: Mapping[str, str] | None = None,
+    *,
+    first: int = 0,
+    confidence: float = 0.95,
+    functions: Mapping[str, Function] | None = None,
+) -> Outcome:
+    """Evaluate for replicates `first` onwards, in which `values` and `lines` are the data.
+
+    Raises
+    ------
+    InputError
+        With every mistake in the expression and the lines.
+    """
+    values, lines, problems = values or {}, lines or {}, Problems()
+    vocabulary = Vocabulary([*values, *lines], functions=functions or {})
+    compiled = [
+        Line("data", name, Compiler(vocabulary, problems, name, f"data.{name}").compile_text(line))
+        for name, line in lines.items()
+    ]
+    node = Compiler(vocabulary, problems, "", "methods.value").compile_text(text)
+    program = Program(compiled, problems)
+    problems.raise_any()
+    setting = Setting(program.variables, seed, confidence=confidence, problems=problems)
+    fed = {
+        name for name, line in program.variables.items() if program.upstream(line.node) & {*values}
+    }
+    own = program.per_replicate.union(values, fed)
+    origin = np.zeros(rows, np.int64)
+    scope = InnerScope(Scope(setting, {}), origin, lambda: first + np.arange(rows), own, values)
+    outcome = scope.outcome(node)
+    problems.raise_any()
+    return outcome
+
+
+def evaluate_condition(text: str, values: Mapping[str, Value], rows: int) -> Bools:
+    """Whether a condition holds in each row. Where it is missing, it does not."""
+    value, faults = evaluate(text, values, rows)
+    if faults.errors is not None:
+        raise InputError(faults.errors[faults.failed][0])
+    if not isinstance(value, Batch) or value.ndim or value.kind is not Kind.TRUTH:
+        raise InputError(f"{text!r} must be true or false, but gives {noun_of(value)}")
+    holds: Bools = value.spread(rows).data == 1
+    return holds
