@@ -1,0 +1,41 @@
+"""What expressions do with a distribution."""
+
+from typing import Annotated, TypeAlias
+
+from simstudy.core.batch import Batch
+from simstudy.core.context import Context
+from simstudy.core.parameters import COUNT, Numeric
+from simstudy.core.registry import register
+from simstudy.distributions.base import Distribution
+from simstudy.distributions.size import Size
+from simstudy.streams.address import Streams
+
+Count: TypeAlias = Annotated[Numeric, COUNT]
+
+
+@register("drawing", "draw(normal(mean=x))")
+def draw(
+    dist: Distribution, n: Count | None = None, *, streams: Streams, context: Context
+) -> Batch:
+    """Independent values from a distribution.
+
+    Without `n` it gives one value, or one for each element where a parameter is a vector. With
+    `n` it gives a vector of that length, which may itself be drawn, and with `[rows, columns]` a
+    matrix. A parameter that is a vector must then match `n`, or the number of columns.
+    """
+    size = Size.common(dist.parameters, context)
+    if n is not None:
+        size = Size.asked(n, context).matched(size, context)
+    return dist.sample(size, streams, context)
+
+
+@register("distribution", "cdf(normal(), x)", elementwise=True)
+def cdf(dist: Distribution, x: Numeric, *, context: Context) -> Batch:
+    """The probability of a value of at most `x`."""
+    return dist.cdf(x, context)
+
+
+@register("distribution", "density(normal(), x)", elementwise=True)
+def density(dist: Distribution, x: Numeric, *, context: Context) -> Batch:
+    """The density at `x`, or for a discrete distribution the probability of `x`."""
+    return dist.density(x, context)

@@ -1,0 +1,201 @@
+"""Kernels that fill each row of a batch from its own stream.
+
+A parameter has one row or one for each, and one column or one for each value. Parameters that
+make no sense give nan, since rows that have failed are drawn too.
+"""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import TypeAlias, cast
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints, Words
+from simstudy.core.kernel import inlined, kernel
+from simstudy.distributions.size import Sampler
+from simstudy.streams.bits import State, state_of
+from simstudy.streams.variates import (
+    likely,
+    next_below,
+    next_exponential,
+    next_gamma,
+    next_gamma_parts,
+    next_half,
+    next_normal,
+    next_open_uniform,
+    next_uniform,
+)
+
+Drawn: TypeAlias = tuple[float, State]
+Variate: TypeAlias = Callable[[State, float, float], Drawn]
+
+PADDING = 1.0  # stray bits could be slow denormals
+
+_variate = cast(Variate, None)  # each copy of `_fill` has its own
+
+
+@inlined
+def at(parameter: Floats, row: int, place: int) -> float:
+    return parameter[min(row, len(parameter) - 1), min(place, parameter.shape[1] - 1)]  # type: ignore[no-any-return]
+
+
+@inlined
+def pad(out: Floats, row: int, count: int) -> None:
+    for place in range(count, out.shape[1]):
+        out[row, place] = PADDING
+
+
+def _fill(states: Words, counts: Ints, first: Floats, second: Floats, out: Floats) -> None:
+    for row in range(len(out)):
+        state = state_of(states, row)
+        if first.shape[1] == 1 and second.shape[1] == 1:
+            one, other = at(first, row, 0), at(second, row, 0)
+            for place in range(counts[row]):
+                out[row, place], state = _variate(state, one, other)
+        else:
+            for place in range(counts[row]):
+                one, other = at(first, row, place), at(second, row, place)
+                out[row, place], state = _variate(state, one, other)
+        pad(out, row, counts[row])
+
+
+def sampler(variate: Variate) -> Sampler:
+    """Turn the draw of one value into a kernel that fills a batch.
+
+    The loop is copied with other globals, since Numba cannot cache a closure over a kernel. The
+    cache follows this file and what it imports, so use the decorator here only.
+    """
+    fill = FunctionType(_fill.__code__, {**globals(), "_variate": inlined(variate)})
+    fill.__qualname__ = f"fill_{variate.__name__}"
+    return kernel(fill)
+
+
+@sampler
+def open_uniform(state: State, _: float, __: float) -> Drawn:
+    return next_open_uniform(state)
+
+
+@sampler
+def uniform(state: State, low: float, high: float) -> Drawn:
+    value, state = next_uniform(state)
+    return low + (high - low) * value, state
+
+
+@sampler
+def normal(state: State, mean: float, sd: float) -> Drawn:
+    value, state = next_normal(state)
+    return mean + sd * value, state
+
+
+@sampler
+def lognormal(state: State, meanlog: float, sdlog: float) -> Drawn:
+    value, state = next_normal(state)
+    return np.exp(meanlog + sdlog * value), state
+
+
+@sampler
+def exponential(state: State, rate: float, _: float) -> Drawn:
+    value, state = next_exponential(state)
+    return value * (1 / rate), state
+
+
+@sampler
+def weibull(state: State, shape: float, scale: float) -> Drawn:
+    value, state = next_exponential(state)
+    return scale * value ** (1 / shape), state
+
+
+@sampler
+def laplace(state: State, location: float, scale: float) -> Drawn:
+    one, state = next_exponential(state)
+    other, state = next_exponential(state)
+    return location + scale * (one - other), state
+
+
+@sampler
+def logistic(state: State, location: float, scale: float) -> Drawn:
+    value, state = next_open_uniform(state)
+    return location + scale * np.log(value / (1 - value)), state
+
+
+@sampler
+def cauchy(state: State, location: float, scale: float) -> Drawn:
+    one, state = next_normal(state)
+    other, state = next_normal(state)
+    return location + scale * (one / other), state
+
+
+@sampler
+def gamma(state: State, shape: float, rate: float) -> Drawn:
+    value, state = next_gamma(state, shape)
+    return value * (1 / rate), state
+
+
+@inlined
+def _mean_square(state: State, df: float) -> Drawn:
+    if df == np.inf:
+        return 1.0, state
+    value, state = next_gamma(state, df / 2)
+    return value * (2 / df), state
+
+
+@sampler
+def student(state: State, df: float, _: float) -> Drawn:
+    value, state = next_normal(state)
+    square, state = _mean_square(state, df)
+    return value / np.sqrt(square), state
+
+
+@sampler
+def fisher(state: State, df1: float, df2: float) -> Drawn:
+    above, state = _mean_square(state, df1)
+    below, state = _mean_square(state, df2)
+    return above / below, state
+
+
+@sampler
+def beta(state: State, shape1: float, shape2: float) -> Drawn:
+    one, decay, state = next_gamma_parts(state, shape1)
+    other, other_decay, state = next_gamma_parts(state, shape2)
+    if decay != other_decay:
+        other *= np.exp(decay - other_decay)
+    return one / (one + other), state
+
+
+@sampler
+def bernoulli(state: State, prob: float, _: float) -> Drawn:
+    value, state = next_uniform(state)
+    return (value < prob) + 0 * prob, state  # a missing probability gives a missing value
+
+
+@kernel
+def integers(states: Words, counts: Ints, low: Floats, high: Floats, out: Floats) -> None:
+    """As `Generator.integers`, which gets two values from a word where the range allows."""
+    for row in range(len(out)):
+        state, spare = state_of(states, row), np.uint64(0)
+        start, span = 0.0, np.uint64(0)
+        for place in range(counts[row]):
+            if place == 0 or low.shape[1] > 1 or high.shape[1] > 1:
+                start, span = _range(at(low, row, place), at(high, row, place))
+            if likely(np.uint64(1) < span <= np.uint64(2**32)):
+                while True:
+                    half, state, spare = next_half(state, spare)
+                    product = half * span
+                    rest = product & np.uint64(2**32 - 1)
+                    if likely(rest >= span) or rest >= np.uint64(2**32) % span:
+                        break
+                out[row, place] = start + np.int64(product >> np.uint64(32))
+            elif span > np.uint64(1):
+                offset, state = next_below(state, np.int64(span))  # type: ignore[arg-type]
+                out[row, place] = np.int64(start) + offset
+            else:
+                out[row, place] = start
+        pad(out, row, counts[row])
+
+
+@inlined
+def _range(low: float, high: float) -> tuple[float, np.uint64]:
+    start, end = np.rint(low), np.rint(high)
+    if not -(2.0**53) <= start <= end <= 2.0**53:
+        return np.nan, np.uint64(0)
+    return start, np.uint64(np.int64(end) - np.int64(start) + 1)
