@@ -10,7 +10,11 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
-from simstudy.core.kernel import reordering_kernel
+from simstudy.core.kernel import inlined, kernel
+from simstudy.methods.lanes import WIDTH, copies, load, load_first, multiply_add, total
+
+# Sums about the first value lose this factor at most to cancellation, or are taken again.
+_MOST_CANCELLATION = 32.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,24 +61,41 @@ def _moments(x: Batch) -> Moments:
     return Moments(parts[0], parts[1], parts[2])
 
 
-@reordering_kernel
+@inlined
+def sums_about(data: Floats, start: int, size: int, centre: float) -> tuple[float, float]:
+    """Sum the deviations from `centre`, and their squares, of a stretch of the flat data."""
+    plain = squared = copies(0.0)
+    while size > WIDTH:
+        deviations = load(data, start) - centre
+        plain, squared = plain + deviations, multiply_add(deviations, deviations, squared)
+        start, size = start + WIDTH, size - WIDTH
+    deviations = load_first(data, start, size, centre) - centre
+    return total(plain + deviations), total(multiply_add(deviations, deviations, squared))
+
+
+@inlined
+def mean_about(centre: float, deviation: float, size: int) -> float:
+    """The mean from a sum of deviations. It is rounded once for whole numbers or equal values."""
+    return (centre * size + deviation) / size if deviation else centre
+
+
+@kernel
 def _fill_totals(data: Floats, sizes: Ints, sums: Floats) -> None:
     for row in range(len(data)):
-        total = 0.0
-        for place in range(sizes[row]):
-            total += data[row, place]
-        sums[row] = total
+        sums[row] = sums_about(data, row * data.shape[1], sizes[row], 0.0)[0]
 
 
-@reordering_kernel
+@kernel
 def _fill_moments(data: Floats, sizes: Ints, parts: Floats) -> None:
     for row in range(len(data)):
-        size = sizes[row]
+        start, size = row * data.shape[1], sizes[row]
         centre = data[row, 0] if size else np.nan
-        total = squares = 0.0
-        for place in range(size):
-            total += data[row, place] - centre
-        centre += total / size
-        for place in range(size):
-            squares += (data[row, place] - centre) ** 2
-        parts[0, row], parts[1, row], parts[2, row] = size, centre, squares if size else np.nan
+        deviation, squared = sums_about(data, start, size, centre)
+        squares = squared - deviation * (deviation / size)
+        if not squared <= _MOST_CANCELLATION * squares:
+            centre = sums_about(data, start, size, 0.0)[0] / size
+            deviation, squared = sums_about(data, start, size, centre)
+            squares = squared - deviation * (deviation / size)
+        parts[0, row] = size
+        parts[1, row] = mean_about(centre, deviation, size) if np.isfinite(centre) else centre
+        parts[2, row] = squares

@@ -4,14 +4,17 @@ A subclass of `Batch` that knows a shorter way can register it with `sorted_rows
 `order_statistics` and `trimmed_moments`. The last two default to reading the first.
 """
 
-from functools import singledispatch
+from functools import lru_cache, singledispatch
 
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import kernel
-from simstudy.methods.moments import Moments
+from simstudy.methods.lanes import WIDTH, copies, gather, if_less, if_nan, load, scatter, store
+from simstudy.methods.moments import Moments, mean_about, sums_about
+
+_LONGEST_FOR_NETWORK = 200  # beyond this NumPy's sort, with fewer comparisons, is faster
 
 
 @singledispatch
@@ -28,7 +31,7 @@ def order_statistics(x: Batch, places: Ints) -> Floats:
     value gives `nan`, and so does a place outside the row.
     """
     picked = np.empty((x.rows, places.shape[1]))
-    _pick(sorted_rows(x).data, x.sizes, places, picked)
+    _pick(_ordered_at(x, places), x.sizes, places, picked)
     return picked
 
 
@@ -44,10 +47,75 @@ def trimmed_moments(x: Batch, trim: float) -> Moments:
 
 
 def _sorted_rows(x: Batch) -> Batch:
-    data = x.data
-    if x.lengths is not None:
-        data = np.where(np.arange(x.shape[0]) < x.lengths[:, np.newaxis], data, np.nan)
-    return x.like(np.sort(data, axis=1), x.lengths)
+    longest = x.shape[0] if x.lengths is None else int(x.lengths.max(initial=0))
+    if longest <= _LONGEST_FOR_NETWORK and x.rows >= WIDTH:
+        ordered = np.empty(x.data.shape)
+        scratch = np.empty((longest + 1) * WIDTH)
+        _sort_by_network(x.data, x.sizes.astype(float), _network(longest), scratch, ordered)
+    else:
+        ordered = x.data.copy()
+        if x.lengths is not None:
+            _fill_padding(ordered, x.lengths)
+        ordered[:, :longest].sort(axis=1)
+    return x.like(ordered, x.lengths)
+
+
+def _ordered_at(x: Batch, places: Ints) -> Floats:
+    """Rows that are right at `places`, and that end in `nan` if they hold one."""
+    plain = type(x) is Batch and x.lengths is None
+    if plain and x.shape[0] > _LONGEST_FOR_NETWORK and places.shape == (1, 2):
+        low, high = places[0]
+        if 0 < low <= high <= low + 1 < x.shape[0] - 1:  # one quantile needs no full sort
+            parted = np.partition(x.data, high, axis=1)
+            parted[:, high - 1] = parted[:, :high].max(axis=1)
+            parted[:, -1] = parted[:, high:].max(axis=1)
+            return parted
+    return sorted_rows(x).data
+
+
+@lru_cache(maxsize=_LONGEST_FOR_NETWORK)
+def _network(size: int) -> Ints:
+    """The pairs of Batcher's merge exchange (Knuth, 5.2.2 M), as places in a column of lanes."""
+    places, pairs = np.arange(size), [np.empty((0, 2), np.int64)]
+    powers = [1 << bit for bit in reversed(range(max(size - 1, 0).bit_length()))]
+    for power in powers:
+        merges = [(power, 0), *((higher - power, power) for higher in powers if higher > power)]
+        for distance, side in merges:
+            firsts = places[(places & power == side) & (places + distance < size)]
+            pairs.append(np.column_stack([firsts, firsts + distance]))
+    return np.concatenate(pairs) * WIDTH
+
+
+@kernel
+def _sort_by_network(
+    data: Floats, sizes: Floats, pairs: Ints, scratch: Floats, ordered: Floats
+) -> None:
+    """Sort a row in each lane. Padding and missing values go to the end as infinities."""
+    rows, width = data.shape
+    longest = len(scratch) // WIDTH - 1
+    for block in range(0, rows, WIDTH):
+        first = min(block, rows - WIDTH)
+        used, missing = load(sizes, first), copies(0.0)
+        for place in range(longest):
+            values = if_less(place, used, gather(data, first * width + place, width), np.inf)
+            missing += if_nan(values, 1.0, 0.0)
+            store(scratch, place * WIDTH, if_less(values, np.inf, values, np.inf))
+        for pair in range(len(pairs)):
+            low, high = pairs[pair, 0], pairs[pair, 1]
+            a, b = load(scratch, low), load(scratch, high)
+            store(scratch, low, if_less(a, b, a, b))
+            store(scratch, high, if_less(b, a, a, b))
+        present = used - missing
+        for place in range(width):
+            values = load(scratch, min(place, longest) * WIDTH)
+            scatter(ordered, first * width + place, width, if_less(place, present, values, np.nan))
+
+
+@kernel
+def _fill_padding(data: Floats, sizes: Ints) -> None:
+    for row in range(len(data)):
+        for place in range(sizes[row], data.shape[1]):
+            data[row, place] = np.nan
 
 
 @kernel
@@ -57,7 +125,8 @@ def _pick(ordered: Floats, sizes: Ints, places: Ints, picked: Floats) -> None:
         usable = size > 0 and not np.isnan(ordered[row, size - 1])
         for column in range(places.shape[1]):
             place = places[min(row, len(places) - 1), column]
-            picked[row, column] = ordered[row, place] if usable and 0 <= place < size else np.nan
+            value = ordered[row, place] if usable and 0 <= place < size else np.nan
+            picked[row, column] = value + 0.0  # the sorts differ in where they put -0.0
 
 
 @kernel
@@ -68,13 +137,10 @@ def _fill_trimmed(ordered: Floats, sizes: Ints, trim: float, parts: Floats) -> N
             parts[0, row], parts[1, row], parts[2, row] = size, np.nan, np.nan
             continue
         cut = min(int(trim * size), (size - 1) // 2)
-        centre = ordered[row, size // 2]
-        total = squares = 0.0
-        for place in range(cut, size - cut):
-            total += ordered[row, place] - centre
-            squares += (ordered[row, place] - centre) ** 2
+        kept, middle = size - 2 * cut, ordered[row, size // 2]
+        centre = middle + 0.0 if np.isfinite(middle) else 0.0
+        deviation, squared = sums_about(ordered, row * ordered.shape[1] + cut, kept, centre)
+        parts[0, row], parts[1, row] = kept, mean_about(centre, deviation, kept)
         low, high = ordered[row, cut] - centre, ordered[row, size - cut - 1] - centre
-        parts[0, row] = size - 2 * cut
-        parts[1, row] = centre + total / (size - 2 * cut)
-        total += cut * (low + high)
-        parts[2, row] = squares + cut * (low * low + high * high) - total * total / size
+        deviation += cut * (low + high)
+        parts[2, row] = squared + cut * (low * low + high * high) - deviation * (deviation / size)

@@ -1,21 +1,39 @@
 """Student's t distribution, and the result of any estimate with a standard error."""
 
 import numpy as np
-from scipy import special
 
 from simstudy.core.arrays import Floats
 from simstudy.core.result import Alternative, Result
 from simstudy.core.values import Lazy
+from simstudy.methods.t_kernels import fill_quantiles, fill_tails
 
 
 def t_tail(t: Floats | float, df: Floats | float) -> Floats:
     """The probability above `t`. An infinite `df` gives the normal distribution."""
-    return np.atleast_1d(special.stdtr(df, -t))
+    t, df = _alike(t, df)
+    tails = np.empty(t.shape)
+    if fill_tails(t.ravel(), df.ravel(), tails.ravel()):
+        from scipy import special
+
+        left = np.isnan(tails)
+        tails[left] = special.stdtr(df[left], -t[left])
+    return tails
 
 
 def t_quantile(p: Floats | float, df: Floats | float) -> Floats:
     """The value that has probability `p` below it."""
-    return np.atleast_1d(special.stdtrit(df, p))
+    from scipy import special
+
+    if isinstance(p, float) and np.size(df) > 1 and np.min(df) == np.max(df):
+        return np.full(np.shape(df), t_quantile(p, np.ravel(df)[:1]))
+    normal, _ = _alike(special.ndtri(p), df)
+    p, df = _alike(p, df)
+    quantiles = np.empty(p.shape)
+    if fill_quantiles(p.ravel(), normal.ravel(), df.ravel(), quantiles.ravel()):
+        left = np.isnan(quantiles)
+        # SciPy gives +inf at p = 0.
+        quantiles[left] = np.copysign(special.stdtrit(df[left], p[left]), p[left] - 0.5)
+    return quantiles
 
 
 def t_result(
@@ -52,3 +70,12 @@ def t_p_value(statistic: Floats, df: Floats | float, alternative: Alternative) -
 
 def _limit(limit: Floats, infinity: float, is_open: bool) -> Floats:
     return np.where(np.isnan(limit), np.nan, infinity) if is_open else limit
+
+
+def _alike(a: Floats | float, b: Floats | float) -> tuple[Floats, Floats]:
+    """Contiguous arrays of one shape."""
+    a, b = np.ascontiguousarray(a, np.float64), np.ascontiguousarray(b, np.float64)
+    if a.shape == b.shape:
+        return a, b
+    shape = np.broadcast(a, b).shape
+    return np.full(shape, a), np.full(shape, b)
