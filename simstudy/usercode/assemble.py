@@ -1,0 +1,110 @@
+"""From the plain returns of many replicates to one value for their batch."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.errors import InputError
+from simstudy.core.values import Value
+from simstudy.usercode.messages import Opaque, Returned
+from simstudy.usercode.returns import Pickled
+
+_NOUNS = {
+    float: "a number",
+    np.float64: "a number",
+    int: "a number",
+    bool: "a truth value",
+    str: "text",
+    np.ndarray: "an array",
+    dict: "a dict",
+    tuple: "a list of several things",
+    Pickled: "a Python object",
+}
+_KINDS = {"b": Kind.TRUTH, "i": Kind.WHOLE, "u": Kind.WHOLE, "f": Kind.NUMBER}
+
+
+def assemble(name: str, returns: Sequence[Any], places: Iterable[int], rows: int) -> Value:
+    """Join what the function `name` gave in ascending `places`. If that is nothing, give `None`."""
+    if len(returns) < rows:
+        by_row = dict(zip(places, returns, strict=True))
+        returns = list(map(by_row.get, range(rows)))
+    return None if all(part is None for part in returns) else _joined(name, returns)
+
+
+def _joined(label: str, parts: Sequence[Any]) -> Value:
+    types = set(map(type, parts)) - {type(None)}
+    _require_one(label, {_NOUNS[each] for each in types})
+    if dict in types:
+        keys = dict.fromkeys(key for part in parts if part for key in part)
+        return {
+            key: _joined(f"{label}[{key!r}]", [part.get(key) if part else None for part in parts])
+            for key in keys
+        }
+    if tuple in types:
+        return _tuples(label, parts)
+    if np.ndarray in types:
+        return _arrays(label, parts)
+    if Pickled in types:
+        pickles = np.array([part and part.content for part in parts], object)
+        return Opaque(pickles, next(part.type_name for part in parts if part))
+    if str in types:
+        return _text(np.array(parts, object))
+    data = np.array(parts, float)
+    if int in types:
+        return Returned(data, None, np.array([type(part) is int for part in parts]))
+    return Batch(data, kind=Kind.TRUTH if bool in types else Kind.NUMBER)
+
+
+def _require_one(label: str, forms: set[str]) -> None:
+    if len(forms) > 1:
+        first, second = sorted(forms)[:2]
+        raise InputError(
+            f"{label} gives {first} in some replicates and {second} in others. "
+            "Return the same form in all, or None where there is no answer"
+        )
+
+
+def _tuples(label: str, parts: Sequence[Any]) -> tuple[Value, ...]:
+    sizes = {len(part) for part in parts if part is not None}
+    _require_one(label, {f"a list of {size} things" for size in sizes})
+    return tuple(
+        _joined(f"{label}[{place}]", [part and part[place] for part in parts])
+        for place in range(sizes.pop())
+    )
+
+
+def _arrays(label: str, parts: Sequence[Any]) -> Batch:
+    """Always ragged, since the lengths in other batches may differ."""
+    given = [part for part in parts if part is not None]
+    telling = [part for part in given if len(part)] or given  # an empty array fits any form
+    forms = {(part.shape[1:], part.dtype.kind) for part in telling}
+    _require_one(label, {_array_noun(shape, _KINDS.get(code, Kind.TEXT)) for shape, code in forms})
+    kinds = {_KINDS.get(code, Kind.TEXT) for _, code in forms}
+    lengths = np.array([1 if part is None else len(part) for part in parts])
+    shape = (len(parts), lengths.max(), *telling[0].shape[1:])
+    data = np.full(shape, None if Kind.TEXT in kinds else np.nan)
+    for row, part in enumerate(parts):
+        if part is not None and len(part):
+            data[row, : len(part)] = part
+    if len(kinds) > 1:
+        whole = [part is not None and part.dtype.kind in "iu" for part in parts]
+        return Returned(data, lengths, np.array(whole))
+    kind = kinds.pop()
+    batch = _text(data) if kind is Kind.TEXT else Batch(data, kind=kind)
+    return batch.like(batch.data, lengths)
+
+
+def _array_noun(columns: tuple[int, ...], kind: Kind) -> str:
+    shape = f"a {columns[0]}-column matrix" if columns else "a vector"
+    return f"{shape} of { {Kind.TEXT: 'text', Kind.TRUTH: 'truth values'}.get(kind, 'numbers') }"
+
+
+def _text(words: NDArray[np.object_]) -> Batch:
+    flat = words.ravel().tolist()
+    levels = tuple(sorted({word for word in flat if isinstance(word, str)}))
+    code_of = {word: code for code, word in enumerate(levels)}
+    codes = np.array([code_of.get(word) for word in flat], float)
+    return Batch(codes.reshape(words.shape), None, Kind.TEXT, levels)
