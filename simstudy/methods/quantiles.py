@@ -6,11 +6,13 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
+from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import kernel
 from simstudy.core.parameters import PROBABILITY, Number, Numeric, Rule, Vector
 from simstudy.core.registry import register
-from simstudy.methods.sorting import order_statistics, sorted_rows, trimmed_moments
+from simstudy.distributions.base import Distribution
+from simstudy.methods.sorting import order_statistics, trimmed_moments
 
 _UP_TO_HALF = Rule("between 0 and 0.5", lambda values: (values >= 0) & (values <= 0.5))
 _HALF = np.array([[0.5]])
@@ -24,12 +26,16 @@ def median(x: Vector) -> Floats:
 
 
 @register("statistic", "quantile(x, 0.9)")
-def quantile(x: Numeric, p: Annotated[Numeric, PROBABILITY]) -> Batch:
+def quantile(
+    x: Numeric | Distribution, p: Annotated[Numeric, PROBABILITY], *, context: Context
+) -> Batch:
     """The quantile of a sample or of a distribution. A vector `p` gives one for each element.
 
     Sample quantiles are R's type 7, which is also NumPy's default: linear between the ordered
     values, with the least at `p=0` and the greatest at `p=1`.
     """
+    if isinstance(x, Distribution):
+        return x.quantile(p, context)
     if x.ndim != 1:
         raise InputError(f"x must be a vector or a distribution, not {x.noun}")
     if p.ndim > 1:
@@ -62,10 +68,8 @@ def mad(x: Vector, center: Number | None = None, constant: float = 1.4826) -> Fl
 
     The default constant is R's, which makes it estimate the SD of normal data.
     """
-    ordered, deviations = sorted_rows(x), np.empty(x.rows)
-    centres = median(x) if center is None else center
-    _fill_median_deviations(ordered.data, ordered.sizes, centres, deviations)
-    return constant * deviations
+    deviations = x.data - (median(x) if center is None else center)[:, np.newaxis]
+    return constant * median(Batch(np.abs(deviations, out=deviations), x.lengths))
 
 
 def sample_quantiles(x: Batch, probabilities: Floats) -> Floats:
@@ -101,33 +105,3 @@ def _interpolate(neighbours: Floats, weights: Floats) -> Floats:
             low, high = neighbours[row, 2 * column], neighbours[row, 2 * column + 1]
             values[row, column] = low if low == high else (1 - weight) * low + weight * high
     return values
-
-
-@kernel
-def _fill_median_deviations(
-    ordered: Floats, sizes: Ints, centres: Floats, deviations: Floats
-) -> None:
-    for row in range(len(ordered)):
-        size, centre = sizes[row], centres[row]
-        if (
-            size == 0
-            or np.isnan(ordered[row, size - 1] - centre)
-            or ordered[row, 0] == centre == -np.inf
-        ):
-            deviations[row] = np.nan
-            continue
-        lower = _reach(ordered, row, size, centre, (size + 1) // 2)
-        upper = lower if size % 2 else _reach(ordered, row, size, centre, size // 2 + 1)
-        deviations[row] = lower / 2 + upper / 2
-
-
-@inlined
-def _reach(ordered: Floats, row: int, size: int, centre: float, count: int) -> float:
-    """How far from the centre the nearest `count` values reach. They are neighbours."""
-    start, choices = 0, size - count
-    while choices > 0:
-        half = (choices + 1) // 2
-        probe = start + half - 1
-        start += half * (centre - ordered[row, probe] > ordered[row, probe + count] - centre)
-        choices -= half
-    return float(max(centre - ordered[row, start], ordered[row, start + count - 1] - centre))

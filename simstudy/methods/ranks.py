@@ -7,6 +7,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import kernel
+from simstudy.methods.sorting import padded
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +39,22 @@ def _ranks(x: Batch) -> Ranks:
     if x.lengths is None:
         order = np.argsort(x.data, axis=1)
     else:
-        used = np.arange(x.shape[0]) < x.lengths[:, np.newaxis]
-        order = np.argsort(np.where(used, x.data, np.nan), axis=1, kind="stable")
+        order = np.argsort(padded(x, np.inf), axis=1)  # nan would slow NumPy's sort down
+        _move_padding_last(order, x.lengths)
     values, ties = np.ones(x.data.shape), np.empty(x.rows)
     _fill_ranks(x.data, x.sizes, order, values, ties)
     return Ranks(Batch(values, x.lengths), ties, order)
+
+
+@kernel
+def _move_padding_last(order: Ints, sizes: Ints) -> None:
+    for row in range(len(order)):
+        count = 0
+        for step in range(order.shape[1]):
+            order[row, count] = place = order[row, step]
+            count += place < sizes[row]
+        for place in range(count, order.shape[1]):
+            order[row, place] = place
 
 
 @kernel

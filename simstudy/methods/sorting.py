@@ -4,17 +4,18 @@ A subclass of `Batch` that knows a shorter way can register it with `sorted_rows
 `order_statistics` and `trimmed_moments`. The last two default to reading the first.
 """
 
-from functools import lru_cache, singledispatch
+from functools import singledispatch
 
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import kernel
-from simstudy.methods.lanes import WIDTH, copies, gather, if_less, if_nan, load, scatter, store
+from simstudy.methods.lanes import WIDTH
 from simstudy.methods.moments import Moments, mean_about, sums_about
+from simstudy.methods.sorting_network import sort_by_network
 
-_LONGEST_FOR_NETWORK = 200  # beyond this NumPy's sort, with fewer comparisons, is faster
+_LONGEST_FOR_NETWORK = 400  # beyond this NumPy's sort, with fewer comparisons, is faster
 
 
 @singledispatch
@@ -46,17 +47,20 @@ def trimmed_moments(x: Batch, trim: float) -> Moments:
     return Moments(parts[0], parts[1], parts[2])
 
 
+def padded(x: Batch, filler: float) -> Floats:
+    """A copy of the vectors with `filler` for their padding."""
+    data = x.data.copy()
+    if x.lengths is not None:
+        _fill_padding(data, x.lengths, filler)
+    return data
+
+
 def _sorted_rows(x: Batch) -> Batch:
     longest = x.shape[0] if x.lengths is None else int(x.lengths.max(initial=0))
     if longest <= _LONGEST_FOR_NETWORK and x.rows >= WIDTH:
-        ordered = np.empty(x.data.shape)
-        scratch = np.empty((longest + 1) * WIDTH)
-        _sort_by_network(x.data, x.sizes.astype(float), _network(longest), scratch, ordered)
-    else:
-        ordered = x.data.copy()
-        if x.lengths is not None:
-            _fill_padding(ordered, x.lengths)
-        ordered[:, :longest].sort(axis=1)
+        return x.like(sort_by_network(x.data, x.sizes, longest), x.lengths)
+    ordered = padded(x, np.nan)
+    ordered[:, :longest].sort(axis=1)
     return x.like(ordered, x.lengths)
 
 
@@ -73,49 +77,11 @@ def _ordered_at(x: Batch, places: Ints) -> Floats:
     return sorted_rows(x).data
 
 
-@lru_cache(maxsize=_LONGEST_FOR_NETWORK)
-def _network(size: int) -> Ints:
-    """The pairs of Batcher's merge exchange (Knuth, 5.2.2 M), as places in a column of lanes."""
-    places, pairs = np.arange(size), [np.empty((0, 2), np.int64)]
-    powers = [1 << bit for bit in reversed(range(max(size - 1, 0).bit_length()))]
-    for power in powers:
-        merges = [(power, 0), *((higher - power, power) for higher in powers if higher > power)]
-        for distance, side in merges:
-            firsts = places[(places & power == side) & (places + distance < size)]
-            pairs.append(np.column_stack([firsts, firsts + distance]))
-    return np.concatenate(pairs) * WIDTH
-
-
 @kernel
-def _sort_by_network(
-    data: Floats, sizes: Floats, pairs: Ints, scratch: Floats, ordered: Floats
-) -> None:
-    """Sort a row in each lane. Padding and missing values go to the end as infinities."""
-    rows, width = data.shape
-    longest = len(scratch) // WIDTH - 1
-    for block in range(0, rows, WIDTH):
-        first = min(block, rows - WIDTH)
-        used, missing = load(sizes, first), copies(0.0)
-        for place in range(longest):
-            values = if_less(place, used, gather(data, first * width + place, width), np.inf)
-            missing += if_nan(values, 1.0, 0.0)
-            store(scratch, place * WIDTH, if_less(values, np.inf, values, np.inf))
-        for pair in range(len(pairs)):
-            low, high = pairs[pair, 0], pairs[pair, 1]
-            a, b = load(scratch, low), load(scratch, high)
-            store(scratch, low, if_less(a, b, a, b))
-            store(scratch, high, if_less(b, a, a, b))
-        present = used - missing
-        for place in range(width):
-            values = load(scratch, min(place, longest) * WIDTH)
-            scatter(ordered, first * width + place, width, if_less(place, present, values, np.nan))
-
-
-@kernel
-def _fill_padding(data: Floats, sizes: Ints) -> None:
+def _fill_padding(data: Floats, sizes: Ints, filler: float) -> None:
     for row in range(len(data)):
         for place in range(sizes[row], data.shape[1]):
-            data[row, place] = np.nan
+            data[row, place] = filler
 
 
 @kernel

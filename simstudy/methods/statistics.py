@@ -10,6 +10,7 @@ from simstudy.core.context import Context
 from simstudy.core.kernel import kernel, reordering_kernel
 from simstudy.core.parameters import Numeric, Vector
 from simstudy.core.registry import register
+from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, if_nan, load, load_first, total
 from simstudy.methods.moments import moments, totals
 
 
@@ -65,13 +66,15 @@ def max_(x: Numeric, *, context: Context) -> Batch:
 @register("statistic", "any(x > 2)")
 def any_(x: Numeric) -> Batch:
     """Whether some value is true. Missing if none is true and some are missing."""
-    return Batch(_some(x, True), kind=Kind.TRUTH)
+    largest, missing = _scan(_magnitudes(x), 1.0)
+    return Batch(np.where(largest > 0, 1.0, missing), kind=Kind.TRUTH)
 
 
 @register("statistic", "all(x < 2)")
 def all_(x: Numeric) -> Batch:
     """Whether every value is true. Missing if none is false and some are missing."""
-    return Batch(1 - _some(x, False), kind=Kind.TRUTH)
+    least, missing = _scan(_magnitudes(x), -1.0)
+    return Batch(np.where(least > 0, 1 + missing, 0.0), kind=Kind.TRUTH)
 
 
 @register("statistic", "skewness(x)")
@@ -102,17 +105,21 @@ def _counting_kind(x: Batch) -> Kind:
 
 def _extreme(x: Batch, sign: float, context: Context) -> Batch:
     values = _as_vector(x)
-    sizes, extremes = values.sizes, np.empty(x.rows)
-    _fill_extremes(values.data, sizes, sign, extremes)
-    if not sizes.all():
-        context.warn(sizes == 0, "the least or greatest of no values is infinite")
-    return Batch(extremes, kind=_counting_kind(x))
+    if values.lengths is not None or values.shape[0] == 0:
+        context.warn(values.sizes == 0, "the least or greatest of no values is infinite")
+    extremes, missing = _scan(values, sign)
+    return Batch(extremes + missing, kind=_counting_kind(x))
 
 
-def _some(x: Batch, wanted: bool) -> Floats:
-    values, found = _as_vector(x), np.empty(x.rows)
-    _fill_found(values.data, values.sizes, wanted, found)
-    return found
+def _magnitudes(x: Batch) -> Batch:
+    return _as_vector(x if x.kind is Kind.TRUTH else Batch(np.abs(x.data), x.lengths))
+
+
+def _scan(x: Batch, sign: float) -> tuple[Floats, Floats]:
+    """The greatest (sign 1) or least (-1) value present, and `nan` if some are missing, else 0."""
+    parts = np.empty((2, x.rows))
+    _fill_extremes(x.data, x.sizes, sign, parts)
+    return parts[0], parts[1]
 
 
 def _shape(x: Batch) -> tuple[Floats, Floats]:
@@ -122,26 +129,17 @@ def _shape(x: Batch) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _fill_extremes(data: Floats, sizes: Ints, sign: float, extremes: Floats) -> None:
+def _fill_extremes(data: Floats, sizes: Ints, sign: float, parts: Floats) -> None:
     for row in range(len(data)):
-        greatest, missing = -np.inf, False
-        for place in range(sizes[row]):
-            greatest = max(greatest, sign * data[row, place])
-            missing |= np.isnan(data[row, place])
-        extremes[row] = np.nan if missing else sign * greatest
-
-
-@kernel
-def _fill_found(data: Floats, sizes: Ints, wanted: bool, found: Floats) -> None:
-    for row in range(len(data)):
-        answer = 0.0
-        for place in range(sizes[row]):
-            if np.isnan(data[row, place]):
-                answer = np.nan
-            elif (data[row, place] != 0) == wanted:
-                answer = 1.0
-                break
-        found[row] = answer
+        start, size = row * data.shape[1], sizes[row]
+        best, missing = copies(-np.inf), copies(0.0)
+        while size > WIDTH:
+            values = load(data, start) * sign
+            best, missing = if_less(best, values, values, best), if_nan(values, values, missing)
+            start, size = start + WIDTH, size - WIDTH
+        values = load_first(data, start, size, -np.inf * sign) * sign
+        parts[0, row] = greatest(if_less(best, values, values, best)) * sign
+        parts[1, row] = total(if_nan(values, values, missing))
 
 
 @reordering_kernel

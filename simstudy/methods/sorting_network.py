@@ -1,0 +1,115 @@
+"""Sorting many short rows at once, one in each SIMD lane, by comparisons fixed in advance.
+
+Runs of four values are sorted and merged in registers. Any network that sorts single values also
+sorts such runs, if each of its exchanges becomes a merge.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.kernel import inlined, kernel
+from simstudy.methods.lanes import (
+    WIDTH,
+    Lanes,
+    copies,
+    gather,
+    if_less,
+    if_nan,
+    load,
+    scatter,
+    store,
+)
+
+_RUN = 4
+
+
+def sort_by_network(data: Floats, sizes: Ints, longest: int) -> Floats:
+    """Sort at least `WIDTH` rows. Missing values come last, and the padding is `nan`."""
+    ordered = np.empty(data.shape)
+    scratch = np.empty((longest + _RUN + 1) * WIDTH)
+    scratch = scratch[-scratch.ctypes.data // scratch.itemsize % WIDTH :]  # on whole cache lines
+    pairs = _network(-(-longest // _RUN))
+    _sort(data, sizes.astype(np.float64), longest, pairs, scratch, ordered)
+    return ordered
+
+
+@cache
+def _network(runs: int) -> Ints:
+    """The pairs of Batcher's merge exchange (Knuth, 5.2.2 M), as places in the scratch array."""
+    pairs = []
+    powers = [1 << bit for bit in reversed(range(max(runs - 1, 0).bit_length()))]
+    for power in powers:
+        merges = [(power, 0), *((higher - power, power) for higher in powers if higher > power)]
+        for gap, side in merges:
+            pairs += [(run, run + gap) for run in range(runs - gap) if run & power == side]
+    return np.array(pairs, np.int64).reshape(-1, 2) * (_RUN * WIDTH)
+
+
+@kernel
+def _sort(
+    data: Floats, sizes: Floats, longest: int, pairs: Ints, scratch: Floats, ordered: Floats
+) -> None:
+    rows, width = data.shape
+    for place in range(longest, longest + _RUN):
+        store(scratch, place * WIDTH, np.inf)
+    for block in range(0, rows, WIDTH):
+        first = min(block, rows - WIDTH)
+        used, missing = load(sizes, first), copies(0.0)
+        for place in range(longest):  # padding and missing values travel as infinities
+            values = if_less(place, used, gather(data, first * width + place, width), np.inf)
+            missing += if_nan(values, 1.0, 0.0)
+            store(scratch, place * WIDTH, if_less(values, np.inf, values, np.inf))
+        for start in range(0, longest * WIDTH, _RUN * WIDTH):
+            _sort_run(scratch, start)
+        for pair in range(len(pairs)):
+            _merge_runs(scratch, pairs[pair, 0], pairs[pair, 1])
+        present = used - missing
+        for place in range(width):
+            values = load(scratch, min(place, longest) * WIDTH)
+            scatter(ordered, first * width + place, width, if_less(place, present, values, np.nan))
+
+
+@inlined
+def _sort_run(scratch: Floats, start: int) -> None:
+    a, b, c, d = _load_run(scratch, start)
+    (a, b), (c, d) = _in_order(a, b), _in_order(c, d)
+    (a, c), (b, d) = _in_order(a, c), _in_order(b, d)
+    b, c = _in_order(b, c)
+    _store_run(scratch, start, a, b, c, d)
+
+
+@inlined
+def _merge_runs(scratch: Floats, low: int, high: int) -> None:
+    a, b, c, d = _load_run(scratch, low)
+    e, f, g, h = _load_run(scratch, high)
+    (a, e), (c, g) = _in_order(a, e), _in_order(c, g)
+    (b, f), (d, h) = _in_order(b, f), _in_order(d, h)
+    (c, e), (d, f) = _in_order(c, e), _in_order(d, f)
+    (b, c), (d, e), (f, g) = _in_order(b, c), _in_order(d, e), _in_order(f, g)
+    _store_run(scratch, low, a, b, c, d)
+    _store_run(scratch, high, e, f, g, h)
+
+
+@inlined
+def _in_order(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    return if_less(b, a, b, a), if_less(b, a, a, b)
+
+
+@inlined
+def _load_run(scratch: Floats, start: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    return (
+        load(scratch, start),
+        load(scratch, start + WIDTH),
+        load(scratch, start + 2 * WIDTH),
+        load(scratch, start + 3 * WIDTH),
+    )
+
+
+@inlined
+def _store_run(scratch: Floats, start: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
+    store(scratch, start, a)
+    store(scratch, start + WIDTH, b)
+    store(scratch, start + 2 * WIDTH, c)
+    store(scratch, start + 3 * WIDTH, d)
