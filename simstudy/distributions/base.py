@@ -57,7 +57,6 @@ class Distribution(Composite):
 
     def check(self, context: Context) -> None:
         """Refuse parameters that do not go together."""
-        Size.common(self.parameters, context)
 
     def sample(self, size: Size, streams: Streams, context: Context) -> Batch:
         return size.batch(self.inverse(size.filled(samplers.open_uniform, streams)), self.kind)

@@ -14,8 +14,9 @@ from simstudy.distributions.samplers import Drawn, at, pad
 from simstudy.streams.bits import State, state_of
 from simstudy.streams.variates import next_gamma, next_open_uniform, next_uniform
 
-_SMALL_MEAN = 24
-_MOST_STEPS = 96  # a count of small mean passes this with a probability below 1e-27
+_SMALL_MEAN = 16.0  # up to which a search beats rejection
+_TABLED_MEAN = 400.0  # up to which a table does. P(0) is still far from underflow
+_TABLE_SIZE = 700
 _BUCKETS = 256
 _WORTH_A_TABLE = 16  # draws
 
@@ -23,9 +24,10 @@ _WORTH_A_TABLE = 16  # draws
 @kernel
 def binomial(states: Words, counts: Ints, sizes: Floats, probs: Floats, out: Floats) -> None:
     """A table gives the same values as the search that it saves, so its use changes no bits."""
-    table, guide = np.empty(_MOST_STEPS + 1), np.empty(_BUCKETS, np.uint8)
+    table, guide = np.empty(_TABLE_SIZE), np.empty(_BUCKETS, np.int64)
     tabled = np.nan, np.nan
     constant = sizes.shape[1] == 1 and probs.shape[1] == 1
+    searched = _TABLED_MEAN if constant else _SMALL_MEAN
     for row in range(len(out)):
         state = state_of(states, row)
         pad(out, row, counts[row])
@@ -33,23 +35,23 @@ def binomial(states: Words, counts: Ints, sizes: Floats, probs: Floats, out: Flo
             size, prob = at(sizes, row, 0), at(probs, row, 0)
             ahead = row + _WORTH_A_TABLE
             lasts = at(sizes, ahead, 0) == size and at(probs, ahead, 0) == prob
+            worthwhile = lasts or counts[row] >= _WORTH_A_TABLE
             flipped, chance, mean = _rarer_outcome(size, prob)
-            if (size, prob) != tabled and 0 <= mean < _SMALL_MEAN:  # noqa: SIM102
-                if lasts or counts[row] >= _WORTH_A_TABLE:
-                    _tabulate(np.rint(size), chance, table, guide)
-                    tabled = size, prob
+            if (size, prob) != tabled and worthwhile and 0 <= mean < searched:
+                _tabulate(np.rint(size), chance, mean, table, guide)
+                tabled = size, prob
             if (size, prob) == tabled:
+                start, sign = (np.rint(size), -1.0) if flipped else (0.0, 1.0)
                 for place in range(counts[row]):
                     uniform, state = next_uniform(state)
-                    count = np.uint64(guide[np.uint64(np.int64(uniform * _BUCKETS))])
+                    count = guide[int(uniform * _BUCKETS)]
                     while uniform >= table[count]:
-                        count += np.uint64(1)
-                    out[row, place] = (
-                        np.rint(size) - np.int64(count) if flipped else np.int64(count)
-                    )
+                        count += 1
+                    out[row, place] = start + sign * count
                 continue
         for place in range(counts[row]):
-            out[row, place], state = _count(state, at(sizes, row, place), at(probs, row, place))
+            size, prob = at(sizes, row, place), at(probs, row, place)
+            out[row, place], state = _count(state, size, prob, searched)
 
 
 @kernel
@@ -63,7 +65,8 @@ def negative_binomial(
         for place in range(counts[row]):
             size = at(sizes, row, place)
             frailty, state = next_gamma(state, size)
-            out[row, place], state = _count(state, np.inf, frailty * at(means, row, place) / size)
+            mean = frailty * at(means, row, place) / size
+            out[row, place], state = _count(state, np.inf, mean, _SMALL_MEAN)
 
 
 @inlined
@@ -85,9 +88,15 @@ def _recurrence(size: float, prob: float) -> tuple[float, float, float]:
 
 
 @inlined
-def _tabulate(size: float, prob: float, table: Floats, guide: Ints) -> None:
+def _last_count(size: float, mean: float) -> float:
+    """Where a search ends. A count passes this with a probability below 1e-20."""
+    return min(size, float(int(mean + 11 * math.sqrt(mean) + 16)))
+
+
+@inlined
+def _tabulate(size: float, prob: float, mean: float, table: Floats, guide: Ints) -> None:
     term, a, b = _recurrence(size, prob)
-    total, last = term, int(min(size, _MOST_STEPS))
+    total, last = term, int(_last_count(size, mean))
     for count in range(last):
         table[count] = total
         term *= a + b / (count + 1)
@@ -101,23 +110,23 @@ def _tabulate(size: float, prob: float, table: Floats, guide: Ints) -> None:
 
 
 @inlined
-def _count(state: State, size: float, prob: float) -> Drawn:
+def _count(state: State, size: float, prob: float, searched: float) -> Drawn:
     flipped, chance, mean = _rarer_outcome(size, prob)
     size = np.rint(size)
     if not 0 <= mean < np.inf:
         return np.nan, state
-    if mean < _SMALL_MEAN:
-        count, state = _by_search(state, size, chance)
+    if mean < searched:
+        count, state = _by_search(state, size, chance, mean)
     else:
         count, state = _by_rejection(state, size, chance, mean)
     return (size - count if flipped else count), state
 
 
 @inlined
-def _by_search(state: State, size: float, prob: float) -> Drawn:
+def _by_search(state: State, size: float, prob: float, mean: float) -> Drawn:
     uniform, state = next_uniform(state)
     term, a, b = _recurrence(size, prob)
-    total, count, last = term, 0.0, min(size, _MOST_STEPS)
+    total, count, last = term, 0.0, _last_count(size, mean)
     while uniform >= total and count < last:
         count += 1
         term *= a + b / count

@@ -42,7 +42,7 @@ def family(example: str) -> Callable[[Class], Class]:
 
     def decorate(cls: Class) -> Class:
         dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
-        parameters = [_plain_default(each) for each in inspect.signature(cls).parameters.values()]
+        parameters = list(inspect.signature(cls).parameters.values())
         build = constructor(cls, parameters, cls.__doc__ or "")
         register("distribution", f"draw({example}, n)", name=cls.__name__.lower())(build)
         return cls
@@ -66,10 +66,3 @@ def constructor(
     build.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
     build.__doc__ = doc
     return build
-
-
-def _plain_default(parameter: inspect.Parameter) -> inspect.Parameter:
-    default = parameter.default
-    return (
-        parameter.replace(default=int(default.data[0])) if isinstance(default, Batch) else parameter
-    )

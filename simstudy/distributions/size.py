@@ -117,7 +117,9 @@ class Size:
         if parameter.shape != self.shape:
             full = (parameter.rows, *self.shape)
             parameter = Batch(np.broadcast_to(lined_up(parameter, self.shape), full))
-        return parameter.data.reshape(parameter.rows, math.prod(self.shape))
+        flat = parameter.data.reshape(parameter.rows, math.prod(self.shape))
+        # One column would pass for a single number, which a sampler may treat in another way.
+        return flat.repeat(2, axis=1) if flat.shape[1] == 1 else flat
 
     def __str__(self) -> str:
         return " by ".join(map(str, self.shape))
