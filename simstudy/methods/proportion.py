@@ -1,0 +1,99 @@
+"""Intervals for a binomial proportion."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal, TypeAlias
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from simstudy.core.arrays import Floats
+from simstudy.core.context import Context
+from simstudy.core.parameters import FINITE, NOT_NEGATIVE, Number
+from simstudy.core.registry import register
+from simstudy.core.result import Result
+from simstudy.core.values import Lazy
+from simstudy.methods.null_tables import per_distinct
+
+Interval: TypeAlias = Literal["wilson", "wald", "clopper-pearson", "agresti-coull", "jeffreys"]
+Limits: TypeAlias = tuple[Floats, Floats]
+
+
+@register("test", "proportion(successes, n)")
+def proportion(
+    successes: Annotated[Number, NOT_NEGATIVE],
+    n: Annotated[Number, NOT_NEGATIVE, FINITE],
+    interval: Interval = "wilson",
+    *,
+    context: Context,
+) -> Result:
+    """The proportion `successes / n`, with its standard error and an interval.
+
+    `"wald"` may reach past 0 and 1. The others stay within them, start at 0 where there are no
+    successes and end at 1 where there are no failures. `"wilson"` has no continuity correction.
+    `successes` need not be whole.
+    """
+    context.reject(n == 0, "there are no trials")
+    context.reject(successes > n, "there are more successes than trials")
+    share = successes / n
+    limits = Lazy(lambda: proportion_limits(successes, n, interval, (1 - context.confidence) / 2))
+    return Result.of(
+        estimate=share,
+        se=lambda: np.sqrt(share * (1 - share) / n),
+        lower=lambda: limits()[0],
+        upper=lambda: limits()[1],
+    )
+
+
+def proportion_limits(successes: Floats, n: Floats, interval: str, tail: float) -> Limits:
+    """The limits that leave `tail` on each side."""
+    lower, upper = _LIMITS[interval](successes, n, tail)
+    if interval == "wald":
+        return lower, upper
+    return (
+        np.where(successes == 0, 0.0, np.maximum(lower, 0)),
+        np.where(successes == n, 1.0, np.minimum(upper, 1)),
+    )
+
+
+def _wald(successes: Floats, n: Floats, tail: float) -> Limits:
+    share = successes / n
+    margin = -ndtri(tail) * np.sqrt(share * (1 - share) / n)
+    return share - margin, share + margin
+
+
+def _agresti_coull(successes: Floats, n: Floats, tail: float) -> Limits:
+    added = ndtri(tail) ** 2
+    return _wald(successes + added / 2, n + added, tail)
+
+
+def _wilson(successes: Floats, n: Floats, tail: float) -> Limits:
+    share, pull = successes / n, ndtri(tail) ** 2 / n
+    centre, margin = share + pull / 2, np.sqrt(pull * (share * (1 - share) + pull / 4))
+    return (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
+
+
+def _clopper_pearson(successes: Floats, n: Floats, tail: float) -> Limits:
+    return _beta_quantile(successes, n, 0, tail), _beta_quantile(successes, n, 1, 1 - tail)
+
+
+def _jeffreys(successes: Floats, n: Floats, tail: float) -> Limits:
+    return _beta_quantile(successes, n, 0.5, tail), _beta_quantile(successes, n, 0.5, 1 - tail)
+
+
+def _beta_quantile(successes: Floats, n: Floats, added: float, p: float) -> Floats:
+    """After one more trial, of which the part `added` is a success."""
+
+    def quantile(hits: Floats, trials: Floats) -> Floats:
+        return np.asarray(betaincinv(hits + added, trials - hits + (1 - added), p))
+
+    successes, n = np.broadcast_arrays(successes, n)
+    return per_distinct(quantile, successes.ravel(), n.ravel()).reshape(n.shape)
+
+
+_LIMITS: dict[str, Callable[[Floats, Floats, float], Limits]] = {
+    "wilson": _wilson,
+    "wald": _wald,
+    "clopper-pearson": _clopper_pearson,
+    "agresti-coull": _agresti_coull,
+    "jeffreys": _jeffreys,
+}
