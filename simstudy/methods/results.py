@@ -2,14 +2,12 @@
 
 from typing import Annotated
 
-import numpy as np
-
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import NOT_NEGATIVE, POSITIVE, PROBABILITY, Number
 from simstudy.core.registry import register
 from simstudy.core.result import RESULT_FIELDS, Alternative, Result
-from simstudy.methods.student import t_result
+from simstudy.methods.student import INFINITE, ZERO, t_result
 
 
 @register("test", "result(estimate=median(x), lower=min(x), upper=max(x))")
@@ -38,8 +36,8 @@ def result(
 def wald(
     estimate: Number,
     se: Annotated[Number, NOT_NEGATIVE],
-    df: Annotated[Number, POSITIVE] | float = np.inf,
-    null: Number | float = 0,
+    df: Annotated[Number, POSITIVE] = INFINITE,
+    null: Number = ZERO,
     alternative: Alternative = "two-sided",
     *,
     context: Context,

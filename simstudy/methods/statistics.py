@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.batch import Batch, Kind
+from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.context import Context
+from simstudy.core.errors import InputError
 from simstudy.core.kernel import kernel, reordering_kernel
 from simstudy.core.parameters import Numeric, Vector
 from simstudy.core.registry import register
@@ -46,21 +47,23 @@ def length(x: Batch) -> Batch:
 
 
 @register("statistic", "min(x)")
-def min_(x: Numeric, *, context: Context) -> Batch:
-    """The least value of a vector or matrix. `minimum(a, b)` compares two values.
+def min_(x: Numeric, *more: Numeric, context: Context) -> Batch:
+    """The least value of a vector or matrix, or of several single numbers.
 
-    As in R, no values give `inf` and a warning.
+    `minimum(a, b)` compares vectors element by element. As in R, no values give `inf` and a
+    warning.
     """
-    return _extreme(x, -1.0, context)
+    return _extreme(_listed([x, *more], "minimum") if more else x, -1.0, context)
 
 
 @register("statistic", "max(x)")
-def max_(x: Numeric, *, context: Context) -> Batch:
-    """The greatest value of a vector or matrix. `maximum(a, b)` compares two values.
+def max_(x: Numeric, *more: Numeric, context: Context) -> Batch:
+    """The greatest value of a vector or matrix, or of several single numbers.
 
-    As in R, no values give `-inf` and a warning.
+    `maximum(a, b)` compares vectors element by element. As in R, no values give `-inf` and a
+    warning.
     """
-    return _extreme(x, 1.0, context)
+    return _extreme(_listed([x, *more], "maximum") if more else x, 1.0, context)
 
 
 @register("statistic", "any(x > 2)")
@@ -101,6 +104,16 @@ def _as_vector(x: Batch) -> Batch:
 
 def _counting_kind(x: Batch) -> Kind:
     return Kind.NUMBER if x.kind is Kind.NUMBER else Kind.WHOLE
+
+
+def _listed(numbers: list[Batch], instead: str) -> Batch:
+    if any(number.ndim for number in numbers):
+        raise InputError(
+            f"several arguments must be single numbers. {instead}(a, b) compares element by "
+            "element, and concatenate([a, b]) joins vectors"
+        )
+    columns = np.broadcast_arrays(*(number.data for number in numbers))
+    return same_kind(numbers)[0].like(np.column_stack(columns))
 
 
 def _extreme(x: Batch, sign: float, context: Context) -> Batch:

@@ -3,9 +3,12 @@
 import numpy as np
 
 from simstudy.core.arrays import Floats
-from simstudy.core.result import Alternative, Result
+from simstudy.core.result import Alternative, Extreme, Result
 from simstudy.core.values import Lazy
 from simstudy.methods.t_kernels import fill_quantiles, fill_tails
+
+ZERO = np.zeros(1)
+INFINITE = np.full(1, np.inf)
 
 
 def t_tail(t: Floats | float, df: Floats | float) -> Floats:
@@ -45,8 +48,7 @@ def t_result(
     confidence: float,
 ) -> Result:
     """The test and interval of an estimate. Without `df` they are normal, with no such field."""
-    freedom = np.atleast_1d(np.inf if df is None else df)
-    statistic = Lazy(lambda: (estimate - null) / se)
+    freedom = INFINITE if df is None else np.atleast_1d(df)
     level = (1 + confidence) / 2 if alternative == "two-sided" else confidence
     margin = Lazy(lambda: t_quantile(level, freedom) * se)
     fields: dict[str, Floats | Lazy[Floats]] = {
@@ -54,17 +56,17 @@ def t_result(
         "se": se,
         "lower": Lazy(lambda: _limit(estimate - margin(), -np.inf, alternative == "less")),
         "upper": Lazy(lambda: _limit(estimate + margin(), np.inf, alternative == "greater")),
-        "statistic": statistic,
+        "statistic": Lazy(lambda: (estimate - null) / se),
         **({} if df is None else {"df": freedom}),
-        "p_value": Lazy(lambda: t_p_value(statistic(), freedom, alternative)),
+        "p_value": Lazy(lambda: t_p_value((estimate - null) / se, freedom, alternative)),
     }
-    extreme = "absolute" if alternative == "two-sided" else alternative
+    extreme: Extreme = "absolute" if alternative == "two-sided" else alternative
     return Result(fields, extreme, np.atleast_1d(null))
 
 
 def t_p_value(statistic: Floats, df: Floats | float, alternative: Alternative) -> Floats:
     if alternative == "two-sided":
-        return 2 * t_tail(np.abs(statistic), df)
+        return 2.0 * t_tail(np.abs(statistic), df)
     return t_tail(statistic if alternative == "greater" else -statistic, df)
 
 

@@ -16,7 +16,7 @@ from simstudy.core.result import Alternative, Result
 from simstudy.core.subset import complete
 from simstudy.methods.moments import Moments, moments
 from simstudy.methods.sorting import order_statistics, trimmed_moments
-from simstudy.methods.student import t_result
+from simstudy.methods.student import ZERO, t_result
 
 _BELOW_HALF = Rule("0 or more and below 0.5", lambda values: (values >= 0) & (values < 0.5))
 _ROUNDING = 10 * float(np.finfo(float).eps)  # R calls data constant below this relative error
@@ -28,7 +28,7 @@ _INFINITE = "the data hold an infinite value"
 def t_test(
     x: Vector,
     y: Vector | None = None,
-    mu: Number | float = 0,
+    mu: Number = ZERO,
     paired: bool = False,
     equal_var: bool = False,
     trim: Annotated[float, _BELOW_HALF] = 0,
@@ -63,7 +63,7 @@ def t_test(
 def z_test(
     x: Vector,
     sd: Annotated[Number, POSITIVE, FINITE] | None = None,
-    mu: Number | float = 0,
+    mu: Number = ZERO,
     alternative: Alternative = "two-sided",
     *,
     context: Context,

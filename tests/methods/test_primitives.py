@@ -1,0 +1,87 @@
+"""Moments, sorting and ranks."""
+
+import statistics
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from simstudy.core.batch import Batch
+from simstudy.core.context import Context, Faults
+from simstudy.methods.moments import moments, totals
+from simstudy.methods.quantiles import median, quantile, trimmed_mean
+from simstudy.methods.ranks import ranks
+from simstudy.methods.sorting import order_statistics, sorted_rows
+from simstudy.methods.statistics import mean, sd
+from simstudy.methods.t_tests import t_test
+
+AWKWARD = st.sampled_from([np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -2.5, 1e300, 5e-324])
+
+
+@pytest.mark.parametrize("offset", [0, 1e6, 1e12])
+@pytest.mark.parametrize("first", [0, 5, 1e4])
+def test_moments_stay_accurate_far_from_zero_and_from_the_first_value(offset, first):
+    values = np.r_[first, np.random.default_rng(0).normal(size=999)] + offset
+    found = moments(Batch.shared(values))
+    assert_allclose(found.mean, statistics.mean(values), rtol=1e-15, atol=1e-14)
+    assert_allclose(found.variance, statistics.variance(values), rtol=1e-13)
+
+
+def test_sorting_at_every_width():
+    rng = np.random.default_rng(0)
+    for width in [*range(140), 255, 257, 399, 400, 401]:
+        data = rng.normal(size=(43, width))
+        assert_array_equal(sorted_rows(Batch(data)).data, np.sort(data))
+
+
+@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@given(st.lists(st.lists(AWKWARD, max_size=11), min_size=6, max_size=18), AWKWARD)
+def test_sorting_and_ranking_ignore_the_padding(rows, filler):
+    data = [row + [filler] * (12 - len(row)) for row in rows]
+    x = Batch(data, np.array([len(row) for row in rows]))
+    for index, row in enumerate(rows):
+        assert_array_equal(sorted_rows(x).row(index), np.sort(row))
+        assert_array_equal(x.data[index, ranks(x).order[index, : len(row)]], np.sort(row))
+        assert_array_equal(ranks(x).values.row(index), stats.rankdata(row, nan_policy="omit"))
+        counts = np.unique(row, return_counts=True, equal_nan=False)[1]
+        assert ranks(x).ties[index] == (counts**3 - counts).sum()
+
+
+def test_order_statistics_outside_the_row_are_missing():
+    found = order_statistics(Batch([[3, 1, 2]], np.array([2])), np.array([[-1, 0, 1, 2]]))
+    assert_array_equal(found, [[np.nan, 1, 3, np.nan]])
+
+
+class Virtual(Batch):
+    """A batch without data of its own."""
+
+    rows = property(lambda self: self.source.rows)
+    shape = property(lambda self: self.source.shape)
+
+    def __init__(self, source):
+        self.source, self.lengths, self.kind = source, None, source.kind
+
+
+totals.register(Virtual, lambda x: totals(x.source))
+moments.register(Virtual, lambda x: moments(x.source))
+sorted_rows.register(Virtual, lambda x: sorted_rows(x.source))
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        mean,
+        sd,
+        median,
+        lambda x: trimmed_mean(x, 0.2),
+        lambda x: quantile(x, Batch([0.3]), context=Context(Faults(3))).data,
+        lambda x: t_test(x, x, mu=1, context=Context(Faults(3)))["p_value"],
+        lambda x: t_test(x, trim=0.2, context=Context(Faults(3)))["p_value"],
+    ],
+)
+def test_statistics_reach_the_data_through_the_primitives_alone(statistic):
+    x = Batch(np.random.default_rng(0).normal(size=(3, 500)))
+    assert_array_equal(statistic(Virtual(x)), statistic(x))
