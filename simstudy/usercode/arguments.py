@@ -12,17 +12,18 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
 from simstudy.core.result import Result
-from simstudy.core.values import VOID, Composite, Value, force, noun_of
-from simstudy.usercode.messages import Opaque, Returned, Rng
+from simstudy.core.values import VOID, Composite, Value, force, noun_of, take
+from simstudy.usercode.messages import Form, Opaque, Returned, Rng
 
 _LARGEST_WHOLE = 2.0**63
+_LEFT_OUT = object()
 
 
 def portable(value: Value) -> Value:
     """The value in a form that can be sent: without caches, lazy parts or compiled code."""
     value = force(value)
     if isinstance(value, Returned):
-        return Returned(value.data, value.lengths, value.whole)
+        return Returned(value, value.forms)
     if isinstance(value, Batch):
         return value.like(value.data, value.lengths)
     if value is None or isinstance(value, str | Opaque | Rng):
@@ -43,15 +44,21 @@ def portable(value: Value) -> Value:
     )
 
 
-def each_row(value: Value, rows: Ints) -> Iterator[Any]:
+def each_row(value: Value, rows: Ints, absent: object = np.nan) -> Iterator[Any]:
     """The value in each of the rows, as an object that shares no memory with any other."""
+    if isinstance(value, Returned) and (value.forms > Form.WHOLE).any():
+        gaps: dict[int, object] = {Form.NAN: np.nan, Form.NONE: None, Form.ABSENT: absent}
+        forms = np.broadcast_to(take(value.forms, rows), len(rows))
+        return map(gaps.get, forms.tolist(), _batch_rows(value, rows))
     if isinstance(value, Batch):
         return _batch_rows(value, rows)
     if isinstance(value, Opaque):
-        return map(_restore, np.broadcast_to(value.take(rows).pickles, len(rows)))
+        pickles = np.broadcast_to(take(value.pickles, rows), len(rows))
+        return (absent if pickled is None else _restore(pickled) for pickled in pickles)
     if isinstance(value, dict):
-        parts = together([each_row(part, rows) for part in value.values()], len(rows))
-        return (dict(zip(value, row, strict=True)) for row in parts)
+        parts = together([each_row(part, rows, _LEFT_OUT) for part in value.values()], len(rows))
+        pairs = (zip(value, row, strict=True) for row in parts)
+        return ({key: part for key, part in row if part is not _LEFT_OUT} for row in pairs)
     if isinstance(value, tuple):
         return map(list, together([each_row(part, rows) for part in value], len(rows)))
     return repeat(value, len(rows))
@@ -102,7 +109,8 @@ def _batch_rows(batch: Batch, rows: Ints) -> Iterator[Any]:
         return map(_typed_row, repeat(batch), range(batch.rows), exact.tolist())
     data = _typed(batch, batch.data, True) if exact[0] or batch.kind is Kind.TEXT else batch.data
     if batch.ndim == 0:
-        return iter(data.tolist())
+        scalars: list[Any] = data.tolist()
+        return iter(scalars)
     if batch.lengths is None:
         return map(np.ndarray.copy, data)
     return (row[:size].copy() for row, size in zip(data, batch.lengths.tolist(), strict=True))
@@ -110,8 +118,8 @@ def _batch_rows(batch: Batch, rows: Ints) -> Iterator[Any]:
 
 def _exact(batch: Batch) -> Bools:
     """The rows that arrive as integers, truth values or text, for nothing in them is missing."""
-    if isinstance(batch, Returned):
-        return batch.whole
+    if isinstance(batch, Returned) and batch.kind is Kind.NUMBER:
+        return np.equal(batch.forms, Form.WHOLE)
     if batch.kind is Kind.NUMBER:
         return np.zeros(batch.rows, bool)
     return ~batch.any_in_row(~(np.abs(batch.data) < _LARGEST_WHOLE))
@@ -135,8 +143,8 @@ def _typed(batch: Batch, data: Floats, exact: bool) -> NDArray[Any]:
         return data.astype(bool if batch.kind is Kind.TRUTH else np.int64)
 
 
-def _restore(pickled: bytes | None) -> Any:
+def _restore(pickled: bytes) -> Any:
     try:
-        return None if pickled is None else pickle.loads(pickled)
+        return pickle.loads(pickled)
     except Exception as error:
         raise InputError(f"an object cannot be passed on, as unpickling fails: {error}") from None

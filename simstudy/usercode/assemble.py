@@ -1,6 +1,8 @@
 """From the plain returns of many replicates to one value for their batch."""
 
+import pickle
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,11 @@ from numpy.typing import NDArray
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
 from simstudy.core.values import Value
-from simstudy.usercode.messages import Opaque, Returned
-from simstudy.usercode.returns import Pickled
+from simstudy.usercode.messages import Form, Opaque, Returned
+from simstudy.usercode.returns import FLOATS, Pickled, is_missing
 
+_ABSENT = ...
+_FORMS = {int: Form.WHOLE, type(None): Form.NONE, type(_ABSENT): Form.ABSENT}
 _NOUNS = {
     float: "a number",
     np.float64: "a number",
@@ -35,13 +39,39 @@ def assemble(name: str, returns: Sequence[Any], places: Iterable[int], rows: int
 
 
 def _joined(label: str, parts: Sequence[Any]) -> Value:
+    types = set(map(type, parts))
+    if types <= FLOATS:
+        return Batch(np.array(parts, float))
+    given = parts
+    if types - {bool, int, str, dict, np.ndarray}:
+        given = [None if part is _ABSENT or is_missing(part) else part for part in parts]
+    value = _without_gaps(label, given)
+    if isinstance(value, Opaque):
+        for row in np.flatnonzero(~value.pickles.astype(bool)).tolist():
+            value.pickles[row] = None if parts[row] is _ABSENT else pickle.dumps(parts[row])
+    if isinstance(value, Batch) and (given is not parts or value.kind is Kind.NUMBER):
+        forms = np.array([_form(part) for part in parts])
+        return Returned(value, forms) if forms.any() else value
+    return value
+
+
+def _form(part: Any) -> Form:
+    if type(part) is np.ndarray:
+        return Form.WHOLE if part.dtype.kind in "iu" else Form.USUAL
+    if type(part) in FLOATS:
+        return Form.USUAL if part == part else Form.NAN
+    return _FORMS.get(type(part), Form.USUAL)
+
+
+def _without_gaps(label: str, parts: Sequence[Any]) -> Value:
+    """Join parts among which `None` is the only way to be missing."""
     types = set(map(type, parts)) - {type(None)}
     _require_one(label, {_NOUNS[each] for each in types})
     if dict in types:
-        keys = dict.fromkeys(key for part in parts if part for key in part)
+        dicts = [part or {} for part in parts]
         return {
-            key: _joined(f"{label}[{key!r}]", [part.get(key) if part else None for part in parts])
-            for key in keys
+            key: _joined(f"{label}[{key!r}]", [part.get(key, _ABSENT) for part in dicts])
+            for key in dict.fromkeys(chain.from_iterable(dicts))
         }
     if tuple in types:
         return _tuples(label, parts)
@@ -52,10 +82,7 @@ def _joined(label: str, parts: Sequence[Any]) -> Value:
         return Opaque(pickles, next(part.type_name for part in parts if part))
     if str in types:
         return _text(np.array(parts, object))
-    data = np.array(parts, float)
-    if int in types:
-        return Returned(data, None, np.array([type(part) is int for part in parts]))
-    return Batch(data, kind=Kind.TRUTH if bool in types else Kind.NUMBER)
+    return Batch(np.array(parts, float), kind=Kind.TRUTH if bool in types else Kind.NUMBER)
 
 
 def _require_one(label: str, forms: set[str]) -> None:
@@ -89,10 +116,7 @@ def _arrays(label: str, parts: Sequence[Any]) -> Batch:
     for row, part in enumerate(parts):
         if part is not None and len(part):
             data[row, : len(part)] = part
-    if len(kinds) > 1:
-        whole = [part is not None and part.dtype.kind in "iu" for part in parts]
-        return Returned(data, lengths, np.array(whole))
-    kind = kinds.pop()
+    kind = kinds.pop() if len(kinds) == 1 else Kind.NUMBER
     batch = _text(data) if kind is Kind.TEXT else Batch(data, kind=kind)
     return batch.like(batch.data, lengths)
 

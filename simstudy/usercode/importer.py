@@ -101,5 +101,5 @@ def _is_library(file: str) -> bool:
 
 @cache
 def _library_folders() -> list[Path]:
-    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), Path(__file__).parents[1]]
-    return [Path(folder) for folder in folders]
+    folders = map(Path, [sysconfig.get_path("stdlib"), *site.getsitepackages()])
+    return [*folders, Path(__file__).parents[1]]

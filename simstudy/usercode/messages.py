@@ -2,12 +2,13 @@
 
 import inspect
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from simstudy.core.arrays import Bools, Floats, Ints, Objects, Words
+from simstudy.core.arrays import Ints, Objects, Words
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.core.values import Composite, Value
@@ -125,22 +126,28 @@ class Opaque(Composite):
         )
 
 
-class Returned(Batch):
-    """Numbers from a user's function, of which the rows flagged as `whole` were integers.
+class Form(IntEnum):
+    """What a function gave in one row, where a batch's kind cannot say it."""
 
-    One kind for all rows would make a replicate's type depend on the others in its batch.
+    USUAL = 0
+    WHOLE = 1
+    NAN = 2
+    NONE = 3
+    ABSENT = 4  # its dict lacked the key
+
+
+class Returned(Batch):
+    """A batch from a user's function, with each row's `Form`.
+
+    With these, what a replicate passes on to another function does not depend on its batch.
     """
 
-    def __init__(self, data: Floats, lengths: Ints | None, whole: Bools) -> None:
-        super().__init__(data, lengths)
-        self.whole = whole
+    def __init__(self, batch: Batch, forms: Ints) -> None:
+        super().__init__(batch.data, batch.lengths, batch.kind, batch.levels)
+        self.forms = forms
 
     def take(self, rows: Ints) -> Batch:
-        if self.rows == 1:
-            return self
-        picked = super().take(rows)
-        return Returned(picked.data, picked.lengths, self.whole[rows])
+        return self if self.rows == 1 else Returned(super().take(rows), self.forms[rows])
 
     def spread(self, rows: int) -> Batch:
-        spread = super().spread(rows)
-        return Returned(spread.data, spread.lengths, np.resize(self.whole, rows))
+        return Returned(super().spread(rows), np.resize(self.forms, rows))

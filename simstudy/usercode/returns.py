@@ -1,6 +1,6 @@
 """From whatever a user's function returns in one replicate to a few plain forms.
 
-These are a number, a truth value, text, `None` for missing, a vector or matrix, a `Pickled`
+These are a number, a truth value, text, `None`, a vector or matrix, a `Pickled`
 object, and a dict or tuple of them. None shares memory with what the function may change later.
 """
 
@@ -17,6 +17,7 @@ from simstudy.core.limits import check_size
 from simstudy.core.result import RESULT_FIELDS
 
 FLOATS = frozenset({float, np.float64})
+_ALREADY_PLAIN = FLOATS | {bool, str, type(None)}
 _SCIPY_NAMES = {"pvalue": "p_value"}
 _SCIPY_FIELDS = {
     "statistic": "statistic",
@@ -39,19 +40,21 @@ class Pickled:
     type_name: str
 
 
+def is_missing(part: Any) -> bool:
+    return part is None or (type(part) in FLOATS and part != part)
+
+
 def plain_return(value: Any, confidence: float) -> Any:
     if value is None:
         raise NoValue("returned None")
     result = plain(value, confidence)
-    if result is None:  # it could stand for a number, a dict or an array alike
+    if is_missing(result):  # it could stand for a number, a dict or an array alike
         raise NoValue("returned a missing value")
     return result
 
 
 def plain(value: Any, confidence: float) -> Any:
-    if type(value) in FLOATS:
-        return value if value == value else None
-    if value is None or type(value) in (bool, str):
+    if type(value) in _ALREADY_PLAIN:
         return value
     if isinstance(value, dict) and not _is_scipy(value):
         return _plain_mapping(value, confidence)
@@ -69,7 +72,7 @@ def plain(value: Any, confidence: float) -> Any:
         return _plain_mapping(_frame_parts(value), confidence)
     if _is_pandas(value, "Series", "Index", "Categorical"):
         return _plain_series(value, confidence)
-    return None if _is_pandas_missing(value) else _pickled(value)
+    return np.nan if _is_pandas_missing(value) else _pickled(value)
 
 
 def named_parts(value: Any, confidence: float) -> Mapping[Any, Any] | None:
@@ -81,18 +84,19 @@ def named_parts(value: Any, confidence: float) -> Mapping[Any, Any] | None:
     return value if isinstance(value, Mapping) else None
 
 
-def _plain_number(value: Any) -> int | float | None:
+def _plain_number(value: Any) -> int | float:
     if isinstance(value, complex | np.complexfloating):
         raise NoValue("returned a complex number")
     number = float(value)
     if isinstance(value, numbers.Integral) and abs(number) < 2.0**63:
         return int(value)
-    return number if number == number else None
+    return number
 
 
 def _plain_mapping(mapping: Mapping[Any, Any], confidence: float) -> dict[str, Any]:
     parts = {str(key): plain(part, confidence) for key, part in mapping.items()}
-    if "converged" in parts and not np.all(parts.pop("converged")):
+    converged = parts.pop("converged", True)
+    if converged is not True and (is_missing(converged) or not np.all(converged)):
         raise NoValue("did not converge")
     if "pvalue" in parts and "p_value" not in parts:
         return {_SCIPY_NAMES.get(key, key): part for key, part in parts.items()}
@@ -119,10 +123,9 @@ def _plain_array(array: NDArray[Any], confidence: float) -> Any:
 def _plain_sequence(sequence: Any, confidence: float) -> Any:
     parts = [plain(part, confidence) for part in sequence]
     types = set(map(type, parts))
-    given = types - {type(None)}
-    if given <= FLOATS | {int, bool}:
-        return np.array(parts, None if given == types else float)
-    if given == {str}:
+    if types <= FLOATS | {int, bool, type(None)}:
+        return np.array(parts, float if type(None) in types else None)
+    if all(type(part) is str or is_missing(part) for part in parts):
         return np.array(parts, object)
     nested = all(isinstance(part, list) for part in sequence) and types == {np.ndarray}
     if nested and len({part.shape for part in parts}) == 1 and parts[0].ndim == 1:
@@ -142,7 +145,7 @@ def _scipy_parts(result: Any, confidence: float) -> dict[str, Any]:
         if (part := getattr(result, theirs, None)) is not None and not callable(part):
             parts[ours] = part
     parts.pop("pvalue", None)
-    limits = getattr(result, "confidence_interval", None)
+    limits: Any = getattr(result, "confidence_interval", None)
     if callable(limits):
         limits = limits(confidence) if "p_value" in parts else None
     if hasattr(limits, "low"):
