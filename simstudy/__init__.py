@@ -1,5 +1,29 @@
 """Statistical simulation studies from one YAML file, with honest Monte Carlo error."""
 
+import importlib
+from typing import TYPE_CHECKING
+
+from simstudy.core.errors import InputError, RunError, SimstudyError
 from simstudy.usercode.marks import vectorized
 
-__all__ = ["vectorized"]
+if TYPE_CHECKING:
+    from simstudy.api.runs import Run, load, run
+
+# Loaded on first use, so that `--help` and the user's own modules start quickly.
+_MODULE_OF = {
+    "Run": "runs",
+    "load": "runs",
+    "run": "runs",
+}
+
+__all__ = ["InputError", "Run", "RunError", "SimstudyError", "load", "run", "vectorized"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"simstudy.api.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

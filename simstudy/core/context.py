@@ -57,6 +57,9 @@ class Faults:
         if other.warnings is not None:
             self.warn(other.warnings.astype(bool) & where, other.warnings)
 
+    def copy(self) -> "Faults":
+        return self.take(np.arange(self.rows)) if self else Faults(self.rows)
+
     def take(self, rows: Ints) -> "Faults":
         picked = Faults(len(rows))
         picked.errors = None if self.errors is None else self.errors[rows]
@@ -67,7 +70,7 @@ class Faults:
         """These faults, with the place of each error that does not name one yet."""
         if self.errors is None:
             return self
-        named = self.take(np.arange(self.rows))
+        named = self.copy()
         named.errors = np.array(
             [
                 e if e is None or isinstance(e, _Placed) else _Placed(prefix + e)

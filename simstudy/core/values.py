@@ -171,7 +171,8 @@ def _join_arrays(pieces: Sequence[Piece], rows: int) -> Value:
     dtype = np.result_type(*{array.dtype for array in arrays})
     joined = np.full((rows, *shape), {"f": np.nan, "O": None}.get(dtype.kind, 0), dtype)
     for where, array in pieces:
-        joined[(where, *map(slice, array.shape[1:]))] = array
+        corner: Any = (where, *map(slice, array.shape[1:]))
+        joined[corner] = array
     return joined
 
 

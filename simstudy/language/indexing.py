@@ -135,7 +135,7 @@ def _sliced(values: Batch, selector: Slice, fixed: bool, context: Context) -> Ba
 
 
 def _whole(values: Floats) -> Ints:
-    return np.rint(np.nan_to_num(values).clip(-1e15, 1e15)).astype(np.int64)
+    return np.asarray(np.rint(np.nan_to_num(values).clip(-1e15, 1e15)), np.int64)
 
 
 def _picked(values: Batch, positions: Batch, context: Context) -> Batch:

@@ -4,6 +4,7 @@ Scopes nest. Each evaluates only what differs between its own rows and asks its 
 rest, so a constant is computed once a scenario and a statistic of fixed data once a replicate.
 """
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -87,6 +88,8 @@ class Setting:
         Collects the study's mistakes. Without it they only fail the rows that meet them.
     checking
         Costly functions have their arguments checked, and are not called.
+    stop
+        Once set, a long call gives up by raising `KeyboardInterrupt`.
     """
 
     variables: Mapping[str, Line] = field(default_factory=dict)
@@ -96,6 +99,7 @@ class Setting:
     significance: float = 0.05
     problems: Problems | None = None
     checking: bool = False
+    stop: threading.Event | None = None
 
 
 class Scope:

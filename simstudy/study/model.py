@@ -1,5 +1,6 @@
 """A study as its file describes it, once composed and checked."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,15 @@ class Scenarios:
 
     def describe(self, scenario: int) -> str:
         return ", ".join(f"{name}={level}" for name, level in self.levels(scenario).items())
+
+    def condition(self, scenario: int) -> str:
+        """An expression that picks this scenario by those of its levels that are not lists."""
+        tests = [
+            f"{name} == {json.dumps(level) if isinstance(level, str) else level}"
+            for name, level in self.levels(scenario).items()
+            if not isinstance(level, tuple)
+        ]
+        return " and ".join(tests) or "True"
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,14 @@ from simstudy.core.result import EVENT, RESULT_FIELDS
 
 RESULT_COLUMNS = (
     *("method", "target", "replicate", "error", "warning", "truth", "weight", EVENT),
-    *("measure", "value", "mcse", "used", "failed", *RESULT_FIELDS),
+    *("measure", "value", "mcse", "used", "failed"),
+    *(field for field in RESULT_FIELDS if field != "df"),  # too natural a factor to refuse
 )
 #: Settings that expressions can read, and that may be factors.
 LEVEL_SETTINGS = ("significance", "confidence")
 
 _FACTOR_SECTIONS = ("grid", "cases")
-_OTHER_NAME = {"lambda": "lam", "df": "dof", "error": "noise", "method": "variant"}
+_OTHER_NAME = {"lambda": "lam", "error": "noise", "method": "variant"}
 
 
 def check_names(sections: Mapping[str, Iterable[str]], problems: Problems) -> None:

@@ -75,7 +75,7 @@ def test_values_become_expressions():
         ({"methods": {"m": {"where": "n > 1"}}}, "under `value`"),
         ({"data": {"x": len}}, "under `python`"),
         ({"grid": {"lambda": [1]}}, "'lam'"),
-        ({"grid": {"df": [1]}}, "'dof'"),
+        ({"grid": {"method": [1]}}, "'variant'"),
         ({"data": {"sample.size": 1}}, "'sample_size'"),
         ({"grid": {"n": 1}, "data": {"n": 1}}, "already defined in grid"),
         ({"parameters": {"confidence": 0.9}}, "is a setting"),

@@ -1,0 +1,3 @@
+from simstudy.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The Python interface, which the package exposes at its top level."""

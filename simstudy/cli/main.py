@@ -1,0 +1,45 @@
+"""The `simstudy` command. Each command imports the library only when it runs."""
+
+from typing import Any
+
+import click
+
+from simstudy.cli import catalog, replay, run, summary
+from simstudy.core.errors import InputError, SimstudyError
+
+_BAD_INPUT, _UNFINISHED, _INTERRUPTED = 2, 1, 130
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SimstudyError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(_BAD_INPUT if isinstance(error, InputError) else _UNFINISHED)
+        except KeyboardInterrupt as interrupt:
+            click.echo("\n".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]), err=True)
+            ctx.exit(_INTERRUPTED)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[
+        run.run,
+        summary.summary,
+        replay.replay,
+        catalog.new,
+        catalog.studies,
+        catalog.functions,
+    ],
+)
+@click.version_option(package_name="simstudy")
+def main() -> None:
+    """Statistical simulation studies from one YAML file, with honest Monte Carlo error.
+
+    Try `simstudy run estimators`, or start your own with `simstudy new NAME`.
+    """

@@ -1,0 +1,30 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+FORMATS = ("table", "csv", "markdown", "latex", "json")
+
+study_argument = click.argument("study")
+overrides_argument = click.argument("overrides", nargs=-1, metavar="[OVERRIDE]...")
+run_argument = click.argument("run")
+
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="outputs",
+    show_default=True,
+    help="The folder that holds the runs.",
+)
+jobs_option = click.option(
+    "--jobs", "-j", type=click.IntRange(1, 4096), help="How many workers. [default: every core]"
+)
+format_option = click.option(
+    "--format",
+    "style",
+    type=click.Choice(FORMATS),
+    default="table",
+    show_default=True,
+    help="csv and json hold the long table at full precision, and nothing else.",
+)

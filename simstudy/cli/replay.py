@@ -1,0 +1,27 @@
+"""`simstudy replay`."""
+
+from pathlib import Path
+
+import click
+
+from simstudy.cli.options import out_option, run_argument
+
+
+@click.command()
+@run_argument
+@click.option("--where", help="A condition that picks one scenario, such as 'n == 20'.")
+@click.option("--replicate", type=click.IntRange(0), default=0, help="From 0. [default: 0]")
+@click.option("--method", "methods", multiple=True, help="Only this method. May be repeated.")
+@click.option("--pdb", "debug", is_flag=True, help="Open the debugger where your Python raises.")
+@out_option
+def replay(
+    run: str, where: str | None, replicate: int, methods: tuple[str, ...], debug: bool, out: Path
+) -> None:
+    """Make one replicate of a run again, and show its data, results and errors."""
+    from simstudy.analysis.replay import replay_replicate
+    from simstudy.report.replay import replay_text
+    from simstudy.store.folder import StoredRun
+    from simstudy.store.locate import find_run
+
+    stored = StoredRun(find_run(run, out))
+    click.echo(replay_text(replay_replicate(stored, where, replicate, methods, debug)))

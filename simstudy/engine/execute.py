@@ -1,0 +1,72 @@
+"""Running a study into a run folder."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from simstudy.engine.backends import default_jobs, threads
+from simstudy.engine.prepare import Prepared, StudySource, prepare
+from simstudy.engine.progress import progress_bar
+from simstudy.engine.schedule import work_through
+from simstudy.engine.spans import Span
+from simstudy.engine.worker import Report
+from simstudy.store.folder import REPLICATES_FOLDER, STUDY_FILE, StoredRun
+from simstudy.store.layout import Layout
+from simstudy.store.writer import PartWriter
+from simstudy.study.yaml_text import dump_study
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to run a study. None of it changes a number."""
+
+    out: Path = Path("outputs")
+    jobs: int | None = None
+    progress: bool = True
+
+
+def run_study(source: StudySource, overrides: Sequence[str], options: Options) -> StoredRun:
+    jobs = options.jobs or default_jobs()
+    with prepare(source, overrides, jobs) as prepared:
+        began, study = time.perf_counter(), prepared.design.study
+        layout = Layout.of(prepared.design)
+        record = {"description": study.description, "overrides": list(overrides)}
+        run = StoredRun.create(options.out, study.name, layout, record)
+        (run.folder / STUDY_FILE).write_text(dump_study(study.config), encoding="utf-8")
+        writer = PartWriter(run.folder / REPLICATES_FOLDER, layout, _columns(prepared, layout))
+        method_seconds = compute(prepared, prepared.spans(), writer, options)
+    run.finish(seconds=time.perf_counter() - began, method_seconds=method_seconds)
+    return run
+
+
+def compute(
+    prepared: Prepared, spans: Sequence[Span], writer: PartWriter, options: Options
+) -> dict[str, float]:
+    """Compute and store spans, and give each method's seconds. Finished work is always saved."""
+    method_seconds: Counter[str] = Counter()
+    name, total = prepared.design.study.name, sum(span.cost for span in spans)
+    with (
+        progress_bar(name, total, options.progress) as advance,
+        threads(prepared, options.jobs or default_jobs()) as backend,
+    ):
+
+        def deliver(reports: list[Report]) -> None:
+            for report in reports:
+                advance(report.cost)
+                method_seconds.update(report.method_seconds)
+            writer.add(block for report in reports for block in report.blocks)
+
+        try:
+            work_through(spans, backend, deliver)
+        finally:
+            writer.flush()
+    return dict(method_seconds)
+
+
+def _columns(prepared: Prepared, layout: Layout) -> set[str]:
+    outputs = prepared.survey.outputs.values()
+    columns = {layout.column_of(f) for targets in outputs for fs in targets.values() for f in fs}
+    has_truth = any(method.truth is not None for method in prepared.design.lines.methods.values())
+    return columns | ({"truth"} if has_truth else set())

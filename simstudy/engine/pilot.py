@@ -1,0 +1,131 @@
+"""A few real replicates before the run, for the mistakes that validation cannot reach."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from simstudy.core.arrays import Ints
+from simstudy.core.errors import Problems, unknown
+from simstudy.engine.spans import Span
+from simstudy.engine.worker import VALUES_IN_BATCH, Worker
+from simstudy.study.outputs import Output
+from simstudy.study.validate import Survey
+
+_SCENARIOS = 8
+_FEWEST_FAILURES = 10  # before a method counts as always failing, however slow it is
+_MOST_IN_SCENARIO = 256
+_SECONDS_FOR_FAILURES = 5.0
+_SECONDS_FOR_REPEATS = 0.05
+
+
+def pilot(
+    worker: Worker, survey: Survey, traceback_of: Callable[[str], str | None], problems: Problems
+) -> None:
+    """Try each method, and add the targets and fields that it shows to the survey."""
+    design = worker.design
+    largest = max(1, VALUES_IN_BATCH // max(survey.footprints))
+    for method, applies in design.applies.items():
+        scenarios = _spread(np.flatnonzero(applies))
+        trial = _Trial(worker, method, scenarios, largest, problems)
+        if len(scenarios) and (outputs := trial.first_success()) is not None:
+            for target, output in outputs.items():
+                survey.outputs[method].setdefault(target, set()).update(output.fields)
+            if design.study.python:
+                trial.check_repeatable()
+        elif len(scenarios) and not trial.mistaken:
+            problems.add(f"methods.{method}", trial.describe_failures(traceback_of))
+    if not problems:
+        _check_truth_keys(worker, survey, problems)
+
+
+def _spread(scenarios: Ints) -> list[int]:
+    places = np.linspace(0, len(scenarios) - 1, min(_SCENARIOS, len(scenarios))).round()
+    return [int(scenarios[int(place)]) for place in places]
+
+
+class _Trial:
+    def __init__(
+        self, worker: Worker, method: str, scenarios: list[int], largest: int, problems: Problems
+    ) -> None:
+        self.worker = worker
+        self.method = method
+        self.scenarios = scenarios
+        self.largest = largest
+        self.problems = problems
+        self.errors: Counter[str] = Counter()
+        self.mistaken = False
+
+    def first_success(self) -> dict[str, Output] | None:
+        began = time.perf_counter()
+        for span in self._spans():
+            outputs = self._evaluate(span)
+            if any(output.succeeded for output in outputs.values()):
+                return outputs
+            errors = next(iter(outputs.values())).faults.errors
+            self.errors.update(["the result is missing"] * span.rows if errors is None else errors)
+            late = time.perf_counter() - began > _SECONDS_FOR_FAILURES
+            if self.mistaken or (late and self.errors.total() >= _FEWEST_FAILURES):
+                break
+        return None
+
+    def check_repeatable(self) -> None:
+        began = time.perf_counter()
+        for span in self._spans():
+            first, second = self._evaluate(span), self._evaluate(span)
+            if not _same(first, second):
+                self.problems.add(
+                    f"methods.{self.method}",
+                    "two evaluations of the same replicate gave different answers, so a run could "
+                    "not be reproduced. In your Python, draw from a parameter named rng, and keep "
+                    "no state between calls",
+                )
+            late = time.perf_counter() - began > _SECONDS_FOR_REPEATS
+            if late or self.problems or span.stop >= 16:
+                return
+
+    def describe_failures(self, traceback_of: Callable[[str], str | None]) -> str:
+        message = self.errors.most_common(1)[0][0]
+        described = f"it failed in all {self.errors.total()} pilot replicates: {message}"
+        if traceback := traceback_of(message):
+            return f"{described}\n{traceback.rstrip()}"
+        return described
+
+    def _spans(self) -> Iterator[Span]:
+        """Each scenario in turn, with twice the replicates in each round."""
+        start, end = 0, min(_MOST_IN_SCENARIO, self.worker.design.study.replicates)
+        while start < end:
+            stop = min(end, start + min(max(1, start), self.largest))
+            yield from (Span(np.array([s]), (self.method,), start, stop, 1) for s in self.scenarios)
+            start = stop
+
+    def _evaluate(self, span: Span) -> dict[str, Output]:
+        found = Problems()
+        outputs = self.worker.outputs(self.worker.scope(span, found), self.method)
+        for problem in found.found:
+            self.problems.add(problem.key, problem.message)
+        self.mistaken |= bool(found)
+        return outputs
+
+
+def _same(first: Mapping[str, Output], second: Mapping[str, Output]) -> bool:
+    """Compare the replicates that worked both times. A timeout need not repeat."""
+    for target in first.keys() & second.keys():
+        one, other = first[target], second[target]
+        sound = ~(one.faults.failed | other.faults.failed)
+        for name in one.fields.keys() & other.fields.keys():
+            if not np.array_equal(one.fields[name][sound], other.fields[name][sound], True):
+                return False
+    return True
+
+
+def _check_truth_keys(worker: Worker, survey: Survey, problems: Problems) -> None:
+    """A key that matches no target, beside a target without a truth, is a slip of the pen."""
+    methods = worker.design.lines.methods
+    for truth in (m.truth for m in methods.values() if isinstance(m.truth, Mapping)):
+        users = [name for name, method in methods.items() if method.truth is truth]
+        targets = dict.fromkeys(t or name for name in users for t in survey.outputs[name])
+        if targets.keys() - truth.keys():
+            for key in truth.keys() - targets.keys():
+                problems.add(truth[key].key, unknown("target", key, targets))

@@ -1,0 +1,83 @@
+"""From a study's source to work that is known to be sound."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from simstudy.core.errors import Problems
+from simstudy.engine.pilot import pilot
+from simstudy.engine.spans import Span
+from simstudy.engine.worker import Worker
+from simstudy.study.design import Design
+from simstudy.study.read import read_study
+from simstudy.study.validate import Survey, validate
+from simstudy.usercode.library import UserCode
+
+StudySource: TypeAlias = str | Path | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    design: Design
+    survey: Survey
+    worker: Worker
+    code: UserCode
+
+    def spans(self) -> list[Span]:
+        """All the work of the study."""
+        design = self.design
+        return [
+            Span(pack, methods, 0, design.study.replicates, footprint)
+            for pack, footprint in zip(design.packs, self.survey.footprints, strict=True)
+            if (methods := design.methods_in(pack[0]))
+        ]
+
+
+@contextmanager
+def prepare(
+    source: StudySource, overrides: Sequence[str] = (), jobs: int = 1
+) -> Iterator[Prepared]:
+    """Read, compile, validate and pilot a study. The user's Python stays loaded in the block.
+
+    Raises
+    ------
+    InputError
+        With every mistake found.
+    """
+    problems = Problems()
+    with load_design(source, overrides, problems, jobs=jobs) as (design, code):
+        survey = validate(design, problems)
+        problems.raise_any()
+        worker = Worker(design)
+        code.auditing = True
+        pilot(worker, survey, code.traceback_of, problems)
+        code.auditing = False
+        problems.raise_any()
+        yield Prepared(design, survey, worker, code)
+
+
+@contextmanager
+def load_design(
+    source: StudySource,
+    overrides: Sequence[str] = (),
+    problems: Problems | None = None,
+    *,
+    jobs: int = 1,
+    debug: bool = False,
+    on_output: Callable[[str], None] | None = None,
+) -> Iterator[tuple[Design, UserCode]]:
+    """Read and compile a study, evaluating nothing. Without `problems`, mistakes are raised."""
+    found = Problems() if problems is None else problems
+    study = read_study(source, overrides, found)
+    with UserCode(study.python, study.timeout, debug, debug=debug, on_output=on_output) as code:
+        code.warm(jobs)
+        with found.at("python"):
+            functions = code.functions
+        if any(problem.key == "python" for problem in found.found):
+            found.raise_any()  # else each call of the user's functions would count as a mistake
+        design = Design(study, functions, found)
+        if problems is None:
+            found.raise_any()
+        yield design, code

@@ -1,0 +1,139 @@
+"""Doing a task: evaluating its spans batch by batch."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from simstudy.core.arrays import Floats
+from simstudy.core.errors import Problems
+from simstudy.engine.spans import Backlog, Span
+from simstudy.language.scope import Scope
+from simstudy.store.block import Block
+from simstudy.store.layout import Layout
+from simstudy.study.design import Design
+from simstudy.study.outputs import Output, Recorder
+
+VALUES_IN_BATCH = 2_000_000  # large enough to dwarf the interpreter, which holds the GIL
+_SECONDS_IN_BATCH = 0.1
+_SECONDS_IN_TASK = 1.0
+_GROWTH = 16
+_REPLICATES_TO_FIND_TARGETS = 100
+
+
+@dataclass(frozen=True)
+class Report:
+    """A task's results, the spans that it had no time for, and the seconds of each method."""
+
+    blocks: list[Block]
+    left: list[Span]
+    cost: int
+    seconds: float
+    method_seconds: dict[str, float]
+
+
+class Worker:
+    """Evaluates spans of one design. Several threads may use it at once."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.stop = threading.Event()
+        self._layout = Layout.of(design)
+        self._recorder = Recorder(design)
+        self._scenario_scope = lru_cache(maxsize=8)(self._new_scenario_scope)
+        self._targets = lru_cache(maxsize=1024)(self._find_targets)
+        self._pace = _Pace(design.costly)
+
+    def perform(self, spans: Sequence[Span]) -> Report:
+        """Work for about a second at most, so that a costly scenario delays nothing for long."""
+        backlog, began = Backlog(spans), time.perf_counter()
+        total, blocks = backlog.cost, []
+        method_seconds: dict[str, float] = defaultdict(float)
+        while backlog and not self.stop.is_set():
+            span = backlog.take_rows(self._pace.rows(backlog.spans[0]))
+            before = time.perf_counter()
+            scope = self.scope(span)
+            for method in span.methods:
+                started = time.perf_counter()
+                blocks += self.blocks(scope, span, method)
+                method_seconds[method] += time.perf_counter() - started
+            now = time.perf_counter()
+            self._pace.learn(span, now - before, scope.footprint)
+            if now - began > _SECONDS_IN_TASK:
+                break
+        seconds = time.perf_counter() - began
+        return Report(blocks, list(backlog.spans), total - backlog.cost, seconds, method_seconds)
+
+    def scope(self, span: Span, problems: Problems | None = None) -> Scope:
+        """The scope of a span's rows. With `problems` it shares nothing with earlier ones."""
+        if problems is None:
+            parent = self._scenario_scope(tuple(span.scenarios.tolist()))
+        else:
+            parent = self.design.scenario_scope(span.scenarios, problems)
+        replicates = np.arange(span.start, span.stop)
+        return self.design.replicate_scope(parent, int(span.scenarios[0]), replicates)
+
+    def outputs(self, scope: Scope, method: str) -> dict[str, Output]:
+        return self._recorder.outputs(scope, method)
+
+    def blocks(self, scope: Scope, span: Span, method: str) -> list[Block]:
+        outputs = self._recorder.outputs(scope, method, targets=())
+        if not outputs:
+            outputs = self._recorder.outputs(
+                scope, method, self._targets(span.scenarios[0], method)
+            )
+        ranges = span.ranges
+        return [
+            Block(method, target, ranges, self.columns(output), faults.errors, faults.warnings)
+            for target, output in outputs.items()
+            for faults in [output.faults]
+        ]
+
+    def columns(self, output: Output) -> dict[str, Floats]:
+        columns = {self._layout.column_of(name): values for name, values in output.fields.items()}
+        return columns if output.truth is None else columns | {"truth": output.truth}
+
+    def _new_scenario_scope(self, scenarios: tuple[int, ...]) -> Scope:
+        scope = self.design.scenario_scope(np.array(scenarios))
+        scope.setting = replace(scope.setting, stop=self.stop)
+        return scope
+
+    def _find_targets(self, scenario: int, method: str) -> tuple[str, ...]:
+        """Learn from other replicates what a batch that failed throughout would have given."""
+        limit = min(_REPLICATES_TO_FIND_TARGETS, self.design.study.replicates)
+        for replicate in range(limit):
+            span = Span(np.array([scenario]), (method,), replicate, replicate + 1, 1)
+            if outputs := self._recorder.outputs(self.scope(span), method, targets=()):
+                return tuple(outputs)
+        return ("",)
+
+
+class _Pace:
+    """Sizes batches to memory and to time, from how the last ones went.
+
+    The cost of the user's Python or of resampling cannot be foreseen from one scenario to the
+    next, so each of their scenarios starts with a single row.
+    """
+
+    def __init__(self, by_scenario: bool) -> None:
+        self._by_scenario = by_scenario
+        self._known: dict[int, tuple[float, int]] = {}  # the cost of a batch, and a footprint
+
+    def rows(self, span: Span) -> int:
+        cost, footprint = self._known.get(self._key(span), (0 if self._by_scenario else 5000, 1))
+        return min(int(cost // span.row_cost), VALUES_IN_BATCH // max(footprint, span.footprint))
+
+    def learn(self, span: Span, seconds: float, footprint: int) -> None:
+        earlier = self._known.get(self._key(span), (0, 1))[0]
+        timely = span.cost * _SECONDS_IN_BATCH / max(seconds, 1e-6)
+        cost = min(timely, span.cost * _GROWTH)
+        if seconds < _SECONDS_IN_BATCH:
+            cost = max(cost, earlier)  # a small batch is all overhead, and says little
+        self._known[self._key(span)] = cost, footprint if self._by_scenario else 1
+
+    def _key(self, span: Span) -> int:
+        return int(span.scenarios[0]) if self._by_scenario else -1

@@ -1,0 +1,78 @@
+"""Between NumPy and Arrow through raw buffers, since Arrow's own converters import pandas."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from simstudy.core.arrays import Bools, Objects
+from simstudy.streams.address import level_text
+from simstudy.study.model import Level
+
+
+def from_numpy(values: NDArray[Any], valid: Bools | None = None) -> pa.Array:
+    data = _bits(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    buffers = [None if valid is None else _bits(valid), data]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def from_texts(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode(errors="replace") for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def coded_texts(texts: Sequence[str], codes: NDArray[Any], valid: Bools | None = None) -> pa.Array:
+    indices = from_numpy(codes.astype(np.int32, copy=False), valid)
+    return pa.DictionaryArray.from_arrays(indices, from_texts(texts), safe=False)
+
+
+def from_messages(messages: Objects | None, rows: int) -> pa.Array:
+    """A column of text that is null wherever there is no message."""
+    codes, given = np.zeros(rows, np.int32), np.zeros(rows, bool)
+    distinct: dict[str, int] = {}
+    if messages is not None:
+        given = messages.astype(bool)
+        codes[given] = [distinct.setdefault(text, len(distinct)) for text in messages[given]]
+    return coded_texts(list(distinct) or [""], codes, given)
+
+
+def from_levels(levels: Sequence[Level], codes: NDArray[Any], counts: Any = 1) -> pa.Array:
+    """A factor's column, with each code repeated `counts` times. A list shows as text."""
+    used, positions = np.unique(codes, return_inverse=True)
+    if isinstance(levels[0], str | tuple):
+        texts = [level_label(levels[code]) for code in used.tolist()]
+        return coded_texts(texts, positions.astype(np.int32).repeat(counts))
+    values = np.array(levels)
+    values = values.astype(np.float64) if values.dtype.kind in "Ou" else values
+    return from_numpy(values[codes].repeat(counts))
+
+
+def level_label(level: Level) -> str:
+    return level if isinstance(level, str) else level_text(level).replace(",", ", ")
+
+
+def to_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
+    """A column of 64-bit numbers, in which null becomes nan."""
+    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    dtype = np.float64 if array.type == pa.float64() else np.int64
+    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * 8)
+    return np.where(is_valid(column), values, np.nan) if array.null_count else values
+
+
+def is_valid(column: pa.ChunkedArray) -> Bools:
+    flags = [np.ones(0, bool)]
+    for chunk in column.chunks:
+        if chunk.null_count in (0, len(chunk)):
+            flags.append(np.full(len(chunk), not chunk.null_count))
+        else:
+            bits = np.unpackbits(np.frombuffer(chunk.buffers()[0], np.uint8), bitorder="little")
+            flags.append(bits[chunk.offset : chunk.offset + len(chunk)].astype(bool))
+    return np.concatenate(flags)
+
+
+def _bits(flags: Bools) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))

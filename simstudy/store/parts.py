@@ -1,0 +1,159 @@
+"""The Parquet files of replicates.
+
+A part has a row group for each method and target. Its footer lists the ranges of replicates in
+each group, so that a reader finds a cell without reading the factors' columns.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from simstudy.core.arrays import Objects
+from simstudy.core.errors import RunError
+from simstudy.store.arrow import coded_texts, from_messages, from_numpy, is_valid, to_numpy
+from simstudy.store.block import Block, Ranges
+from simstudy.store.files import replacing
+from simstudy.store.layout import Layout
+
+_FOOTER_KEY = b"simstudy"
+_MOST_MESSAGES = 50  # tallied in a row group; the columns hold them all
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """A row group, as its part's footer describes it.
+
+    Attributes
+    ----------
+    columns
+        The number columns that hold at least one value.
+    errors, warnings
+        The commonest messages, each with its count and its first scenario and replicate.
+    """
+
+    path: Path
+    position: int
+    method: str
+    target: str
+    ranges: Ranges
+    columns: Sequence[str]
+    failed: int
+    errors: Sequence[tuple[str, int, int, int]]
+    warnings: Sequence[tuple[str, int, int, int]]
+
+    def read(self, columns: Collection[str]) -> pa.Table:
+        with _reading(self.path) as file:
+            return file.read_row_group(self.position, list(columns), use_threads=False)
+
+    def numbers(self, columns: Collection[str]) -> dict[str, np.ndarray[Any, Any]]:
+        """Those of `columns` that the group has, and `error` as flags if asked for and any."""
+        held = [
+            name for name in columns if name in self.columns or (name == "error" and self.failed)
+        ]
+        table = self.read(held) if held else {}
+        return {name: (is_valid if name == "error" else to_numpy)(table[name]) for name in held}
+
+    def block(self) -> Block:
+        def messages(name: str, any_given: object) -> Objects | None:
+            return np.array(self.read([name])[name].to_pylist(), object) if any_given else None
+
+        errors, warnings = messages("error", self.errors), messages("warning", self.warnings)
+        columns = self.numbers(self.columns)
+        return Block(self.method, self.target, self.ranges, columns, errors, warnings)
+
+
+def write_part(path: Path, blocks: Sequence[Block], layout: Layout, columns: Sequence[str]) -> None:
+    """Write a row group for each block. All parts of a run must have the same number `columns`."""
+    first = _table(blocks[0], layout, columns)
+    with (
+        replacing(path) as temporary,
+        pq.ParquetWriter(
+            temporary,
+            first.schema,
+            compression="none",  # random numbers do not compress, and trying doubles the time
+            use_dictionary=[n for n in first.column_names if n not in (*columns, "replicate")]
+            + ["truth"],
+            column_encoding={"replicate": "DELTA_BINARY_PACKED"},
+            write_statistics=False,
+            write_page_checksum=True,
+            write_batch_size=16384,
+            store_schema=False,  # so that text reads back as text, not as categories
+        ) as writer,
+    ):
+        for block in blocks:
+            table = first if block is blocks[0] else _table(block, layout, columns)
+            writer.write_table(table, row_group_size=len(table))
+        writer.add_key_value_metadata({_FOOTER_KEY: json.dumps(list(map(_describe, blocks)))})
+
+
+def read_groups(path: Path) -> list[Group]:
+    with _reading(path) as file:
+        described = json.loads(file.metadata.metadata[_FOOTER_KEY])
+        return [
+            Group(
+                path, position, **group | {"ranges": Ranges(*np.array(group["ranges"], np.int64))}
+            )
+            for position, group in enumerate(described)
+        ]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            yield file
+    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
+        raise RunError(f"{path} is damaged or missing: {error}") from error
+
+
+def _table(block: Block, layout: Layout, columns: Sequence[str]) -> pa.Table:
+    rows = block.rows
+    zeros = np.zeros(rows, np.int32)
+    arrays = layout.factor_columns(block.ranges.scenarios, block.ranges.counts)
+    arrays["method"] = coded_texts([block.method], zeros)
+    arrays["target"] = coded_texts([block.target], zeros)
+    arrays["replicate"] = from_numpy(block.ranges.replicates())
+    required = list(arrays)
+    for name in columns:
+        values = block.columns.get(name)
+        arrays[name] = pa.nulls(rows, pa.float64()) if values is None else from_numpy(values)
+    arrays["error"] = from_messages(block.errors, rows)
+    arrays["warning"] = from_messages(block.warnings, rows)
+    fields = [pa.field(name, array.type, name not in required) for name, array in arrays.items()]
+    return pa.Table.from_arrays(list(arrays.values()), schema=pa.schema(fields))
+
+
+def _describe(block: Block) -> dict[str, object]:
+    def has_value(values: np.ndarray[Any, Any]) -> bool:
+        return not np.isnan(values[0]) or not np.isnan(values).all()
+
+    return {
+        "method": block.method,
+        "target": block.target,
+        "ranges": [column.tolist() for column in block.ranges],
+        "columns": [name for name, values in block.columns.items() if has_value(values)],
+        "failed": 0 if block.errors is None else int(block.errors.astype(bool).sum()),
+        "errors": _tally(block.errors, block.ranges),
+        "warnings": _tally(block.warnings, block.ranges),
+    }
+
+
+def _tally(messages: Objects | None, ranges: Ranges) -> list[tuple[str, int, int, int]]:
+    if messages is None:
+        return []
+    rows = np.flatnonzero(messages.astype(bool))
+    scenarios, replicates = ranges.scenarios.repeat(ranges.counts), ranges.replicates()
+    rows = rows[np.lexsort((replicates[rows], scenarios[rows]))][::-1]
+    first = dict(zip(messages[rows], rows, strict=True))
+    return [
+        (message, count, int(scenarios[first[message]]), int(replicates[first[message]]))
+        for message, count in Counter(messages[rows]).most_common(_MOST_MESSAGES)
+    ]

@@ -1,0 +1,149 @@
+"""Reading a run's replicates back as cells, a bounded number of rows at a time."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from simstudy.core.arrays import Bools, Ints
+from simstudy.measures.cells import Cells
+from simstudy.store.block import Ranges
+from simstudy.store.layout import Layout
+from simstudy.store.parts import Group, read_groups
+
+_ROWS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How often a method gave a message, and one replicate that shows it."""
+
+    kind: str  # "error" or "warning"
+    method: str
+    message: str
+    count: int
+    scenario: int
+    replicate: int
+
+
+class ReplicateReader:
+    """The replicates in a folder of parts. A scenario is its position in the layout."""
+
+    def __init__(self, folder: Path, layout: Layout) -> None:
+        self.layout = layout
+        self.paths = sorted(folder.glob("part-*.parquet"))
+        self.groups: dict[str, dict[str, list[Group]]] = {name: {} for name in layout.methods}
+        for path in self.paths:
+            for group in read_groups(path):
+                self.groups[group.method].setdefault(group.target, []).append(group)
+        self.reached = cache(self._reached)
+
+    def targets(self, method: str) -> list[str]:
+        """In the order that the method gives them."""
+
+        def first_seen(target: str) -> tuple[int, int]:
+            return min((g.ranges.scenarios.min(), g.position) for g in groups[target])
+
+        groups = self.groups[method]
+        named = [t for t in groups if t or len(groups) == 1 or self.columns(method, t) - {"truth"}]
+        return sorted(named, key=first_seen)
+
+    def columns(self, method: str, target: str) -> set[str]:
+        """The number columns in which a target has a value anywhere."""
+        return {name for group in self.groups[method].get(target, ()) for name in group.columns}
+
+    def fields(self, method: str, target: str) -> set[str]:
+        columns = self.columns(method, target) - {"truth", "weight"}
+        plain = {name: name.removeprefix("result_") for name in columns}
+        return {f if self.layout.column_of(f) == name else name for name, f in plain.items()}
+
+    def _reached(self, method: str) -> Ranges:
+        """The replicates that a method has been through."""
+        groups = [group for groups in self.groups[method].values() for group in groups]
+        return Ranges.chained([group.ranges for group in groups]).union()
+
+    def counts(self, method: str) -> Ints:
+        """How many replicates a method has been through in each scenario."""
+        reached = self.reached(method)
+        total = np.bincount(reached.scenarios, reached.counts, len(self.layout.scenarios))
+        return total.astype(np.int64)
+
+    def chunks(self, method: str, target: str) -> Iterator[Ints]:
+        """A target's scenarios in groups that fit in memory, each lying in few parts."""
+        listed = np.concatenate([group.ranges.scenarios for group in self.groups[method][target]])
+        scenarios = listed[np.sort(np.unique(listed, return_index=True)[1])]
+        step = max(1, _ROWS_AT_ONCE // int(self.reached(method).stops.max()))
+        return (scenarios[start : start + step] for start in range(0, len(scenarios), step))
+
+    def present(self, method: str, scenarios: Ints, width: int) -> Bools:
+        """Which of the first `width` replicates of each scenario have been computed."""
+        flags = np.zeros((len(scenarios), width), bool)
+        for row, start, stop, _ in _placed(self.reached(method), self._rows_of(scenarios), width):
+            flags[row, start:stop] = True
+        return flags
+
+    def cells(
+        self,
+        method: str,
+        target: str,
+        scenarios: Ints,
+        fields: Collection[str],
+        width: int,
+        with_truth: bool = True,
+    ) -> Cells:
+        """The first `width` replicates of each scenario. What was never stored is missing."""
+        layout, shape = self.layout, (len(scenarios), width)
+        names = [layout.column_of(field) for field in fields]
+        names += self.columns(method, target) & ({"truth", "weight"} if with_truth else {"weight"})
+        arrays = {name: np.full(shape, np.nan) for name in names}
+        failed = np.ones(shape, bool)
+        rows_of = self._rows_of(scenarios)
+        for group in self.groups[method].get(target, ()):
+            if places := _placed(group.ranges, rows_of, width):
+                stored = group.numbers([*names, "error"])
+                errors = stored.pop("error", None)
+                for row, start, stop, offset in places:
+                    source = slice(offset, offset + stop - start)
+                    failed[row, start:stop] = False if errors is None else errors[source]
+                    for name, values in stored.items():
+                        arrays[name][row, start:stop] = values[source]
+        return Cells(
+            {field: arrays[layout.column_of(field)] for field in fields},
+            arrays.get("truth"),
+            failed,
+            layout.nominal("significance", scenarios),
+            layout.nominal("confidence", scenarios),
+            weights=arrays.get("weight"),
+            proportion_interval=layout.proportion_interval,
+        )
+
+    def tallies(self) -> list[Tally]:
+        """Errors and warnings, commonest first. A replicate counts once, whatever its targets."""
+        found: dict[tuple[str, str, str], dict[str, list[tuple[int, int, int]]]] = {}
+        for group in (g for targets in self.groups.values() for gs in targets.values() for g in gs):
+            for kind, listed in (("error", group.errors), ("warning", group.warnings)):
+                for message, count, scenario, replicate in listed:
+                    for line in message.split("\n") if kind == "warning" else [message]:
+                        by_target = found.setdefault((kind, group.method, line), {})
+                        by_target.setdefault(group.target, []).append((scenario, replicate, count))
+        tallies = []
+        for key, by_target in found.items():
+            count = max(sum(entry[2] for entry in entries) for entries in by_target.values())
+            scenario, replicate, _ = min(min(entries) for entries in by_target.values())
+            tallies.append(Tally(*key, count, scenario, replicate))
+        return sorted(tallies, key=lambda tally: (tally.kind, -tally.count, tally.message))
+
+    def _rows_of(self, scenarios: Ints) -> Ints:
+        rows = np.full(len(self.layout.scenarios), -1)
+        rows[scenarios] = np.arange(len(scenarios))
+        return rows
+
+
+def _placed(ranges: Ranges, rows_of: Ints, width: int) -> list[list[int]]:
+    """For each wanted range: its row, its first and last column, and its offset in the group."""
+    rows, offsets = rows_of[ranges.scenarios], np.cumsum(ranges.counts) - ranges.counts
+    table = np.column_stack([rows, ranges.starts, np.minimum(ranges.stops, width), offsets])
+    places: list[list[int]] = table[(rows >= 0) & (ranges.starts < width)].tolist()
+    return places

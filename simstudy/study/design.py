@@ -1,0 +1,173 @@
+"""A study made ready to evaluate: compiled, with its data sets loaded."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+
+import numpy as np
+
+from simstudy.core.arrays import Bools, Ints
+from simstudy.core.batch import Batch
+from simstudy.core.errors import Problems
+from simstudy.core.registry import Function
+from simstudy.core.values import VOID, Value, row_groups
+from simstudy.language.compiler import Vocabulary, literal
+from simstudy.language.program import PARAMETERS, Program
+from simstudy.language.scope import InnerScope, Line, Scope, Setting
+from simstudy.measures.registry import Measure, parse_measure
+from simstudy.streams.address import level_text
+from simstudy.study.lines import compile_lines
+from simstudy.study.model import Study
+from simstudy.study.names import LEVEL_SETTINGS
+from simstudy.study.packing import can_pack, structural_names
+from simstudy.study.selection import select
+
+
+class Design:
+    """Gives the scopes in which a study's lines are evaluated. Mistakes go to `problems`.
+
+    Attributes
+    ----------
+    applies
+        For each method, the scenarios in which it runs.
+    measures
+        Those that the study names. If it names none, the usual ones are meant.
+    """
+
+    def __init__(self, study: Study, functions: Mapping[str, Function], problems: Problems) -> None:
+        self.study = study
+        self.factors = {factor.name: factor for factor in study.scenarios.factors}
+        datasets = _load_datasets(study, problems)
+        settings = {name: getattr(study, name) for name in LEVEL_SETTINGS}
+        self._constants = {name: literal(value) for name, value in settings.items()}
+        self._constants |= datasets | _columns(datasets)
+        names = [*self.factors, *study.parameters, *datasets, *study.data, *settings]
+        columns = {name: data for name, data in datasets.items() if data is not VOID}
+        vocabulary = Vocabulary(dict.fromkeys(names), columns, functions)
+        self.lines = compile_lines(study, vocabulary, problems)
+        self.applies = {name: _applies(study, name, problems) for name in study.methods}
+        self.measures = _measures(study, problems)
+        self._programs, self._variant = self._compile_variants(problems)
+        self._stream_factors = cache(self._find_stream_factors)
+        self._level_texts = cache(lambda name: list(map(level_text, self.factors[name].levels)))
+
+    @cached_property
+    def costly(self) -> bool:
+        return any(node.costly for node in self.lines.nodes)
+
+    def program(self, scenario: int) -> Program:
+        """The lines of a scenario, which depend on the labels of its levels."""
+        return self._programs[int(self._variant[scenario])]
+
+    def methods_in(self, scenario: int) -> tuple[str, ...]:
+        return tuple(name for name, applies in self.applies.items() if applies[scenario])
+
+    @cached_property
+    def packs(self) -> list[Ints]:
+        """All scenarios, in groups whose members can share a batch."""
+        codes = self.study.scenarios.codes
+        fixed = self._unpackable_factors()
+        keys = [codes[:, place] for place, name in enumerate(self.factors) if name in fixed]
+        groups = row_groups([self._variant, *keys, *self.applies.values()]) if len(codes) else ()
+        return sorted(groups, key=lambda group: group[0])
+
+    def scenario_scope(
+        self, scenarios: Ints, problems: Problems | None = None, checking: bool = False
+    ) -> Scope:
+        """The scope with a row for each of some scenarios of one pack."""
+        program, codes = self.program(scenarios[0]), self.study.scenarios.codes[scenarios]
+        columns = dict(zip(self.factors, codes.T.tolist(), strict=True))
+        values = dict(self._constants)
+        for name, factor in self.factors.items():
+            if factor.expressions is None:
+                levels = [factor.levels[code] for code in columns[name]]
+                values[name] = literal(levels[0]) if len(set(levels)) == 1 else Batch.of(levels)
+
+        def stream_levels(address: str) -> Sequence[Mapping[str, str]]:
+            used = self._stream_factors(program, address)
+            texts = [[self._level_texts(name)[code] for code in columns[name]] for name in used]
+            return [dict(zip(used, row, strict=True)) for row in zip(*texts, strict=True)] or [{}]
+
+        confidence, significance = (
+            float(values[n].data[0]) for n in ("confidence", "significance")
+        )
+        setting = Setting(
+            program.variables,
+            self.study.seed,
+            stream_levels,
+            confidence,
+            significance,
+            problems,
+            checking,
+        )
+        return Scope(setting, values, len(scenarios))
+
+    def replicate_scope(self, parent: Scope, scenario: int, replicates: Ints) -> InnerScope:
+        """The same replicates of each of a scope's scenarios, of which `scenario` is one."""
+        origin = np.arange(parent.rows).repeat(len(replicates))
+        own = self.program(scenario).per_replicate
+        return InnerScope(parent, origin, lambda: np.tile(replicates, parent.rows), own)
+
+    def _compile_variants(self, problems: Problems) -> tuple[list[Program], Ints]:
+        scenarios = self.study.scenarios
+        keys = [scenarios.codes[:, list(self.factors).index(n)] for n in self.lines.labelled]
+        variant = np.zeros(len(scenarios), np.int64)
+        programs: list[Program] = []
+        for rows in row_groups([variant.copy(), *keys]) if len(scenarios) else ():
+            levels = scenarios.levels(rows[0])
+            chosen = [lines[str(levels[name])] for name, lines in self.lines.labelled.items()]
+            variant[rows] = len(programs)
+            programs.append(Program([*chosen, *self.lines.variables], problems))
+        return programs, variant
+
+    def _find_stream_factors(self, program: Program, address: str) -> list[str]:
+        """The factors that drawn data or this line use, less those in `share_draws`."""
+        methods = self.lines.methods.values()
+        lines: list[Line] = [*program.variables.values(), *(method.line for method in methods)]
+        used: set[str] = set()
+        for line in lines:
+            draws_data = line.node.draws and line.section not in (PARAMETERS, "methods")
+            if draws_data or line.address == address:
+                used |= program.upstream(line.node) | ({line.name} if line.label else set())
+        return [n for n in self.factors if n in used and n not in self.study.share_draws]
+
+    def _unpackable_factors(self) -> set[str]:
+        fixed = set(LEVEL_SETTINGS)
+        for name, factor in self.factors.items():
+            if not all(type(level) in (int, float) for level in factor.levels):
+                fixed.add(name)
+        for program in self._programs:
+            if not can_pack(program, self.lines.nodes):
+                return set(self.factors)
+            fixed |= structural_names(program, self.lines.nodes)
+        return fixed
+
+
+def _load_datasets(study: Study, problems: Problems) -> dict[str, Value]:
+    datasets: dict[str, Value] = dict.fromkeys(study.datasets, VOID)
+    for name, source in study.datasets.items():
+        from simstudy.tables.load import columns_of, load_frame
+
+        with problems.at(f"datasets.{name}"):
+            datasets[name] = columns_of(load_frame(source))
+    return datasets
+
+
+def _columns(datasets: Mapping[str, Value]) -> dict[str, Value]:
+    loaded = {name: data for name, data in datasets.items() if data is not VOID}
+    return {f"{name}.{c}": values for name, data in loaded.items() for c, values in data.items()}
+
+
+def _applies(study: Study, method: str, problems: Problems) -> Bools:
+    if (where := study.methods[method].where) is not None and len(study.scenarios):
+        with problems.at(f"methods.{method}.where"):
+            return select(study.scenarios, where)
+    return np.ones(len(study.scenarios), bool)
+
+
+def _measures(study: Study, problems: Problems) -> list[Measure]:
+    measures = {}
+    for text in study.measures or ():
+        with problems.at("measures"):
+            measure = parse_measure(text)
+            measures[measure.name] = measure
+    return list(measures.values())

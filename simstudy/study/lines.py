@@ -1,0 +1,79 @@
+"""Compiling every expression of a study."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from simstudy.core.errors import Problems
+from simstudy.language.compiler import Compiler, Vocabulary
+from simstudy.language.program import PARAMETERS
+from simstudy.language.scope import Line, Node
+from simstudy.study.model import Study, Truth
+
+
+@dataclass(frozen=True)
+class CompiledMethod:
+    """A method's line, and its truth: none, one for all targets, or one for each."""
+
+    line: Line
+    truth: Node | Mapping[str, Node] | None
+
+    @property
+    def truth_nodes(self) -> list[Node]:
+        if isinstance(self.truth, Mapping):
+            return list(self.truth.values())
+        return [] if self.truth is None else [self.truth]
+
+
+@dataclass(frozen=True)
+class Lines:
+    """`labelled` has a line for each level of each factor with labels."""
+
+    variables: tuple[Line, ...]
+    labelled: Mapping[str, Mapping[str, Line]]
+    methods: Mapping[str, CompiledMethod]
+
+    @property
+    def nodes(self) -> list[Node]:
+        levels = [line for lines in self.labelled.values() for line in lines.values()]
+        methods = self.methods.values()
+        lines = [*self.variables, *levels, *(method.line for method in methods)]
+        return [line.node for line in lines] + [n for method in methods for n in method.truth_nodes]
+
+
+def compile_lines(study: Study, vocabulary: Vocabulary, problems: Problems) -> Lines:
+    def line(section: str, name: str, text: str, label: str | None = None) -> Line:
+        address = f"{section}.{name}"
+        key = address if label is None else f"{address}.{label}"
+        node = Compiler(vocabulary, problems, key, address).compile_text(text)
+        return Line(section, name, node, label)
+
+    def truth_node(key: str, text: str) -> Node:
+        node = Compiler(vocabulary, problems, key, "truth").compile_text(text)
+        if node.draws:
+            problems.add(key, "the truth cannot draw. Draw under parameters or data, and name it")
+        return node
+
+    def truth(key: str, written: Truth | None) -> Node | Mapping[str, Node] | None:
+        if isinstance(written, Mapping):
+            return {name: truth_node(f"{key}.{name}", text) for name, text in written.items()}
+        return None if written is None else truth_node(key, written)
+
+    labelled = {
+        factor.name: {
+            label: line("grid", factor.name, text, label)
+            for label, text in factor.expressions.items()
+        }
+        for factor in study.scenarios.factors
+        if factor.expressions is not None
+    }
+    variables = [line(PARAMETERS, name, text) for name, text in study.parameters.items()]
+    variables += [line("data", name, text) for name, text in study.data.items()]
+    common = truth("truth", study.truth)
+    methods = {
+        name: CompiledMethod(
+            line("methods", name, method.value),
+            truth(f"methods.{name}.truth", method.truth) or common,
+        )
+        for name, method in study.methods.items()
+    }
+    return Lines(tuple(variables), labelled, methods)

@@ -1,0 +1,112 @@
+"""What a method records in a batch: its fields and its truth, for each target."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.core.arrays import Floats
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.context import Faults
+from simstudy.core.errors import InputError
+from simstudy.core.result import RESULT_FIELDS, Result, as_results
+from simstudy.core.values import VOID, Composite, Lazy, Value, noun_of
+from simstudy.language.scope import Node, Scope
+from simstudy.measures.registry import usual_measures
+from simstudy.study.design import Design
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """One target's values in each row. A row that failed outright is missing in all fields."""
+
+    fields: dict[str, Floats]
+    truth: Floats | None
+    faults: Faults
+
+    @property
+    def succeeded(self) -> bool:
+        return any(not np.isnan(values).all() for values in self.fields.values())
+
+
+class Recorder:
+    """Evaluates methods, computing of their costly fields only those that the study uses."""
+
+    def __init__(self, design: Design, every_field: bool = False) -> None:
+        self.methods = design.lines.methods
+        measures = design.measures or usual_measures([*RESULT_FIELDS, "event"], has_truth=True)
+        self.needed = {field for measure in measures for field in measure.fields}
+        self.needs_truth = any(measure.needs_truth for measure in measures)
+        keeps_all = every_field or not design.measures
+        self.kept = None if keeps_all else self.needed.union(design.study.keep)
+
+    def outputs(
+        self, scope: Scope, name: str, targets: Collection[str] = ("",)
+    ) -> dict[str, Output]:
+        """A method's output by target. `targets` serve if no row gave a value."""
+        node = self.methods[name].line.node
+        value, evaluated = scope.outcome(node)
+        faults = evaluated.copy()
+        results = dict.fromkeys(targets, Result({}))
+        if value is not VOID:
+            try:
+                results = as_results(value) or results
+                self._check_truth(name, value, results)
+            except InputError as error:
+                scope.mistake(node.key, str(error), faults)
+        return {
+            target: self._output(result, self._truth(scope, name, target), faults.copy())
+            for target, result in results.items()
+        }
+
+    def _output(
+        self, result: Result, truth: tuple[Floats, Faults] | None, faults: Faults
+    ) -> Output:
+        fields = {
+            name: np.broadcast_to(result[name], faults.rows)
+            for name, held in result.fields.items()
+            if self.kept is None or name in self.kept or not isinstance(held, Lazy)
+        }
+        if faults.errors is not None:
+            failed = faults.failed
+            fields = {name: np.where(failed, np.nan, values) for name, values in fields.items()}
+        for name in fields.keys() & self.needed:
+            if np.isnan(fields[name].min()):
+                _note_missing(fields, self.needed, faults)
+                break
+        if truth is not None and self.needs_truth:
+            faults.absorb(truth[1])
+            faults.fail(np.isnan(truth[0]), "the truth is missing")
+        return Output(fields, truth and truth[0], faults)
+
+    def _check_truth(self, name: str, value: Value, results: Mapping[str, Result]) -> None:
+        is_fit = isinstance(value, Composite) and len(results) > 1
+        if is_fit and self.needs_truth and isinstance(self.methods[name].truth, Node):
+            last = list(results)[-1]
+            raise InputError(
+                f"one truth cannot serve the targets {', '.join(results)}. Give the truth as a "
+                f'mapping, such as {{{last}: ...}}, or pick a target with ["{last}"]'
+            )
+
+    def _truth(self, scope: Scope, name: str, target: str) -> tuple[Floats, Faults] | None:
+        written = self.methods[name].truth
+        node = written.get(target or name) if isinstance(written, Mapping) else written
+        if node is None:
+            return None
+        value, evaluated = scope.outcome(node)
+        faults = evaluated.copy()
+        if isinstance(value, dict) and (value := value.get(target or name)) is None:
+            return None
+        if not isinstance(value, Batch) or value.ndim or value.kind is Kind.TEXT:
+            if value is not VOID:
+                scope.mistake(node.key, f"the truth must be a number, not {noun_of(value)}", faults)
+            value = Batch([np.nan])
+        truth = np.broadcast_to(value.data, scope.rows)
+        return np.where(faults.failed, np.nan, truth) if faults else truth, faults
+
+
+def _note_missing(fields: Mapping[str, Floats], needed: Collection[str], faults: Faults) -> None:
+    missing = {name: np.isnan(values) for name, values in fields.items()}
+    faults.fail(np.logical_and.reduce(list(missing.values())), "the result is missing")
+    for name in sorted(missing.keys() & needed):
+        faults.fail(missing[name], f"{name} is missing")
