@@ -59,13 +59,13 @@ class Interval:
     def _quantile(self, upper: Bools, below: Floats, above: Floats) -> Floats:
         if self.base.discrete:  # at 0 the value before the interval would do
             below, above = np.maximum(below, 1e-12), np.minimum(above, 1 - 1e-12)
+        values: Floats = np.full((), np.nan)
         if not upper.all():
-            levels = np.where(above == 0, 1 - self.after, self.before + below * self.mass)
-            values = self.base.inverse(np.minimum(levels, 1))
+            levels = np.minimum(self.before + below * self.mass, 1)
+            values = self.base.inverse(np.where((above == 0) & (self.after == 0), 1, levels))
         if upper.any():
-            levels = np.where(below == 0, 1 - self.before, self.after + above * self.mass)
-            from_above = self.base.inverse_above(np.minimum(levels, 1))
-            values = from_above if upper.all() else np.where(upper, from_above, values)
+            levels = np.minimum(self.after + above * self.mass, 1)
+            values = np.where(upper, self.base.inverse_above(levels), values)
         if not self.base.discrete and not (below.all() and above.all()):
             lowest, highest = self.base.inverse(0 * below), self.base.inverse_above(0 * below)
             values = np.where(below == 0, lowest, np.where(above == 0, highest, values))

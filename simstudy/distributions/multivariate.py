@@ -23,7 +23,7 @@ from simstudy.streams.address import Streams
 
 CORRELATION = Rule("between -1 and 1", lambda values: np.abs(values) <= 1)
 
-_ROUNDING = 1e-8  # in a correlation
+_ROUNDING = 1e-6  # in a correlation
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.kernel import inlined, kernel
 from simstudy.distributions.size import Sampler
-from simstudy.streams.bits import State, state_of
+from simstudy.streams.bits import State, Word, state_of
 from simstudy.streams.variates import (
     likely,
     next_below,
@@ -173,28 +173,34 @@ def integers(states: Words, counts: Ints, low: Floats, high: Floats, out: Floats
     """As `Generator.integers`, which gets two values from a word where the range allows."""
     for row in range(len(out)):
         state, spare = state_of(states, row), np.uint64(0)
-        start, span = 0.0, np.uint64(0)
-        for place in range(counts[row]):
-            if place == 0 or low.shape[1] > 1 or high.shape[1] > 1:
+        if low.shape[1] == 1 and high.shape[1] == 1:
+            start, span = _range(at(low, row, 0), at(high, row, 0))
+            for place in range(counts[row]):
+                out[row, place], state, spare = _integer(state, spare, start, span)
+        else:
+            for place in range(counts[row]):
                 start, span = _range(at(low, row, place), at(high, row, place))
-            if likely(np.uint64(1) < span <= np.uint64(2**32)):
-                while True:
-                    half, state, spare = next_half(state, spare)
-                    product = half * span
-                    rest = product & np.uint64(2**32 - 1)
-                    if likely(rest >= span) or rest >= np.uint64(2**32) % span:
-                        break
-                out[row, place] = start + np.int64(product >> np.uint64(32))
-            elif span > np.uint64(1):
-                offset, state = next_below(state, np.int64(span))  # type: ignore[arg-type]
-                out[row, place] = np.int64(start) + offset
-            else:
-                out[row, place] = start
+                out[row, place], state, spare = _integer(state, spare, start, span)
         pad(out, row, counts[row])
 
 
 @inlined
-def _range(low: float, high: float) -> tuple[float, np.uint64]:
+def _integer(state: State, spare: Word, start: float, span: Word) -> tuple[float, State, Word]:
+    if span <= np.uint64(1):
+        return start, state, spare
+    if span > np.uint64(2**32):
+        offset, state = next_below(state, int(span))
+        return float(int(start) + offset), state, spare
+    while True:
+        half, state, spare = next_half(state, spare)
+        product = half * span
+        rest = product & np.uint64(2**32 - 1)
+        if likely(rest >= span) or rest >= np.uint64(2**32) % span:
+            return start + np.int64(product >> np.uint64(32)), state, spare
+
+
+@inlined
+def _range(low: float, high: float) -> tuple[float, Word]:
     start, end = np.rint(low), np.rint(high)
     if not -(2.0**53) <= start <= end <= 2.0**53:
         return np.nan, np.uint64(0)
