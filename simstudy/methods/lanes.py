@@ -182,6 +182,12 @@ def if_less(builder: Code, a: Code, b: Code, then: Code, otherwise: Code) -> Cod
 
 
 @_operation(_LANES, _LANES, _LANES, _LANES)
+def clipped(builder: Code, values: Code, low: Code, high: Code) -> Code:
+    values = builder.select(builder.fcmp_ordered("<", values, low), low, values)
+    return builder.select(builder.fcmp_ordered("<", high, values), high, values)
+
+
+@_operation(_LANES, _LANES, _LANES, _LANES)
 def if_nan(builder: Code, a: Code, then: Code, otherwise: Code) -> Code:
     return builder.select(builder.fcmp_unordered("uno", a, a), then, otherwise)
 

@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import inlined, kernel
-from simstudy.methods.lanes import WIDTH, copies, load, load_first, multiply_add, total
+from simstudy.methods.lanes import WIDTH, clipped, copies, load, load_first, multiply_add, total
 
 # Sums about the first value lose this factor at most to cancellation, or are taken again.
 _MOST_CANCELLATION = 32.0
@@ -62,15 +62,23 @@ def _moments(x: Batch) -> Moments:
 
 
 @inlined
-def sums_about(data: Floats, start: int, size: int, centre: float) -> tuple[float, float]:
-    """Sum the deviations from `centre`, and their squares, of a stretch of the flat data."""
+def sums_about(
+    data: Floats, row: int, size: int, centre: float, low: float, high: float
+) -> tuple[float, float]:
+    """Sum the deviations from `centre`, and their squares, of a row clipped to two limits."""
+    start = row * data.shape[1]
     plain = squared = copies(0.0)
     while size > WIDTH:
-        deviations = load(data, start) - centre
+        deviations = clipped(load(data, start), low, high) - centre
         plain, squared = plain + deviations, multiply_add(deviations, deviations, squared)
         start, size = start + WIDTH, size - WIDTH
-    deviations = load_first(data, start, size, centre) - centre
+    deviations = clipped(load_first(data, start, size, centre), low, high) - centre
     return total(plain + deviations), total(multiply_add(deviations, deviations, squared))
+
+
+@inlined
+def _plain_sums(data: Floats, row: int, size: int, centre: float) -> tuple[float, float]:
+    return sums_about(data, row, size, centre, -np.inf, np.inf)
 
 
 @inlined
@@ -82,19 +90,19 @@ def mean_about(centre: float, deviation: float, size: int) -> float:
 @kernel
 def _fill_totals(data: Floats, sizes: Ints, sums: Floats) -> None:
     for row in range(len(data)):
-        sums[row] = sums_about(data, row * data.shape[1], sizes[row], 0.0)[0]
+        sums[row] = _plain_sums(data, row, sizes[row], 0.0)[0]
 
 
 @kernel
 def _fill_moments(data: Floats, sizes: Ints, parts: Floats) -> None:
     for row in range(len(data)):
-        start, size = row * data.shape[1], sizes[row]
+        size = sizes[row]
         centre = data[row, 0] if size else np.nan
-        deviation, squared = sums_about(data, start, size, centre)
+        deviation, squared = _plain_sums(data, row, size, centre)
         squares = squared - deviation * (deviation / size)
         if not squared <= _MOST_CANCELLATION * squares:
-            centre = sums_about(data, start, size, 0.0)[0] / size
-            deviation, squared = sums_about(data, start, size, centre)
+            centre = _plain_sums(data, row, size, 0.0)[0] / size
+            deviation, squared = _plain_sums(data, row, size, centre)
             squares = squared - deviation * (deviation / size)
         parts[0, row] = size
         parts[1, row] = mean_about(centre, deviation, size) if np.isfinite(centre) else centre

@@ -16,6 +16,7 @@ from simstudy.methods.moments import Moments, mean_about, sums_about
 from simstudy.methods.sorting_network import sort_by_network
 
 _LONGEST_FOR_NETWORK = 400  # beyond this NumPy's sort, with fewer comparisons, is faster
+_MOST_SELECTED = 4  # places in a long row that are found sooner without sorting it all
 
 
 @singledispatch
@@ -32,7 +33,9 @@ def order_statistics(x: Batch, places: Ints) -> Floats:
     value gives `nan`, and so does a place outside the row.
     """
     picked = np.empty((x.rows, places.shape[1]))
-    _pick(_ordered_at(x, places), x.sizes, places, picked)
+    partly = _is_long(x) and len(places) == 1 and places.size <= _MOST_SELECTED
+    ordered = _partitioned(x, places[0].tolist()) if partly else sorted_rows(x).data
+    _pick(ordered, x.sizes, places, picked)
     return picked
 
 
@@ -43,7 +46,14 @@ def trimmed_moments(x: Batch, trim: float) -> Moments:
     Each end loses `floor(trim * n)` values, though never the median.
     """
     parts = np.empty((3, x.rows))
-    _fill_trimmed(sorted_rows(x).data, x.sizes, float(trim), parts)
+    if _is_long(x):
+        cut = _cut(x.shape[0], float(trim))
+        ordered = _partitioned(x, [cut, x.shape[0] - cut - 1])
+    else:
+        ordered = sorted_rows(x).data
+    # Summed in the order given, so that the bits do not depend on how the ends were found.
+    values = x.data if type(x) is Batch else ordered
+    _fill_trimmed(values, ordered, x.sizes, float(trim), parts)
     return Moments(parts[0], parts[1], parts[2])
 
 
@@ -64,17 +74,36 @@ def _sorted_rows(x: Batch) -> Batch:
     return x.like(ordered, x.lengths)
 
 
-def _ordered_at(x: Batch, places: Ints) -> Floats:
+def _is_long(x: Batch) -> bool:
+    return type(x) is Batch and x.lengths is None and x.shape[0] > _LONGEST_FOR_NETWORK
+
+
+def _partitioned(x: Batch, places: list[int]) -> Floats:
     """Rows that are right at `places`, and that end in `nan` if they hold one."""
-    plain = type(x) is Batch and x.lengths is None
-    if plain and x.shape[0] > _LONGEST_FOR_NETWORK and places.shape == (1, 2):
-        low, high = places[0]
-        if 0 < low <= high <= low + 1 < x.shape[0] - 1:  # one quantile needs no full sort
-            parted = np.partition(x.data, high, axis=1)
-            parted[:, high - 1] = parted[:, :high].max(axis=1)
-            parted[:, -1] = parted[:, high:].max(axis=1)
-            return parted
-    return sorted_rows(x).data
+    data, start, last = x.data.copy(), 0, x.shape[0] - 1
+    # NumPy's SIMD selection takes one place at a time.
+    for place in sorted({place for place in places if 0 <= place < last}):
+        rest = data[:, start:]
+        if place == start:
+            _move_least_first(rest)
+        else:
+            rest.partition(place - start, axis=1)
+        start = place + 1
+    data[:, last] = data[:, start:].max(axis=1)
+    return data
+
+
+def _move_least_first(data: Floats) -> None:
+    """Swap the least value to the front. A row with a `nan` gets one at both ends."""
+    rows, least = np.arange(len(data)), data.argmin(axis=1)
+    values = data[rows, least]
+    data[rows, np.where(np.isnan(values), -1, least)] = np.maximum(data[:, 0], values)
+    data[:, 0] = values
+
+
+@kernel
+def _cut(size: int, trim: float) -> int:
+    return min(int(trim * size), (size - 1) // 2)
 
 
 @kernel
@@ -96,17 +125,20 @@ def _pick(ordered: Floats, sizes: Ints, places: Ints, picked: Floats) -> None:
 
 
 @kernel
-def _fill_trimmed(ordered: Floats, sizes: Ints, trim: float, parts: Floats) -> None:
+def _fill_trimmed(values: Floats, ordered: Floats, sizes: Ints, trim: float, parts: Floats) -> None:
     for row in range(len(ordered)):
         size = sizes[row]
         if size == 0 or np.isnan(ordered[row, size - 1]):
             parts[0, row], parts[1, row], parts[2, row] = size, np.nan, np.nan
             continue
-        cut = min(int(trim * size), (size - 1) // 2)
-        kept, middle = size - 2 * cut, ordered[row, size // 2]
-        centre = middle + 0.0 if np.isfinite(middle) else 0.0
-        deviation, squared = sums_about(ordered, row * ordered.shape[1] + cut, kept, centre)
-        parts[0, row], parts[1, row] = kept, mean_about(centre, deviation, kept)
-        low, high = ordered[row, cut] - centre, ordered[row, size - cut - 1] - centre
-        deviation += cut * (low + high)
-        parts[2, row] = squared + cut * (low * low + high * high) - deviation * (deviation / size)
+        cut = _cut(size, trim)
+        low, high = ordered[row, cut], ordered[row, size - cut - 1]
+        centre = min(max(values[row, 0], low), high) + 0.0
+        deviation, squared = sums_about(values, row, size, centre, low, high)
+        inner = deviation - cut * ((low - centre) + (high - centre))
+        mean = mean_about(centre, inner, size - 2 * cut)
+        parts[0, row], parts[1, row] = (
+            size - 2 * cut,
+            mean if np.isfinite(low + high) else low + high,
+        )
+        parts[2, row] = squared - deviation * (deviation / size)

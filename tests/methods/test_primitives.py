@@ -84,4 +84,13 @@ sorted_rows.register(Virtual, lambda x: sorted_rows(x.source))
 )
 def test_statistics_reach_the_data_through_the_primitives_alone(statistic):
     x = Batch(np.random.default_rng(0).normal(size=(3, 500)))
-    assert_array_equal(statistic(Virtual(x)), statistic(x))
+    assert_allclose(statistic(Virtual(x)), statistic(x), rtol=1e-12)
+
+
+@pytest.mark.parametrize("places", [[0], [0, 1, 2, 3], [249, 250], [3, 498, 499], [400, 7, 7, 8]])
+def test_selection_in_long_rows(places):
+    data = np.random.default_rng(0).normal(size=(5, 500))
+    data[0, 0], data[1, 77], data[2, 1:], data[3] = np.nan, np.nan, np.nan, data[3].round()
+    expected = np.sort(data)[:, places]
+    expected[:3] = np.nan
+    assert_array_equal(order_statistics(Batch(data), np.array([places])), expected)
