@@ -73,7 +73,9 @@ class Distribution(Composite):
             values, probabilities = self.listed(-np.inf, np.inf)
         possible = probabilities > 0
         distinct, places = np.unique(values.data[possible], axis=0, return_inverse=True)
-        return values.like(distinct), np.bincount(places.ravel(), probabilities[possible])
+        return values.like(distinct), np.bincount(places.ravel(), probabilities[possible]).astype(
+            float
+        )
 
     def listed(self, low: float, high: float) -> tuple[Batch, Floats]:
         """The values from `low` to `high` and their probabilities, in any order, maybe repeated."""

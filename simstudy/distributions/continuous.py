@@ -109,7 +109,7 @@ class Laplace(Symmetric):
         return np.exp(-np.abs(z)) / 2
 
     def unit_inverse(self, p: Floats) -> Floats:
-        return np.sign(0.5 - p) * np.log(2 * np.minimum(p, 1 - p))
+        return np.asarray(np.sign(0.5 - p) * np.log(2 * np.minimum(p, 1 - p)))
 
 
 @family("logistic(location=1, scale=2)")
@@ -153,7 +153,7 @@ class T(Sampled):
     def inverse(self, p: Floats) -> Floats:
         (df,) = self.at(p)
         # SciPy gives +inf at both ends.
-        return np.copysign(special.stdtrit(df, p), p - 0.5)
+        return np.asarray(np.copysign(special.stdtrit(df, p), p - 0.5))
 
     def inverse_above(self, p: Floats) -> Floats:
         return -self.inverse(p)
@@ -355,11 +355,11 @@ class Beta(Sampled):
 
     def below(self, x: Floats) -> Floats:
         a, b = self.at(x)
-        return special.betainc(a, b, np.clip(x, 0, 1))
+        return np.asarray(special.betainc(a, b, np.clip(x, 0, 1)))
 
     def above(self, x: Floats) -> Floats:
         a, b = self.at(x)
-        return special.betaincc(a, b, np.clip(x, 0, 1))
+        return np.asarray(special.betaincc(a, b, np.clip(x, 0, 1)))
 
     def height(self, x: Floats) -> Floats:
         a, b = self.at(x)
@@ -368,11 +368,11 @@ class Beta(Sampled):
 
     def inverse(self, p: Floats) -> Floats:
         a, b = self.at(p)
-        return special.betaincinv(a, b, p)
+        return np.asarray(special.betaincinv(a, b, p))
 
     def inverse_above(self, p: Floats) -> Floats:
         a, b = self.at(p)
-        return special.betainccinv(a, b, p)
+        return np.asarray(special.betainccinv(a, b, p))
 
     def moments(self, like: Floats) -> Moments:
         a, b = self.at(like)
@@ -389,11 +389,13 @@ class F(Sampled):
 
     def below(self, x: Floats) -> Floats:
         df1, df2 = self.at(x)
-        return special.betainc(df1 / 2, df2 / 2, 1 / (1 + df2 / (df1 * np.maximum(x, 0))))
+        return np.asarray(
+            special.betainc(df1 / 2, df2 / 2, 1 / (1 + df2 / (df1 * np.maximum(x, 0))))
+        )
 
     def above(self, x: Floats) -> Floats:
         df1, df2 = self.at(x)
-        return special.betainc(df2 / 2, df1 / 2, df2 / (df2 + df1 * np.maximum(x, 0)))
+        return np.asarray(special.betainc(df2 / 2, df1 / 2, df2 / (df2 + df1 * np.maximum(x, 0))))
 
     def height(self, x: Floats) -> Floats:
         df1, df2 = self.at(x)
@@ -426,7 +428,7 @@ def _z_score(x: Floats, location: Floats, scale: Floats) -> Floats:
 
 
 def _bell(z: Floats) -> Floats:
-    return np.exp(-0.5 * z * z) * (2 * np.pi) ** -0.5
+    return np.asarray(np.exp(-0.5 * z * z) * (2 * np.pi) ** -0.5)
 
 
 def _positive_only(x: Floats, density: Floats) -> Floats:

@@ -123,11 +123,11 @@ class Binomial(Counting):
 
     def up_to(self, k: Floats) -> Floats:
         size, prob = self.at(k)
-        return special.betaincc(k + 1, np.rint(size) - k, prob)
+        return np.asarray(special.betaincc(k + 1, np.rint(size) - k, prob))
 
     def past(self, k: Floats) -> Floats:
         size, prob = self.at(k)
-        return special.betainc(k + 1, np.rint(size) - k, prob)
+        return np.asarray(special.betainc(k + 1, np.rint(size) - k, prob))
 
     def exactly(self, k: Floats) -> Floats:
         size, prob = self.at(k)
@@ -172,11 +172,11 @@ class NegativeBinomial(Counting):
 
     def up_to(self, k: Floats) -> Floats:
         size, mean = self.at(k)
-        return special.betainc(size, k + 1, size / (size + mean))
+        return np.asarray(special.betainc(size, k + 1, size / (size + mean)))
 
     def past(self, k: Floats) -> Floats:
         size, mean = self.at(k)
-        return special.betainc(k + 1, size, mean / (size + mean))
+        return np.asarray(special.betainc(k + 1, size, mean / (size + mean)))
 
     def exactly(self, k: Floats) -> Floats:
         size, mean = self.at(k)

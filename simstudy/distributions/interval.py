@@ -32,7 +32,8 @@ class Interval:
     def __init__(self, base: "Distribution", low: Floats, high: Floats) -> None:
         whole = base.kind is not Kind.NUMBER
         self.base = base
-        self.low, self.high = (np.ceil(low), np.floor(high)) if whole else (low, high)
+        self.low: Floats = np.ceil(low) if whole else low
+        self.high: Floats = np.floor(high) if whole else high
 
     @cached_property
     def before(self) -> Floats:

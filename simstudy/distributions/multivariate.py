@@ -113,9 +113,14 @@ def autoregressive(shocks: Vector, coefficients: Numeric) -> Batch:
     return Batch(series, shocks.lengths)
 
 
+def upper_roots(cov: Batch) -> Floats:
+    """For each positive semidefinite matrix, the upper triangular R with R'R equal to it."""
+    return cov.derived(_factored)[0]
+
+
 def _lags(k: int) -> Ints:
     check_size(float(k) * k)
-    return np.abs(np.arange(k) - np.arange(k)[:, np.newaxis])
+    return abs(np.subtract.outer(np.arange(k), np.arange(k)))
 
 
 def _single(rho: Batch) -> Floats:

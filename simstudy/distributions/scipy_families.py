@@ -81,10 +81,12 @@ class FromScipy(Distribution):
         return self._called("pmf" if self.discrete else "pdf", x)
 
     def inverse(self, p: Floats) -> Floats:
-        return self._called("ppf", p) + (self.discrete & (p == 0))  # SciPy's is 1 below the least
+        return np.asarray(
+            self._called("ppf", p) + (self.discrete & (p == 0))
+        )  # SciPy's is 1 below the least
 
     def inverse_above(self, p: Floats) -> Floats:
-        return self._called("isf", p) + (self.discrete & (p == 1))
+        return np.asarray(self._called("isf", p) + (self.discrete & (p == 1)))
 
     def moments(self, like: Floats) -> Moments:
         shape, columns = _columns(*self.at(like))

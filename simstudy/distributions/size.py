@@ -135,4 +135,4 @@ def _columns(counts: Floats) -> int:
     if not (counts[0] >= 0 and (counts == counts[0]).all()):
         raise InputError("the number of columns in n must be the same in every replicate")
     check_size(counts[0])
-    return round(counts[0])
+    return round(float(counts[0]))
