@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from simstudy.core.errors import InputError
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value, force, noun_of, take
 from simstudy.usercode.messages import Form, Opaque, Returned, Rng
+from simstudy.usercode.returns import LARGEST_WHOLE
 
-_LARGEST_WHOLE = 2.0**63
+_COPIED_AT_ONCE = 2048  # values: rows are handed out as parts of a copy that fits the cache
 _LEFT_OUT = object()
 
 
@@ -112,7 +113,8 @@ def _batch_rows(batch: Batch, rows: Ints) -> Iterator[Any]:
         scalars: list[Any] = data.tolist()
         return iter(scalars)
     if batch.lengths is None:
-        return map(np.ndarray.copy, data)
+        step = 1 + _COPIED_AT_ONCE // max(1, data[0].size)
+        return chain.from_iterable(data[at : at + step].copy() for at in range(0, len(data), step))
     return (row[:size].copy() for row, size in zip(data, batch.lengths.tolist(), strict=True))
 
 
@@ -122,7 +124,7 @@ def _exact(batch: Batch) -> Bools:
         return np.equal(batch.forms, Form.WHOLE)
     if batch.kind is Kind.NUMBER:
         return np.zeros(batch.rows, bool)
-    return ~batch.any_in_row(~(np.abs(batch.data) < _LARGEST_WHOLE))
+    return ~batch.any_in_row(~(np.abs(batch.data) < float(LARGEST_WHOLE)))
 
 
 def _typed_row(batch: Batch, row: int, exact: bool) -> Any:

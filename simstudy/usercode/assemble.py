@@ -42,6 +42,8 @@ def _joined(label: str, parts: Sequence[Any]) -> Value:
     types = set(map(type, parts))
     if types <= FLOATS:
         return Batch(np.array(parts, float))
+    if types == {int}:
+        return Returned(Batch(np.array(parts, float)), np.full(len(parts), Form.WHOLE))
     given = parts
     if types - {bool, int, str, dict, np.ndarray}:
         given = [None if part is _ABSENT or is_missing(part) else part for part in parts]
@@ -50,7 +52,7 @@ def _joined(label: str, parts: Sequence[Any]) -> Value:
         for row in np.flatnonzero(~value.pickles.astype(bool)).tolist():
             value.pickles[row] = None if parts[row] is _ABSENT else pickle.dumps(parts[row])
     if isinstance(value, Batch) and (given is not parts or value.kind is Kind.NUMBER):
-        forms = np.array([_form(part) for part in parts])
+        forms = np.fromiter(map(_form, parts), np.int64, len(parts))
         return Returned(value, forms) if forms.any() else value
     return value
 

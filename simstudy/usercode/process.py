@@ -1,6 +1,7 @@
 """One child interpreter, seen from the study."""
 
 import codecs
+import fcntl
 import mmap
 import os
 import pickle
@@ -37,6 +38,7 @@ _ENVIRONMENT = {
 }
 _TICK = 0.05  # seconds between looks at a child's progress
 _LONGEST_TICK = 1.0  # a longer gap means that the study was suspended, not that the child hung
+_REQUEST_BYTES = 1 << 18
 _OUTPUT_BYTES = 1 << 20
 _KEPT_OUTPUT = 2000  # characters
 
@@ -59,7 +61,7 @@ class Child:
         self._on_output = on_output
         self._last_output = ""
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._killing = threading.Lock()
+        self._killing = threading.RLock()
         self._killed = False
         self._ours = ExitStack()
         with ExitStack() as theirs:
@@ -73,6 +75,9 @@ class Child:
             self._ours.callback(os.close, descriptor)
         self._requests = self._ours.enter_context(os.fdopen(requests[1], "wb"))
         self._replies = self._ours.enter_context(os.fdopen(replies[0], "rb"))
+        if sys.platform == "linux":
+            with suppress(PermissionError):  # a batch then passes in a few large steps
+                fcntl.fcntl(requests[1], fcntl.F_SETPIPE_SZ, _REQUEST_BYTES)
         self._output = output[0]
         os.set_blocking(self._output, False)
         self._selector = self._ours.enter_context(selectors.DefaultSelector())

@@ -15,19 +15,13 @@ from numpy.typing import NDArray
 
 from simstudy.core.limits import check_size
 from simstudy.core.result import RESULT_FIELDS
+from simstudy.methods.scipy_results import scipy_parts
 
+LARGEST_WHOLE = 2**63
 FLOATS = frozenset({float, np.float64})
 _ALREADY_PLAIN = FLOATS | {bool, str, type(None)}
+_NUMPY_SCALARS: dict[type, type] = {np.bool_: bool, np.int64: int, np.str_: str}
 _SCIPY_NAMES = {"pvalue": "p_value"}
-_SCIPY_FIELDS = {
-    "statistic": "statistic",
-    "pvalue": "p_value",
-    "df": "df",
-    "dof": "df",
-    "slope": "estimate",
-    "stderr": "se",
-    "standard_error": "se",
-}
 
 
 class NoValue(Exception):
@@ -54,14 +48,14 @@ def plain_return(value: Any, confidence: float) -> Any:
 
 
 def plain(value: Any, confidence: float) -> Any:
-    if type(value) in _ALREADY_PLAIN:
+    if type(value) in _ALREADY_PLAIN or (type(value) is int and abs(value) < LARGEST_WHOLE):
         return value
-    if isinstance(value, dict) and not _is_scipy(value):
+    if type(value) in _NUMPY_SCALARS:
+        return _NUMPY_SCALARS[type(value)](value)
+    if type(value) is dict:
         return _plain_mapping(value, confidence)
     if isinstance(value, np.ndarray):
         return _plain_array(value, confidence)
-    if isinstance(value, np.bool_ | np.str_):
-        return value.item()
     if isinstance(value, numbers.Number):
         return _plain_number(value)
     if (fields := named_parts(value, confidence)) is not None:
@@ -77,7 +71,7 @@ def plain(value: Any, confidence: float) -> Any:
 
 def named_parts(value: Any, confidence: float) -> Mapping[Any, Any] | None:
     """The parts of a mapping, a named tuple or a result of SciPy's."""
-    if _is_scipy(value) and (fields := _scipy_parts(value, confidence)):
+    if _is_scipy(value) and (fields := scipy_parts(value, confidence)):
         return fields
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return dict(zip(value._fields, value, strict=True))
@@ -88,13 +82,16 @@ def _plain_number(value: Any) -> int | float:
     if isinstance(value, complex | np.complexfloating):
         raise NoValue("returned a complex number")
     number = float(value)
-    if isinstance(value, numbers.Integral) and abs(number) < 2.0**63:
+    if isinstance(value, numbers.Integral) and abs(number) < LARGEST_WHOLE:
         return int(value)
     return number
 
 
 def _plain_mapping(mapping: Mapping[Any, Any], confidence: float) -> dict[str, Any]:
-    parts = {str(key): plain(part, confidence) for key, part in mapping.items()}
+    parts = {
+        str(key): part if type(part) in _ALREADY_PLAIN else plain(part, confidence)
+        for key, part in mapping.items()
+    }
     converged = parts.pop("converged", True)
     if converged is not True and (is_missing(converged) or not np.all(converged)):
         raise NoValue("did not converge")
@@ -134,23 +131,11 @@ def _plain_sequence(sequence: Any, confidence: float) -> Any:
 
 
 def _is_scipy(value: Any) -> bool:
-    return type(value).__module__.startswith("scipy.")
-
-
-def _scipy_parts(result: Any, confidence: float) -> dict[str, Any]:
-    if isinstance(result, dict):  # from an optimiser
-        return {**result, "converged": result.get("success", True)}
-    parts = {name: getattr(result, name) for name in getattr(result, "_fields", ())}
-    for theirs, ours in _SCIPY_FIELDS.items():
-        if (part := getattr(result, theirs, None)) is not None and not callable(part):
-            parts[ours] = part
-    parts.pop("pvalue", None)
-    limits: Any = getattr(result, "confidence_interval", None)
-    if callable(limits):
-        limits = limits(confidence) if "p_value" in parts else None
-    if hasattr(limits, "low"):
-        parts["lower"], parts["upper"] = limits
-    return parts
+    """Whether it is a result of SciPy's, and not a distribution or a sparse matrix."""
+    cls = type(value)
+    return cls.__module__.startswith("scipy.") and (
+        "Result" in cls.__name__ or hasattr(cls, "_fields") or hasattr(value, "pvalue")
+    )
 
 
 def _is_pandas(value: Any, *classes: str) -> bool:

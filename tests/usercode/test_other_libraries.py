@@ -9,6 +9,7 @@ import pytest
 import statsmodels.api as sm
 from sklearn.linear_model import Lasso
 
+import simstudy
 from simstudy.core.batch import Batch
 from simstudy.core.result import as_results
 
@@ -47,3 +48,28 @@ def test_a_lasso_gives_one_target_for_each_metric(code):
         assert results["squared_error"]["estimate"][row] == pytest.approx(sum((coef - beta) ** 2))
         assert results["false_positives"]["estimate"][row] == np.count_nonzero(coef[2:])
         assert results["exact_support"]["event"][row] == ((coef != 0) == (beta != 0)).all()
+
+
+def run_example(name, folder, *overrides):
+    for suffix in ("py", "yaml"):
+        (folder / f"{name}.{suffix}").write_text(FILES[f"{name}.{suffix}"])
+    return simstudy.run(folder / f"{name}.yaml", overrides, out=folder / "outputs", jobs=1)
+
+
+def test_the_first_example_runs(tmp_path):
+    mse = run_example("estimators", tmp_path).summary.query("measure == 'mse' and n == 40")
+    by_method = mse.set_index("method")["value"]
+    assert by_method["hodges_lehmann"] < by_method["mean"]
+
+
+def test_the_mixed_model_study_stores_its_warnings(tmp_path):
+    replicates = run_example("mixed", tmp_path, "replicates=6", "grid.tau=[0.1]").replicates()
+    assert replicates["warning"].str.contains("ConvergenceWarning").any()
+    assert replicates["estimate"].notna().any()
+
+
+def test_the_lasso_study_summarises_each_target(tmp_path):
+    summary = run_example("lasso", tmp_path, "replicates=30").summary
+    values = summary.pivot(index="target", columns="penalty", values="value")
+    assert set(values.index) == {"squared_error", "false_positives", "exact_support"}
+    assert values.loc["false_positives", 0.3] < values.loc["false_positives", 0.05]
