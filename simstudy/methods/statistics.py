@@ -11,6 +11,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.kernel import kernel, reordering_kernel
 from simstudy.core.parameters import Numeric, Vector
 from simstudy.core.registry import register
+from simstudy.methods.elementwise import counted_kind
 from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, if_nan, load, load_first, total
 from simstudy.methods.moments import moments, totals
 
@@ -25,7 +26,7 @@ def mean(x: Numeric) -> Floats:
 @register("statistic", "sum(x)")
 def sum_(x: Numeric) -> Batch:
     """The total of a vector, or of all of a matrix. For truth values, how many are true."""
-    return Batch(totals(_as_vector(x)), kind=_counting_kind(x))
+    return Batch(totals(_as_vector(x)), kind=counted_kind(x))
 
 
 @register("statistic", "var(x)")
@@ -102,10 +103,6 @@ def _as_vector(x: Batch) -> Batch:
     return x.like(x.data.reshape(x.rows, math.prod(x.shape)), lengths)
 
 
-def _counting_kind(x: Batch) -> Kind:
-    return Kind.NUMBER if x.kind is Kind.NUMBER else Kind.WHOLE
-
-
 def _listed(numbers: list[Batch], instead: str) -> Batch:
     if any(number.ndim for number in numbers):
         raise InputError(
@@ -121,7 +118,7 @@ def _extreme(x: Batch, sign: float, context: Context) -> Batch:
     if values.lengths is not None or values.shape[0] == 0:
         context.warn(values.sizes == 0, "the least or greatest of no values is infinite")
     extremes, missing = _scan(values, sign)
-    return Batch(extremes + missing, kind=_counting_kind(x))
+    return Batch(extremes + missing, kind=counted_kind(x))
 
 
 def _magnitudes(x: Batch) -> Batch:
