@@ -13,8 +13,8 @@ from simstudy.core.kernel import inlined, kernel
 from simstudy.core.parameters import PROBABILITY, Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Result
-from simstudy.methods.within_groups import groups_of
 from simstudy.methods.one_way import chi_square_result
+from simstudy.methods.within_groups import groups_of
 
 _MOST_CELLS = 1_000_000
 _LEAST_EXPECTED = 5

@@ -62,7 +62,7 @@ def _t_statistic(r: Floats, df: Floats) -> Floats:
 
 
 def _pearson_test(x: Batch, y: Batch, alternative: Alternative, confidence: float) -> Result:
-    r, df = pearson(x, y), x.sizes - 2.0
+    r, df = pearson(x, y), x.sizes.astype(np.float64) - 2
     statistic = Lazy(lambda: _t_statistic(r, df))
 
     def limit(side: int, is_open: bool) -> Floats:

@@ -9,6 +9,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.result import Alternative
 
 _MOST_VALUES_KEPT = 4_000_000
+_FEWEST_WORTH_SORTING = 50
 
 
 class Tables:
@@ -49,24 +50,29 @@ class Tables:
 
 def per_distinct(function: Callable[[Floats, Floats], Floats], a: Floats, b: Floats) -> Floats:
     """Call a slow elementwise function once for each distinct pair, as of counts or sizes."""
+    if max(len(a), len(b)) < _FEWEST_WORTH_SORTING:
+        return function(a, b)
     values_a, codes_a = _distinct(a)
     values_b, codes_b = _distinct(b)
     if len(values_a) == 1 or len(values_b) == 1:
-        return function(values_a, values_b)[codes_a + codes_b]
+        return function(values_a, values_b).take(codes_a + codes_b)
     pairs, codes = np.unique(codes_a * len(values_b) + codes_b, return_inverse=True)
     return function(values_a[pairs // len(values_b)], values_b[pairs % len(values_b)])[codes]
 
 
 def _distinct(values: Floats) -> tuple[Floats, Ints]:
-    if (values == values[:1]).all():
+    if (values == values[0]).all():
         return values[:1], np.zeros(len(values), np.int64)
+    low, high = values.min(), values.max()
+    if high - low < len(values) / 2 and (values == np.rint(values)).all():  # counts need no sort
+        return low + np.arange(high - low + 1), (values - low).astype(np.int64)
     return np.unique(values, return_inverse=True)
 
 
 def p_from_tails(at_most: Floats, at_least: Floats, alternative: Alternative) -> Floats:
     """The p-value, which is twice the smaller tail if two-sided."""
     if alternative == "two-sided":
-        return np.clip(2 * np.minimum(at_most, at_least), 0, 1)
+        at_most = at_least = 2 * np.minimum(at_most, at_least)
     return np.clip(at_most if alternative == "less" else at_least, 0, 1)
 
 

@@ -15,8 +15,8 @@ from simstudy.core.parameters import Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Result
 from simstudy.core.subset import complete
-from simstudy.methods.within_groups import absolute_deviations, group_moments, groups_of
 from simstudy.methods.ranks import ranks
+from simstudy.methods.within_groups import absolute_deviations, group_moments, groups_of
 
 _CLASSIC, _WELCH, _BROWN_FORSYTHE = range(3)
 _KINDS = {"classic": _CLASSIC, "welch": _WELCH, "brown-forsythe": _BROWN_FORSYTHE}
@@ -27,7 +27,7 @@ class _Layout(NamedTuple):
     """The analysis of variance in each row."""
 
     groups: Floats
-    count: Floats
+    cases: Floats
     smallest: Floats
     between: Floats
     within: Floats
@@ -50,7 +50,7 @@ def anova(
     The groups may be numbers, truth values or text. Incomplete cases are dropped.
     """
     layout = _layout(y, group, _KINDS[kind], context)
-    too_few = layout.count == layout.groups if kind == "classic" else layout.smallest < 2
+    too_few = layout.cases == layout.groups if kind == "classic" else layout.smallest < 2
     context.fail(too_few, "not enough observations")
     constant = "a group is constant" if kind == "welch" else "the data are constant"
     context.fail(np.isnan(layout.f + layout.df), constant)
@@ -83,14 +83,17 @@ def kruskal_test(y: Vector, group: Batch, *, context: Context) -> Result:
     _sizes(y, group, context)
     y, group = complete([y, group], context)
     layout = _layout(ranks(y).values, group, _CLASSIC, context)
-    statistic = (layout.count - 1) * layout.between / (layout.between + layout.within)
+    statistic = (layout.cases - 1) * layout.between / (layout.between + layout.within)
     context.fail(np.isnan(statistic), "all values are tied")
     return chi_square_result(statistic, layout.groups - 1)
 
 
 def chi_square_result(statistic: Floats, df: Floats) -> Result:
     return Result.of(
-        statistic=statistic, df=df, p_value=lambda: chdtrc(df, statistic), extreme="greater"
+        statistic=statistic,
+        df=df,
+        p_value=lambda: np.asarray(chdtrc(df, statistic)),
+        extreme="greater",
     )
 
 

@@ -8,6 +8,8 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import inlined, kernel
 
+_TRUSTED_STEPS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class PairSums:
@@ -50,10 +52,10 @@ class PairSums:
         _fill_around(left.data, left.sizes, right.data, right.sizes, self.triangular, pivots, found)
         return found[0], found[1]
 
-    def _ranked(self, rank: Ints) -> Floats:
+    def _ranked(self, rank: Ints) -> tuple[Floats, Floats]:
         left, right, found = self.left, self.right, np.empty((2, len(rank)))
         _fill_ranked(left.data, left.sizes, right.data, right.sizes, self.triangular, rank, found)
-        return found
+        return found[0], found[1]
 
 
 @kernel
@@ -95,35 +97,52 @@ def _fill_around(
 def _fill_ranked(
     left: Floats, ms: Ints, right: Floats, ns: Ints, triangular: bool, ranks: Ints, found: Floats
 ) -> None:
-    """Narrow a bracket of sums to that of the rank. The sum of the next rank comes with it."""
+    """Find the sum of each row's rank, and that of the next rank."""
     for row in range(len(ranks)):
         a, b, m, n, rank = left[row], right[row], ms[row], ns[row], ranks[row]
         low = high = np.nan
         if m and n:
             low, high = a[0] + b[0], a[m - 1] + b[n - 1]
-        before, through = 0, m * (m + 1) // 2 if triangular else m * n
+        total = m * (m + 1) // 2 if triangular else m * n
         if not np.isfinite(high - low):
             low = high = np.nan
-        elif not 1 <= rank <= through:
+        elif not 1 <= rank <= total:
             low = high = -np.inf if rank < 1 else np.inf
-        pivot, beyond, slow = np.nan, np.inf, 0
-        if low < high:
-            pivot = a[m // 2] + b[n // 2]
-        while low < high:
-            width = through - before
-            pivot = pivot if low <= pivot < high else low
-            count, below, above = _split(a, m, b, n, triangular, pivot)
-            if count >= rank:
-                high, through, beyond = below, count, above
-            else:
-                low, before = above, count
-            if through == rank:
-                low = high
-            # Interpolate, but aim past the rank when one end of the bracket is stuck far off.
-            slow = slow + 1 if 2 * (through - before) > width else 0
-            share = (rank - before) / (through - before)
-            if slow:
-                reach = min(0.5, min(share, 1 - share) * (1 << min(slow, 60)))
-                share = reach if share < 0.5 else 1 - reach
-            pivot = low + (high - low) * share
-        found[0, row], found[1, row] = low, low if through > rank else beyond
+        found[0, row], found[1, row] = _select(a, m, b, n, triangular, rank, low, high, total)
+
+
+@inlined
+def _select(
+    a: Floats,
+    m: int,
+    b: Floats,
+    n: int,
+    triangular: bool,
+    rank: int,
+    low: float,
+    high: float,
+    total: int,
+) -> tuple[float, float]:
+    """Step by the mean spacing of the sums nearby, and bisect whenever that goes astray."""
+    through, beyond, pivot, spacing = total, np.inf, low, 0.0
+    latest_pivot, latest_count, steps = np.nan, -1, 0
+    if low < high:
+        pivot = a[m // 2] + b[n // 2]
+        spacing = 1.3 * (a[3 * m // 4] - a[m // 4] + b[3 * n // 4] - b[n // 4]) / total
+    while low < high:
+        steps += 1
+        if not low <= pivot < high or (steps > _TRUSTED_STEPS and steps % 2):
+            pivot = low + (high - low) / 2
+        pivot = pivot if pivot < high else low
+        count, below, above = _split(a, m, b, n, triangular, pivot)
+        if latest_count >= 0 and abs(count - latest_count) > 4:
+            spacing = (pivot - latest_pivot) / (count - latest_count)
+        latest_pivot, latest_count = pivot, count
+        if count >= rank:
+            high, through, beyond = below, count, above
+            low = high if count == rank else low
+            pivot = below - (count - rank - 0.5) * spacing
+        else:
+            low = above
+            pivot = above + (rank - count - 1) * spacing
+    return low, low if through > rank else beyond

@@ -14,13 +14,13 @@ MOST_EXACT = 500  # values in one test; the work grows with the fourth power
 
 
 def size_key(m: Ints, n: Ints) -> Ints:
-    return np.minimum(m, n) * (MOST_EXACT + 1) + np.maximum(m, n)
+    return np.asarray(np.minimum(m, n) * (MOST_EXACT + 1) + np.maximum(m, n))
 
 
 def _rank_sum_table(key: int) -> Floats:
     m, n = divmod(key, MOST_EXACT + 1)
     counts = _rank_sum_counts(np.ones(m + n, np.int64), m, n, 1, m * n)
-    return np.cumsum(counts) / counts.sum()
+    return np.cumsum(counts) / float(counts.sum())
 
 
 def _signed_rank_table(n: int) -> Floats:
@@ -180,4 +180,4 @@ def _rank_sum_counts(groups: Ints, m: int, n: int, scale: int, limit: int) -> Fl
                 for wins in range(min(had * others * scale, limit - certain - step) + 1):
                     target[np.uint64(wins + step)] += ways * source[wins]
         passed += size
-    return counts[m]
+    return counts[m, :]

@@ -15,6 +15,8 @@ from simstudy.core.parameters import COUNT, FINITE, Labels, Number, Numeric, Vec
 from simstudy.core.registry import register
 from simstudy.core.subset import compress
 from simstudy.methods.elementwise import counted_kind
+from simstudy.methods.ranks import ranks
+from simstudy.methods.sorting import sorted_rows
 
 Count = Annotated[Number, COUNT]
 Finite = Annotated[Numeric, FINITE]
@@ -37,7 +39,9 @@ def arange(
     steps = (stop.data - start.data) / step.data
     counts = np.where(is_whole(steps), steps, np.ceil(steps))
     sizes = _sizes(np.maximum(counts, 0), bool(context.varying), context)
-    data = start.data[:, np.newaxis] + step.data[:, np.newaxis] * np.arange(sizes.max())
+    data = start.spread(len(sizes)).data[:, np.newaxis] + step.data[:, np.newaxis] * np.arange(
+        sizes.max()
+    )
     return Batch(data, _lengths(sizes, bool(context.varying)), counted_kind(start))
 
 
@@ -87,7 +91,7 @@ def repeat(x: Batch, repeats: Annotated[Numeric, COUNT], *, context: Context) ->
         totals = np.sum(np.where(np.arange(repeats.shape[0]) < sizes[:, np.newaxis], counts, 0), 1)
         varies |= repeats.lengths is not None
     totals = _sizes(totals, varies, context)
-    rows = max(x.rows, repeats.rows)
+    rows = max(x.rows, len(totals))
     repeated = np.ones((rows, totals.max()))
     _repeat(x.data, sizes, counts, totals, repeated)
     return x.like(repeated, _lengths(np.resize(totals, rows), varies))
@@ -148,11 +152,14 @@ def sort(x: Labels) -> Batch:
     """The elements in rising order, text by its characters' codes, and missing values last."""
     if x.kind is Kind.TEXT:
         x = x.recoded(tuple(sorted(x.levels)))
-    ordered = x.data + 0.0  # -0 becomes 0: the order of the two would depend on the padding
-    if x.lengths is not None:
-        np.copyto(ordered, np.nan, where=np.arange(x.shape[0]) >= x.lengths[:, np.newaxis])
-    ordered.sort(axis=1)
-    return x.like(ordered, x.lengths)
+    # -0 becomes 0, since the order of the two depends on how the batch is sorted.
+    return x.like(sorted_rows(x).data + 0.0, x.lengths)
+
+
+@register("helper", "rank(x)")
+def rank(x: Vector) -> Batch:
+    """The ranks from 1. Ties share their average, and a missing value has a missing rank."""
+    return ranks(x).values
 
 
 @register("helper", "unique(group)")
@@ -192,13 +199,15 @@ def _as_vector(values: Batch, name: str) -> Batch:
     return values.like(values.data[:, np.newaxis]) if values.ndim == 0 else values
 
 
-def _sizes(counts: Floats, varies: bool, context: Context) -> Ints:
+def _sizes(counts: Floats | Ints, varies: bool, context: Context) -> Ints:
     """Check the lengths of vectors before they are made. A row that fails gets none."""
     if not varies:
         check_size(np.max(counts, initial=0, where=~np.isnan(counts)))
     context.fail(np.isnan(counts), "the length is missing")
     context.fail(counts > MAX_VALUES, f"the length is past the limit of {MAX_VALUES:,}")
     usable = (counts >= 0) & (counts <= MAX_VALUES)
+    if varies:  # a row that failed earlier may ask for any length
+        usable = usable & ~context.faults.failed
     return np.rint(np.where(usable, counts, 0)).astype(np.int64)
 
 

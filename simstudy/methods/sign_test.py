@@ -67,7 +67,10 @@ def differences(x: Batch, y: Batch | None, context: Context) -> Batch:
 
 def _p_value(above: Floats, signed: Floats, alternative: Alternative) -> Floats:
     def of(heads: Floats, tosses: Floats) -> Floats:
-        return p_from_tails(_at_most(heads, tosses), _at_most(tosses - heads, tosses), alternative)
+        tails = tosses - heads
+        rarer = {"less": heads, "greater": tails}.get(alternative, np.minimum(heads, tails))
+        chance = _at_most(rarer, tosses)
+        return p_from_tails(chance, chance, alternative)
 
     return per_distinct(of, above, signed)
 

@@ -40,7 +40,7 @@ def variance_test(
     def limit(p: float, bound: float, is_open: bool) -> Floats:
         if is_open:
             return np.full(len(estimate), bound)
-        return estimate / per_distinct(lambda m, n: fdtri(m, n, p), above, below)
+        return estimate / per_distinct(lambda m, n: np.asarray(fdtri(m, n, p)), above, below)
 
     return Result.of(
         estimate=estimate,

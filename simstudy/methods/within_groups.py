@@ -46,13 +46,16 @@ def _number_directly(labels: Floats, sizes: Ints, codes: Ints) -> Ints:
     """Small whole labels are their own numbers. A row with other labels gets -1 slots."""
     slots = np.empty(len(labels), np.int64)
     for row in range(len(labels)):
-        values, numbers, highest, direct = labels[row], codes[row], -1, True
+        values, numbers, highest, others = labels[row], codes[row], -1, 0
         for place in range(sizes[row]):
             label = values[place]
-            code = np.int32(label if (label >= 0) & (label < _MOST_DIRECT_LABELS) else -1.0)
-            direct &= ((code == label) & (code >= 0)) | (label != label)
-            numbers[place], highest = code, max(highest, int(code))
-        slots[row] = highest + 1 if direct else -1
+            small = (label >= 0) & (label < _MOST_DIRECT_LABELS) & (np.floor(label) == label)
+            code = np.int32(label if small else -1.0)
+            others += (label == label) & (not small)
+            numbers[place] = code
+        for place in range(sizes[row]):
+            highest = max(highest, numbers[place])
+        slots[row] = -1 if others else highest + 1
     return slots
 
 
