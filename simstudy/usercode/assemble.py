@@ -30,12 +30,12 @@ _NOUNS = {
 _KINDS = {"b": Kind.TRUTH, "i": Kind.WHOLE, "u": Kind.WHOLE, "f": Kind.NUMBER}
 
 
-def assemble(name: str, returns: Sequence[Any], places: Iterable[int], rows: int) -> Value:
-    """Join what the function `name` gave in ascending `places`. If that is nothing, give `None`."""
+def assemble(returns: Sequence[Any], places: Iterable[int], rows: int) -> Value:
+    """Join what a function gave in ascending `places`. If that is nothing, give `None`."""
     if len(returns) < rows:
         by_row = dict(zip(places, returns, strict=True))
         returns = list(map(by_row.get, range(rows)))
-    return None if all(part is None for part in returns) else _joined(name, returns)
+    return None if all(part is None for part in returns) else _joined("its return", returns)
 
 
 def _joined(label: str, parts: Sequence[Any]) -> Value:
@@ -91,7 +91,7 @@ def _require_one(label: str, forms: set[str]) -> None:
     if len(forms) > 1:
         first, second = sorted(forms)[:2]
         raise InputError(
-            f"{label} gives {first} in some replicates and {second} in others. "
+            f"{label} is {first} in some replicates and {second} in others. "
             "Return the same form in all, or None where there is no answer"
         )
 

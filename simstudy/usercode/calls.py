@@ -128,7 +128,7 @@ class Caller:
         for reseed in ends[0]:
             if ends[0][reseed] == ends[1][reseed]:
                 raise InputError(
-                    f"{self.call.name} reseeds the global generator, as {reseed}(...) does, so "
+                    f"it reseeds the global generator, as {reseed}(...) does, so "
                     "replicates would repeat the same random numbers. Remove that call, since "
                     "each replicate is seeded for you, or add a parameter rng and draw from it"
                 )

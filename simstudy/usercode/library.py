@@ -51,8 +51,8 @@ class UserCode:
     Attributes
     ----------
     auditing
-        While true, calls also refuse a function that reseeds a global generator, and a
-        vectorized one that mixes replicates.
+        While true, calls also refuse a function that reseeds a global generator. A vectorized
+        one that mixes replicates is refused then, and in its first batch in any case.
     """
 
     def __init__(
@@ -75,6 +75,7 @@ class UserCode:
         self._lock = threading.Lock()
         self._functions: dict[str, Function] | None = None if files else {}
         self._seeded: set[str] = set()
+        self._proven: set[str] = set()
         self._tracebacks: dict[str, str] = {}
 
     def __enter__(self) -> Self:
@@ -120,13 +121,17 @@ class UserCode:
     def _run(self, description: Description, call: Call) -> Outcome:
         # A debugger must not stop in a trial pass, whose draws are not the replicate's own.
         seeded = self._in_process or call.name in self._seeded
-        call = replace(call, seeded=seeded, auditing=self.auditing)
+        # Mixing shows only among several replicates, which a short pilot may never reach.
+        unproven = description.vectorized and len(call.rows) > 1 and call.name not in self._proven
+        call = replace(call, seeded=seeded, auditing=self.auditing or unproven)
         try:
             outcome = self._runner.call(call)
         except Died as death:
             if death.timed_out and not description.vectorized:
                 self._seeded.add(call.name)  # so that no later hang is waited out twice
             outcome = recover(call, death, self._runner.call)
+        if unproven:
+            self._proven.add(call.name)
         if outcome.drew_globally:
             self._seeded.add(call.name)
         if len(self._tracebacks) < _MOST_TRACEBACKS:

@@ -80,7 +80,7 @@ class VectorizedCaller(Caller):
         if shape[:1] != (count,):
             given = f"an array of shape {shape}" if shape else "a single value"
             raise InputError(
-                f"{self.call.name} is vectorized, so it must return one value for each replicate "
+                "it is vectorized, so it must return one value for each replicate "
                 f"on the first axis, but for {count} replicates it returned {given}. "
                 "Reduce with axis=1"
             )
@@ -100,7 +100,7 @@ class VectorizedCaller(Caller):
         self.outcome = Outcome()
         if not _close(among_others, self._block(self.call.rows[-1:])[0]):
             raise InputError(
-                f"{self.call.name} is vectorized, but gives a replicate another answer alone than "
+                "it is vectorized, but gives a replicate another answer alone than "
                 "among others. Each row of its answer must depend on the same row of its "
                 "arguments only: look for a missing axis=1, or for a generator of its own"
             )

@@ -5,10 +5,18 @@ from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 
 SOURCE = """
+SHAPES = []
+
 @simstudy.vectorized
 def total(x, power=1):
     assert np.ndim(power) == 0
-    return {"estimate": (x**power).sum(axis=1), "mates": len(x), "converged": x[:, 0] != 2}
+    SHAPES.append(x.shape)
+    return {"estimate": (x**power).sum(axis=1), "df": 3, "converged": x[:, 0] != 2}
+
+def shapes():
+    seen = repr(SHAPES)
+    SHAPES.clear()
+    return seen
 
 @simstudy.vectorized
 def fussy(v):
@@ -27,16 +35,24 @@ def no_axis(x): return (x - x.mean()).sum(axis=1)
 X = Batch(np.arange(12.0).reshape(4, 3))
 
 
+def with_shapes(code, text, x):
+    """The value of an expression, and the shapes that `total` was called with once audited."""
+    for _ in range(2):
+        value, shapes = code(text, x.rows, x=x).value, code("shapes()").value.levels[0]
+    return value, shapes
+
+
 def test_one_call_takes_the_batch(code):
-    value = code("total(x, 2)", 4, x=X).value
+    value, shapes = with_shapes(code, "total(x, 2)", X)
     assert value["estimate"].data.tolist() == (X.data**2).sum(axis=1).tolist()
-    assert value["mates"].data.tolist() == [4] * 4
+    assert value["df"].data.tolist() == [3] * 4
+    assert shapes == "[(4, 3)]"
 
 
 def test_ragged_rows_are_grouped_by_length(code):
-    value = code("total(x)", 4, x=Batch(X.data, np.array([1, 3, 1, 2]))).value
+    value, shapes = with_shapes(code, "total(x)", Batch(X.data, np.array([1, 3, 1, 2])))
     assert value["estimate"].data.tolist() == [0, 12, 6, 19]
-    assert value["mates"].data.tolist() == [2, 1, 2, 1]
+    assert shapes == "[(2, 1), (1, 2), (1, 3)]"
 
 
 def test_convergence_is_by_row(code):
@@ -58,13 +74,10 @@ def test_the_wrong_length_is_refused(code):
         code("wrong_axis(x)", 4, x=X)
 
 
-def test_an_audit_refuses_a_function_that_mixes_replicates(load):
-    audited = load(SOURCE)
-    audited.auditing = True
-    assert not audited("total(x)['estimate']", x=X.take(np.array([0]))).faults
-    assert not audited("fussy(v)", 2, v=Batch([1, 2])).faults
-    with pytest.raises(InputError, match="another answer alone"):
-        audited("no_axis(x)", 4, x=X)
+def test_a_function_that_mixes_replicates_is_refused_every_time(code):
+    for _ in range(2):
+        with pytest.raises(InputError, match="another answer alone"):
+            code("no_axis(x)", 4, x=X)
 
 
 def test_rng_is_refused(load):
