@@ -66,7 +66,7 @@ def t_result(
 
 def t_p_value(statistic: Floats, df: Floats | float, alternative: Alternative) -> Floats:
     if alternative == "two-sided":
-        return 2.0 * t_tail(np.abs(statistic), df)
+        return np.minimum(2.0 * t_tail(np.abs(statistic), df), 1.0)
     return t_tail(statistic if alternative == "greater" else -statistic, df)
 
 
