@@ -103,7 +103,7 @@ def _f_result(layout: _Layout) -> Result:
         statistic=layout.f,
         df=layout.df,
         df_numerator=numerator,
-        p_value=lambda: fdtrc(numerator, layout.df, layout.f),
+        p_value=lambda: np.asarray(fdtrc(numerator, layout.df, layout.f)),
         extreme="greater",
     )
 

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context, Faults
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Value, row_groups
 from simstudy.methods.scipy_results import scipy_parts
 
+ALONE = -1  # as the number of a stack
 _WARNINGS_LOCK = threading.Lock()
 _PARTS = 8  # of a block in which some row had trouble
 
@@ -28,13 +29,13 @@ class Routine:
     ----------
     stacked
         It takes many rows at once. Otherwise it takes one row's samples.
-    apart
-        Flags the rows whose presence would change how SciPy treats the others.
+    stack
+        Numbers the rows that may go together, where SciPy picks one method for all that it gets.
     """
 
     call: Callable[[list[Floats]], Any]
     stacked: bool
-    apart: Callable[[list[Floats]], Bools] | None = None
+    stack: Callable[[list[Floats]], Ints] | None = None
 
 
 def apply(routine: Routine, samples: Sequence[Batch], context: Context) -> Value:
@@ -84,17 +85,17 @@ class _Run:
 
     def group(self, rows: Ints, samples: list[Floats]) -> None:
         """Rows whose samples agree in length."""
-        alone = np.full(len(rows), not (self.routine.stacked and samples))
-        if not alone.all():
-            for sample in samples:
-                alone |= ~np.isfinite(sample).all(axis=1)
-            if self.routine.apart is not None:
-                alone |= self.routine.apart(samples)
-        if not alone.all():
-            self._block(rows[~alone], [sample[~alone] for sample in samples])
         if not samples:  # the options alone make the answer
             self._settle(rows, [])
             return
+        alone = np.full(len(rows), not self.routine.stacked)
+        for sample in samples:
+            alone |= ~np.isfinite(sample).all(axis=1)
+        stacks = np.zeros(len(rows)) if self.routine.stack is None else self.routine.stack(samples)
+        alone |= stacks == ALONE
+        for stack in np.unique(stacks[~alone]):
+            together = (stacks == stack) & ~alone
+            self._block(rows[together], [sample[together] for sample in samples])
         for place in np.flatnonzero(alone):
             self._settle(rows[place : place + 1], [x[place : place + 1] for x in samples])
 

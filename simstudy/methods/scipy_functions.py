@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from simstudy.core.arrays import Bools, Floats
+from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
@@ -21,7 +21,7 @@ from simstudy.core.registry import NAMESPACES, Function
 from simstudy.core.result import Alternative
 from simstudy.core.subset import complete
 from simstudy.core.values import Value
-from simstudy.methods.scipy_calls import Routine, apply
+from simstudy.methods.scipy_calls import ALONE, Routine, apply
 
 
 @dataclass(frozen=True)
@@ -43,17 +43,21 @@ class _Usage:
     paired: bool = False
     stacked: bool = True
     counts: bool = False
-    apart: Callable[[list[Floats]], Bools] | None = None
+    stack: Callable[[list[Floats]], Ints] | None = None
 
 
-def _has_ties(samples: list[Floats]) -> Bools:
+def _by_ties(samples: list[Floats]) -> Ints:
     ordered = np.sort(np.concatenate(samples, axis=1), axis=1)
-    return np.asarray((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
+    return np.asarray((ordered[:, 1:] == ordered[:, :-1]).any(axis=1), np.int64)
 
 
-def _has_tied_differences(samples: list[Floats]) -> Bools:
+def _ties_alone(samples: list[Floats]) -> Ints:
+    return ALONE * _by_ties(samples)
+
+
+def _tied_differences_alone(samples: list[Floats]) -> Ints:
     differences = samples[0] - samples[1] if len(samples) == 2 else samples[0]
-    return _has_ties([np.abs(differences), np.zeros((len(differences), 1))])
+    return _ties_alone([np.abs(differences), np.zeros((len(differences), 1))])
 
 
 _TABLE = _Usage(1, stacked=False, counts=True)
@@ -62,9 +66,10 @@ _OFFERED = {
     "skewtest ttest_1samp": _Usage(1),
     "brunnermunzel cramervonmises_2samp ks_2samp ranksums ttest_ind": _Usage(2),
     "alexandergovern bartlett f_oneway fligner kruskal levene median_test": _Usage(1),
-    "ansari mannwhitneyu mood": _Usage(2, apart=_has_ties),
+    "mannwhitneyu": _Usage(2, stack=_by_ties),
+    "ansari mood": _Usage(2, stack=_ties_alone),
     "epps_singleton_2samp": _Usage(2, stacked=False),
-    "wilcoxon": _Usage(2, paired=True, apart=_has_tied_differences),
+    "wilcoxon": _Usage(2, paired=True, stack=_tied_differences_alone),
     "linregress pearsonr pointbiserialr spearmanrho ttest_rel": _Usage(2, paired=True),
     "friedmanchisquare": _Usage(1, paired=True),
     "chatterjeexi kendalltau somersd spearmanr theilslopes": _Usage(2, paired=True, stacked=False),
@@ -131,7 +136,7 @@ def _function(name: str, original: Callable[..., Any], usage: _Usage) -> Functio
             return original(*arrays, **options)
 
         samples = _prepared(name, samples, usage, context)
-        return apply(Routine(call, stacked, usage.apart), samples, context)
+        return apply(Routine(call, stacked, usage.stack), samples, context)
 
     implementation.__signature__ = signature  # type: ignore[attr-defined]
     implementation.__doc__ = f"SciPy's `scipy.stats.{name}`, whose manual explains its arguments."

@@ -202,7 +202,7 @@ def _as_vector(values: Batch, name: str) -> Batch:
 def _sizes(counts: Floats | Ints, varies: bool, context: Context) -> Ints:
     """Check the lengths of vectors before they are made. A row that fails gets none."""
     if not varies:
-        check_size(np.max(counts, initial=0, where=~np.isnan(counts)))
+        check_size(float(np.max(counts, initial=0, where=~np.isnan(counts))))
     context.fail(np.isnan(counts), "the length is missing")
     context.fail(counts > MAX_VALUES, f"the length is past the limit of {MAX_VALUES:,}")
     usable = (counts >= 0) & (counts <= MAX_VALUES)

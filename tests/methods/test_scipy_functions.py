@@ -38,9 +38,9 @@ CALLS = {
 
 
 def samples():
-    """Seven rows, of which one has ties, one is constant and one has an infinite value."""
+    """Seven rows, of which two have ties, one is constant and one has an infinite value."""
     data = np.random.default_rng(0).normal(5, size=(3, 7, 14))
-    data[:, 1], data[:, 3], data[0, 5, 2] = data[:, 1].round(), 5, np.inf
+    data[:, 1:3], data[:, 3], data[0, 5, 2] = data[:, 1:3].round(), 5, np.inf
     return dict(zip("xyz", data, strict=True))
 
 
