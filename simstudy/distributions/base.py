@@ -21,6 +21,7 @@ from simstudy.streams.address import Streams
 
 ZERO = Batch.shared(0)
 ONE = Batch.shared(1)
+NOT_LISTABLE = "outcomes can be listed only where each parameter and each draw is one number"
 FIELDS = ("mean", "sd", "var", "median")
 
 
@@ -59,6 +60,7 @@ class Distribution(Composite):
         """Refuse parameters that do not go together."""
 
     def sample(self, size: Size, streams: Streams, context: Context) -> Batch:
+        """Draws for every row of the streams, in a new array that the caller may overwrite."""
         return size.batch(self.inverse(size.filled(samplers.open_uniform, streams)), self.kind)
 
     def outcomes(self) -> tuple[Batch, Floats]:
@@ -67,8 +69,8 @@ class Distribution(Composite):
         The parameters must be single numbers in a single row. Anything but a discrete
         distribution with finitely many values is refused.
         """
-        if any(parameter.data.size > 1 or parameter.ndim for parameter in self.parameters):
-            raise InputError("outcomes can be listed only where each parameter is one number")
+        if self.columns or any(each.rows > 1 or each.ndim for each in self.parameters):
+            raise InputError(NOT_LISTABLE)
         with np.errstate(all="ignore"):
             values, probabilities = self.listed(-np.inf, np.inf)
         possible = probabilities > 0
@@ -230,11 +232,16 @@ class Affine(Distribution):
         return Affine(self.base, moved(self.scale, scale, ZERO), moved(self.shift, scale, shift))
 
     def sample(self, size: Size, streams: Streams, context: Context) -> Batch:
-        return size.batch(self._forward(self.base.sample(size, streams, context).data), self.kind)
+        drawn = self.base.sample(size, streams, context).data
+        scale, shift = self._factors(drawn)
+        drawn *= scale
+        drawn += shift
+        return size.batch(drawn, self.kind)
 
     def listed(self, low: float, high: float) -> tuple[Batch, Floats]:
-        ends = np.sort(self._back(np.array([[low, high]]))[0])
-        values, probabilities = self.base.listed(*(ends if self.scale.data.all() else (low, high)))
+        if not self.scale.data.all():
+            return self.shift, np.array([low <= self.shift.data[0] <= high], float)
+        values, probabilities = self.base.listed(*np.sort(self._back(np.array([[low, high]]))[0]))
         return Batch(self._forward(values.data[np.newaxis])[0], kind=self.kind), probabilities
 
     def below(self, x: Floats) -> Floats:

@@ -50,8 +50,7 @@ class Truncated(Distribution):
     def listed(self, low: float, high: float) -> tuple[Batch, Floats]:
         interval = self._interval(np.zeros(1))
         values, chances = self.base.listed(max(low, interval.low[0]), min(high, interval.high[0]))
-        inside = (values.data >= interval.low) & (values.data <= interval.high)
-        return values, np.where(inside, chances / interval.mass, 0)
+        return values.like(values.data.clip(interval.low, interval.high)), chances / interval.mass
 
     def below(self, x: Floats) -> Floats:
         whole = self._interval(x)

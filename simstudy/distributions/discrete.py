@@ -17,7 +17,7 @@ from simstudy.distributions import counts, samplers
 from simstudy.distributions.base import Distribution
 from simstudy.distributions.continuous import check_order
 from simstudy.distributions.family import NotNegative, Positive, Probability, Sampled, family
-from simstudy.distributions.interval import Moments
+from simstudy.distributions.interval import Curve, Moments
 from simstudy.distributions.search import FUZZ, least_whole
 from simstudy.distributions.size import Size
 from simstudy.streams.address import Streams
@@ -66,14 +66,26 @@ class Counting(Sampled):
 
     def inverse(self, p: Floats) -> Floats:
         guess, (low, high) = self._guess(special.ndtri(p)), self.ends(p)
-        found = least_whole(lambda k: ~(self.below(k) < p * (1 - FUZZ)), guess)
+        found = least_whole(lambda k: ~(self._tabled(self.below, k) < p * (1 - FUZZ)), guess)
         return np.where(p == 0, low, np.where(p == 1, high, found))
 
     def inverse_above(self, p: Floats) -> Floats:
         guess, (low, high) = self._guess(-special.ndtri(p)), self.ends(p)
         level = np.minimum(p * (1 + FUZZ), np.nextafter(1, 0))
-        found = least_whole(lambda k: ~(self.above(k) > level), guess)
+        found = least_whole(lambda k: ~(self._tabled(self.above, k) > level), guess)
         return np.where(p == 1, low, np.where(p == 0, high, found))
+
+    def _tabled(self, function: Curve, k: Floats) -> Floats:
+        """`function(k)`, computed once for each whole number if elements share parameters."""
+        known = np.isfinite(k)
+        if any(parameter.ndim for parameter in self.parameters) or not known.any():
+            return function(k)
+        first, last = k.min(where=known, initial=np.inf), k.max(where=known, initial=-np.inf)
+        if (last - first + 1) * max(each.rows for each in self.parameters) > k.size / 2:
+            return function(k)
+        table = function(np.arange(first, last + 1)[np.newaxis])
+        places = np.where(known, k - first, 0).astype(np.int64).reshape(len(k), -1)
+        return np.where(known, np.take_along_axis(table, places, 1).reshape(k.shape), np.nan)
 
     def _guess(self, z: Floats) -> Floats:
         mean, variance = self.moments(z)

@@ -1,6 +1,7 @@
 """Distributions over listed values, and sampling from a population."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.kernel import kernel
 from simstudy.core.registry import register
 from simstudy.distributions import samplers
-from simstudy.distributions.base import ZERO, Distribution, moved
+from simstudy.distributions.base import NOT_LISTABLE, ZERO, Distribution, moved
 from simstudy.distributions.family import Probability
 from simstudy.distributions.functions import Count
 from simstudy.distributions.interval import Moments
@@ -68,12 +69,16 @@ class Finite(Distribution):
         return _picked(self.values, places, size)
 
     def listed(self, low: float, high: float) -> tuple[Batch, Floats]:
-        values = self.values.row(0)
-        weights = np.ones(len(values)) if self.probs is None else self.probs.row(0)
-        return self.values.like(values), weights / weights.sum()
+        if len(self._weights) > 1:
+            raise InputError(NOT_LISTABLE)
+        values, (weights,) = self.values.data[0], self._weights
+        inside = ~((values < low) | (values > high))
+        return self.values.like(values[inside]), weights[inside] / weights.sum()
 
     def below(self, x: Floats) -> Floats:
-        return _looked_up(self._totals, self._ranks(x))
+        if self.columns:
+            return self._by_column(Finite.below, x)
+        return _looked_up(self._totals, _ranks(self._sorted[0], self._sizes, x))
 
     def above(self, x: Floats) -> Floats:
         return 1 - self.below(x)
@@ -83,7 +88,7 @@ class Finite(Distribution):
 
     def inverse(self, p: Floats) -> Floats:
         if self.columns:
-            return np.stack([part.inverse(p[..., 0]) for part in self._margins()], axis=-1)
+            return self._by_column(Finite.inverse, p)
         levels = np.maximum(np.nextafter(p * (1 - FUZZ), 0), 0)
         places = _ranks(np.ascontiguousarray(self._totals[:, 1:]), self._sizes, levels)
         return _looked_up(self._sorted[0], places) + 0 * _looked_up(self._totals, 0 * places)
@@ -108,8 +113,8 @@ class Finite(Distribution):
     def _margins(self) -> list["Finite"]:
         return [Finite(column, self.probs) for column in columns_of(self.values)]
 
-    def _ranks(self, x: Floats) -> Floats:
-        return _ranks(self._sorted[0], self._sizes, x)
+    def _by_column(self, method: Callable[["Finite", Floats], Floats], x: Floats) -> Floats:
+        return np.stack([method(part, x[..., i]) for i, part in enumerate(self._margins())], -1)
 
     @cached_property
     def _sizes(self) -> Ints:

@@ -4,6 +4,7 @@ from typing import Annotated, TypeAlias
 
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
+from simstudy.core.errors import InputError
 from simstudy.core.parameters import COUNT, Numeric
 from simstudy.core.registry import register
 from simstudy.distributions.base import Distribution
@@ -26,6 +27,8 @@ def draw(
     size = Size.common(dist.parameters, context)
     if n is not None:
         size = Size.asked(n, context).matched(size, context)
+    if dist.columns and len(size.shape) > 1:
+        raise InputError("n must be one number, since each draw is already a row of a matrix")
     return dist.sample(size, streams, context)
 
 

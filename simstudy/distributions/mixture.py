@@ -76,10 +76,10 @@ class Mixture(Distribution):
         shares = self._shares(uniforms)
         values, passed = parts[0].data, shares[0]
         for part, share in zip(parts[1:], shares[1:], strict=True):
-            values = np.where(uniforms > np.where(share > 0, passed, 1), part.data, values)
+            np.copyto(values, part.data, where=uniforms > np.where(share > 0, passed, 1))
             passed = passed + share
         if np.isnan(passed).any():
-            values = np.where(np.isnan(passed), np.nan, values)
+            np.copyto(values, np.nan, where=np.isnan(passed))
         return parts[0].like(values, parts[0].lengths)
 
     def listed(self, low: float, high: float) -> tuple[Batch, Floats]:

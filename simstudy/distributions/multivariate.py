@@ -64,6 +64,12 @@ class MultivariateNormal(Distribution):
     def inverse(self, p: Floats) -> Floats:
         return self.margins.inverse(p)
 
+    def inverse_above(self, p: Floats) -> Floats:
+        return self.margins.inverse_above(p)
+
+    def above(self, x: Floats) -> Floats:
+        return self.margins.above(x)
+
 
 @register("distribution", "draw(multivariate_normal(0, exchangeable(3, 0.5)), n)")
 def multivariate_normal(mean: Finite, cov: Finite, *, context: Context) -> Distribution:

@@ -13,7 +13,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.kernel import inlined, kernel
 from simstudy.distributions.size import Sampler
-from simstudy.streams.bits import State, Word, state_of
+from simstudy.streams.bits import State, Word, next_word, state_of
 from simstudy.streams.variates import (
     likely,
     next_below,
@@ -24,6 +24,7 @@ from simstudy.streams.variates import (
     next_normal,
     next_open_uniform,
     next_uniform,
+    normal_candidate,
 )
 
 Drawn: TypeAlias = tuple[float, State]
@@ -81,10 +82,36 @@ def uniform(state: State, low: float, high: float) -> Drawn:
     return low + (high - low) * value, state
 
 
+def normal(states: Words, counts: Ints, means: Floats, sds: Floats, out: Floats) -> None:
+    fill = _normal_by_row if means.shape[1] == sds.shape[1] == 1 else _normal_by_element
+    fill(states, counts, means, sds, out)
+
+
 @sampler
-def normal(state: State, mean: float, sd: float) -> Drawn:
+def _normal_by_element(state: State, mean: float, sd: float) -> Drawn:
     value, state = next_normal(state)
     return mean + sd * value, state
+
+
+@kernel
+def _normal_by_row(states: Words, counts: Ints, means: Floats, sds: Floats, out: Floats) -> None:
+    """The commonest draw. An inner loop that holds only the usual case compiles to tighter code."""
+    for row in range(len(out)):
+        state, mean, sd = state_of(states, row), at(means, row, 0), at(sds, row, 0)
+        place, count = np.uint64(0), np.uint64(counts[row])
+        while place < count:
+            while place < count:
+                word, following = next_word(state)
+                value, sure = normal_candidate(word)
+                if not likely(sure):
+                    break
+                out[row, place], state = mean + sd * value, following
+                place += np.uint64(1)
+            if place < count:
+                value, state = next_normal(state)
+                out[row, place] = mean + sd * value
+                place += np.uint64(1)
+        pad(out, row, counts[row])
 
 
 @sampler

@@ -77,19 +77,25 @@ def next_half(state: State, spare: Word) -> tuple[Word, State, Word]:
 
 
 @inlined
+def normal_candidate(word: Word) -> tuple[float, bool]:
+    """The ziggurat's value for a word, and whether it stands untested, as 98.5% do."""
+    signed_layer = word & np.uint64(0x1FF)
+    position = np.int64((word >> np.uint64(9)) & np.uint64(2**52 - 1))
+    return position * _NORMAL_WIDTHS[signed_layer], position < _NORMAL_CORES[signed_layer]
+
+
+@inlined
 def next_normal(state: State) -> tuple[float, State]:
     """A standard normal value, by the ziggurat of Marsaglia and Tsang (2000)."""
     while True:
         word, state = next_word(state)
-        signed_layer = word & np.uint64(0x1FF)
-        position = np.int64((word >> np.uint64(9)) & np.uint64(2**52 - 1))
-        value = position * _NORMAL_WIDTHS[signed_layer]
-        if likely(position < _NORMAL_CORES[signed_layer]):
+        value, sure = normal_candidate(word)
+        if likely(sure):
             return value, state
         layer = word & np.uint64(0xFF)
         if layer == 0:
             value, state = _normal_tail(state)
-            return (-value if (position >> 8) & 1 else value), state
+            return (-value if word & np.uint64(1 << 17) else value), state
         uniform, state = next_uniform(state)
         floor, ceiling = _NORMAL_HEIGHTS[layer], _NORMAL_HEIGHTS[layer - np.uint64(1)]
         if (ceiling - floor) * uniform + floor < np.exp(-0.5 * value * value):

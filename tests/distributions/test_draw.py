@@ -145,6 +145,7 @@ def test_shapes_and_kinds(text, shape, kind):
         ("draw(normal(), 2.5)", "n must be a whole number"),
         ("draw(normal(), 1e12)", "past the limit"),
         ("draw(multivariate_normal(0, ar1(9, 0)), 5e7)", "past the limit"),
+        ("draw(multivariate_normal(0, ar1(2, 0)), [3, 2])", "n must be one number"),
         ("ar1(1e6, 0)", "past the limit"),
         ("draw(normal([1, 2]), 3)", "does not match"),
         ("draw(normal([1, 2], [1, 2, 3]))", "do not match"),

@@ -145,6 +145,8 @@ def test_moments_from_theory(text, expected):
         ("cdf(normal([0, 1], [1, 2]), 1)", [stats.norm.cdf(1), 0.5]),
         ("truncated(normal([0, 5]), min=[0, 5]).mean - sqrt(2 / pi)", [0, 5]),
         ("quantile(truncated(empirical([1.5, 2.5, 9]), 2, 20), [0, 0.5, 1])", [2.5, 2.5, 9]),
+        ("(-multivariate_normal([1, 2], ar1(2, 0))).median", [-1, -2]),
+        ("mixture([empirical([[1, 4]]), empirical([[3, 2]])], [1, 2]).median", [3, 2]),
         ("empirical([1, nan]).median", np.nan),
     ],
 )
@@ -160,6 +162,9 @@ def test_steps_and_elements(text, expected):
         ("1 - 0.5 * integers(1, 2)", [0, 0.5], [0.5, 0.5]),
         ("empirical([3, 1, 3, 3])", [1, 3], [0.25, 0.75]),
         ("truncated(poisson(2), max=2)", [0, 1, 2], [0.2, 0.4, 0.4]),
+        ("truncated(0.1 * integers(0, 9), 0.2, 0.3)", [0.2, 0.3], [0.5, 0.5]),
+        ("truncated(empirical([1.5, 2.5, 9]), max=3)", [1.5, 2.5], [0.5, 0.5]),
+        ("0 * poisson(1) + 2", [2], [1]),
         ("mixture([0, bernoulli(0.5)])", [0, 1], [0.75, 0.25]),
         ("scipy.hypergeom(4, 2, 2)", [0, 1, 2], [1 / 6, 4 / 6, 1 / 6]),
     ],
