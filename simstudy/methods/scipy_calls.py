@@ -90,7 +90,7 @@ class _Run:
             return
         alone = np.full(len(rows), not self.routine.stacked)
         for sample in samples:
-            alone |= ~np.isfinite(sample).all(axis=1)
+            alone |= ~np.isfinite(sample).all(axis=tuple(range(1, sample.ndim)))
         stacks = np.zeros(len(rows)) if self.routine.stack is None else self.routine.stack(samples)
         alone |= stacks == ALONE
         for stack in np.unique(stacks[~alone]):

@@ -50,11 +50,11 @@ def t_test(
     if paired and y is None:
         raise InputError("paired=True needs a second sample, y")
     if y is None:
-        samples = [_summary(x, trim, context)]
+        samples = [present_moments(x, trim, context)]
     elif paired:
         samples = [_paired_summary(x, y, trim, context)]
     else:
-        samples = [_summary(x, trim, context), _summary(y, trim, context)]
+        samples = [present_moments(x, trim, context), present_moments(y, trim, context)]
     estimate, se, df = _t_parts(samples, equal_var, context)
     return t_result(estimate, se, df, mu, alternative, context.confidence)
 
@@ -73,7 +73,7 @@ def z_test(
     `sd` is the known standard deviation of one value. Without it, that of the sample stands in.
     `mu` is the mean under the null hypothesis. Missing values are dropped.
     """
-    sample = _summary(x, 0, context)
+    sample = present_moments(x, 0, context)
     if sd is None:
         _, se, _ = _t_parts([sample], False, context)
     else:
@@ -83,7 +83,7 @@ def z_test(
     return t_result(sample.mean, se, None, mu, alternative, context.confidence)
 
 
-def _summary(x: Batch, trim: float, context: Context) -> Moments:
+def present_moments(x: Batch, trim: float, context: Context) -> Moments:
     """The moments of the values that are not missing."""
     found = _moments(x, trim)
     if not _has_nan(found.mean):

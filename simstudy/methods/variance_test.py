@@ -10,9 +10,8 @@ from simstudy.core.context import Context
 from simstudy.core.parameters import FINITE, POSITIVE, Number, Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Alternative, Result
-from simstudy.core.subset import complete
-from simstudy.methods.moments import moments
 from simstudy.methods.null_tables import p_from_tails, per_distinct, tail_beyond
+from simstudy.methods.t_tests import present_moments
 
 
 @register("test", "variance_test(x, y)")
@@ -29,7 +28,7 @@ def variance_test(
     `ratio` is the value under the null hypothesis. `df_numerator` belongs to `x` and `df` to `y`.
     Missing values are dropped.
     """
-    first, second = (moments(complete([sample], context)[0]) for sample in (x, y))
+    first, second = (present_moments(sample, 0, context) for sample in (x, y))
     above, below = first.count - 1, second.count - 1
     estimate = first.variance / second.variance
     context.fail(np.minimum(above, below) < 1, "not enough observations")
