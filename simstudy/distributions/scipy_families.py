@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from simstudy.core.arrays import Floats
+from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
 from simstudy.core.parameters import WHOLE, Numeric
@@ -68,7 +68,8 @@ class FromScipy(Distribution):
                     full[row, ...][used] if argument.ndim else argument.row(row)
                     for argument, full in zip(self.arguments, given, strict=True)
                 )
-                values[row, ...][used] = self.family.rvs(*own, size=count, random_state=generator)
+                typed = map(_whole_as_int, own) if self.discrete else own
+                values[row, ...][used] = self.family.rvs(*typed, size=count, random_state=generator)
         return size.batch(values, self.kind)
 
     def below(self, x: Floats) -> Floats:
@@ -109,6 +110,12 @@ class FromScipy(Distribution):
         shape, columns = _columns(x, *self.at(x))
         values: Floats = getattr(self.family, method)(*columns)
         return values[: int(np.prod(shape))].reshape(shape)
+
+
+def _whole_as_int(values: Floats) -> Floats | Ints:
+    """NumPy's samplers refuse a count that comes as a float."""
+    whole = (values == np.rint(values)) & (np.abs(values) < 2**63)
+    return values.astype(np.int64) if whole.all() else values
 
 
 def _columns(*arrays: Floats) -> tuple[tuple[int, ...], list[Floats]]:

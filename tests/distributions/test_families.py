@@ -59,6 +59,7 @@ FAMILIES = {
     "truncated(mixture([exponential(), -exponential()]), 0, 2)": stats.truncexpon(2),
     "scipy.gumbel_r(1, scale=2)": stats.gumbel_r(1, 2),
     "scipy.skewnorm(a=4)": stats.skewnorm(4),
+    "scipy.betabinom(9, 2, 0.7)": stats.betabinom(9, 2, 0.7),
     "scipy.geom(0.3, loc=2)": stats.geom(0.3, loc=2),
 }
 PROBABILITIES = np.array([1e-6, 0.011, 0.21, 0.51, 0.77, 0.9991])
