@@ -12,10 +12,10 @@ from simstudy.engine.progress import progress_bar
 from simstudy.engine.schedule import work_through
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Report
-from simstudy.store.folder import REPLICATES_FOLDER, STUDY_FILE, StoredRun
+from simstudy.store.folder import REPLICATES_FOLDER, StoredRun
 from simstudy.store.layout import Layout
+from simstudy.store.snapshot import snapshot, write_snapshot
 from simstudy.store.writer import PartWriter
-from simstudy.study.yaml_text import dump_study
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,11 @@ def run_study(source: StudySource, overrides: Sequence[str], options: Options) -
         layout = Layout.of(prepared.design)
         record = {"description": study.description, "overrides": list(overrides)}
         run = StoredRun.create(options.out, study.name, layout, record)
-        (run.folder / STUDY_FILE).write_text(dump_study(study.config), encoding="utf-8")
+        write_snapshot(run.folder, snapshot(study, prepared.code.sources))
         writer = PartWriter(run.folder / REPLICATES_FOLDER, layout, _columns(prepared, layout))
         method_seconds = compute(prepared, prepared.spans(), writer, options)
+        if study.python:
+            write_snapshot(run.folder, snapshot(study, prepared.code.sources))
     run.finish(seconds=time.perf_counter() - began, method_seconds=method_seconds)
     return run
 

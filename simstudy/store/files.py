@@ -1,21 +1,44 @@
 """Writing a file so that a reader sees all of it or none."""
 
-import uuid
+import json
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from simstudy.core.errors import RunError
+
+TEMPORARY_FILES = ".*.tmp"  # pandas skips names with a dot
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Word the failure of a write, such as a full disk."""
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise RunError(f"cannot write {path}: {reason}") from error
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a temporary path that takes the place of `path` once written."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")  # pandas skips names with a dot
+    temporary = path.with_name(TEMPORARY_FILES.replace("*", os.urandom(12).hex()))
     try:
-        yield temporary
-        temporary.replace(path)
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror or error}") from error
+        with writing(path):
+            yield temporary
+            temporary.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with replacing(path) as temporary:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.write_bytes(content)
+
+
+def write_json(path: Path, content: object) -> None:
+    write_file(path, json.dumps(content, indent=2).encode())

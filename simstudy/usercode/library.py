@@ -1,16 +1,16 @@
 """The user's Python files, as functions that expressions can call."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
 from simstudy.core.errors import InputError
 from simstudy.core.registry import Function
 from simstudy.usercode.binding import as_function
-from simstudy.usercode.messages import Call, Description, Outcome
+from simstudy.usercode.messages import Call, Description, Outcome, Reply
 from simstudy.usercode.process import Died
 from simstudy.usercode.recovery import recover
 from simstudy.usercode.runners import Imported, InProcess, Pool
@@ -115,8 +115,16 @@ class UserCode:
 
     def imported_files(self) -> Imports:
         """What has been loaded so far, by the files and within calls."""
-        sources = dict(sorted(self._imported.sources.copy().items()))
-        return Imports(sources, _versions(self._imported.packages.copy()))
+        return Imports(self.sources, _versions(frozenset(self._imported.packages)))
+
+    @property
+    def sources(self) -> dict[Path, bytes]:
+        """The user's own modules so far, each with the source that ran."""
+        return dict(sorted(self._imported.sources.copy().items()))
+
+    def pin(self, sources: Mapping[Path, bytes]) -> None:
+        """Count some modules as loaded, so that no other source of theirs can run from now on."""
+        self._imported.open(Reply(None, dict(sources), set()))
 
     def _run(self, description: Description, call: Call) -> Outcome:
         # A debugger must not stop in a trial pass, whose draws are not the replicate's own.
@@ -139,7 +147,8 @@ class UserCode:
         return outcome
 
 
-def _versions(packages: Iterable[str]) -> dict[str, str]:
+@cache
+def _versions(packages: frozenset[str]) -> dict[str, str]:
     from importlib import metadata
 
     found, unmatched = [], []
