@@ -1,18 +1,105 @@
-"""A run's summary as text."""
+"""A run's summary as text, and what is said when a run ends."""
 
-import csv
-import sys
+import shlex
+from collections.abc import Iterator, Sequence
 
+from simstudy.report.display import one_line
+from simstudy.report.numbers import counted, duration
+from simstudy.report.pivot import Pivot
+from simstudy.report.results import Results, is_exact
+from simstudy.report.tables import Display, print_remark, print_table, terminal_width
 from simstudy.store.folder import StoredRun
+from simstudy.store.reader import Tally
+
+SCREEN_LINES = 36
+_MOST_MESSAGES = 3  # of each kind, at the end of a run
+_LONGEST_MESSAGE = 200
 
 
-def print_summary(run: StoredRun, style: str, most_rows: int | None = None) -> None:
-    table = run.summarize().table.slice(0, most_rows)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(table.column_names)
-    writer.writerows(zip(*(column.to_pylist() for column in table.columns), strict=True))
+def print_summary(
+    run: StoredRun,
+    style: str,
+    measures: Sequence[str] | None = None,
+    where: str | None = None,
+    null: str | None = None,
+) -> None:
+    """Print every measure. `null` picks the scenarios in which a rejection rate is a size."""
+    results = Results.of(run, measures, where, null)
+    print_table(results.table, style, displays_of(results))
+    _print_remarks(results, style, 10 * _MOST_MESSAGES)
 
 
 def print_finished(run: StoredRun, style: str) -> None:
-    print_summary(run, style, 30 if style == "table" else None)
-    print(f"Results: {run.folder}", file=sys.stderr)
+    """Print a screenful of results, what went wrong, and where the run is."""
+    results = Results.of(run)
+    if style == "table":
+        shown = Pivot.of(results).fitted(SCREEN_LINES, terminal_width())
+        print_table(results.table, style, shown.displays())
+        if omitted := what_is_shown(shown):
+            print_remark(f"\n{omitted} For the rest:", style)
+            print_remark(f"  simstudy summary {shlex.quote(str(run.folder))}", style, wrap=False)
+    else:
+        print_table(results.table, style, displays_of(results))
+    _print_remarks(results, style, _MOST_MESSAGES)
+    seconds = run.record.get("seconds")
+    print_remark(f"\n{extent(run)}{'' if seconds is None else f', in {duration(seconds)}'}.", style)
+    print_remark(f"Results: {run.folder}", style, wrap=False)
+
+
+def displays_of(results: Results) -> Iterator[Display]:
+    yield from Pivot.of(results).displays()
+
+
+def extent(run: StoredRun) -> str:
+    """Such as `8 scenarios, 3 methods, 1,000 replicates`."""
+    layout = run.layout
+    replicates = "exact" if is_exact(run) else counted(layout.replicates, "replicate")
+    sizes = counted(len(layout.scenarios), "scenario"), counted(len(layout.methods), "method")
+    return ", ".join([*sizes, replicates])
+
+
+def what_is_shown(shown: Pivot) -> str:
+    """A sentence on how much of the results is shown, or nothing if all are."""
+    whole, parts = Pivot.of(shown.results), []
+    outputs = "methods and targets" if any(t for _, t in shown.results.outputs) else "methods"
+    for axis, noun in (("scenario", "scenarios"), ("output", outputs), ("measure", "measures")):
+        if (some := len(shown.distinct(axis))) < (total := len(whole.distinct(axis))):
+            parts.append(f"{some:,} of {total:,} {noun}")
+    return f"This shows {' and '.join(parts)}." if parts else ""
+
+
+def notes_of(results: Results) -> list[str]:
+    run = results.run
+    if run.complete:
+        return results.notes
+    done = sum(int(run.reader.counts(method).sum()) for method in run.layout.methods)
+    planned = sum(int(flags.sum()) for flags in run.layout.applies.values()) * run.layout.replicates
+    progress = "" if is_exact(run) else f": {done:,} of {planned:,} results are in"
+    return [f"This run is partial{progress}.", *results.notes]
+
+
+def replay_command(run: StoredRun, tally: Tally, name: str | None = None) -> str:
+    """The command that shows one replicate with this message. `name` stands for the folder."""
+    scenarios = run.layout.scenarios
+    words = ["simstudy", "replay", name or str(run.folder)]
+    words += ["--where", scenarios.condition(tally.scenario)] * (len(scenarios) > 1)
+    words += ["--replicate", str(tally.replicate)]
+    return shlex.join(words + ["--method", tally.method] * tally.method.isprintable())
+
+
+def _print_remarks(results: Results, style: str, most: int) -> None:
+    if notes := notes_of(results):
+        print_remark("\n".join(["", *map(one_line, notes)]), style)
+    tallies = results.run.reader.tallies()
+    for kind, heading in (("error", "Failures"), ("warning", "Warnings")):
+        if not (found := [tally for tally in tallies if tally.kind == kind]):
+            continue
+        print_remark(f"\n{heading}", style)
+        for tally in found[:most]:
+            message = one_line(tally.message)
+            message = message[:_LONGEST_MESSAGE] + "..." * (len(message) > _LONGEST_MESSAGE)
+            count = counted(tally.count, "replicate")
+            print_remark(f"  {one_line(tally.method)}, {count}: {message}", style, wrap=False)
+            print_remark(f"    {replay_command(results.run, tally)}", style, wrap=False)
+        if len(found) > most:
+            print_remark(f"  Other messages are in the replicates' `{kind}` column.", style)

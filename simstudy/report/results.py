@@ -1,0 +1,155 @@
+"""A run's summary as arrays that know each row's place in the design."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.errors import InputError
+from simstudy.store.arrow import from_numpy, level_label, to_numpy
+from simstudy.store.folder import StoredRun
+from simstudy.store.reader import ReplicateReader
+from simstudy.study.model import Scenarios
+from simstudy.study.selection import select
+
+COVERAGES = ("coverage", "bias_eliminated_coverage")
+_ROUNDING = 1e-9  # the limits of an exact value are the value itself
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """The long table, with an entry in each array for each of its rows.
+
+    Attributes
+    ----------
+    outputs
+        Each method and target. `output` and `measure` hold positions in the lists.
+    nominal
+        The level that a coverage or a size should have, and `nan` elsewhere.
+    null
+        Where the user says that the null hypothesis holds. Otherwise that is where the truth is 0.
+    """
+
+    run: StoredRun
+    table: pa.Table
+    notes: list[str]
+    outputs: list[tuple[str, str]]
+    measures: list[str]
+    scenario: Ints
+    output: Ints
+    measure: Ints
+    nominal: Floats
+    null: str | None
+
+    @classmethod
+    def of(
+        cls,
+        run: StoredRun,
+        measures: Sequence[str] | None = None,
+        where: str | None = None,
+        null: str | None = None,
+    ) -> Self:
+        scenarios = run.layout.scenarios
+        kept = None if where is None else _selected(scenarios, where, "--where")
+        if kept is not None and not kept.any():
+            raise InputError(f"--where: no scenario has {where}")
+        nulls = None if null is None else _selected(scenarios, null, "--null")
+        summary = run.summarize(measures)
+        table, scenario = summary.table, _scenario_of_rows(summary.table, scenarios)
+        if kept is not None:
+            table, scenario = table.filter(from_numpy(kept[scenario])), scenario[kept[scenario]]
+        outputs, output = _outputs(table, run.layout.methods)
+        names, measure = _measures(table, measures or run.layout.measures or ())
+        nominal = np.full(len(table), np.nan)
+        for place, name in enumerate(names):
+            rows = np.flatnonzero(measure == place)
+            if name in COVERAGES:
+                nominal[rows] = run.layout.nominal("confidence", scenario[rows])
+            elif name == "rejection":
+                holds = (
+                    _true_zeros(run.reader, outputs) if nulls is None else [nulls] * len(outputs)
+                )
+                rows = rows[np.array(holds)[output[rows], scenario[rows]]]
+                nominal[rows] = run.layout.nominal("significance", scenario[rows])
+        return cls(
+            run, table, summary.notes, outputs, names, scenario, output, measure, nominal, null
+        )
+
+    def numbers(self, column: str, rows: Ints) -> Any:
+        return to_numpy(self.table[column])[rows] if len(rows) else np.zeros(0)
+
+    def off_nominal(self, rows: Ints) -> Bools:
+        """Whether the nominal level lies outside the 95% Monte Carlo limits."""
+        nominal = self.nominal[rows]
+        below = self.numbers("upper", rows) < nominal - _ROUNDING
+        return np.asarray(below | (self.numbers("lower", rows) > nominal + _ROUNDING))
+
+
+def is_exact(run: StoredRun) -> bool:
+    reader = run.reader
+    return any("weight" in reader.columns(m, t) for m, by in reader.groups.items() for t in by)
+
+
+def _selected(scenarios: Scenarios, condition: str, option: str) -> Bools:
+    try:
+        return select(scenarios, condition)
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from error
+
+
+def _coded(column: pa.ChunkedArray) -> tuple[list[Any], Ints]:
+    """A column's distinct values in order of appearance, and each row's place among them."""
+    if not len(column):
+        return [], np.zeros(0, np.int64)
+    encoded = column.combine_chunks().dictionary_encode()
+    return encoded.dictionary.to_pylist(), to_numpy(
+        pa.chunked_array([encoded.indices.cast("int64")])
+    )
+
+
+def _scenario_of_rows(table: pa.Table, scenarios: Scenarios) -> Ints:
+    if not scenarios.factors or not len(table):
+        return np.zeros(len(table), np.int64)
+    codes = np.empty((len(table), len(scenarios.factors)), np.int64)
+    for place, factor in enumerate(scenarios.factors):
+        labels = (level_label(x) if isinstance(x, tuple) else x for x in factor.levels)
+        code_of = {label: code for code, label in enumerate(labels)}
+        distinct, positions = _coded(table[factor.name])
+        codes[:, place] = np.array([code_of[level] for level in distinct])[positions]
+    first = np.append(True, (codes[1:] != codes[:-1]).any(axis=1))
+    scenario_of = {tuple(row): place for place, row in enumerate(scenarios.codes.tolist())}
+    found = np.array([scenario_of[tuple(row)] for row in codes[first].tolist()], np.int64)
+    return found[np.cumsum(first) - 1]
+
+
+def _outputs(table: pa.Table, order: Sequence[str]) -> tuple[list[tuple[str, str]], Ints]:
+    (methods, method), (targets, target) = _coded(table["method"]), _coded(table["target"])
+    _, first, output = np.unique(
+        method * len(targets) + target, return_index=True, return_inverse=True
+    )
+    ranked = np.lexsort((first, [order.index(methods[method[row]]) for row in first]))
+    outputs = [(methods[method[row]], targets[target[row]]) for row in first[ranked]]
+    return outputs, np.argsort(ranked)[output]
+
+
+def _measures(table: pa.Table, order: Sequence[str]) -> tuple[list[str], Ints]:
+    found, measure = _coded(table["measure"])
+    names = [name for name in dict.fromkeys([*order, *found]) if name in found]
+    return names, np.array([names.index(name) for name in found], np.int64)[measure]
+
+
+def _true_zeros(reader: ReplicateReader, outputs: Sequence[tuple[str, str]]) -> list[Bools]:
+    """For each output, the scenarios in which its truth is 0 in every replicate that has one."""
+    zeros = []
+    for method, target in outputs:
+        largest = np.full(len(reader.layout.scenarios), np.nan)
+        for group in reader.groups[method].get(target, ()):
+            if {"truth", "p_value"} <= set(group.columns):
+                starts = np.cumsum(group.ranges.counts) - group.ranges.counts
+                sizes = np.abs(group.numbers(["truth"])["truth"])
+                np.fmax.at(largest, group.ranges.scenarios, np.fmax.reduceat(sizes, starts))
+        zeros.append(largest == 0)
+    return zeros
