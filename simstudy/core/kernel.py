@@ -41,11 +41,17 @@ def inlined(function: Compilable) -> Compilable:
     return cast(Compilable, numba.njit(function, error_model="numpy", forceinline=True))
 
 
+def cache_root() -> Path:
+    """The folder for what is kept between runs only to save time."""
+    configured = numba.config.CACHE_DIR
+    return Path(configured) if configured else platformdirs.user_cache_path("simstudy")
+
+
 def _compiled(function: Compilable, **options: object) -> Compilable:
     dispatcher = numba.njit(function, nogil=True, error_model="numpy", **options)
     configured = numba.config.CACHE_DIR
-    root = Path(configured) if configured else platformdirs.user_cache_path("simstudy")
-    numba.config.CACHE_DIR = str(root / _sources_digest(Path(function.__code__.co_filename)))
+    digest = _sources_digest(Path(function.__code__.co_filename))
+    numba.config.CACHE_DIR = str(cache_root() / digest)
     with contextlib.suppress(RuntimeError):  # nowhere is writable: compile in every process
         dispatcher.enable_caching()
     numba.config.CACHE_DIR = configured

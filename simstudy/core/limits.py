@@ -7,6 +7,7 @@ MAX_REPLICATES = 1_000_000_000
 MAX_VALUES = 100_000_000  # in one array of one replicate
 MAX_EXPRESSION_LENGTH = 100_000  # characters
 MAX_NESTING = 100  # levels in an expression, and lines that build on one another
+MAX_FORMULA_TERMS = 10_000  # and columns of its design
 MAX_STUDY_BYTES = 10_000_000  # in one YAML file
 MAX_REPEATED_TEXT = 1_000_000  # values and characters that aliases or ${key} add to a study
 MAX_COMPOSED_FILES = 50  # in the defaults of one study

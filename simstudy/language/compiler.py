@@ -3,6 +3,7 @@
 import ast
 import math
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial, reduce
 
@@ -69,11 +70,28 @@ class Vocabulary:
         Each data set's columns. Column `CL` of `crabs` is the variable `crabs.CL`.
     functions
         The user's functions, which hide built-in ones of the same name.
+    texts
+        For a variable, the expressions that define it: its line, or its levels if they are text.
     """
 
     variables: Collection[str] = ()
     columns: Mapping[str, Collection[str]] = field(default_factory=dict)
     functions: Mapping[str, Function] = field(default_factory=dict)
+    texts: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+    def texts_in(self, tree: ast.expr) -> list[str]:
+        """All text that is written in an expression or in the lines that it builds on."""
+        found: dict[str, None] = {}
+        pending, seen = [tree], set()
+        while pending:
+            for node in ast.walk(pending.pop()):
+                if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                    found[node.value] = None
+                elif isinstance(node, ast.Name) and node.id not in seen:
+                    seen.add(node.id)
+                    with suppress(InputError):  # that line reports it
+                        pending += map(parse, self.texts.get(node.id, ()))
+        return list(found)
 
 
 class Compiler:
@@ -84,6 +102,7 @@ class Compiler:
         self.problems = problems
         self.key = key
         self.address = address
+        self.arguments: dict[str, ast.expr | None] = {}  # of the call that `Syntax` builds for
         self._calls = {"draw": 0, "python": 0}
 
     def compile_text(self, text: str) -> Node:
@@ -226,7 +245,10 @@ class Compiler:
             series = "python" if function.draws_unseen else "draw"
             position = f"{series} {self._calls[series]}"
             self._calls[series] += 1
-        slots = [Slot(p, keyword, self._argument(p, given)) for p, keyword, given in bound]
+        slots = []
+        for parameter, keyword, given in bound:
+            self.arguments = {each.name: argument for each, _, argument in bound}
+            slots.append(Slot(parameter, keyword, self._argument(parameter, given)))
         return Call(self.key, function, slots, self.address, position)
 
     def _argument(self, parameter: Parameter, tree: ast.expr | None) -> Node:

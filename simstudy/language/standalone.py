@@ -33,7 +33,8 @@ def evaluate(
         With every mistake in the expression and the lines.
     """
     values, lines, problems = values or {}, lines or {}, Problems()
-    vocabulary = Vocabulary([*values, *lines], functions=functions or {})
+    texts = {name: [line] for name, line in lines.items()}
+    vocabulary = Vocabulary([*values, *lines], functions=functions or {}, texts=texts)
     compiled = [
         Line("data", name, Compiler(vocabulary, problems, name, f"data.{name}").compile_text(line))
         for name, line in lines.items()

@@ -9,6 +9,7 @@ from simstudy.core.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING
 _TEXT_OR_BACKTICKS = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]+)`|\s""")
 _ENCODED = "_quoted_name_"
 _HINTS = {
+    r"\w\s*~": 'put the formula in quotes: "y ~ x"',
     r"&&|\|\|": "write `and` and `or`",
     r"!(?!=)": "write `not`",
     r"%\*%": "write @ for a matrix product",

@@ -1,0 +1,1 @@
+"""Model formulas, and the functions that take them."""

@@ -1,0 +1,115 @@
+"""From the values of a formula to a fit: levels, complete observations and the design."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.context import Context, Faults
+from simstudy.core.errors import InputError
+from simstudy.core.subset import complete
+from simstudy.core.values import Lazy, join, row_groups, take
+from simstudy.language.models.coding import Coding, Layout, Level, code_of, label_of, layout_of
+from simstudy.language.models.fit import Fit, Model
+from simstudy.language.models.frame import Frame
+from simstudy.language.models.parsing import INTERCEPT
+from simstudy.methods.models.estimates import Estimates
+from simstudy.methods.models.sample import Sample
+from simstudy.methods.sorting import padded
+
+Fitter = Callable[[Sample, Context], Estimates]
+
+
+def fitted(
+    frame: Frame,
+    fitter: Fitter,
+    context: Context,
+    *,
+    with_intercept: bool = False,
+    **arguments: Batch | None,
+) -> Fit:
+    """Fit the rows in groups that have the same levels. `arguments` are further vectors."""
+    extras = {name: value for name, value in arguments.items() if value is not None}
+    for name, value in extras.items():
+        if value.ndim > 1:
+            raise InputError(f"{name} must be a vector, not a matrix")
+    keys = [
+        column
+        for levels in frame.levels.values()
+        if levels.rows > 1
+        for column in (levels.sizes, *np.nan_to_num(padded(levels, 0)).T)
+    ]
+    groups = list(row_groups(keys)) if keys else []
+    if len(groups) < 2:
+        return Fit((_model(frame, extras, fitter, with_intercept, context),))
+    pieces = []
+    for rows in groups:
+        own = replace(context, faults=Faults(len(rows)))
+        model = _model(frame.take(rows), take(extras, rows), fitter, with_intercept, own)
+        context.faults.absorb_part(own.faults, rows)
+        pieces.append((rows, Fit((model,))))
+    fit: Fit = join(pieces, context.rows)
+    return fit
+
+
+def check_levels(
+    layout: Layout, values: Mapping[str, Batch], context: Context, *, all_occur: bool
+) -> None:
+    """Fail the rows in which a categorical factor has a stray value, or lacks a level."""
+    for name, levels in layout.codings.items():
+        if isinstance(levels, tuple):
+            vector, codes = values[name], [code_of(level, values[name]) for level in levels]
+            stray = ~np.isin(vector.data, codes) & ~np.isnan(vector.data)
+            context.fail(
+                vector.any_in_row(stray), f"{name} has a value that is not one of its levels"
+            )
+            for level, code in zip(levels, codes, strict=True) if all_occur else ():
+                empty = ~vector.any_in_row(vector.data == code)
+                context.fail(empty, f"the level {label_of(level)} of {name} has no observations")
+
+
+def _model(
+    frame: Frame, extras: dict[str, Batch], fitter: Fitter, with_intercept: bool, context: Context
+) -> Model:
+    formula = frame.formula
+    terms = formula.terms
+    if with_intercept and INTERCEPT not in terms:
+        terms = (INTERCEPT, *terms)
+    layout = layout_of(terms, {name: _coding(name, frame) for name in formula.predictors})
+    vectors = {name: value for name, value in extras.items() if value.ndim}
+    kept = complete([*frame.values.values(), *vectors.values()], context)
+    width = min(vector.shape[0] for vector in kept)
+    kept = [v if v.shape[0] == width else v.like(v.data[:, :width], v.lengths) for v in kept]
+    values = dict(zip(frame.values, kept, strict=False))
+    vectors = dict(zip(vectors, kept[len(values) :], strict=True))
+    rows = max(batch.rows for batch in [*kept, *extras.values()])
+    response = values[formula.response].spread(rows)
+    for name, value in extras.items():
+        if not value.ndim:
+            context.fail(np.isnan(value.data), f"{name} is missing")
+            repeated = value.spread(rows).data[:, np.newaxis].repeat(width, axis=1)
+            vectors[name] = value.like(repeated, response.lengths)
+    context.fail(response.sizes == 0, "there are no complete observations")
+    check_levels(layout, values, context, all_occur=True)
+    for name, levels in layout.codings.items():
+        context.fail(isinstance(levels, tuple) and len(levels) < 2, f"{name} has only one level")
+    names = tuple(layout.columns) or ("Intercept",)
+    spread = {name: vector.spread(rows) for name, vector in vectors.items()}
+    estimates = fitter(
+        Sample(names, layout.design(values, width, names), response, spread), context
+    )
+    return Model(estimates, formula, layout, frame.unsettled, frame.variables, Lazy(lambda: extras))
+
+
+def _coding(name: str, frame: Frame) -> Coding:
+    if name not in frame.levels:
+        return frame.values[name].shape[1] if frame.values[name].ndim == 2 else None
+    levels = frame.levels[name]
+    return tuple(_level(code, levels) for code in levels.row(0).tolist() if code == code)
+
+
+def _level(code: float, levels: Batch) -> Level:
+    if levels.kind is Kind.TEXT:
+        return levels.levels[int(code)]
+    return bool(code) if levels.kind is Kind.TRUTH else code

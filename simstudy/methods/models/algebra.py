@@ -1,0 +1,189 @@
+"""Linear algebra on one replicate's small problem, for the kernels of the models.
+
+The columns of a design are the first rows of a `work` array. Each is padded with zeros up to
+`span`, a multiple of the SIMD width, so that no loop needs an ending of its own.
+"""
+
+import math
+
+import numpy as np
+
+from simstudy.core.arrays import Floats
+from simstudy.core.kernel import inlined, kernel
+from simstudy.methods.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
+
+RANK_TOLERANCE = 1e-7  # of a column's length; the rule of R's lm
+_LEAST_PIVOT = 1e-12  # of the diagonal entry
+
+
+def work_array(rows: int, width: int) -> Floats:
+    """Zeros in rows of at least `width`, each aligned to a cache line."""
+    stride = WIDTH * (width // WIDTH + 1)
+    flat = np.zeros(rows * stride + WIDTH)
+    skipped = -(flat.ctypes.data // flat.itemsize) % WIDTH
+    return flat[skipped : skipped + rows * stride].reshape(rows, stride)
+
+
+@inlined
+def span_of(size: int) -> int:
+    return (size + WIDTH - 1) // WIDTH * WIDTH
+
+
+@inlined
+def copy_in(source: Floats, start: int, size: int, work: Floats, target: int) -> None:
+    """Copy `size` values from a flat position of `source` to a row of `work`, and pad them."""
+    for place in range(0, size, WIDTH):
+        values = load_first(source, start + place, size - place, 0.0)
+        store(work, target * work.shape[1] + place, values)
+
+
+@kernel
+def products(work: Floats, span: int, one: int, by: int, count: int, out: Floats, row: int) -> None:
+    """Set `out[row, k]` to the sum of `work[one] * work[by] * work[k]`, for `k` below `count`."""
+    stride, last = work.shape[1], count - 1
+    for k in range(0, count, 4):  # four at a time share their loads; past the end, one repeats
+        k1, k2, k3 = min(k + 1, last), min(k + 2, last), min(k + 3, last)
+        sum0 = sum1 = sum2 = sum3 = copies(0.0)
+        for place in range(0, span, WIDTH):
+            factor = load(work, one * stride + place) * load(work, by * stride + place)
+            sum0 = multiply_add(factor, load(work, k * stride + place), sum0)
+            sum1 = multiply_add(factor, load(work, k1 * stride + place), sum1)
+            sum2 = multiply_add(factor, load(work, k2 * stride + place), sum2)
+            sum3 = multiply_add(factor, load(work, k3 * stride + place), sum3)
+        out[row, k], out[row, k1] = total(sum0), total(sum1)
+        out[row, k2], out[row, k3] = total(sum2), total(sum3)
+
+
+@kernel
+def combine(
+    work: Floats, span: int, factors: Floats, count: int, base: int, scale: float, target: int
+) -> None:
+    """Set `work[target]` to `scale * work[base]` plus the first `count` rows times `factors`."""
+    stride, last = work.shape[1], max(count - 1, 0)
+    for k in range(0, last + 1, 4):
+        k1, k2, k3 = min(k + 1, last), min(k + 2, last), min(k + 3, last)
+        f0, f1 = factors[k] if k < count else 0.0, factors[k1] if k + 1 < count else 0.0
+        f2, f3 = factors[k2] if k + 2 < count else 0.0, factors[k3] if k + 3 < count else 0.0
+        for place in range(0, span, WIDTH):
+            sums = scale * load(work, base * stride + place)
+            sums = multiply_add(f0, load(work, k * stride + place), sums)
+            sums = multiply_add(f1, load(work, k1 * stride + place), sums)
+            sums = multiply_add(f2, load(work, k2 * stride + place), sums)
+            sums = multiply_add(f3, load(work, k3 * stride + place), sums)
+            store(work, target * stride + place, sums)
+        base, scale = target, 1.0
+
+
+@kernel
+def orthonormalize(
+    work: Floats, span: int, column: int, ones: int, lower: Floats, sums: Floats, factors: Floats
+) -> float:
+    """Make a column orthonormal to those before it, and give the share of its length that is left.
+
+    `lower[column]` becomes its coordinates in the new columns. This is Gram and Schmidt's method,
+    repeated where most of the column cancels: twice is enough (Giraud et al. 2005).
+    """
+    for k in range(column + 1):
+        lower[column, k] = 0.0
+    whole = left = 0.0
+    for repeat in range(3):
+        products(work, span, column, ones, column + 1, sums, np.int64(0))
+        left = before = sums[0, column]
+        whole = whole if repeat else before
+        for k in range(column):
+            lower[column, k] += sums[0, k]
+            left -= sums[0, k] ** 2
+        settled = left > 0.1 * before
+        scale = 1 / math.sqrt(left) if settled else 1.0
+        for k in range(column):
+            factors[k] = -scale * sums[0, k]
+        combine(work, span, factors, column, column, scale, column)
+        if settled:
+            break
+        left = 0.0
+    lower[column, column] = math.sqrt(left)
+    return math.sqrt(left / whole)
+
+
+@kernel
+def cholesky(matrix: Floats, size: int) -> bool:
+    """Overwrite a lower triangle with its Cholesky factor, or say that it is nearly singular."""
+    for i in range(size):
+        for j in range(i + 1):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= matrix[i, k] * matrix[j, k]
+            if j < i:
+                matrix[i, j] = rest / matrix[j, j]
+            elif rest > _LEAST_PIVOT * matrix[i, i]:
+                matrix[i, i] = math.sqrt(rest)
+            else:
+                return False
+    return True
+
+
+@inlined
+def solve_lower(lower: Floats, size: int, vector: Floats) -> None:
+    for i in range(size):
+        rest = vector[i]
+        for k in range(i):
+            rest -= lower[i, k] * vector[k]
+        vector[i] = rest / lower[i, i]
+
+
+@inlined
+def solve_transposed(lower: Floats, size: int, vector: Floats) -> None:
+    for i in range(size - 1, -1, -1):
+        rest = vector[i]
+        for k in range(i + 1, size):
+            rest -= lower[k, i] * vector[k]
+        vector[i] = rest / lower[i, i]
+
+
+@kernel
+def write_fit(lower: Floats, factor: Floats, solution: Floats, coef: Floats, root: Floats) -> None:
+    """Turn a fit in orthonormal columns into coefficients, and a root of their covariance.
+
+    `lower` holds the design's coordinates, and `factor` the information's Cholesky factor.
+    """
+    size = len(coef)
+    for i in range(size):
+        coef[i] = solution[i]
+    solve_transposed(lower, size, coef)
+    for j in range(size):
+        for i in range(size):
+            solution[i] = 1.0 if i == j else 0.0
+        solve_transposed(factor, j + 1, solution)
+        solve_transposed(lower, j + 1, solution)
+        for i in range(size):
+            root[i, j] = solution[i]
+
+
+@kernel
+def row_products(left: Floats, right: Floats) -> Floats:
+    """Each row's matrix product, summed in a fixed order. A single row stands for all."""
+    out = np.zeros((max(len(left), len(right)), left.shape[1], right.shape[2]))
+    for row in range(len(out)):
+        own, other = min(row, len(left) - 1), min(row, len(right) - 1)
+        for i in range(left.shape[1]):
+            for k in range(left.shape[2]):
+                factor = left[own, i, k]
+                for j in range(right.shape[2]):
+                    out[row, i, j] += factor * right[other, k, j]
+    return out
+
+
+def transposed(matrices: Floats) -> Floats:
+    return np.ascontiguousarray(matrices.swapaxes(1, 2))
+
+
+def linear_predictor(coef: Floats, design: Floats) -> Floats:
+    return row_products(np.ascontiguousarray(coef[:, np.newaxis]), design)[:, 0]
+
+
+def sum_of_squares(arrays: Floats, axis: int) -> Floats:
+    """Summed in a fixed order, which NumPy's reductions vary with the shape."""
+    sums = np.zeros(np.delete(arrays.shape, axis))
+    for part in np.moveaxis(arrays, axis, 0):
+        sums += part * part
+    return sums

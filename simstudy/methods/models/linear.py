@@ -1,0 +1,140 @@
+"""Least squares."""
+
+import math
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.context import Context
+from simstudy.core.kernel import kernel
+from simstudy.core.values import Lazy
+from simstudy.methods.models.algebra import (
+    RANK_TOLERANCE,
+    copy_in,
+    linear_predictor,
+    orthonormalize,
+    span_of,
+    work_array,
+    write_fit,
+)
+from simstudy.methods.models.estimates import Estimates, lazy_fields
+from simstudy.methods.models.sample import FITTED, Sample, report
+from simstudy.methods.models.sandwich import Covariance, sandwich
+
+_PERFECT = 1e-14  # residuals below this share of the response are rounding errors
+
+
+def least_squares(sample: Sample, cov: Covariance, context: Context) -> Estimates:
+    """Fit a linear model, with the sample's `weights`, `offset` and `cluster` if it has them."""
+    used = sample.weighed()
+    weights = used.extra("weights", 1.0)
+    coef, bread, squares, perfect = _solved(used, context)
+    residual_df = used.sizes - len(used.terms)
+    sigma = np.sqrt(squares / np.where(residual_df > 0, residual_df, np.nan))
+    df: Floats = residual_df.astype(float)
+    if cov == "classic":
+        root = bread * sigma[:, np.newaxis, np.newaxis]
+    else:
+        scores = weights * (used.response.data - _fitted(used, coef))
+        root, cluster_df = sandwich(used, bread, weights, scores, cov, context)
+        df = df if cluster_df is None else cluster_df
+    if perfect.any():
+        context.warn(perfect, "the fit is perfect, so it has no standard errors")
+        root[perfect] = np.nan
+    fitted = Lazy(lambda: _fitted(sample, coef))
+    null_squares = Lazy(lambda: _null_squares(used))
+    loglik = Lazy(lambda: gaussian_loglik(used, squares))
+    null_df = used.sizes - used.has_intercept
+    fields = lazy_fields(
+        sigma=lambda: sigma,
+        fitted=lambda: sample.vector(fitted()),
+        residuals=lambda: sample.vector(sample.response.data - fitted()),
+        deviance=lambda: squares,
+        null_deviance=null_squares,
+        df=lambda: residual_df,
+        n=lambda: used.sizes,
+        r_squared=lambda: 1 - squares / null_squares(),
+        adjusted_r_squared=lambda: 1 - sigma**2 * null_df / null_squares(),
+        loglik=loglik,
+        aic=lambda: 2 * (len(used.terms) + 1 - loglik()),
+    )
+    return Estimates(used.terms, coef, root, df, fields, "gaussian", "identity", context.confidence)
+
+
+def gaussian_loglik(sample: Sample, squares: Floats) -> Floats:
+    log_weights = sample.total(np.log(sample.extra("weights", 1.0)))
+    return (log_weights - sample.sizes * (np.log(2 * np.pi * squares / sample.sizes) + 1)) / 2
+
+
+def _solved(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats, np.ndarray]:  # type: ignore[type-arg]
+    """The coefficients, a root of the inverse of X'WX, the residual squares, and perfect fits."""
+    design, y = sample.design, _less_offset(sample)
+    if "weights" in sample.extras:
+        scales = np.sqrt(sample.extras["weights"].data)
+        design, y = design * scales[:, np.newaxis], y * scales
+    rows, terms = len(y), len(sample.terms)
+    coef, bread = np.full((rows, terms), np.nan), np.full((rows, terms, terms), np.nan)
+    left, status = np.full((2, rows), np.nan), np.full(rows, FITTED)
+    work, small = work_array(terms + 2, y.shape[1]), np.zeros((3, terms + 1, terms + 1))
+    small[2] = np.eye(terms + 1)
+    _fit(design, y, sample.sizes, work, small, coef, bread, left, status)
+    report(status, sample, context)
+    return coef, bread, left[0] ** 2, (status == FITTED) & ~(left[1] > _PERFECT)
+
+
+def _less_offset(sample: Sample) -> Floats:
+    offset = sample.extras.get("offset")
+    return sample.response.data if offset is None else sample.response.data - offset.data
+
+
+def _fitted(sample: Sample, coef: Floats) -> Floats:
+    fitted = linear_predictor(coef, sample.design)
+    return fitted + sample.extras["offset"].data if "offset" in sample.extras else fitted
+
+
+def _null_squares(sample: Sample) -> Floats:
+    y, weights = _less_offset(sample), sample.extra("weights", 1.0)
+    if sample.has_intercept:
+        y = y - (sample.total(weights * y) / sample.total(weights))[:, np.newaxis]
+    return sample.total(weights * y * y)
+
+
+@kernel
+def _fit(
+    design: Floats,
+    y: Floats,
+    sizes: Ints,
+    work: Floats,
+    small: Floats,
+    coef: Floats,
+    bread: Floats,
+    left: Floats,
+    status: Ints,
+) -> None:
+    """Orthonormalize the design and then `y`. What is `left` of it: its length, and its share."""
+    terms, width = design.shape[1], design.shape[2]
+    lower, sums, identity, factors = small[0], small[1], small[2], small[1, terms]
+    ones, prepared, state = terms + 1, -1, FITTED
+    for place in range(work.shape[1]):
+        work[ones, place] = 1.0
+    for row in range(len(y)):
+        size, span = sizes[row], span_of(sizes[row])
+        if len(design) > 1 or size != prepared:  # a fixed design is prepared only once
+            prepared, state = size, FITTED
+            for column in range(terms):
+                copy_in(
+                    design, (min(row, len(design) - 1) * terms + column) * width, size, work, column
+                )
+                share = orthonormalize(work, span, column, ones, lower, sums, factors)
+                if not share > RANK_TOLERANCE:
+                    state = -1 - column
+                    break
+        status[row] = state
+        if state == FITTED:
+            copy_in(y, row * width, size, work, terms)
+            left[1, row] = orthonormalize(work, span, terms, ones, lower, sums, factors)
+            left[0, row] = lower[terms, terms]
+            if math.isfinite(lower[terms, 0]):
+                write_fit(lower, identity, lower[terms], coef[row], bread[row])
+            else:
+                status[row] = -1

@@ -1,0 +1,90 @@
+"""The observations that a model is fitted to, and the ways in which a fit can fail."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.batch import Batch
+from simstudy.core.context import Context
+from simstudy.core.subset import compress
+from simstudy.methods.moments import totals
+
+#: What a kernel says of each row. For a column `k` that adds nothing to the design, it is `-1 - k`.
+FITTED, SEPARATED, DIVERGED = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Complete observations. All vectors have the same rows, width and lengths.
+
+    Attributes
+    ----------
+    terms
+        The names of the design's columns.
+    design
+        Shaped (rows, terms, observations). A single row stands for all.
+    extras
+        Further vectors, such as `weights`, by the names of their arguments.
+    """
+
+    terms: tuple[str, ...]
+    design: Floats
+    response: Batch
+    extras: Mapping[str, Batch] = field(default_factory=dict)
+
+    @property
+    def sizes(self) -> Ints:
+        return self.response.sizes
+
+    @property
+    def has_intercept(self) -> bool:
+        return "Intercept" in self.terms
+
+    def extra(self, name: str, default: float) -> Floats:
+        """The values of an extra vector, or else a single row that holds the default."""
+        if name in self.extras:
+            return self.extras[name].data
+        return np.full((1, self.response.shape[0]), default)
+
+    def vector(self, values: Floats) -> Batch:
+        """A value for each observation, as a batch."""
+        return Batch(np.broadcast_to(values, self.response.data.shape), self.response.lengths)
+
+    def total(self, values: Floats) -> Floats:
+        return totals(self.vector(values))
+
+    def weighed(self) -> "Sample":
+        """Without the observations of weight 0, which count for no degrees of freedom."""
+        weights = self.extras.get("weights")
+        if weights is None or not weights.any_in_row(weights.data == 0).any():
+            return self
+
+        def kept(values: Batch) -> Batch:
+            return compress(values, weights.data != 0, self.sizes)
+
+        design = kept(Batch(self.design.swapaxes(1, 2))).data.swapaxes(1, 2)
+        extras = {name: kept(values) for name, values in self.extras.items()}
+        return Sample(self.terms, np.ascontiguousarray(design), kept(self.response), extras)
+
+
+def report(status: Ints, sample: Sample, context: Context, separation: str = "") -> None:
+    """Fail the rows that were not fitted."""
+    failed = status != FITTED
+    if not failed.any():
+        return
+    context.fail(failed & (sample.sizes == 0), "there are no complete observations")
+    numbers = [sample.extras[name].data for name in ("weights", "offset") if name in sample.extras]
+    infinite = np.isinf(sample.design).any(axis=1) | np.isinf([sample.response.data, *numbers]).any(
+        0
+    )
+    context.fail(failed & sample.response.any_in_row(infinite), "the data hold an infinite value")
+    too_few = failed & (sample.sizes < len(sample.terms))
+    context.fail(too_few, "rank deficiency: there are fewer observations than terms")
+    context.fail(status == SEPARATED, separation)
+    context.fail(status == DIVERGED, "the fit did not converge")
+    for column in -1 - np.unique(status[status < 0]):
+        name = sample.terms[column]
+        message = f"rank deficiency: {name} is constant or a combination of the terms before it"
+        context.fail(status == -1 - column, message)
