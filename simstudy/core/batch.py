@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum
+from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,6 +24,13 @@ class Kind(Enum):
 
 
 _KIND_OF_DTYPE = {"b": Kind.TRUTH, "i": Kind.WHOLE, "u": Kind.WHOLE}
+
+
+class Irregular(Exception):
+    """Asks for the line to be evaluated again, for each group of rows of equal length."""
+
+    def __init__(self, lengths: Ints) -> None:
+        self.lengths = lengths
 
 
 class Batch:
@@ -89,6 +97,11 @@ class Batch:
         return np.full(self.rows, self.shape[0]) if self.lengths is None else self.lengths
 
     @property
+    def footprint(self) -> int:
+        """How many values one row holds in memory."""
+        return prod(self.shape)
+
+    @property
     def noun(self) -> str:
         if self.ndim == 0:
             return {Kind.TEXT: "text", Kind.TRUTH: "a truth value"}.get(self.kind, "a number")
@@ -116,6 +129,12 @@ class Batch:
     def regular(self) -> "Batch":
         """Drop the padding of a batch whose rows are known to have one length."""
         return self if self.lengths is None else self.like(self.data[:, : self.lengths[0]])
+
+    def require_regular(self) -> "Batch":
+        """As `regular`, for a step that cannot handle rows of several lengths at once."""
+        if self.lengths is not None and (self.lengths != self.lengths[0]).any():
+            raise Irregular(self.lengths)
+        return self.regular()
 
     def row(self, index: int) -> Floats:
         """One row's values, without padding."""

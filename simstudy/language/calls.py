@@ -1,5 +1,6 @@
 """Calling a registered function on a batch."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.arrays import Ints
-from simstudy.core.batch import Batch
+from simstudy.core.batch import Batch, Irregular
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
 from simstudy.core.registry import Function
@@ -77,7 +78,7 @@ class Call(Node):
         try:
             return self._invoke(arguments, context, streams)
         except InputError as error:
-            raise InputError(f"{self.function.name}: {error}") from error
+            raise type(error)(f"{self.function.name}: {error}") from error
 
     def _check(self, slot: Slot, value: Value, scope: Scope, faults: Faults) -> Argument | None:
         if value is VOID:
@@ -89,7 +90,7 @@ class Call(Node):
             scope.mistake(self.key, str(error), faults)
             return None
         if self.function.group in ("test", "statistic", "python") and isinstance(value, Batch):
-            scope.widest = max(scope.widest, value.data.size // value.rows)  # it may be spread
+            scope.widest = max(scope.widest, math.prod(value.shape))  # it may be spread
         return argument
 
     def _in_groups(
@@ -110,6 +111,10 @@ class Call(Node):
             picked = arguments if whole else [argument.take(rows) for argument in arguments]
             try:
                 pieces.append((rows, self._invoke(picked, part, streams and streams.take(rows))))
+            except Irregular as irregular:
+                lengths = np.zeros(context.rows, np.int64)
+                lengths[rows] = irregular.lengths
+                raise Irregular(lengths) from None
             except InputError as error:
                 part.reject(True, f"{self.function.name}: {error}")
             if part.faults:

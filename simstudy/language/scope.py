@@ -4,6 +4,7 @@ Scopes nest. Each evaluates only what differs between its own rows and asks its 
 rest, so a constant is computed once a scenario and a statistic of fixed data once a replicate.
 """
 
+import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.core.arrays import Ints, Words
-from simstudy.core.batch import Batch
+from simstudy.core.batch import Batch, Irregular
 from simstudy.core.context import Context, Faults
-from simstudy.core.errors import InputError, Problems
-from simstudy.core.values import VOID, Value, as_batch, take
+from simstudy.core.errors import InputError, MixedValues, Problems, RunError
+from simstudy.core.values import VOID, Value, as_batch, join, row_groups, take
 from simstudy.language.labelled import Labelled
 from simstudy.streams.address import COUNTER_WORDS, Streams, scenario_text, stream_keys
 
@@ -121,18 +122,21 @@ class Scope:
         try:
             value = node.compute(self, faults)
         except InputError as error:
-            self.mistake(node.key, str(error), faults)
+            self._handle(error, node, faults)
             return VOID
-        if isinstance(value, Batch) and value.data.size > self.widest * value.rows:
-            self.widest = value.data.size // value.rows
+        if isinstance(value, Batch) and value.shape:
+            self.widest = max(self.widest, math.prod(value.shape))
         return value
 
     def outcome(self, node: Node) -> Outcome:
         """Evaluate a node once, however often it is asked for."""
         if node not in self._computed:
             faults = Faults(self.rows)
-            with np.errstate(all="ignore"):
-                self._computed[node] = Outcome(self.evaluate(node, faults), faults)
+            try:
+                with np.errstate(all="ignore"):
+                    self._computed[node] = Outcome(self.evaluate(node, faults), faults)
+            except Irregular as irregular:
+                self._computed[node] = self._by_length(node, irregular.lengths)
         return self._computed[node]
 
     def lookup(self, name: str) -> Outcome:
@@ -170,7 +174,31 @@ class Scope:
     def footprint(self) -> int:
         """Roughly how many values one row holds in memory."""
         held = [value for value, _ in self._values.values() if isinstance(value, Batch)]
-        return 1 + self.widest + sum(value.data.size // value.rows for value in held)
+        return 1 + self.widest + sum(math.prod(value.shape) for value in held)
+
+    def _handle(self, error: InputError, node: Node, faults: Faults) -> None:
+        if isinstance(error, MixedValues) and self.setting.problems is None:
+            raise RunError(f"{node.key}: {error}") from error
+        self.mistake(node.key, str(error), faults)
+
+    def _by_length(self, node: Node, lengths: Ints) -> Outcome:
+        faults, pieces = Faults(self.rows), []
+        for rows in row_groups([lengths]):
+            part = self._part(rows)
+            for name, (value, upstream) in self._values.items():
+                part._values[name] = Outcome(take(value, rows), upstream.take(rows))
+            value, own = part.outcome(node)
+            pieces.append((rows, value))
+            faults.absorb_part(own, rows)
+        try:
+            return Outcome(join(pieces, self.rows), faults)
+        except InputError as error:
+            self._handle(error, node, faults)
+            return Outcome(VOID, faults)
+
+    def _part(self, rows: Ints) -> "Scope":
+        """An empty scope for some of these rows. Scenarios that share one draw nothing."""
+        return Scope(self.setting, {}, len(rows))
 
     def _evaluate_line(self, line: Line) -> Outcome:
         value, faults = self.outcome(line.node)
@@ -238,6 +266,9 @@ class InnerScope(Scope):
             self._counters = self.parent.counters().take(self.origin, axis=0)
             self._counters[:, self.depth] = self._numbers()
         return self._counters
+
+    def _part(self, rows: Ints) -> Scope:
+        return InnerScope(self.parent, self.origin[rows], lambda: self._numbers()[rows], self.own)
 
     def _inherit(self, outcome: Outcome) -> Outcome:
         value = outcome.value if self.parent.rows == 1 else take(outcome.value, self.origin)
