@@ -1,6 +1,5 @@
 """Calling a registered function on a batch."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -66,7 +65,9 @@ class Call(Node):
             refuse_unnamed_draw(self.children, values)
         checked = [self._check(*pair, scope, faults) for pair in zip(self.slots, values)]  # noqa: B905
         arguments = [argument for argument in checked if argument is not None]
-        if len(arguments) < len(checked) or (self.function.costly and scope.setting.checking):
+        # Resampling checks its variables together, and then stops by itself.
+        skipped = self.function.costly and self.function.group != "resampling"
+        if len(arguments) < len(checked) or (skipped and scope.setting.checking):
             return VOID
         varying = frozenset(s.name for s, a in zip(self.slots, arguments, strict=True) if a.varies)
         context = scope.context(faults, varying)
@@ -90,7 +91,7 @@ class Call(Node):
             scope.mistake(self.key, str(error), faults)
             return None
         if self.function.group in ("test", "statistic", "python") and isinstance(value, Batch):
-            scope.widest = max(scope.widest, math.prod(value.shape))  # it may be spread
+            scope.widest = max(scope.widest, value.footprint)  # it may be spread
         return argument
 
     def _in_groups(

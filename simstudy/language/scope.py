@@ -4,9 +4,8 @@ Scopes nest. Each evaluates only what differs between its own rows and asks its 
 rest, so a constant is computed once a scenario and a statistic of fixed data once a replicate.
 """
 
-import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -89,6 +88,8 @@ class Setting:
         Collects the study's mistakes. Without it they only fail the rows that meet them.
     checking
         Costly functions have their arguments checked, and are not called.
+    factors
+        The names of the factors, whose values are never data to resample.
     stop
         Once set, a long call gives up by raising `KeyboardInterrupt`.
     """
@@ -100,6 +101,7 @@ class Setting:
     significance: float = 0.05
     problems: Problems | None = None
     checking: bool = False
+    factors: Collection[str] = ()
     stop: threading.Event | None = None
 
 
@@ -125,7 +127,7 @@ class Scope:
             self._handle(error, node, faults)
             return VOID
         if isinstance(value, Batch) and value.shape:
-            self.widest = max(self.widest, math.prod(value.shape))
+            self.widest = max(self.widest, value.footprint)
         return value
 
     def outcome(self, node: Node) -> Outcome:
@@ -174,7 +176,7 @@ class Scope:
     def footprint(self) -> int:
         """Roughly how many values one row holds in memory."""
         held = [value for value, _ in self._values.values() if isinstance(value, Batch)]
-        return 1 + self.widest + sum(math.prod(value.shape) for value in held)
+        return 1 + self.widest + sum(value.footprint for value in held)
 
     def _handle(self, error: InputError, node: Node, faults: Faults) -> None:
         if isinstance(error, MixedValues) and self.setting.problems is None:

@@ -98,6 +98,7 @@ class Design:
             significance,
             problems,
             checking,
+            self.factors.keys(),
         )
         return Scope(setting, values, len(scenarios))
 
