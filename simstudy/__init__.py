@@ -7,16 +7,18 @@ from simstudy.core.errors import InputError, RunError, SimstudyError
 from simstudy.usercode.marks import vectorized
 
 if TYPE_CHECKING:
+    from simstudy.api.analysis import analyze
     from simstudy.api.runs import Run, load, run
 
 # Loaded on first use, so that `--help` and the user's own modules start quickly.
 _MODULE_OF = {
     "Run": "runs",
+    "analyze": "analysis",
     "load": "runs",
     "run": "runs",
 }
 
-__all__ = ["InputError", "Run", "RunError", "SimstudyError", "load", "run", "vectorized"]
+__all__ = ["InputError", "Run", "RunError", "SimstudyError", "analyze", "load", "run", "vectorized"]
 
 
 def __getattr__(name: str) -> object:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from simstudy.cli import catalog, replay, run, summary
+from simstudy.cli import analyze, catalog, replay, run, summary
 from simstudy.core.errors import InputError, SimstudyError
 
 _BAD_INPUT, _UNFINISHED, _INTERRUPTED = 2, 1, 130
@@ -32,6 +32,7 @@ class _Commands(click.Group):
         run.run,
         summary.summary,
         replay.replay,
+        analyze.analyze,
         catalog.new,
         catalog.studies,
         catalog.functions,

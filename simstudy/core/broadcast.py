@@ -18,14 +18,14 @@ def align(batches: Sequence[Batch], context: Context) -> tuple[list[Floats], Int
     A row whose vectors differ in length fails.
     """
     ndim = max(batch.ndim for batch in batches)
+    if ndim == 2:  # a vector runs along the columns, which are never ragged
+        batches = [batch.require_regular() if batch.ndim == 1 else batch for batch in batches]
     arrays = [
         batch.data.reshape(batch.rows, *(1,) * (ndim - batch.ndim), *batch.shape)
         for batch in batches
     ]
     lengths = None
     if any(batch.lengths is not None for batch in batches):
-        if any(batch.lengths is not None and batch.ndim < ndim for batch in batches):
-            raise InputError("a vector of varying length cannot be combined with a matrix")
         lengths = common_lengths([batch for batch in batches if batch.ndim == ndim], context)
         width = min(batch.shape[0] for batch in batches if batch.ndim == ndim)
         arrays = [array[:, :width] for array in arrays]

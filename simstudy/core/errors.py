@@ -20,6 +20,13 @@ class InputError(SimstudyError):
     """A mistake in a study, an option or a file."""
 
 
+class MixedValues(InputError):
+    """Replicates cannot share a batch: one gave a number and another a mapping, say.
+
+    It stops a run. As a failure of the rows that met, it would depend on the batches.
+    """
+
+
 @dataclass(frozen=True)
 class Problem:
     """One mistake, and the key (such as `methods.welch`) where it stands."""

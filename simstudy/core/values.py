@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.core.arrays import Ints
 from simstudy.core.batch import Batch, Kind, same_kind
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, MixedValues, unknown
 
 Value: TypeAlias = Any
 Deferred = TypeVar("Deferred")
@@ -146,7 +146,7 @@ def join(pieces: Sequence[Piece], rows: int, *, ragged: bool = True) -> Value:
         return _join_batches([(where, as_batch(value)) for where, value in pieces], rows, ragged)
     if isinstance(first, Composite | dict) and any(type(v) is not type(first) for v in values):
         nouns = " and ".join(sorted({noun_of(value) for value in values}))
-        raise InputError(f"the value differs in type between replicates: {nouns}")
+        raise MixedValues(f"the value differs in type between replicates: {nouns}")
     if isinstance(first, Composite):
         return first.join(pieces, rows)
     if isinstance(first, dict):
@@ -180,7 +180,7 @@ def _join_batches(pieces: Sequence[Piece], rows: int, ragged: bool) -> Batch:
     batches = same_kind([batch for _, batch in pieces])
     first = batches[0]
     if any(batch.ndim != first.ndim or batch.shape[1:] != first.shape[1:] for batch in batches):
-        raise InputError("only the length of a value may differ between replicates, not its shape")
+        raise MixedValues("only the length of a value may differ between replicates, not its shape")
     places = [where for where, _ in pieces]
     data = _join_arrays(list(zip(places, (batch.data for batch in batches), strict=True)), rows)
     alike = all(batch.lengths is None and batch.shape == first.shape for batch in batches)

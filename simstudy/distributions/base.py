@@ -10,7 +10,7 @@ from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.broadcast import elementwise
 from simstudy.core.context import Context, Faults
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, MixedValues, unknown
 from simstudy.core.limits import check_size
 from simstudy.core.parameters import is_whole
 from simstudy.core.values import Composite, Piece, Value, noun_of
@@ -178,7 +178,7 @@ class Distribution(Composite):
 
     def join(self, pieces: Sequence[Piece], rows: int) -> Self:
         if len({piece.form for _, piece in pieces}) > 1:
-            raise InputError("the family of a distribution cannot differ between replicates")
+            raise MixedValues("the family cannot differ between replicates. Use mixture(...)")
         return super().join(pieces, rows)
 
     @property

@@ -71,8 +71,11 @@ class _Trial:
         return None
 
     def check_repeatable(self) -> None:
+        """Slow functions get one replicate, and quick ones a few in each scenario."""
+        spans = [self._span(self.scenarios[0], 0, 1)]
+        spans += [self._span(scenario, 0, min(self.largest, 4)) for scenario in self.scenarios]
         began = time.perf_counter()
-        for span in self._spans():
+        for span in spans:
             first, second = self._evaluate(span), self._evaluate(span)
             if not _same(first, second):
                 self.problems.add(
@@ -82,7 +85,7 @@ class _Trial:
                     "no state between calls",
                 )
             late = time.perf_counter() - began > _SECONDS_FOR_REPEATS
-            if late or self.problems or span.stop >= 16:
+            if late or self.problems:
                 return
 
     def describe_failures(self, traceback_of: Callable[[str], str | None]) -> str:
@@ -97,8 +100,11 @@ class _Trial:
         start, end = 0, min(_MOST_IN_SCENARIO, self.worker.design.study.replicates)
         while start < end:
             stop = min(end, start + min(max(1, start), self.largest))
-            yield from (Span(np.array([s]), (self.method,), start, stop, 1) for s in self.scenarios)
+            yield from (self._span(scenario, start, stop) for scenario in self.scenarios)
             start = stop
+
+    def _span(self, scenario: int, start: int, stop: int) -> Span:
+        return Span(np.array([scenario]), (self.method,), start, stop, 1)
 
     def _evaluate(self, span: Span) -> dict[str, Output]:
         found = Problems()

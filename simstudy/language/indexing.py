@@ -36,7 +36,7 @@ def field(name: str, value: Value, context: Context) -> Value:
     if isinstance(value, dict):
         return entry(value, name, "field")
     if name == "T" and (matrix := as_batch(value)).ndim == 2:
-        return _transposed(matrix)
+        return matrix.like(matrix.require_regular().data.swapaxes(1, 2))
     advice = f". If {name} is a function, write {name}(...)" if isinstance(value, Batch) else ""
     raise InputError(f"{noun_of(value)} has no field {name!r}{advice}")
 
@@ -65,16 +65,9 @@ def _is_fixed_number(value: Value, context: Context) -> bool:
     return is_number and "1" not in context.varying
 
 
-def _transposed(matrix: Batch) -> Batch:
-    if matrix.lengths is not None:
-        raise InputError("a matrix cannot have a varying number of columns")
-    return matrix.like(matrix.data.swapaxes(1, 2))
-
-
 def _columns(matrix: Batch, selector: Value, varies: bool, context: Context) -> Batch:
-    picked = _along(Batch.shared(np.arange(matrix.shape[1])), selector, varies, context)
-    if picked.lengths is not None:
-        raise InputError("a matrix cannot have a varying number of columns")
+    positions = Batch.shared(np.arange(matrix.shape[1]))
+    picked = _along(positions, selector, varies, context).require_regular()
     columns = np.nan_to_num(picked.data).astype(np.int64)
     if picked.rows == 1:
         return matrix.like(matrix.data.take(columns[0], axis=2), matrix.lengths)

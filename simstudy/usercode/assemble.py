@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.batch import Batch, Kind
-from simstudy.core.errors import InputError
+from simstudy.core.errors import MixedValues
 from simstudy.core.values import Value
 from simstudy.usercode.messages import Form, Opaque, Returned
 from simstudy.usercode.returns import FLOATS, Pickled, is_missing
@@ -90,7 +90,7 @@ def _without_gaps(label: str, parts: Sequence[Any]) -> Value:
 def _require_one(label: str, forms: set[str]) -> None:
     if len(forms) > 1:
         first, second = sorted(forms)[:2]
-        raise InputError(
+        raise MixedValues(
             f"{label} is {first} in some replicates and {second} in others. "
             "Return the same form in all, or None where there is no answer"
         )

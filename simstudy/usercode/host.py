@@ -42,7 +42,7 @@ class Host:
                 warnings.resetwarnings()
                 answer = self._load(request) if isinstance(request, Load) else self._call(request)
         except InputError as error:
-            answer = InputError(str(error))
+            answer = type(error)(str(error))
         sources = self.importer.sources
         fresh = {path: sources[path] for path in sources.keys() - self._reported}
         self._reported.update(fresh)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.arrays import Ints
-from simstudy.core.errors import InputError
+from simstudy.core.errors import MixedValues
 from simstudy.core.values import row_groups
 from simstudy.usercode.arguments import all_rows, group_keys
 from simstudy.usercode.calls import Caller
@@ -79,7 +79,7 @@ class VectorizedCaller(Caller):
             return [value] * count
         if shape[:1] != (count,):
             given = f"an array of shape {shape}" if shape else "a single value"
-            raise InputError(
+            raise MixedValues(
                 "it is vectorized, so it must return one value for each replicate "
                 f"on the first axis, but for {count} replicates it returned {given}. "
                 "Reduce with axis=1"
@@ -99,7 +99,7 @@ class VectorizedCaller(Caller):
     def _refuse_mixing(self, among_others: Any) -> None:
         self.outcome = Outcome()
         if not _close(among_others, self._block(self.call.rows[-1:])[0]):
-            raise InputError(
+            raise MixedValues(
                 "it is vectorized, but gives a replicate another answer alone than "
                 "among others. Each row of its answer must depend on the same row of its "
                 "arguments only: look for a missing axis=1, or for a generator of its own"

@@ -40,8 +40,6 @@ def rows_of(text, lines, first, rows):
 @pytest.mark.parametrize("function", builtin_functions().values(), ids=lambda f: f.name)
 def test_batch_size_changes_no_bit(function, data):
     text, lines = function.example, DATA[data]
-    if function.group == "distribution":
-        text = f"draw({text}, n)"
     whole = rows_of(text, lines, 0, ROWS)
     assert data != "regular" or not all(isinstance(row, str) for row in whole)
     for size, firsts in ((1, [0, 5, 15]), (7, [0, 9])):

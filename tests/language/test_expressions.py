@@ -180,3 +180,18 @@ def test_any_text_gives_a_value_or_a_message(text):
     except InputError as error:
         rows, message = None, str(error)
     assert rows == 1 or message
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("m.T @ m", lambda m: m.T @ m),
+        ("sum(m[:, m[0] > 0])", lambda m: m[:, m[0] > 0].sum()),
+        ("sum(m.T * m[:, 0]) + 0 * draw(normal())", lambda m: (m.T * m[:, 0]).sum()),
+    ],
+)
+def test_matrices_of_varying_size(text, expected):
+    lines = {"m": "draw(multivariate_normal(0, exchangeable(3, 0)), draw(integers(2, 5)))"}
+    matrices, found = (evaluate(t, rows=12, lines=lines).value for t in ("m", text))
+    for row in range(12):
+        np.testing.assert_allclose(found.row(row), expected(matrices.row(row)), atol=1e-12)
