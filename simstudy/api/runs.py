@@ -12,6 +12,35 @@ from simstudy.store.locate import find_run
 class Run(StoredRun):
     """A run's results: `.summary` is a DataFrame, and `.replicates()` gives every replicate."""
 
+    def table(
+        self, format: str = "table", *, where: str | None = None, null: str | None = None
+    ) -> str:
+        """The summary as text: `table`, `markdown`, `latex`, `csv` or `json`.
+
+        `where` keeps some scenarios. `null` picks those in which a rejection rate is a size.
+        """
+        from simstudy.report.summary import summary_text
+
+        return summary_text(self, format, where, null)
+
+    def report(
+        self, to: str | Path | None = None, *, others: Sequence["Run"] = (), null: str | None = None
+    ) -> Path:
+        """Write an HTML report, by default in the run's folder. `others` are compared with it."""
+        from simstudy.report.document import write_report
+
+        return write_report([self, *others], None if to is None else Path(to), null)
+
+    def __repr__(self) -> str:
+        from simstudy.report.summary import extent
+
+        return f"<Run {self.name} {self.id}: {extent(self)}{', partial' * (not self.complete)}>"
+
+    def _repr_html_(self) -> str:
+        from simstudy.report.templating import notebook_html
+
+        return notebook_html(self)
+
 
 def run(
     study: StudySource,

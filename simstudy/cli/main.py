@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from simstudy.cli import analyze, catalog, replay, run, summary
+from simstudy.cli import analyze, catalog, replay, report, run, summary
 from simstudy.core.errors import InputError, SimstudyError
 
 _BAD_INPUT, _UNFINISHED, _INTERRUPTED = 2, 1, 130
@@ -33,6 +33,7 @@ class _Commands(click.Group):
         summary.summary,
         replay.replay,
         analyze.analyze,
+        report.report,
         catalog.new,
         catalog.studies,
         catalog.functions,

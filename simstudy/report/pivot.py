@@ -51,6 +51,14 @@ class Pivot:
         places = np.linspace(0, len(scenarios) - 1, min(most, len(scenarios))).round()
         return self.only("scenario", scenarios[places.astype(np.int64)])
 
+    def within(self, cells: int) -> Self:
+        """Every measure, for as many scenarios as fit in about so many cells."""
+        if not len(self.rows):
+            return self
+        measures = len(self.distinct("measure"))
+        outputs = self.distinct("output")[: max(cells // measures, 1)]
+        return self.only("output", outputs).thinned(max(cells // (measures * len(outputs)), 1))
+
     def fitted(self, lines: int, width: int) -> Self:
         """As much as fits on a screen: scenarios first, then as many measures as there is room."""
         if not len(self.rows):

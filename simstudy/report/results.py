@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from simstudy.study.model import Scenarios
 from simstudy.study.selection import select
 
 COVERAGES = ("coverage", "bias_eliminated_coverage")
+_FEW_ROWS = 10_000  # coded in less time than Arrow takes to load its compute functions
 _ROUNDING = 1e-9  # the limits of an exact value are the value itself
 
 
@@ -27,10 +29,8 @@ class Results:
     ----------
     outputs
         Each method and target. `output` and `measure` hold positions in the lists.
-    nominal
-        The level that a coverage or a size should have, and `nan` elsewhere.
-    null
-        Where the user says that the null hypothesis holds. Otherwise that is where the truth is 0.
+    null, nulls
+        The user's condition for the null hypothesis, and the scenarios that meet it.
     """
 
     run: StoredRun
@@ -41,8 +41,8 @@ class Results:
     scenario: Ints
     output: Ints
     measure: Ints
-    nominal: Floats
     null: str | None
+    nulls: Bools | None
 
     @classmethod
     def of(
@@ -63,20 +63,28 @@ class Results:
             table, scenario = table.filter(from_numpy(kept[scenario])), scenario[kept[scenario]]
         outputs, output = _outputs(table, run.layout.methods)
         names, measure = _measures(table, measures or run.layout.measures or ())
-        nominal = np.full(len(table), np.nan)
-        for place, name in enumerate(names):
-            rows = np.flatnonzero(measure == place)
-            if name in COVERAGES:
-                nominal[rows] = run.layout.nominal("confidence", scenario[rows])
-            elif name == "rejection":
-                holds = (
-                    _true_zeros(run.reader, outputs) if nulls is None else [nulls] * len(outputs)
-                )
-                rows = rows[np.array(holds)[output[rows], scenario[rows]]]
-                nominal[rows] = run.layout.nominal("significance", scenario[rows])
         return cls(
-            run, table, summary.notes, outputs, names, scenario, output, measure, nominal, null
+            run, table, summary.notes, outputs, names, scenario, output, measure, null, nulls
         )
+
+    @cached_property
+    def nominal(self) -> Floats:
+        """The level that a coverage or a size should have, and `nan` elsewhere."""
+        layout, nominal = self.run.layout, np.full(len(self.table), np.nan)
+        for place, name in enumerate(self.measures):
+            rows = np.flatnonzero(self.measure == place)
+            if name in COVERAGES:
+                nominal[rows] = layout.nominal("confidence", self.scenario[rows])
+            elif name == "rejection":
+                rows = rows[self._null_holds(rows)]
+                nominal[rows] = layout.nominal("significance", self.scenario[rows])
+        return nominal
+
+    def _null_holds(self, rows: Ints) -> Bools:
+        if self.nulls is not None:
+            return self.nulls[self.scenario[rows]]
+        zeros = np.array([_true_zeros(self.run.reader, *output) for output in self.outputs])
+        return np.asarray(zeros[self.output[rows], self.scenario[rows]])
 
     def numbers(self, column: str, rows: Ints) -> Any:
         return to_numpy(self.table[column])[rows] if len(rows) else np.zeros(0)
@@ -102,8 +110,10 @@ def _selected(scenarios: Scenarios, condition: str, option: str) -> Bools:
 
 def _coded(column: pa.ChunkedArray) -> tuple[list[Any], Ints]:
     """A column's distinct values in order of appearance, and each row's place among them."""
-    if not len(column):
-        return [], np.zeros(0, np.int64)
+    if len(column) <= _FEW_ROWS:
+        places: dict[Any, int] = {}
+        codes = [places.setdefault(value, len(places)) for value in column.to_pylist()]
+        return list(places), np.array(codes, np.int64)
     encoded = column.combine_chunks().dictionary_encode()
     return encoded.dictionary.to_pylist(), to_numpy(
         pa.chunked_array([encoded.indices.cast("int64")])
@@ -141,15 +151,12 @@ def _measures(table: pa.Table, order: Sequence[str]) -> tuple[list[str], Ints]:
     return names, np.array([names.index(name) for name in found], np.int64)[measure]
 
 
-def _true_zeros(reader: ReplicateReader, outputs: Sequence[tuple[str, str]]) -> list[Bools]:
-    """For each output, the scenarios in which its truth is 0 in every replicate that has one."""
-    zeros = []
-    for method, target in outputs:
-        largest = np.full(len(reader.layout.scenarios), np.nan)
-        for group in reader.groups[method].get(target, ()):
-            if {"truth", "p_value"} <= set(group.columns):
-                starts = np.cumsum(group.ranges.counts) - group.ranges.counts
-                sizes = np.abs(group.numbers(["truth"])["truth"])
-                np.fmax.at(largest, group.ranges.scenarios, np.fmax.reduceat(sizes, starts))
-        zeros.append(largest == 0)
-    return zeros
+def _true_zeros(reader: ReplicateReader, method: str, target: str) -> Bools:
+    """The scenarios in which a test's truth is 0 in every replicate that has one."""
+    largest = np.full(len(reader.layout.scenarios), np.nan)
+    for group in reader.groups[method].get(target, ()):
+        if {"truth", "p_value"} <= set(group.columns):
+            starts = np.cumsum(group.ranges.counts) - group.ranges.counts
+            sizes = np.abs(group.numbers(["truth"])["truth"])
+            np.fmax.at(largest, group.ranges.scenarios, np.fmax.reduceat(sizes, starts))
+    return np.asarray(largest == 0)

@@ -1,13 +1,13 @@
 """A run's summary as text, and what is said when a run ends."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from simstudy.report.display import one_line
 from simstudy.report.numbers import counted, duration
 from simstudy.report.pivot import Pivot
 from simstudy.report.results import Results, is_exact
-from simstudy.report.tables import Display, print_remark, print_table, terminal_width
+from simstudy.report.tables import print_remark, print_table, table_text, terminal_width
 from simstudy.store.folder import StoredRun
 from simstudy.store.reader import Tally
 
@@ -25,8 +25,13 @@ def print_summary(
 ) -> None:
     """Print every measure. `null` picks the scenarios in which a rejection rate is a size."""
     results = Results.of(run, measures, where, null)
-    print_table(results.table, style, displays_of(results))
+    print_table(results.table, style, Pivot.of(results).displays())
     _print_remarks(results, style, 10 * _MOST_MESSAGES)
+
+
+def summary_text(run: StoredRun, style: str, where: str | None, null: str | None) -> str:
+    results = Results.of(run, None, where, null)
+    return table_text(results.table, style, Pivot.of(results).displays())
 
 
 def print_finished(run: StoredRun, style: str) -> None:
@@ -39,15 +44,11 @@ def print_finished(run: StoredRun, style: str) -> None:
             print_remark(f"\n{omitted} For the rest:", style)
             print_remark(f"  simstudy summary {shlex.quote(str(run.folder))}", style, wrap=False)
     else:
-        print_table(results.table, style, displays_of(results))
+        print_table(results.table, style, Pivot.of(results).displays())
     _print_remarks(results, style, _MOST_MESSAGES)
     seconds = run.record.get("seconds")
     print_remark(f"\n{extent(run)}{'' if seconds is None else f', in {duration(seconds)}'}.", style)
     print_remark(f"Results: {run.folder}", style, wrap=False)
-
-
-def displays_of(results: Results) -> Iterator[Display]:
-    yield from Pivot.of(results).displays()
 
 
 def extent(run: StoredRun) -> str:
@@ -62,9 +63,10 @@ def what_is_shown(shown: Pivot) -> str:
     """A sentence on how much of the results is shown, or nothing if all are."""
     whole, parts = Pivot.of(shown.results), []
     outputs = "methods and targets" if any(t for _, t in shown.results.outputs) else "methods"
-    for axis, noun in (("scenario", "scenarios"), ("output", outputs), ("measure", "measures")):
-        if (some := len(shown.distinct(axis))) < (total := len(whole.distinct(axis))):
-            parts.append(f"{some:,} of {total:,} {noun}")
+    for axis, noun in (("measure", "measures"), ("scenario", "scenarios"), ("output", outputs)):
+        if len(some := shown.distinct(axis)) < (total := len(whole.distinct(axis))):
+            parts.append(f"{len(some):,} of {total:,} {noun}")
+            whole = whole.only(axis, some)
     return f"This shows {' and '.join(parts)}." if parts else ""
 
 

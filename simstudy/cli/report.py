@@ -1,0 +1,27 @@
+"""`simstudy report`."""
+
+from pathlib import Path
+
+import click
+
+from simstudy.cli.options import out_option
+from simstudy.cli.summary import null_option
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option(
+    "--to",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write. [default: in the last run's folder]",
+)
+@null_option
+@out_option
+def report(runs: tuple[str, ...], to: Path | None, null: str | None, out: Path) -> None:
+    """Write one HTML file, to send to a co-author. Later runs are compared with the first."""
+    from simstudy.report.document import write_report
+    from simstudy.store.folder import StoredRun
+    from simstudy.store.locate import find_run
+
+    path = write_report([StoredRun(find_run(run, out)) for run in runs], to, null)
+    click.echo(f"Wrote {path}")
