@@ -1,0 +1,1 @@
+"""Resampling in expressions: which variables change, and what is computed again."""

@@ -1,0 +1,105 @@
+"""The data of a bootstrap or a jackknife, and their resamples."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.core.arrays import Ints, Words
+from simstudy.core.batch import Batch
+from simstudy.core.values import Lazy
+from simstudy.methods.resampling.blocks import Block, Scheme, Variables, size_in, source_of
+from simstudy.methods.resampling.replacement import tile_of, with_replacement
+from simstudy.methods.resampling.resampled import Picks, gather, picked
+from simstudy.methods.resampling.units import Units
+from simstudy.streams.address import Streams
+
+STRATA, CLUSTER = "<strata>", "<cluster>"
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Variables in independent groups. With no groups, the statistic draws its own data.
+
+    Attributes
+    ----------
+    data
+        If there is just one group, it may have labels under the names `STRATA` and `CLUSTER`.
+    groups
+        The names of the variables whose rows belong together.
+    relabelled
+        Variables that label the clusters. In them, a cluster drawn twice counts as two.
+    """
+
+    data: Variables
+    groups: tuple[tuple[str, ...], ...]
+    relabelled: frozenset[str] = frozenset([CLUSTER])
+
+    @cached_property
+    def units(self) -> list[Units]:
+        labels = self.data.get(STRATA), self.data.get(CLUSTER)
+        return [Units.of(self.data[group[0]], *labels) for group in self.groups]
+
+    @property
+    def keys(self) -> list[Ints]:
+        """What the replicates of a block must agree in."""
+        keys = [value.lengths for value in self.data.values() if value.lengths is not None]
+        return [*keys, self.units[0].count] if CLUSTER in self.data else keys
+
+    def holding(self, data: Variables) -> "Samples":
+        return replace(self, data=data)
+
+    def seeds(self, streams: Streams) -> list[Words]:
+        return [streams.part(f"sample {place}").states() for place in range(len(self.groups))]
+
+    def bootstrap(self, seeds: list[Words], row: int) -> Scheme:
+        """Resamples with replacement, for replicates that are like the one in `row`."""
+        if STRATA in self.data or CLUSTER in self.data:
+            return Scheme(lambda block: self._drawn_units(seeds[0], block))
+
+        def resample(block: Block) -> Variables:
+            values: dict[str, Batch] = {}
+            for names, own in zip(self.groups, seeds, strict=True):
+                sources = [source_of(self.data[name], block.rows) for name in names]
+                values.update(zip(names, with_replacement(sources, own, block), strict=True))
+            return values
+
+        tiles = [tile_of(size_in(self.data[group[0]], row)) for group in self.groups]
+        return Scheme(resample, max(tiles, default=1))
+
+    def jackknife(self, group: int) -> Scheme:
+        """Leave out each unit of one group in turn."""
+
+        def resample(block: Block) -> Variables:
+            names, units = self.groups[group], self.units[group].take(block.rows)
+            others = [name for name in self.data if name not in names]
+            values = {name: source_of(self.data[name], block.origin) for name in others}
+            if CLUSTER in self.data:
+                picks, _, lengths = units.in_turn(units.all_but_one(block))
+                return {name: self._ragged(name, block, picks, lengths) for name in names}
+            left_out = units.members[:, block.first : block.first + block.count]
+            left_out = np.broadcast_to(left_out, (len(block.rows), block.count)).reshape(-1, 1)
+            kept = np.arange(units.count[0] - 1, dtype=np.uint32)
+            rest = Lazy(lambda: kept + (kept >= left_out))
+            return values | {name: self._regular(name, block, rest, len(kept)) for name in names}
+
+        return Scheme(resample)
+
+    def _drawn_units(self, seeds: Words, block: Block) -> Variables:
+        units = self.units[0].take(block.rows)
+        chosen = units.drawn(seeds, block)
+        if CLUSTER not in self.data:
+            placed = Lazy(lambda: units.in_place(chosen))
+            return {name: self._regular(name, block, placed, chosen.shape[1]) for name in self.data}
+        picks, replaced, lengths = units.in_turn(chosen)
+        return {
+            name: self._ragged(name, block, replaced if name in self.relabelled else picks, lengths)
+            for name in self.data
+        }
+
+    def _regular(self, name: str, block: Block, picks: Lazy[Picks], size: int) -> Batch:
+        return picked(self.data[name].take(block.rows), picks, block.size, range(size))
+
+    def _ragged(self, name: str, block: Block, picks: Picks, lengths: Ints) -> Batch:
+        source = self.data[name].take(block.rows)
+        return source.like(gather(source, picks, range(picks.shape[1])), lengths)
