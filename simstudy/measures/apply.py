@@ -56,14 +56,18 @@ def influence(measure: Measure, cells: Cells) -> Floats:
     return terms
 
 
+def estimate_of(measure: Measure, cells: Cells) -> tuple[Sample, Estimate]:
+    """The replicates that a measure can use, and its formula's result for them."""
+    sample = Sample(cells, _needed(measure, cells))
+    return sample, measure.formula(sample, *measure.arguments)
+
+
 def _estimates(measure: Measure, cells: Cells) -> Iterator[tuple[slice, Sample, Estimate]]:
     count, replicates = cells.failed.shape
     step = max(1, _VALUES_AT_ONCE // max(1, replicates))
     for start in range(0, count, step):
         rows = slice(start, start + step)
-        part = cells.part(rows)
-        sample = Sample(part, _needed(measure, part))
-        yield rows, sample, measure.formula(sample, *measure.arguments)
+        yield rows, *estimate_of(measure, cells.part(rows))
 
 
 def _needed(measure: Measure, cells: Cells) -> Iterator[Floats]:

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from simstudy.core.arrays import Bools, Floats
+from simstudy.core.arrays import Bools, Floats, Ints
 
 ProportionInterval: TypeAlias = Literal["wilson", "clopper-pearson"]
 
@@ -39,8 +39,8 @@ class Cells:
     weights: Floats | None = None
     proportion_interval: ProportionInterval = "wilson"
 
-    def part(self, rows: slice) -> "Cells":
-        """Some of the cells, as views."""
+    def part(self, rows: slice | Ints) -> "Cells":
+        """Some of the cells, as views if they are a slice."""
         return replace(
             self,
             fields={name: values[rows] for name, values in self.fields.items()},
