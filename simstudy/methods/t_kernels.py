@@ -82,12 +82,12 @@ def fill_quantiles(p: Floats, normal: Floats, df: Floats, quantiles: Floats) -> 
         below, z = load_first(p, start, count, 0.975), load_first(normal, start, count, 2.0)
         freedom = _load_df(df, start)
         wanted = 2.0 * if_less(below, 0.5, below, 1.0 - below)
-        ratio = change = _exp_and_expm1(z * z / (freedom - 0.5))[1]
+        ratio = change = exp_and_expm1(z * z / (freedom - 0.5))[1]
         for _ in range(_HALLEY_STEPS):
             tails, density = _both_tails(ratio, freedom * 0.5)
             gap, slope = _log1p(tails / wanted - 1.0), density / tails
             bend = slope - 0.5 * (freedom + 1.0 / ratio)
-            change = (1.0 + ratio) * _exp_and_expm1(gap / (slope + 0.5 * gap * bend))[1]
+            change = (1.0 + ratio) * exp_and_expm1(gap / (slope + 0.5 * gap * bend))[1]
             ratio += change
         change = if_less(wanted, _NEAR_MEDIAN, change / ratio, np.nan)
         size = if_less(change * change, _SETTLED**2, sqrt(ratio * freedom), np.nan)
@@ -126,7 +126,7 @@ def _both_tails(ratio: Lanes, a: Lanes) -> tuple[Lanes, Lanes]:
         if order % 2:
             expansion = multiply_add(gamma, _SINH[(order + 1) // 2], expansion)
 
-    common = _exp_and_expm1(0.0 - a * w)[0] / polynomial(inverse * inverse, _BETA)
+    common = exp_and_expm1(0.0 - a * w)[0] / polynomial(inverse * inverse, _BETA)
     per_term = sqrt(b * (1 / math.pi)) / (denominator * (a + _SHIFT))
     tails = common * (terms * per_term * root + expansion * power * sqrt(sqrt(1.0 + ratio)))
     return if_less(0.0, ratio, tails, 1.0 + ratio), common * (numerator * per_term) * a / root
@@ -141,7 +141,7 @@ def _log1p(values: Lanes) -> Lanes:
 
 
 @inlined
-def _exp_and_expm1(values: Lanes) -> tuple[Lanes, Lanes]:
+def exp_and_expm1(values: Lanes) -> tuple[Lanes, Lanes]:
     bounded = if_less(values, _LEAST_LOG, _LEAST_LOG, if_less(-_LEAST_LOG, values, np.nan, values))
     doublings = rint(bounded * (1 / math.log(2)))
     small = bounded - doublings * _LN2_HIGH - doublings * _LN2_LOW
