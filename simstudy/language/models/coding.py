@@ -32,7 +32,8 @@ class Piece(NamedTuple):
 
     def of(self, values: Batch) -> Floats:
         if self.level is not None:
-            return (values.data == code_of(self.level, values)).astype(float)
+            flags = values.data == code_of(self.level, values)
+            return np.where(np.isnan(values.data), np.nan, flags)
         return values.data if self.column is None else values.data[..., self.column]
 
 

@@ -28,8 +28,8 @@ class Model(Composite):
     ----------
     variables
         The formula's inputs and summaries.
-    extras
-        The arguments beside the formula, such as `offset`.
+    vectors
+        The `response`, and the arguments beside the formula such as `offset`, as they were given.
     """
 
     estimates: Estimates
@@ -37,7 +37,7 @@ class Model(Composite):
     layout: Layout
     unsettled: frozenset[str]
     variables: Lazy[dict[str, Value]]
-    extras: Lazy[dict[str, Value]]
+    vectors: Lazy[dict[str, Value]]
 
     def columns(self, name: str) -> list[str]:
         """The columns that a name stands for: itself, or all those of a term such as `C(g)`."""
@@ -54,6 +54,21 @@ class Model(Composite):
             for column, owner in owners.items()
             if name in (owner, _LEVELS_ARGUMENT.sub("", owner), _LEVELS_ARGUMENT.sub("", column))
         ]
+
+    def tested(self, names: Sequence[str] | None, context: Context) -> list[str]:
+        """The columns of a joint test, by default all but those of the baseline."""
+        terms = self.estimates.terms
+        if names is None:
+            names = [name for name in terms if name in self.layout.columns and name != "Intercept"]
+        columns: list[str] = []
+        for name in names:
+            if not (found := self.columns(name)) and not self.could_have(name):
+                raise InputError(unknown("term", name, terms))
+            context.fail(not found, f"a level of {name} has no observations")
+            columns += found or terms[:1]
+        if not columns:
+            raise InputError("there is no term to test")
+        return list(dict.fromkeys(columns))
 
     def could_have(self, name: str) -> bool:
         """Whether a replicate in which other levels occur could have this column."""

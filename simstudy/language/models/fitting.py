@@ -8,14 +8,13 @@ import numpy as np
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
-from simstudy.core.subset import complete
 from simstudy.core.values import Lazy, join, row_groups, take
 from simstudy.language.models.coding import Coding, Layout, Level, code_of, label_of, layout_of
 from simstudy.language.models.fit import Fit, Model
 from simstudy.language.models.frame import Frame
 from simstudy.language.models.parsing import INTERCEPT
 from simstudy.methods.models.estimates import Estimates
-from simstudy.methods.models.sample import Sample
+from simstudy.methods.models.sample import Sample, complete_alike
 from simstudy.methods.sorting import padded
 
 Fitter = Callable[[Sample, Context], Estimates]
@@ -78,9 +77,8 @@ def _model(
         terms = (INTERCEPT, *terms)
     layout = layout_of(terms, {name: _coding(name, frame) for name in formula.predictors})
     vectors = {name: value for name, value in extras.items() if value.ndim}
-    kept = complete([*frame.values.values(), *vectors.values()], context)
-    width = min(vector.shape[0] for vector in kept)
-    kept = [v if v.shape[0] == width else v.like(v.data[:, :width], v.lengths) for v in kept]
+    kept = complete_alike([*frame.values.values(), *vectors.values()], context)
+    width = kept[0].shape[0]
     values = dict(zip(frame.values, kept, strict=False))
     vectors = dict(zip(vectors, kept[len(values) :], strict=True))
     rows = max(batch.rows for batch in [*kept, *extras.values()])
@@ -99,7 +97,8 @@ def _model(
     estimates = fitter(
         Sample(names, layout.design(values, width, names), response, spread), context
     )
-    return Model(estimates, formula, layout, frame.unsettled, frame.variables, Lazy(lambda: extras))
+    vectors_given = Lazy(lambda: {"response": frame.values[formula.response], **extras})
+    return Model(estimates, formula, layout, frame.unsettled, frame.variables, vectors_given)
 
 
 def _coding(name: str, frame: Frame) -> Coding:

@@ -1,18 +1,30 @@
 """The regression models of the language."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
+from simstudy.core.arrays import Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
+from simstudy.core.errors import InputError, suggest
 from simstudy.core.parameters import Numeric, Rule
 from simstudy.core.registry import register
-from simstudy.language.models.fit import Fit
+from simstudy.core.result import Result
+from simstudy.core.values import Value
+from simstudy.language.models.fit import Fit, Model
 from simstudy.language.models.fitting import fitted
 from simstudy.language.models.frame import DataArgument, FormulaArgument
+from simstudy.language.models.parsing import INTERCEPT
+from simstudy.methods.models.cox import proportional_hazards
+from simstudy.methods.models.families import LINKS, Family, Link
+from simstudy.methods.models.generalized import generalized
+from simstudy.methods.models.joint import joint_test
+from simstudy.methods.models.lifetimes import parametric_hazards
 from simstudy.methods.models.linear import least_squares
 from simstudy.methods.models.sandwich import Covariance, covariance_type
 
 Weights: TypeAlias = Annotated[Numeric, Rule("0 or more", lambda values: ~(values < 0))]
+
+_UNCENSORED = Batch.shared(True)
 
 
 @register("model", 'ols("y ~ x", cov="HC3")["x"]')
@@ -46,3 +58,122 @@ def ols(
         offset=offset,
         cluster=cluster,
     )
+
+
+@register("model", 'glm("hit ~ x", family="binomial")["x"]')
+def glm(
+    formula: FormulaArgument,
+    family: Family = "gaussian",
+    data: DataArgument = None,
+    *,
+    link: Link | None = None,
+    weights: Weights | None = None,
+    offset: Numeric | None = None,
+    cov: Covariance | None = None,
+    cluster: Batch | None = None,
+    context: Context,
+) -> Fit:
+    """A generalized linear model with Wald tests and intervals, as R's `glm`.
+
+    The links are `"logit"`, `"probit"`, `"cloglog"`, `"log"` and `"identity"` for the binomial
+    family, `"log"` and `"identity"` for the Poisson, and `"identity"` and `"log"` for the
+    Gaussian. The first of each is the default. A binomial response is a truth value, or a
+    proportion with the numbers of trials as `weights`. Separation is a failure.
+
+    The other arguments and the fields are those of `ols`, less R squared. `fitted` and
+    `residuals` are on the scale of the response.
+    """
+    kind, chosen = covariance_type(cov, cluster is not None), link or LINKS[family][0]
+    if chosen not in LINKS[family]:
+        raise InputError(
+            f"the {family} family has no link {link!r}. {suggest(link, LINKS[family])}"
+        )
+    return fitted(
+        formula,
+        lambda sample, own: generalized(sample, family, chosen, kind, own),
+        context,
+        weights=weights,
+        offset=offset,
+        cluster=cluster,
+    )
+
+
+@register("model", 'cox("time ~ x", event=hit)["x"]')
+def cox(
+    formula: FormulaArgument,
+    event: Numeric | None = None,
+    data: DataArgument = None,
+    *,
+    strata: Batch | None = None,
+    offset: Numeric | None = None,
+    ties: Literal["efron", "breslow"] = "efron",
+    context: Context,
+) -> Fit:
+    """Cox's proportional hazards model, as R's `coxph`. The terms are log hazard ratios.
+
+    `event` is true where the time ended in the event, and false where it was censored. Without it
+    none is censored. Each of the `strata` has its own baseline hazard. A monotone likelihood is a
+    failure.
+
+    The fields are `coef`, `se`, `vcov`, `fitted` (the hazard ratio against terms of 0),
+    `residuals` (martingale), `loglik`, `deviance` (-2 times that), `null_deviance`, `aic`, `n`
+    and `events`.
+    """
+    return fitted(
+        formula,
+        lambda sample, own: proportional_hazards(sample, ties == "efron", own),
+        context,
+        with_intercept=True,
+        event=event or _UNCENSORED,
+        strata=strata,
+        offset=offset,
+    )
+
+
+@register("model", 'survival_regression("time ~ x", event=hit)["x"]')
+def survival_regression(
+    formula: FormulaArgument,
+    event: Numeric | None = None,
+    family: Literal["weibull", "exponential"] = "weibull",
+    data: DataArgument = None,
+    *,
+    context: Context,
+) -> Fit:
+    """A proportional hazards model with the cumulative hazard `exp(terms) * time ** shape`.
+
+    The terms are log hazard ratios: R's `survreg` reports minus those times its scale, which is
+    1 / shape. The Weibull family has the further term `log(shape)`, and the exponential has shape
+    1. `event` and the fields are those of `cox`, with `shape` and without `null_deviance`.
+    """
+    if INTERCEPT not in formula.formula.terms and family == "weibull":
+        raise InputError("a Weibull model needs its intercept")
+    return fitted(
+        formula,
+        lambda sample, own: parametric_hazards(sample, family == "weibull", own),
+        context,
+        event=event or _UNCENSORED,
+    )
+
+
+@register("test", 'wald_test(ols("y ~ x + C(group)"), "C(group)")')
+def wald_test(
+    fit: Fit, terms: str | list[str] | None = None, null: Numeric | float = 0, *, context: Context
+) -> Value:
+    """The joint test that several coefficients of a fit equal `null`, by the fit's covariance.
+
+    `terms` is a name or a list of names, by default all but the intercept. A term of the formula,
+    such as `"C(g)"`, stands for all its columns. `null` is one number, or one for each column.
+
+    Where the terms have t tests this is an F test, with `df_numerator` and the denominator's `df`.
+    Otherwise it is a chi-square test.
+    """
+    nulls = null if isinstance(null, Batch) else Batch.shared(null)
+
+    def test(model: Model, rows: Ints | None, own: Context) -> Result:
+        columns = model.tested([terms] if isinstance(terms, str) else terms, own)
+        values = (nulls if rows is None else nulls.take(rows)).regular()
+        if values.shape not in ((), (len(columns),)):
+            raise InputError(f"null must be one number or {len(columns)}: {', '.join(columns)}")
+        return joint_test(model.estimates, columns, values.data.reshape(values.rows, -1), own)
+
+    return fit.apply(test, context)

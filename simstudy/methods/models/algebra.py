@@ -13,7 +13,8 @@ from simstudy.core.kernel import inlined, kernel
 from simstudy.methods.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
 
 RANK_TOLERANCE = 1e-7  # of a column's length; the rule of R's lm
-_LEAST_PIVOT = 1e-12  # of the diagonal entry
+_LEAST_PIVOT = 1e-13  # of the diagonal entry
+_RESOLUTION = 1e-11  # of a step, against the solution
 
 
 def work_array(rows: int, width: int) -> Floats:
@@ -106,20 +107,55 @@ def orthonormalize(
 
 
 @kernel
-def cholesky(matrix: Floats, size: int) -> bool:
-    """Overwrite a lower triangle with its Cholesky factor, or say that it is nearly singular."""
+def load_design(
+    design: Floats,
+    row: int,
+    size: int,
+    work: Floats,
+    ones: int,
+    lower: Floats,
+    sums: Floats,
+    factors: Floats,
+) -> int:
+    """Orthonormalize a row's design in `work`. Give 0, or `-1 - k` if column `k` adds nothing."""
+    terms, width = design.shape[1], design.shape[2]
+    for column in range(terms):
+        copy_in(design, (min(row, len(design) - 1) * terms + column) * width, size, work, column)
+        share = orthonormalize(work, span_of(size), column, ones, lower, sums, factors)
+        if not share > RANK_TOLERANCE:
+            return -1 - column
+    return 0
+
+
+@kernel
+def newton_step(
+    information: Floats, factor: Floats, solution: Floats, step: Floats, settled: float
+) -> tuple[float, bool]:
+    """Solve for the step, and give its length and whether its square is below `settled`.
+
+    `information` is a lower triangle with the score in the row below it, and `factor` becomes its
+    Cholesky factor. A pivot that is lost in rounding is raised, and the step is then not the last.
+    """
+    size, sound = len(step), True
     for i in range(size):
+        step[i] = information[size, i]
         for j in range(i + 1):
-            rest = matrix[i, j]
+            rest = information[i, j]
             for k in range(j):
-                rest -= matrix[i, k] * matrix[j, k]
+                rest -= factor[i, k] * factor[j, k]
             if j < i:
-                matrix[i, j] = rest / matrix[j, j]
-            elif rest > _LEAST_PIVOT * matrix[i, i]:
-                matrix[i, i] = math.sqrt(rest)
+                factor[i, j] = rest / factor[j, j]
             else:
-                return False
-    return True
+                least = _LEAST_PIVOT * information[i, i]
+                sound &= rest > least
+                factor[i, i] = math.sqrt(max(rest, least, 1e-300))
+    solve_lower(factor, size, step)
+    solve_transposed(factor, size, step)
+    square = 0.0
+    for i in range(size):
+        square += step[i] ** 2
+        settled += (_RESOLUTION * solution[i]) ** 2
+    return math.sqrt(square), sound and square < settled
 
 
 @inlined

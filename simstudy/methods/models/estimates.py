@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch
+from simstudy.core.errors import InputError
 from simstudy.core.result import Result
 from simstudy.core.values import Composite, Lazy, Value, entry, force
 from simstudy.methods.models.algebra import row_products, sum_of_squares, transposed
@@ -48,6 +49,11 @@ class Estimates(Composite):
         value = force(entry(fields, name, "field"))
         return value if isinstance(value, Batch) else Batch.of(value)
 
+    def covariance_root(self) -> Floats:
+        if self.root is None:
+            raise InputError("a draw from the posterior has no covariance: use the fit itself")
+        return self.root
+
     def term(self, name: str) -> Result:
         """The estimate, test and interval of one coefficient."""
         column = self.terms.index(name)
@@ -58,6 +64,6 @@ class Estimates(Composite):
         return t_result(estimate, se, self.df, 0, "two-sided", self.confidence)
 
 
-def lazy_fields(**fields: Callable[[], Batch | np.ndarray]) -> dict[str, Lazy[Value]]:  # type: ignore[type-arg]
+def lazy_fields(**fields: Callable[[], Value]) -> dict[str, Lazy[Value]]:
     """Fields that are computed, and copied for resamples, only if the study reads them."""
     return {name: Lazy(compute) for name, compute in fields.items()}

@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.context import Context
 from simstudy.core.kernel import kernel
 from simstudy.core.values import Lazy
 from simstudy.methods.models.algebra import (
-    RANK_TOLERANCE,
     copy_in,
-    linear_predictor,
+    load_design,
     orthonormalize,
     span_of,
     work_array,
@@ -35,13 +34,13 @@ def least_squares(sample: Sample, cov: Covariance, context: Context) -> Estimate
     if cov == "classic":
         root = bread * sigma[:, np.newaxis, np.newaxis]
     else:
-        scores = weights * (used.response.data - _fitted(used, coef))
+        scores = weights * (used.response.data - used.predictor(coef))
         root, cluster_df = sandwich(used, bread, weights, scores, cov, context)
         df = df if cluster_df is None else cluster_df
     if perfect.any():
         context.warn(perfect, "the fit is perfect, so it has no standard errors")
         root[perfect] = np.nan
-    fitted = Lazy(lambda: _fitted(sample, coef))
+    fitted = Lazy(lambda: sample.predictor(coef))
     null_squares = Lazy(lambda: _null_squares(used))
     loglik = Lazy(lambda: gaussian_loglik(used, squares))
     null_df = used.sizes - used.has_intercept
@@ -66,7 +65,7 @@ def gaussian_loglik(sample: Sample, squares: Floats) -> Floats:
     return (log_weights - sample.sizes * (np.log(2 * np.pi * squares / sample.sizes) + 1)) / 2
 
 
-def _solved(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats, np.ndarray]:  # type: ignore[type-arg]
+def _solved(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats, Bools]:
     """The coefficients, a root of the inverse of X'WX, the residual squares, and perfect fits."""
     design, y = sample.design, _less_offset(sample)
     if "weights" in sample.extras:
@@ -76,7 +75,7 @@ def _solved(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats, n
     coef, bread = np.full((rows, terms), np.nan), np.full((rows, terms, terms), np.nan)
     left, status = np.full((2, rows), np.nan), np.full(rows, FITTED)
     work, small = work_array(terms + 2, y.shape[1]), np.zeros((3, terms + 1, terms + 1))
-    small[2] = np.eye(terms + 1)
+    work[-1], small[2] = 1, np.eye(terms + 1)
     _fit(design, y, sample.sizes, work, small, coef, bread, left, status)
     report(status, sample, context)
     return coef, bread, left[0] ** 2, (status == FITTED) & ~(left[1] > _PERFECT)
@@ -85,11 +84,6 @@ def _solved(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats, n
 def _less_offset(sample: Sample) -> Floats:
     offset = sample.extras.get("offset")
     return sample.response.data if offset is None else sample.response.data - offset.data
-
-
-def _fitted(sample: Sample, coef: Floats) -> Floats:
-    fitted = linear_predictor(coef, sample.design)
-    return fitted + sample.extras["offset"].data if "offset" in sample.extras else fitted
 
 
 def _null_squares(sample: Sample) -> Floats:
@@ -115,20 +109,11 @@ def _fit(
     terms, width = design.shape[1], design.shape[2]
     lower, sums, identity, factors = small[0], small[1], small[2], small[1, terms]
     ones, prepared, state = terms + 1, -1, FITTED
-    for place in range(work.shape[1]):
-        work[ones, place] = 1.0
     for row in range(len(y)):
         size, span = sizes[row], span_of(sizes[row])
         if len(design) > 1 or size != prepared:  # a fixed design is prepared only once
-            prepared, state = size, FITTED
-            for column in range(terms):
-                copy_in(
-                    design, (min(row, len(design) - 1) * terms + column) * width, size, work, column
-                )
-                share = orthonormalize(work, span, column, ones, lower, sums, factors)
-                if not share > RANK_TOLERANCE:
-                    state = -1 - column
-                    break
+            prepared = size
+            state = load_design(design, row, size, work, ones, lower, sums, factors)
         status[row] = state
         if state == FITTED:
             copy_in(y, row * width, size, work, terms)

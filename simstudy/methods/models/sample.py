@@ -1,6 +1,6 @@
 """The observations that a model is fitted to, and the ways in which a fit can fail."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
-from simstudy.core.subset import compress
+from simstudy.core.subset import complete, compress
+from simstudy.methods.models.algebra import linear_predictor
 from simstudy.methods.moments import totals
 
 #: What a kernel says of each row. For a column `k` that adds nothing to the design, it is `-1 - k`.
@@ -55,6 +56,11 @@ class Sample:
     def total(self, values: Floats) -> Floats:
         return totals(self.vector(values))
 
+    def predictor(self, coef: Floats) -> Floats:
+        """The linear predictor, with the offset."""
+        predictor = linear_predictor(coef, self.design)
+        return predictor + self.extras["offset"].data if "offset" in self.extras else predictor
+
     def weighed(self) -> "Sample":
         """Without the observations of weight 0, which count for no degrees of freedom."""
         weights = self.extras.get("weights")
@@ -69,16 +75,22 @@ class Sample:
         return Sample(self.terms, np.ascontiguousarray(design), kept(self.response), extras)
 
 
+def complete_alike(vectors: Sequence[Batch], context: Context) -> list[Batch]:
+    """The complete observations of paired vectors or matrices, all padded to one width."""
+    kept = complete(vectors, context)
+    width = min(vector.shape[0] for vector in kept)
+    return [v if v.shape[0] == width else v.like(v.data[:, :width], v.lengths) for v in kept]
+
+
 def report(status: Ints, sample: Sample, context: Context, separation: str = "") -> None:
     """Fail the rows that were not fitted."""
     failed = status != FITTED
     if not failed.any():
         return
     context.fail(failed & (sample.sizes == 0), "there are no complete observations")
-    numbers = [sample.extras[name].data for name in ("weights", "offset") if name in sample.extras]
-    infinite = np.isinf(sample.design).any(axis=1) | np.isinf([sample.response.data, *numbers]).any(
-        0
-    )
+    infinite = np.isinf(sample.design).any(axis=1)
+    for vector in (sample.response.data, sample.extra("weights", 1), sample.extra("offset", 0)):
+        infinite = infinite | np.isinf(vector)
     context.fail(failed & sample.response.any_in_row(infinite), "the data hold an infinite value")
     too_few = failed & (sample.sizes < len(sample.terms))
     context.fail(too_few, "rank deficiency: there are fewer observations than terms")

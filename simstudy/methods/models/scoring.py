@@ -1,0 +1,278 @@
+"""Maximum likelihood for generalized linear models, by Fisher's scoring.
+
+The design is orthonormalized first. That keeps the information well conditioned, and makes a
+step's length the length of the change in the linear predictor.
+"""
+
+import math
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.kernel import inlined, kernel
+from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, load, store
+from simstudy.methods.models.algebra import (
+    combine,
+    copy_in,
+    load_design,
+    newton_step,
+    products,
+    span_of,
+    work_array,
+    write_fit,
+)
+from simstudy.methods.models.families import (
+    BINOMIAL,
+    FAMILY_CODES,
+    GAUSSIAN,
+    LINK_CODES,
+    LOG,
+    LOGIT,
+    POISSON,
+    Family,
+    Link,
+    information_and_score,
+    linked,
+    unit_deviance,
+)
+from simstudy.methods.models.sample import DIVERGED, FITTED, SEPARATED, Sample
+from simstudy.methods.t_kernels import exp_and_expm1
+
+MOST_STEPS = 100
+MOST_HALVINGS = 60
+#: With a canonical link, a step that moves no predictor by more cannot lower the likelihood.
+SAFE_MOVE = 0.9
+#: Overlap below this share of a step is rounding, and does not keep the estimates finite.
+LEAST_OVERLAP = 1e-9
+
+_SETTLED = 2e-7  # the root mean square of a last step, which the standard errors do not see
+_SETTLED_SLOWLY = 1e-9  # with other links, the error after a step is not its square
+
+# The rows of `work` after the design's columns
+_ONES, _Y, _WEIGHT, _OFFSET, _PREDICTOR, _MOVE, _INFORMATION, _SCORE = range(8)
+
+
+def maximize(
+    sample: Sample, family: Family, link: Link, *, with_shape: bool = False
+) -> tuple[Floats, Floats, Ints]:
+    """The coefficients, a root of the inverse information, and each row's status.
+
+    `with_shape` adds `sum(y) * log(last coefficient)` to the log-likelihood, which turns a
+    Poisson model whose last column is the log of time into Weibull's.
+    """
+    y, (terms, width) = sample.response, sample.design.shape[1:]
+    coef, root = np.full((y.rows, terms), np.nan), np.full((y.rows, terms, terms), np.nan)
+    status, mean = np.full(y.rows, FITTED), _typical_mean(sample, family)
+    work, small = work_array(terms + _SCORE + 1, width), np.zeros((4, terms + 3, terms))
+    work[terms + _ONES] = 1
+    vectors = y.data, sample.extra("weights", 1.0), sample.extra("offset", 0.0)
+    discriminant = link == "logit" and sample.has_intercept and "weights" not in sample.extras
+    model = FAMILY_CODES[family], LINK_CODES[link], int(with_shape), int(discriminant)
+    _fit(
+        sample.design,
+        vectors,
+        sample.sizes,
+        linked(link, mean),
+        model,
+        work,
+        small,
+        coef,
+        root,
+        status,
+    )
+    return coef, root, status
+
+
+def _typical_mean(sample: Sample, family: Family) -> Floats:
+    """The mean response, kept off the values that a link cannot take."""
+    y = np.abs(sample.response.data) if family == "gaussian" else sample.response.data
+    if "weights" in sample.extras:
+        weights = sample.extras["weights"].data
+        mean = sample.total(weights * y) / sample.total(weights)
+    else:
+        mean = sample.total(y) / sample.sizes
+    return np.where((mean == 0) | ((mean == 1) & (family == "binomial")), 0.5, mean)
+
+
+@kernel
+def _fit(
+    design: Floats,
+    vectors: tuple[Floats, Floats, Floats],
+    sizes: Ints,
+    starts: Floats,
+    model: tuple[int, int, int, int],
+    work: Floats,
+    small: Floats,
+    coef: Floats,
+    root: Floats,
+    status: Ints,
+) -> None:
+    terms, width = design.shape[1], design.shape[2]
+    lower, information, factor, sums = small[0], small[1], small[2], small[3]
+    solution, step = sums[terms + 1], sums[terms + 2]
+    prepared, state = -1, FITTED
+    for row in range(len(coef)):
+        size = sizes[row]
+        if len(design) > 1 or size != prepared:  # a fixed design is prepared only once
+            prepared = size
+            state = load_design(design, row, size, work, terms + _ONES, lower, sums, step)
+        status[row] = state
+        if state != FITTED:
+            continue
+        for place in range(3):
+            vector = vectors[place]
+            copy_in(vector, min(row, len(vector) - 1) * width, size, work, terms + _Y + place)
+        barrier = _start(work, size, starts[row], model, sums, solution)
+        status[row] = _iterate(work, size, model, barrier, information, factor, solution, step)
+        if status[row] == FITTED:
+            write_fit(lower, factor, solution, coef[row], root[row])
+
+
+@inlined
+def _start(
+    work: Floats,
+    size: int,
+    start: float,
+    model: tuple[int, int, int, int],
+    sums: Floats,
+    solution: Floats,
+) -> float:
+    """Begin near a constant predictor. Give the factor of the log shape in the likelihood."""
+    terms, span = len(solution), span_of(size)
+    for place in range(3):
+        source = terms + (_ONES, _Y, _OFFSET)[place]
+        products(work, span, source, terms + _ONES, terms, sums, place)
+    total = explained = 0.0
+    for k in range(terms):
+        total += sums[0, k] * sums[1, k]  # the sum of y, if there is an intercept
+        explained += sums[1, k] ** 2
+    mean, slope = total / size, 0.0
+    if model[3] and 0 < mean < 1:  # Fisher's discriminant is close to the logistic fit
+        variance = mean * (1 - mean)
+        share = min((explained / size - mean * mean) / variance, 0.5)
+        slope = 1 / (variance * (1 - share))
+        if share * slope < 4:
+            start += (mean - 0.5) * share * slope - mean * slope
+        else:
+            slope = 0.0
+    for k in range(terms):
+        solution[k] = start * sums[0, k] + slope * sums[1, k] - sums[2, k]
+    if model[2]:
+        solution[terms - 1] = math.sqrt(size)  # the log times get a standard deviation of 1
+    return total if model[2] else 0.0
+
+
+@kernel
+def _iterate(
+    work: Floats,
+    size: int,
+    model: tuple[int, int, int, int],
+    barrier: float,
+    information: Floats,
+    factor: Floats,
+    solution: Floats,
+    step: Floats,
+) -> int:
+    family, link, terms, span = model[0], model[1], len(solution), span_of(size)
+    canonical = (family == BINOMIAL and link == LOGIT) or (family == POISSON and link == LOG)
+    settled, last = size * (_SETTLED if canonical else _SETTLED_SLOWLY) ** 2, terms - 1
+    for _ in range(MOST_STEPS):
+        combine(work, span, solution, terms, terms + _OFFSET, 1.0, terms + _PREDICTOR)
+        if canonical:
+            _weigh_canonical(work, span, terms, link)
+        else:
+            _weigh(work, size, terms, family, link)
+        for k in range(terms):
+            products(work, span, k, terms + _INFORMATION, k + 1, information, k)
+        products(work, span, terms + _SCORE, terms + _ONES, terms, information, terms)
+        if barrier:
+            information[terms, last] += barrier / solution[last]
+            information[last, last] += barrier / solution[last] ** 2
+        length, done = newton_step(information, factor, solution, step, settled)
+        share = 1.0
+        if not done and not (canonical and not barrier and length < SAFE_MOVE):
+            combine(work, span, step, terms, terms + _ONES, 0.0, terms + _MOVE)
+            largest, overlap = _extent(work, size, terms, family)
+            if overlap <= LEAST_OVERLAP * largest and not (barrier and step[last] < 0):
+                return SEPARATED
+            if barrier or not (canonical and largest < SAFE_MOVE):
+                share = _share(
+                    work, size, terms, family, link, barrier, step[last] / solution[last]
+                )
+        if not (share > 0 and math.isfinite(length)):
+            break
+        for k in range(terms):
+            solution[k] += share * step[k]
+        if done:
+            return FITTED
+    return DIVERGED
+
+
+@inlined
+def _weigh_canonical(work: Floats, span: int, terms: int, link: int) -> None:
+    """Each observation's information and score, for the logistic and the log-linear model."""
+    stride = work.shape[1]
+    for place in range(terms * stride, terms * stride + span, WIDTH):
+        predictor, y = load(work, place + _PREDICTOR * stride), load(work, place + _Y * stride)
+        if link == LOGIT:
+            odds = exp_and_expm1(if_less(predictor, 0.0, predictor, 0.0 - predictor))[0]
+            likelier = 1.0 / (1.0 + odds)
+            rarer = odds * likelier
+            variance = rarer * likelier
+            residual = if_less(predictor, 0.0, y - rarer, (y - 1.0) + rarer)
+        else:
+            variance = exp_and_expm1(predictor)[0]
+            residual = y - variance
+        weight = load(work, place + _WEIGHT * stride)
+        store(work, place + _INFORMATION * stride, weight * variance)
+        store(work, place + _SCORE * stride, weight * residual)
+
+
+@inlined
+def _weigh(work: Floats, size: int, terms: int, family: int, link: int) -> None:
+    for i in range(span_of(size)):
+        y, predictor = work[terms + _Y, i], work[terms + _PREDICTOR, i]
+        information, score = (
+            information_and_score(family, link, y, predictor) if i < size else (0.0, 0.0)
+        )
+        work[terms + _INFORMATION, i] = work[terms + _WEIGHT, i] * information
+        work[terms + _SCORE, i] = work[terms + _WEIGHT, i] * score
+
+
+@inlined
+def _extent(work: Floats, size: int, terms: int, family: int) -> tuple[float, float]:
+    """A step's largest move, and the largest that would in the end fit an observation worse.
+
+    Without the latter, the likelihood rises for ever along the step: the data are separated.
+    """
+    stride, top = work.shape[1], 1.0 if family == BINOMIAL else np.inf
+    largest = overlap = copies(0.0)
+    for place in range(terms * stride, terms * stride + span_of(size), WIDTH):
+        move, y = load(work, place + _MOVE * stride), load(work, place + _Y * stride)
+        distance = if_less(move, 0.0, 0.0 - move, move)
+        harm = if_less(move, 0.0, if_less(0.0, y, distance, 0.0), if_less(y, top, distance, 0.0))
+        largest = if_less(largest, distance, distance, largest)
+        overlap = if_less(overlap, harm, harm, overlap)
+    unknown = family == GAUSSIAN or not greatest(largest) > 0
+    return greatest(largest), np.inf if unknown else greatest(overlap)
+
+
+@kernel
+def _share(
+    work: Floats, size: int, terms: int, family: int, link: int, barrier: float, growth: float
+) -> float:
+    """Halve a step until it lowers the deviance. `growth` is the shape's relative change."""
+    share = bound = 0.0
+    for attempt in range(MOST_HALVINGS):
+        deviance = -2 * barrier * np.log1p(share * growth) if barrier else 0.0
+        for i in range(size):
+            predictor = work[terms + _PREDICTOR, i] + share * work[terms + _MOVE, i]
+            unit = unit_deviance(family, link, work[terms + _Y, i], predictor)
+            deviance += work[terms + _WEIGHT, i] * unit
+        if attempt == 0:
+            share, bound = 1.0, deviance * (1 + 1e-12) + 1e-12 * size * (family != GAUSSIAN)
+        elif deviance <= bound and deviance < np.inf:
+            return share
+        else:
+            share /= 2
+    return 0.0
