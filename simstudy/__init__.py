@@ -8,17 +8,31 @@ from simstudy.usercode.marks import vectorized
 
 if TYPE_CHECKING:
     from simstudy.api.analysis import analyze
+    from simstudy.api.planning import Plan, plan
     from simstudy.api.runs import Run, load, run
 
 # Loaded on first use, so that `--help` and the user's own modules start quickly.
 _MODULE_OF = {
+    "Plan": "planning",
     "Run": "runs",
     "analyze": "analysis",
     "load": "runs",
+    "plan": "planning",
     "run": "runs",
 }
 
-__all__ = ["InputError", "Run", "RunError", "SimstudyError", "analyze", "load", "run", "vectorized"]
+__all__ = [
+    "InputError",
+    "Plan",
+    "Run",
+    "RunError",
+    "SimstudyError",
+    "analyze",
+    "load",
+    "plan",
+    "run",
+    "vectorized",
+]
 
 
 def __getattr__(name: str) -> object:

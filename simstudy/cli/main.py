@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from simstudy.cli import analyze, catalog, replay, report, run, summary
+from simstudy.cli import analyze, catalog, plan, replay, report, run, summary
 from simstudy.core.errors import InputError, SimstudyError
 
 _BAD_INPUT, _UNFINISHED, _INTERRUPTED = 2, 1, 130
@@ -30,6 +30,7 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
         run.run,
+        plan.plan,
         summary.summary,
         replay.replay,
         analyze.analyze,

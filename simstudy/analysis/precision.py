@@ -1,0 +1,134 @@
+"""How many replicates a wanted Monte Carlo error needs."""
+
+import bisect
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from simstudy.analysis.trial import Trial
+from simstudy.core.arrays import Floats, Ints
+from simstudy.measures.apply import Measured, apply_measure
+from simstudy.measures.cells import Cells
+from simstudy.measures.estimate import TAIL
+from simstudy.measures.registry import Measure
+from simstudy.methods.proportion import proportion_limits
+
+_RISK = 0.025  # that the pilot made a cell look easier than it is
+_RESAMPLES = 50
+_FEWEST_USED = 10
+_BEYOND_REACH = 10**18
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The Monte Carlo SE that a measure may have, or the full width of its 95% limits."""
+
+    measure: Measure
+    kind: Literal["mcse", "width"]
+    size: float
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A cell's variance times its replicates, failed ones included. It is `nan` if unknown.
+
+    For a proportion it allows for the pilot's error already, as do `rate` and `usable`.
+    """
+
+    variance: float
+    method: str
+    target: str
+    scenario: int
+    rate: float
+    usable: float
+    cells: Cells | None
+
+
+def for_rate(goal: Goal, rate: float, interval: str) -> int:
+    """The fewest replicates that meet a goal where a proportion comes out at `rate`."""
+    if goal.kind == "mcse":
+        return _for_variance(goal, rate * (1 - rate))
+
+    def suffices(count: int) -> bool:
+        trials = np.array([float(count)])
+        lower, upper = proportion_limits(rate * trials, trials, interval, TAIL)
+        return bool(upper[0] - lower[0] <= goal.size)
+
+    return bisect.bisect_left(range(_BEYOND_REACH), True, lo=2, key=suffices)
+
+
+def for_noise(goal: Goal, noise: Noise, interval: str) -> int:
+    if noise.cells is None:
+        return math.ceil(for_rate(goal, noise.rate, interval) / noise.usable)
+    return _for_variance(goal, noise.variance * _allowance(goal.measure, noise.cells))
+
+
+def noises(measure: Measure, trial: Trial) -> list[Noise]:
+    cells, measured = trial.cells, apply_measure(measure, trial.cells)
+    replicates = cells.failed.shape[1]
+    usable = np.where(measured.failed > 0, _limits(measured.used, replicates)[0], 1)
+    rates = np.full(len(usable), np.nan)
+    with np.errstate(all="ignore"):
+        if by_rate := measure.is_proportion and not measure.is_spread:
+            rates = np.clip(0.5, *_limits(np.rint(measured.value * measured.used), measured.used))
+        variances = rates * (1 - rates) / usable if by_rate else _variances(measured)
+    variances[measured.used < _FEWEST_USED] = np.nan
+    return [
+        Noise(
+            variances[row],
+            trial.method,
+            trial.target,
+            int(scenario),
+            rates[row],
+            usable[row],
+            None if by_rate else cells.part(slice(row, row + 1)),
+        )
+        for row, scenario in enumerate(trial.scenarios)
+    ]
+
+
+def noisiest(found: Sequence[Noise], count: int) -> list[Noise]:
+    known = [noise for noise in found if math.isfinite(noise.variance)]
+    return sorted(known, key=lambda noise: -noise.variance)[:count]
+
+
+def _for_variance(goal: Goal, variance: float) -> int:
+    mcse = goal.size if goal.kind == "mcse" else goal.size / (-2 * float(ndtri(TAIL)))
+    count = min(float(variance) / mcse / mcse, _BEYOND_REACH)
+    return max(2, math.ceil(count * (1 - 1e-12)))  # 0.16 / 0.002² is 40,000, not a little more
+
+
+def _limits(hits: Floats | Ints, trials: Ints | int) -> tuple[Floats, Floats]:
+    return proportion_limits(hits * 1.0, np.asarray(trials, float), "wilson", _RISK)
+
+
+def _variances(measured: Measured) -> Floats:
+    return np.asarray(measured.mcse**2 * (measured.used + measured.failed))
+
+
+def _allowance(measure: Measure, cell: Cells) -> float:
+    """By how much a cell's variance may exceed its estimate, from resampling the replicates."""
+    replicates = cell.failed.shape[1]
+    picks = np.random.default_rng(0).integers(replicates, size=(_RESAMPLES, replicates))
+    variances = _variances(apply_measure(measure, _resampled(cell, picks)))
+    logs = np.log(variances[np.isfinite(variances) & (variances > 0)])
+    return math.exp(-ndtri(_RISK) * logs.std()) if len(logs) else 1.0
+
+
+def _resampled(cell: Cells, picks: Ints) -> Cells:
+    def picked(values: Any) -> Any:
+        return None if values is None else values[0][picks]
+
+    return replace(
+        cell,
+        fields={name: picked(values) for name, values in cell.fields.items()},
+        truth=picked(cell.truth),
+        failed=picked(cell.failed),
+        significance=cell.significance.repeat(len(picks)),
+        confidence=cell.confidence.repeat(len(picks)),
+        baseline=cell.baseline and _resampled(cell.baseline, picks),
+    )

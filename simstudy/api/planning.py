@@ -1,0 +1,54 @@
+"""Planning a study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from simstudy.analysis import plan as planning
+from simstudy.analysis.goals import Asked
+from simstudy.engine.prepare import StudySource
+from simstudy.report.plan import plan_columns, plan_displays
+from simstudy.report.tables import table_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Plan(planning.Plan):
+    """What a study will do and cost."""
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """Replicates, seconds and bytes: for the study as written, then for each goal."""
+        import pandas as pd
+
+        return pd.DataFrame(plan_columns(self))
+
+    @property
+    def replicates(self) -> int:
+        """The replicates that meet every goal. Without goals, the study's own."""
+        return max((need.replicates for need in self.needs), default=self.study.replicates)
+
+    def __repr__(self) -> str:
+        return table_text({}, "table", plan_displays(self)).rstrip()
+
+
+def plan(
+    study: StudySource,
+    overrides: Sequence[str] | str = (),
+    *,
+    mcse: Asked = (),
+    width: Asked = (),
+    guess: Asked = (),
+    jobs: int | None = None,
+) -> Plan:
+    """Check a study, estimate its time and disk, and find the replicates that it needs.
+
+    Examples
+    --------
+    >>> simstudy.plan("t_power", width={"rejection": 0.01}, guess={"rejection": 0.8}).replicates
+    24584
+    """
+    listed = [overrides] if isinstance(overrides, str) else overrides
+    return Plan(**vars(planning.plan_study(study, listed, mcse, width, guess, jobs)))

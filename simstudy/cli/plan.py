@@ -1,0 +1,47 @@
+"""`simstudy plan`."""
+
+import click
+
+from simstudy.cli.options import (
+    format_option,
+    jobs_option,
+    out_option,
+    overrides_argument,
+    study_argument,
+)
+
+_ASKED = "MEASURE=NUMBER"
+
+
+@click.command()
+@study_argument
+@overrides_argument
+@click.option("--mcse", multiple=True, metavar=_ASKED, help="The Monte Carlo SE wanted.")
+@click.option("--width", multiple=True, metavar=_ASKED, help="The width wanted of 95% limits.")
+@click.option("--guess", multiple=True, metavar=_ASKED, help="A rate to use in place of a pilot.")
+@jobs_option
+@out_option
+@format_option
+def plan(
+    study: str,
+    overrides: tuple[str, ...],
+    mcse: tuple[str, ...],
+    width: tuple[str, ...],
+    guess: tuple[str, ...],
+    jobs: int | None,
+    out: object,
+    style: str,
+) -> None:
+    """Check a study, and show what it will do, its time and disk, and the replicates it needs.
+
+    \b
+    It writes no run.
+      simstudy plan t_power --mcse rejection=0.002
+      simstudy plan t_power --width rejection=0.01 --guess rejection=0.8
+    """
+    from simstudy.analysis.plan import plan_study
+    from simstudy.report.plan import plan_columns, plan_displays
+    from simstudy.report.tables import print_table
+
+    made = plan_study(study, overrides, mcse, width, guess, jobs)
+    print_table(plan_columns(made), style, plan_displays(made))
