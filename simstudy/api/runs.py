@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from simstudy.engine.execute import Options, run_study
 from simstudy.engine.prepare import StudySource
 from simstudy.store.folder import StoredRun
 from simstudy.store.locate import find_run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Run(StoredRun):
@@ -22,6 +26,17 @@ class Run(StoredRun):
         from simstudy.report.summary import summary_text
 
         return summary_text(self, format, where, null)
+
+    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
+        """A Matplotlib figure. The options are those of `simstudy plot`.
+
+        Examples
+        --------
+        >>> run.plot("curve", measure="variance", x="n", where="noise == 'heavy'")
+        """
+        from simstudy.report.plots.main import plot
+
+        return plot(self, kind, **options)
 
     def report(
         self, to: str | Path | None = None, *, others: Sequence["Run"] = (), null: str | None = None

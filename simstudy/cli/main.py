@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from simstudy.cli import analyze, catalog, plan, replay, report, run, summary
+from simstudy.cli import analyze, catalog, plan, plot, replay, report, run, summary
 from simstudy.core.errors import InputError, SimstudyError
 
 _BAD_INPUT, _UNFINISHED, _INTERRUPTED = 2, 1, 130
@@ -34,6 +34,7 @@ class _Commands(click.Group):
         summary.summary,
         replay.replay,
         analyze.analyze,
+        plot.plot,
         report.report,
         catalog.new,
         catalog.studies,

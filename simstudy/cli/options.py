@@ -28,3 +28,13 @@ format_option = click.option(
     show_default=True,
     help="csv and json hold the long table at full precision, and nothing else.",
 )
+
+
+def picture_path(context: click.Context, option: click.Parameter, name: str | None) -> Path | None:
+    """Refuse a file of unknown format before any work is done."""
+    if name is None:
+        return None
+    from simstudy.report.plots.sheet import format_of
+
+    format_of(Path(name))
+    return Path(name)

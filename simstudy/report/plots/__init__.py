@@ -1,0 +1,1 @@
+"""Pictures of runs. Importing any module here loads Matplotlib."""

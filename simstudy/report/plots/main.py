@@ -1,0 +1,75 @@
+"""A run's pictures: the one that is asked for, and the few that go in a report."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from matplotlib.figure import Figure
+
+import simstudy.report.plots.choice  # noqa: F401 (fills KINDS)
+from simstudy.core.errors import InputError, unknown
+from simstudy.report.plots.choice import draw_performance
+from simstudy.report.plots.grid import MEASURE, METHOD
+from simstudy.report.plots.kinds import KINDS, Subset
+from simstudy.report.plots.measured import Measures, measure_title
+from simstudy.report.plots.style import MOST_COLOURS, styled
+from simstudy.store.folder import StoredRun
+
+_MOST_MAIN_FIGURES = 4
+_MOST_MAIN_PANELS = 8
+_LISTS = ("measure", "facet")
+_SCALES = ("linear", "log")
+
+
+def plot(
+    run: StoredRun,
+    kind: str | None = None,
+    *,
+    where: str | None = None,
+    method: str | Sequence[str] = (),
+    target: str | Sequence[str] = (),
+    **options: Any,
+) -> Figure:
+    """Draw a run. Without a kind, the options and the grid decide."""
+    given = {name: value for name, value in options.items() if value not in (None, (), [])}
+    given |= {name: _listed(given[name]) for name in _LISTS if name in given}
+    if given.get("scale", "log") not in _SCALES:
+        raise InputError(f"--scale: {unknown('scale', given['scale'], _SCALES)}")
+    kind = kind or _implied_kind(run, given)
+    if kind not in KINDS:
+        raise InputError(f"--kind: {unknown('kind', kind, KINDS)}")
+    with styled():
+        return KINDS[kind].figure(Subset(run, where, _listed(method), _listed(target)), **given)
+
+
+def main_figures(run: StoredRun) -> list[tuple[str, Figure]]:
+    """A titled picture of each leading measure. It reads the summary, not the replicates."""
+    with styled():
+        try:
+            measures = Measures.of(Subset(run))
+        except InputError:  # no measure has a value yet
+            return []
+        return [
+            (measure_title(name), _main_figure(measures, name))
+            for name in measures.names[:_MOST_MAIN_FIGURES]
+        ]
+
+
+def _main_figure(measures: Measures, name: str) -> Figure:
+    grid = measures.grid.only(MEASURE, [name])
+    methods = grid.labels(METHOD)
+    shown = replace(measures, grid=grid.only(METHOD, methods[:MOST_COLOURS]))
+    sheet = draw_performance(shown, most_panels=_MOST_MAIN_PANELS)
+    if len(methods) > MOST_COLOURS:
+        sheet.note(f"The first {MOST_COLOURS} of {len(methods)} methods.")
+    return sheet.finish()
+
+
+def _implied_kind(run: StoredRun, options: dict[str, Any]) -> str:
+    if "y" in options:
+        return "heatmap"
+    return "curve" if options.keys() & {"x", "colour", "facet"} else "performance"
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
