@@ -41,13 +41,20 @@ class Scenarios:
         return ", ".join(f"{name}={level}" for name, level in self.levels(scenario).items())
 
     def condition(self, scenario: int) -> str:
-        """An expression that picks this scenario by those of its levels that are not lists."""
-        tests = [
-            f"{name} == {json.dumps(level) if isinstance(level, str) else level}"
-            for name, level in self.levels(scenario).items()
-            if not isinstance(level, tuple)
-        ]
+        """An expression that picks this scenario. A list is compared by its text."""
+        tests = [f"{name} == {_literal(level)}" for name, level in self.levels(scenario).items()]
         return " and ".join(tests) or "True"
+
+
+def list_text(level: Level) -> str:
+    return json.dumps(level, ensure_ascii=False)
+
+
+def _literal(level: Level) -> str:
+    if not isinstance(level, str | tuple):
+        return str(level)
+    text = level if isinstance(level, str) else list_text(level)
+    return json.dumps(text, ensure_ascii=False) if text.isprintable() else repr(text)
 
 
 @dataclass(frozen=True)

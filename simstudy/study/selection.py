@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.values import VOID, Value, join
 from simstudy.language.labelled import Labelled
 from simstudy.language.standalone import evaluate_condition
-from simstudy.study.model import Factor, Level, Scenarios
+from simstudy.study.model import Factor, Level, Scenarios, list_text
 from simstudy.study.yaml_text import plain_scalar
 
 
@@ -31,6 +31,9 @@ def select(scenarios: Scenarios, expression: str) -> Bools:
 
 def _column(factor: Factor, codes: Ints) -> Value:
     levels = _batch(factor.name, factor.levels).take(codes).spread(len(codes))
+    if isinstance(factor.levels[0], tuple):
+        texts = np.array([list_text(level) for level in factor.levels])
+        return Labelled(label=Batch.of(texts[codes]), value=levels)
     if factor.expressions is None:
         return levels
     numbers = [plain_scalar(text) for text in factor.expressions.values()]
@@ -51,7 +54,11 @@ def _batch(name: str, levels: Sequence[Level]) -> Batch:
 
 
 def _check_labels(factors: Sequence[Factor], expression: str) -> None:
-    labels = {f.name: f.levels for f in factors if isinstance(f.levels[0], str)}
+    labels = {
+        factor.name: [list_text(x) if isinstance(x, tuple) else x for x in factor.levels]
+        for factor in factors
+        if isinstance(factor.levels[0], str | tuple)
+    }
     for name, text in _compared_with_text(ast.parse(f"({expression}\n)", mode="eval")):
         if name in labels and text not in labels[name]:
             raise InputError(unknown(f"level of {name}", text, labels[name]))
