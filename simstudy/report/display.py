@@ -29,6 +29,20 @@ class Column:
     def numeric(self) -> bool:
         return all(NUMBER_CELL.fullmatch(cell) for cell in set(self.cells) if cell)
 
+    @cached_property
+    def shortfalls(self) -> dict[str, str]:
+        """The digits and points by which each number must end early for the points to line up."""
+        found = filter(None, map(NUMBER_CELL.fullmatch, set(self.cells)))
+        tails = {number[0]: number["fraction"] + number["error"] for number in found}
+        if any(letter in tail for tail in tails.values() for letter in "ein"):
+            return {}
+        points = max((tail.count(".") for tail in tails.values()), default=0)
+        digits = max((len(tail) - tail.count(".") for tail in tails.values()), default=0)
+        return {
+            cell: "." * (points - tail.count(".")) + "0" * (digits - len(tail) + tail.count("."))
+            for cell, tail in tails.items()
+        }
+
     @property
     def label(self) -> str:
         return ": ".join(filter(None, (self.group, self.name)))

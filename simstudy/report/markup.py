@@ -43,7 +43,7 @@ _LATEX = {
     },
 }
 _LATEX_MARKS = str.maketrans({"†": r"\dagger", "‡": r"\ddagger"})
-_PAGE_COLUMNS, _PAGE_ROWS = 80, 36  # about what fits on a page of an article, in small type
+_PAGE_COLUMNS, _PAGE_ROWS = 74, 36  # about what fits on a page of an article, in small type
 
 
 def markdown_text(display: Display) -> str:
@@ -80,7 +80,7 @@ def latex_text(display: Display) -> str:
 
 
 def _markdown(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
+    return text if NUMBER_CELL.fullmatch(text) else _MARKDOWN.sub(r"\\\g<0>", one_line(text))
 
 
 def _latex(text: str) -> str:
@@ -88,24 +88,30 @@ def _latex(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", escaped)
 
 
-def _latex_cell(text: str, numeric: bool) -> str:
-    if not (numeric and (found := NUMBER_CELL.fullmatch(text))):
+def _latex_cell(text: str, column: Column) -> str:
+    if not (column.numeric and (found := NUMBER_CELL.fullmatch(text))):
         return _latex(text)
     number = _latex(text[: found.start("marks")]).replace("inf", r"$\infty$")
     number = re.sub(r"e([-+])0*(\d+)", lambda e: rf"$\times10^{{{e[1].strip('+')}{e[2]}}}$", number)
     marks = found["marks"].translate(_LATEX_MARKS)
-    return re.sub(r"(?<!{)-", "$-$", number) + (rf"\rlap{{$^{{{marks}}}$}}" if marks else "")
+    number = re.sub(r"(?<!{)-", "$-$", number) + rf"\rlap{{$^{{{marks}}}$}}" * bool(marks)
+    shortfall = column.shortfalls.get(text)
+    return number + rf"\phantom{{{shortfall}}}" * bool(shortfall)
 
 
 def _page_wide(columns: Sequence[Column], keys: int) -> Iterator[list[Column]]:
     panel = list(columns[:keys])
     for column in columns[keys:]:
-        width = sum(max(map(len, [c.name, *c.cells])) + 2 for c in [*panel, column])
-        if keys and len(panel) > keys and width > _PAGE_COLUMNS:
+        if keys and len(panel) > keys and sum(map(_width, [*panel, column])) > _PAGE_COLUMNS:
             yield panel
             panel = list(columns[:keys])
         panel.append(column)
     yield panel
+
+
+def _width(column: Column) -> int:
+    padded = (cell + column.shortfalls.get(cell, "") for cell in set(column.cells))
+    return max(map(len, [column.name, *padded])) + 2
 
 
 def _tabular(columns: Sequence[Column], rows: slice) -> Iterator[str]:
@@ -115,7 +121,7 @@ def _tabular(columns: Sequence[Column], rows: slice) -> Iterator[str]:
         yield from _group_headings(columns)
     yield _latex_row(_latex(column.name) for column in columns)
     yield r"\midrule"
-    cells = [[_latex_cell(cell, c.numeric) for cell in c.cells[rows]] for c in columns]
+    cells = [[_latex_cell(cell, c) for cell in c.cells[rows]] for c in columns]
     yield from map(_latex_row, zip(*cells, strict=True))
     yield r"\bottomrule"
     yield r"\end{tabular}"
