@@ -93,7 +93,9 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
     frame = load_frame(source)
     with UserCode(request.python) as code:
         problems, columns = Problems(), columns_of(frame)
-        vocabulary = Vocabulary([*columns, *request.lets, "confidence"], functions=code.functions)
+        names = [*columns, *request.lets, "confidence"]
+        texts = {name: [text] for name, text in request.lets.items()}
+        vocabulary = Vocabulary(names, functions=code.functions, texts=texts)
 
         def compiled(key: str, address: str, text: str) -> Node:
             return Compiler(vocabulary, problems, key, address).compile_text(text)

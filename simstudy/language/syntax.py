@@ -7,6 +7,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING
 
 _TEXT_OR_BACKTICKS = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]+)`|\s""")
+_BARE_FORMULA = re.compile(r"\s*(?:[\w.]+(?:\([^~\"']*\))?|`[^`]+`)\s*~")
 _ENCODED = "_quoted_name_"
 _HINTS = {
     r"\w\s*~": 'put the formula in quotes: "y ~ x"',
@@ -21,9 +22,14 @@ _HINTS = {
 
 
 def parse(text: str) -> ast.expr:
-    """Parse an expression. A name in backticks may hold any characters."""
+    """Parse an expression. A name in backticks may hold any characters.
+
+    A model formula on its own, which is no expression, is text even without quotes.
+    """
     if len(text) > MAX_EXPRESSION_LENGTH:
         raise InputError(f"the expression is longer than {MAX_EXPRESSION_LENGTH:,} characters")
+    if _BARE_FORMULA.match(text):
+        return ast.Constant(text)
     try:
         tree = ast.parse(_TEXT_OR_BACKTICKS.sub(_plain, text).strip(), mode="eval").body
     except (RecursionError, MemoryError):

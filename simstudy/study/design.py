@@ -1,13 +1,13 @@
 """A study made ready to evaluate: compiled, with its data sets loaded."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
 from simstudy.core.arrays import Bools, Ints
 from simstudy.core.batch import Batch
-from simstudy.core.errors import Problems
+from simstudy.core.errors import InputError, Problems
 from simstudy.core.registry import Function
 from simstudy.core.values import VOID, Value, row_groups
 from simstudy.language.compiler import Vocabulary, literal
@@ -15,6 +15,7 @@ from simstudy.language.program import PARAMETERS, Program
 from simstudy.language.scope import InnerScope, Line, Scope, Setting
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.streams.address import level_text
+from simstudy.study.exact import Outcomes, OutcomeScope, check_listable, list_outcomes
 from simstudy.study.lines import compile_lines
 from simstudy.study.model import Study
 from simstudy.study.names import LEVEL_SETTINGS
@@ -42,13 +43,24 @@ class Design:
         self._constants |= datasets | _columns(datasets)
         names = [*self.factors, *study.parameters, *datasets, *study.data, *settings]
         columns = {name: data for name, data in datasets.items() if data is not VOID}
-        vocabulary = Vocabulary(dict.fromkeys(names), columns, functions)
+        vocabulary = Vocabulary(dict.fromkeys(names), columns, functions, _definitions(study))
         self.lines = compile_lines(study, vocabulary, problems)
         self.applies = {name: _applies(study, name, problems) for name in study.methods}
         self.measures = _measures(study, problems)
         self._programs, self._variant = self._compile_variants(problems)
         self._stream_factors = cache(self._find_stream_factors)
         self._level_texts = cache(lambda name: list(map(level_text, self.factors[name].levels)))
+        self._outcomes = lru_cache(maxsize=4)(self._list_outcomes)
+        if study.exact:
+            check_listable(self.lines, problems)
+
+    @cached_property
+    def replicates(self) -> Ints:
+        """How many each scenario has. In an exact study they are its outcomes."""
+        count = len(self.study.scenarios)
+        if not self.study.exact:
+            return np.full(count, self.study.replicates)
+        return np.array([len(self._outcomes(scenario).weights) for scenario in range(count)])
 
     @cached_property
     def costly(self) -> bool:
@@ -104,9 +116,23 @@ class Design:
 
     def replicate_scope(self, parent: Scope, scenario: int, replicates: Ints) -> InnerScope:
         """The same replicates of each of a scope's scenarios, of which `scenario` is one."""
+        if self.study.exact and not parent.setting.checking:
+            return OutcomeScope(
+                parent, self.program(scenario), self._outcomes(scenario), replicates
+            )
         origin = np.arange(parent.rows).repeat(len(replicates))
         own = self.program(scenario).per_replicate
         return InnerScope(parent, origin, lambda: np.tile(replicates, parent.rows), own)
+
+    def _list_outcomes(self, scenario: int) -> Outcomes:
+        parent = self.scenario_scope(np.array([scenario]), found := Problems())
+        try:
+            outcomes = list_outcomes(parent, self.program(scenario))
+            found.raise_any()
+        except InputError as error:
+            place = self.study.scenarios.describe(scenario)
+            raise InputError(f"{error} (where {place})" if place else str(error)) from error
+        return outcomes
 
     def _compile_variants(self, problems: Problems) -> tuple[list[Program], Ints]:
         scenarios = self.study.scenarios
@@ -137,10 +163,19 @@ class Design:
             if not all(type(level) in (int, float) for level in factor.levels):
                 fixed.add(name)
         for program in self._programs:
-            if not can_pack(program, self.lines.nodes):
+            if self.study.exact or not can_pack(program, self.lines.nodes):
                 return set(self.factors)
             fixed |= structural_names(program, self.lines.nodes)
         return fixed
+
+
+def _definitions(study: Study) -> dict[str, list[str]]:
+    """The expressions that each name can stand for, among which a model finds its formulas."""
+    texts = {name: [text] for name, text in {**study.parameters, **study.data}.items()}
+    for factor in study.scenarios.factors:
+        words = [repr(level) for level in factor.levels if isinstance(level, str)]
+        texts[factor.name] = list(factor.expressions.values()) if factor.expressions else words
+    return texts
 
 
 def _load_datasets(study: Study, problems: Problems) -> dict[str, Value]:
