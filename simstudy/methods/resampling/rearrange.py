@@ -9,6 +9,7 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.values import Lazy, take
+from simstudy.methods.moments import Moments
 from simstudy.methods.resampling import orders, subsets
 from simstudy.methods.resampling.blocks import Block, Scheme, Variables, alike, size_in, source_of
 from simstudy.methods.resampling.resampled import Picks, Shortcuts, picked
@@ -130,7 +131,7 @@ class Rearranger:
         pools = list(self._pools(block))
         size, chosen = pools[0][1].shape[0], len(pools[0][2])
         first = subsets.random_subsets(size, chosen, self.seeds, block)
-        marks = first, first ^ np.uint64(2**size - 1)
+        shortcuts = _by_tables(pools[0][1], first, chosen, self.null[block.rows])
 
         def draw() -> Picks:
             other_seeds = np.ascontiguousarray(self.seeds[block.rows, ::-1])
@@ -139,8 +140,8 @@ class Rearranger:
 
         picks = Lazy(draw)
         return {
-            name: picked(pool, picks, block.size, share, _by_tables(pool, own, len(share)))
-            for (name, pool, share), own in zip(pools, marks, strict=True)
+            name: picked(pool, picks, block.size, share, own)
+            for (name, pool, share), own in zip(pools, shortcuts, strict=True)
         }
 
     def _shuffled(self, block: Block) -> Variables:
@@ -169,9 +170,21 @@ class Rearranger:
         )
 
 
-def _by_tables(pool: Batch, marks: Words, count: int) -> Shortcuts | None:
-    found = Lazy(lambda: subsets.subset_moments(pool.data, marks, count))
-    return Shortcuts(lambda: found()[0], lambda: found()[1]) if pool.ndim == 1 else None
+def _by_tables(pool: Batch, marks: Words, chosen: int, shift: Floats) -> Sequence[Shortcuts]:
+    """Shortcuts for two samples from the first one's pool, which is the second's plus `shift`."""
+
+    def compute(averaged: bool) -> Floats:
+        parts = subsets.subset_sums(pool.data, marks, chosen, averaged)
+        if shift.any():
+            parts[1, 1] -= shift.repeat(len(marks) // len(shift)) * (1 if averaged else parts[1, 0])
+        return parts
+
+    sums, means = Lazy(lambda: compute(False)), Lazy(lambda: compute(True))
+
+    def of(side: int) -> Shortcuts:
+        return Shortcuts(lambda: sums()[side, 1], lambda: Moments(*means()[side]))
+
+    return [of(side) if pool.ndim == 1 else Shortcuts() for side in range(2)]
 
 
 def _numbered(classes: Ints, total: int, inverse: bool, block: Block) -> Picks:

@@ -1,25 +1,35 @@
 """Drawing rows with replacement.
 
-A tile of resamples shares one stream. Sums and order statistics are taken straight from a tile's
-indices while these are in the fastest cache, and the indices are drawn again for each use.
+A tile of resamples shares one stream, which gives the first value of each, then the second and so
+on. Sums and order statistics are taken from a tile's resamples side by side, while it is in the
+fastest cache. Drawing is so cheap that it is done again for each variable and each use.
 """
 
-from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import inlined, kernel
+from simstudy.core.subset import has_missing
 from simstudy.core.values import Lazy
+from simstudy.methods.lanes import copies, load, store
 from simstudy.methods.resampling.blocks import Block
-from simstudy.methods.resampling.resampled import Picks, Shortcuts, picked
+from simstudy.methods.resampling.resampled import Resampled, Shortcuts, gather
 from simstudy.methods.resampling.words import least_fair, next_fair, resample_state
-from simstudy.streams.bits import State, Word, wide_product
+from simstudy.streams.bits import State, wide_product
 
 TILE = 32
-_LONGEST_TILED = 4096  # longer resamples have a stream each
-_SPILL = 8  # indices that the last word of a tile may write past its end
+_LONGEST_TILED = 2048  # longer resamples have a stream each
+_SPILL = 8  # values that the last word of a tile may write past its end
+
+Table: TypeAlias = NDArray[Any]
 
 
 def tile_of(size: int) -> int:
@@ -27,134 +37,152 @@ def tile_of(size: int) -> int:
     return TILE if size <= _LONGEST_TILED else 1
 
 
-def with_replacement(sources: Sequence[Batch], seeds: Words, block: Block) -> list[Batch]:
-    """Resample the rows of variables together. `seeds` has a row for each replicate."""
-    size = sources[0].shape[0]
-    layout = seeds[block.rows], block.first, block.count, tile_of(size)
-    picks = Lazy(lambda: _draw_picks(size, *layout))
+def with_replacement(source: Batch, seeds: Words, block: Block) -> Batch:
+    """Resample a variable's rows. Variables with the same seeds and size keep their rows together."""
+    size, tile = source.shape[0], tile_of(source.shape[0])
+    layout = seeds[block.rows], block.first, block.count
 
-    def resampled(source: Batch) -> Batch:
-        def order_statistics(places: Ints) -> Floats:
-            order = np.argsort(source.data, axis=1)
-            return _count_ranks(source.data, order, places, *layout[:3])
+    def build() -> Floats:
+        if source.ndim == 1:
+            return _draw_values(source.data, *layout, tile)
+        positions = np.arange(size, dtype=np.uint32)[np.newaxis]
+        return gather(source, _draw_values(positions, *layout, tile), range(size))
 
-        is_short_vector = source.ndim == 1 and size <= _LONGEST_TILED
-        shortcuts = Shortcuts(
-            totals=Lazy(lambda: _sum_picks(source.data, *layout)) if source.ndim == 1 else None,
-            order_statistics=order_statistics if is_short_vector else None,
-        )
-        return picked(source, picks, block.size, range(size), shortcuts)
+    def order_statistics(places: Ints) -> Floats:
+        return _draw_ordered(source.data, np.argsort(source.data, axis=1), places, *layout)
 
-    return [resampled(source) for source in sources]
+    if source.ndim > 1 or tile == 1:
+        return Resampled(source, block.size, size, build)
+    shortcuts = Shortcuts(
+        totals=Lazy(lambda: _draw_sums(source.data, *layout)),
+        order_statistics=None if source.derived(has_missing) else order_statistics,
+    )
+    return Resampled(source, block.size, size, build, shortcuts)
 
 
 @kernel
-def _draw_tile(seeds: Words, row: int, tile: int, size: int, picks: Picks, count: int) -> None:
-    state = resample_state(seeds, row, tile)
-    if size <= 1 << 7:  # a product below 2**56 makes unfair words rare
-        _draw_run(state, np.uint64(size), 8, picks, count)
-    elif size <= 1 << 14:
-        _draw_run(state, np.uint64(size), 4, picks, count)
+def _draw_tile(table: Table, seeds: Words, row: int, number: int, drawn: Table) -> None:
+    state = resample_state(seeds, row, number)
+    if len(table) <= 1 << 7:  # a product below 2**56 makes unfair words rare
+        _draw_run(table, state, 8, drawn)
+    elif len(table) <= 1 << 14:
+        _draw_run(table, state, 4, drawn)
     else:
-        _draw_run(state, np.uint64(size), 2, picks, count)
+        _draw_run(table, state, 2, drawn)
 
 
 @inlined
-def _draw_run(state: State, bound: Word, per_word: int, picks: Picks, count: int) -> None:
-    product = np.uint64(1)
+def _draw_run(table: Table, state: State, per_word: int, drawn: Table) -> None:
+    bound, product = np.uint64(len(table)), np.uint64(1)
     for _ in range(per_word):
         product *= bound
     least = least_fair(product)
-    for start in range(0, count, per_word):
+    for start in range(0, len(drawn) - _SPILL, per_word):
         word, state = next_fair(state, product, least)
         for place in range(per_word):
-            picks[np.uint64(start + place)], word = wide_product(word, bound)
+            pick, word = wide_product(word, bound)
+            drawn[np.uint64(start + place)] = table[pick]
 
 
 @kernel
-def _draw_picks(size: int, seeds: Words, first: int, count: int, tile: int) -> Picks:
-    total = len(seeds) * count
-    picks = np.empty(total * size + _SPILL, np.uint32)
-    for row in range(len(seeds)):
-        for start in range(0, count, tile):
-            rest = picks[(row * count + start) * size :]
-            wanted = min(tile, count - start) * size
-            _draw_tile(seeds, row, (first + start) // tile, size, rest, wanted)
-    return picks[: total * size].reshape(total, size)
-
-
-@kernel
-def _sum_picks(source: Floats, seeds: Words, first: int, count: int, tile: int) -> Floats:
+def _draw_values(source: Table, seeds: Words, first: int, count: int, tile: int) -> Table:
     size = source.shape[1]
-    picks, sums = np.empty(tile * size + _SPILL, np.uint32), np.empty(len(seeds) * count)
+    drawn = np.empty(tile * size + _SPILL, source.dtype)
+    values = np.empty((len(seeds) * count, size), source.dtype)
     for row in range(len(seeds)):
-        values = source[min(row, len(source) - 1)]
         for start in range(0, count, tile):
-            resamples = min(tile, count - start)
-            _draw_tile(seeds, row, (first + start) // tile, size, picks, resamples * size)
-            for resample in range(resamples):
-                sums[row * count + start + resample] = _sum(values, picks, resample * size, size)
-    return sums
-
-
-@inlined
-def _sum(values: Floats, picks: Picks, start: int, size: int) -> float:
-    a = b = c = d = 0.0
-    for place in range(start, start + size - 3, 4):
-        a += values[picks[np.uint64(place)]]
-        b += values[picks[np.uint64(place + 1)]]
-        c += values[picks[np.uint64(place + 2)]]
-        d += values[picks[np.uint64(place + 3)]]
-    for place in range(start + (size & -4), start + size):
-        a += values[picks[np.uint64(place)]]
-    return (a + b) + (c + d)
+            _draw_tile(
+                source[min(row, len(source) - 1)], seeds, row, (first + start) // tile, drawn
+            )
+            for lane in range(min(tile, count - start)):
+                at = np.uint64(row * count + start + lane)
+                for place in range(size):
+                    values[at, place] = drawn[np.uint64(place * tile + lane)]
+    return values
 
 
 @kernel
-def _count_ranks(
+def _draw_sums(source: Floats, seeds: Words, first: int, count: int) -> Floats:
+    size = source.shape[1]
+    drawn, sums = np.empty(TILE * size + _SPILL), np.empty(len(seeds) * count + TILE)
+    for row in range(len(seeds)):
+        table = source[min(row, len(source) - 1)]
+        for start in range(0, count, TILE):
+            _draw_tile(table, seeds, row, (first + start) // TILE, drawn)
+            a = b = c = d = copies(0.0)
+            for at in range(0, TILE * size, TILE):
+                a, b = a + load(drawn, at), b + load(drawn, at + 8)
+                c, d = c + load(drawn, at + 16), d + load(drawn, at + 24)
+            for part, lanes in enumerate((a, b, c, d)):
+                store(sums, row * count + start + 8 * part, lanes)
+    return sums[: len(seeds) * count]
+
+
+@kernel
+def _draw_ordered(
     source: Floats, order: Ints, places: Ints, seeds: Words, first: int, count: int
 ) -> Floats:
-    """Order statistics from how often each rank is drawn, for a tile's resamples side by side."""
+    """Draw ranks in place of values, and find the rank at each place by bisection."""
     size = source.shape[1]
     found = np.empty((len(seeds) * count, len(places)))
-    picks, slots = np.empty(TILE * size + _SPILL, np.uint32), np.empty(size, np.uint32)
-    counts, ranks = np.empty(TILE * size, np.int16), np.empty(TILE, np.int16)
-    ordered = np.empty(size)
+    ranks, ordered = np.empty(size, np.int16), np.empty(size)
+    drawn, answers = np.empty(TILE * size + _SPILL, np.int16), np.empty(TILE, np.int16)
     for row in range(len(seeds)):
-        own, present = min(row, len(source) - 1), 0
+        own = min(row, len(source) - 1)
         for rank in range(size):
-            slots[order[own, rank]], ordered[rank] = rank * TILE, source[own, order[own, rank]]
-            present += ordered[rank] == ordered[rank]
+            ranks[order[own, rank]], ordered[rank] = rank, source[own, order[own, rank]]
         for start in range(0, count, TILE):
-            _draw_tile(seeds, row, (first + start) // TILE, size, picks, TILE * size)
-            _count_up_to_ranks(picks, slots, counts)
+            _draw_tile(ranks, seeds, row, (first + start) // TILE, drawn)
             for column in range(len(places)):
-                usable = present > 0 and 0 <= places[column] < size
-                if usable:
-                    _ranks_at(counts, np.int16(places[column]), ranks)
+                inside = 0 <= places[column] < size
+                if inside and (column == 0 or places[column] != places[column - 1]):
+                    _bisect(drawn, size, places[column], answers)
                 for lane in range(min(TILE, count - start)):
-                    whole = usable and counts[np.uint64((present - 1) * TILE + lane)] == size
-                    value = ordered[np.uint64(ranks[lane])] if whole else np.nan
+                    value = ordered[np.uint64(answers[lane])] if inside else np.nan
                     found[np.uint64(row * count + start + lane), column] = value
     return found
 
 
 @inlined
-def _count_up_to_ranks(picks: Picks, slots: Picks, counts: Ints) -> None:
-    size = len(slots)
-    for slot in range(len(counts)):
-        counts[slot] = 0
-    for place in range(size):
-        for lane in range(TILE):  # neighbouring steps then never wait for the same counter
-            counts[np.uint64(slots[picks[np.uint64(lane * size + place)]] + lane)] += 1
-    for slot in range(len(counts) - TILE):
-        counts[slot + TILE] += counts[slot]
-
-
-@kernel
-def _ranks_at(counts: Ints, place: int, ranks: Ints) -> None:
+def _bisect(drawn: Table, size: int, place: int, answers: Table) -> None:
     for lane in range(TILE):
-        ranks[lane] = 0
-    for rank in range(len(counts) // TILE):
-        for lane in range(TILE):
-            ranks[lane] += counts[np.uint64(rank * TILE + lane)] <= place
+        answers[lane] = 0
+    step = 1
+    while 2 * step < size:
+        step *= 2
+    while step:
+        _try_step(drawn, size, np.int16(place), np.int16(step), answers)
+        step >>= 1
+
+
+def _step_code(_: Any, drawn: Any, size: Any, place: Any, step: Any, answers: Any) -> Any:
+    """Raise each lane's answer by `step`, if at most `place` of its ranks then lie below it.
+
+    The compiler does not keep a short array in SIMD registers by itself.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lanes, index = ir.VectorType(ir.IntType(16), TILE), ir.IntType(32)
+
+        def address(at: int) -> Any:
+            array = context.make_array(signature.args[at])(context, builder, arguments[at])
+            return builder.bitcast(array.data, lanes.as_pointer())
+
+        def repeated(at: int) -> Any:
+            first = builder.insert_element(lanes(None), arguments[at], index(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(index, TILE)(None))
+
+        ranks, known = address(0), builder.load(address(4), align=2)
+        trial = builder.add(known, repeated(3))
+        below = cgutils.alloca_once_value(builder, lanes(None))
+        with cgutils.for_range(builder, arguments[1]) as loop:
+            rank = builder.load(builder.gep(ranks, [loop.index]), align=2)
+            is_below = builder.zext(builder.icmp_signed("<", rank, trial), lanes)
+            builder.store(builder.add(builder.load(below), is_below), below)
+        fits = builder.icmp_signed("<=", builder.load(below), repeated(2))
+        builder.store(builder.select(fits, trial, known), address(4), align=2)
+
+    return types.void(drawn, types.int64, types.int16, types.int16, answers), generate
+
+
+_try_step = intrinsic(_step_code)

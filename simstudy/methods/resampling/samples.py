@@ -58,11 +58,11 @@ class Samples:
             return Scheme(lambda block: self._drawn_units(seeds[0], block))
 
         def resample(block: Block) -> Variables:
-            values: dict[str, Batch] = {}
-            for names, own in zip(self.groups, seeds, strict=True):
-                sources = [source_of(self.data[name], block.rows) for name in names]
-                values.update(zip(names, with_replacement(sources, own, block), strict=True))
-            return values
+            return {
+                name: with_replacement(source_of(self.data[name], block.rows), own, block)
+                for names, own in zip(self.groups, seeds, strict=True)
+                for name in names
+            }
 
         tiles = [tile_of(size_in(self.data[group[0]], row)) for group in self.groups]
         return Scheme(resample, max(tiles, default=1))

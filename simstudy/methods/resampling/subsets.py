@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.arrays import Floats, Words
-from simstudy.core.kernel import inlined, kernel
-from simstudy.methods.moments import Moments
+from simstudy.core.kernel import kernel
 from simstudy.methods.resampling.blocks import Block
 from simstudy.methods.resampling.resampled import Picks
 from simstudy.methods.resampling.words import least_fair, next_fair, resample_state
@@ -43,7 +42,7 @@ class _Patterns:
     ends: Words
     guide: Picks
     quarters: Picks
-    shifts: Words
+    shifts: tuple[Word, ...]
 
 
 def random_subsets(size: int, chosen: int, seeds: Words, block: Block) -> Words:
@@ -52,12 +51,15 @@ def random_subsets(size: int, chosen: int, seeds: Words, block: Block) -> Words:
     return _draw(*parts, _quarters_by_count(), seeds[block.rows], block.first, block.count)
 
 
-def subset_moments(source: Floats, subsets: Words, count: int) -> tuple[Floats, Moments]:
-    """The sum and the moments of the `count` values that each subset marks."""
+def subset_sums(source: Floats, subsets: Words, chosen: int, averaged: bool) -> Floats:
+    """The count, the sum or mean, and the squared deviations of the marked and the other values.
+
+    Each row of the source stands for an equal run of subsets.
+    """
     centres = np.sort(source, axis=1)[:, source.shape[1] // 2].copy()
-    sums, means, squares = (np.empty(len(subsets)) for _ in range(3))
-    _fill_moments(source, centres, subsets, count, sums, means, squares)
-    return sums, Moments(np.full(len(subsets), float(count)), means, squares)
+    parts = np.empty((2, 3, len(subsets)))
+    _fill_sums(source, centres, subsets, chosen, averaged, parts)
+    return parts
 
 
 @kernel
@@ -92,8 +94,8 @@ def _patterns(size: int, chosen: int) -> _Patterns:
     ends = choices.prod(axis=1)[order].cumsum()
     steps, (whole, rest) = np.arange(1 << _GUIDE_BITS), divmod(ends[-1], 1 << _GUIDE_BITS)
     guide = np.searchsorted(ends, steps * whole + (steps * rest >> _GUIDE_BITS), side="right")
-    quarters = np.stack([starts, choices], axis=2)[order].astype(np.uint32, order="C")
-    shifts = (widths.cumsum() - widths).astype(np.uint64)
+    quarters = np.stack([starts, choices], axis=2)[order].astype(np.uint32, order="C").ravel()
+    shifts = tuple((widths.cumsum() - widths).astype(np.uint64))
     return _Patterns(ends.astype(np.uint64), guide.astype(np.uint32), quarters, shifts)
 
 
@@ -102,7 +104,7 @@ def _draw(
     ends: Words,
     guide: Picks,
     quarters: Picks,
-    shifts: Words,
+    shifts: tuple[Word, ...],
     table: NDArray[np.uint16],
     seeds: Words,
     first: int,
@@ -125,67 +127,91 @@ def _draw(
                 word, state = next_fair(state, fairness[own, 0], fairness[own, 1])
                 subset = np.uint64(0)
                 for part in range(4):
-                    choice, word = wide_product(word, np.uint64(quarters[own, part, 1]))
-                    subset |= np.uint64(table[quarters[own, part, 0] + choice]) << shifts[part]
+                    at = np.uint64(8) * own + np.uint64(2 * part)
+                    choice, word = wide_product(word, np.uint64(quarters[at + np.uint64(1)]))
+                    subset |= np.uint64(table[quarters[at] + choice]) << shifts[part]
                 subsets[np.uint64(resample)] = subset
     return subsets
 
 
 @kernel
-def _fill_moments(
-    source: Floats,
-    centres: Floats,
-    subsets: Words,
-    count: int,
-    sums: Floats,
-    means: Floats,
-    squares: Floats,
+def _fill_sums(
+    source: Floats, centres: Floats, subsets: Words, chosen: int, averaged: bool, parts: Floats
 ) -> None:
-    run, tables = len(subsets) // len(source), np.zeros(8 * 256, np.complex128)
-    used, share = (source.shape[1] + 7) // 8, 1 / count
+    """The side without the farthest value is summed. The other is then safely what remains."""
+    size, run = source.shape[1], len(subsets) // len(source)
+    tables, sums, squares = np.zeros((2, 8 * 256)), np.empty(run), np.empty(run)
     for own in range(len(source)):
-        centre = centres[own]
-        _fill_tables(source, own, centre, tables)
-        for row in range(own * run, (own + 1) * run):
-            at = np.uint64(row)
-            both = _look_up(tables, subsets[at], 0, 4)
-            both += _look_up(tables, subsets[at], 4, 6) if used > 4 else 0j
-            both += _look_up(tables, subsets[at], 6, 8) if used > 6 else 0j
-            sums[at], means[at] = count * centre + both.real, centre + both.real * share
-            squares[at] = both.imag - both.real * both.real * share
-            if not squares[at] >= _SAFE_SHARE * both.imag:
-                sums[at], means[at], squares[at] = _direct(source, own, subsets[at], count)
-
-
-@inlined
-def _fill_tables(source: Floats, own: int, centre: float, tables: NDArray[np.complex128]) -> None:
-    """For each value of each byte, the sum of its deviations paired with that of their squares."""
-    for place in range(source.shape[1]):
-        gap, start, known = source[own, place] - centre, place // 8 * 256, 1 << place % 8
-        for entry in range(start, start + known):
-            tables[np.uint64(entry + known)] = tables[np.uint64(entry)] + complex(gap, gap * gap)
-
-
-@inlined
-def _look_up(tables: NDArray[np.complex128], subset: Word, first: int, stop: int) -> complex:
-    both = 0j
-    for byte in range(first, stop):
-        both += tables[np.uint64(byte * 256) + ((subset >> np.uint64(8 * byte)) & np.uint64(255))]
-    return both
+        start, end = own * run, (own + 1) * run
+        marks = subsets[start:end]
+        farthest, total, all_squares = _fill_tables(source[own], centres[own], tables[0], tables[1])
+        _look_up(tables[0], tables[1], marks, farthest, size, sums, squares)
+        for side in range(2):
+            count = size - chosen if side else chosen
+            base, scale = centres[own] * (1 if averaged else count), 1 / (count if averaged else 1)
+            counts, levels = parts[side, 0, start:end], parts[side, 1, start:end]
+            spreads, doubtful = parts[side, 2, start:end], False
+            for row in range(run):
+                remains = (marks[row] >> farthest) & np.uint64(1) != np.uint64(side)
+                first = total - sums[row] if remains else sums[row]
+                second = all_squares - squares[row] if remains else squares[row]
+                spread = second - first * first * (1 / count)
+                safe = spread >= _SAFE_SHARE * second
+                counts[row], levels[row] = count, base + first * scale
+                spreads[row], doubtful = spread if safe else np.nan, doubtful | (not safe)
+            for row in range(run if doubtful else 0):
+                if np.isnan(spreads[row]):
+                    whole, spreads[row] = _direct(source, own, ~marks[row] if side else marks[row])
+                    levels[row] = whole / count if averaged else whole
 
 
 @kernel
-def _direct(source: Floats, own: int, subset: Word, count: int) -> tuple[float, float, float]:
-    total = gaps = squares = member = 0.0
+def _fill_tables(
+    values: Floats, centre: float, sums: Floats, squares: Floats
+) -> tuple[Word, float, float]:
+    """For each value of each byte, sum the deviations and their squares.
+
+    Gives the place of the largest deviation, and the two sums over all values.
+    """
+    farthest, total, total_squares = 0, 0.0, 0.0
+    for place in range(len(values)):
+        gap, start, known = values[place] - centre, place // 8 * 256, 1 << place % 8
+        total, total_squares = total + gap, total_squares + gap * gap
+        farthest = place if abs(gap) > abs(values[farthest] - centre) else farthest
+        for entry in range(known):
+            old, new = np.uint64(start + entry), np.uint64(start + known + entry)
+            sums[new], squares[new] = sums[old] + gap, squares[old] + gap * gap
+    return np.uint64(farthest), total, total_squares
+
+
+@kernel
+def _look_up(
+    of_sums: Floats,
+    of_squares: Floats,
+    subsets: Words,
+    farthest: Word,
+    size: int,
+    sums: Floats,
+    squares: Floats,
+) -> None:
+    everything = ~np.uint64(0) >> np.uint64(64 - size)
+    for row in range(len(subsets)):
+        subset = subsets[row] ^ (everything * ((subsets[row] >> farthest) & np.uint64(1)))
+        first = second = -0.0
+        for byte in range(8):
+            if byte < 3 or 8 * byte < size:
+                entry = np.uint64(byte * 256) + ((subset >> np.uint64(8 * byte)) & np.uint64(255))
+                first, second = first + of_sums[entry], second + of_squares[entry]
+        sums[row], squares[row] = first, second
+
+
+@kernel
+def _direct(source: Floats, own: int, subset: Word) -> tuple[float, float]:
+    seen, total, mean, squares = 0, 0.0, 0.0, 0.0
     for place in range(source.shape[1]):
         if (subset >> np.uint64(place)) & np.uint64(1):
-            member = source[own, place]
-            total += member
-    for place in range(source.shape[1]):
-        if (subset >> np.uint64(place)) & np.uint64(1):
-            gaps += source[own, place] - member
-    mean = member + gaps / count
-    for place in range(source.shape[1]):
-        if (subset >> np.uint64(place)) & np.uint64(1):
-            squares += (source[own, place] - mean) ** 2
-    return total, mean, squares
+            value = source[own, place]
+            seen, total, gap = seen + 1, total + value, value - mean
+            mean += gap / seen
+            squares += gap * (value - mean)
+    return total, squares
