@@ -56,8 +56,8 @@ def replay_replicate(
     debug: bool = False,
 ) -> Replay:
     scenario = one_scenario(run.layout.scenarios, where)
-    if not 0 <= replicate < run.layout.replicates:
-        raise InputError(f"replicate {replicate} is not among 0 to {run.layout.replicates - 1}")
+    if not 0 <= replicate < (count := run.layout.planned[scenario]):
+        raise InputError(f"replicate {replicate} is not among 0 to {count - 1}")
     printed: list[str] = []
     with load_design(run.folder / STUDY_FILE, debug=debug, on_output=printed.append) as loaded:
         design, code = loaded

@@ -5,6 +5,8 @@ from simstudy.core.errors import InputError
 MAX_SCENARIOS = 1_000_000
 MAX_REPLICATES = 1_000_000_000
 MAX_VALUES = 100_000_000  # in one array of one replicate
+MAX_OUTCOMES = 5_000_000  # in one scenario of an exact study
+MAX_OUTCOME_VALUES = 25_000_000  # in all those outcomes together
 MAX_EXPRESSION_LENGTH = 100_000  # characters
 MAX_NESTING = 100  # levels in an expression, and lines that build on one another
 MAX_FORMULA_TERMS = 10_000  # and columns of its design

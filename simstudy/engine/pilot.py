@@ -16,6 +16,7 @@ from simstudy.study.validate import Survey
 _SCENARIOS = 8
 _FEWEST_FAILURES = 10  # before a method counts as always failing, however slow it is
 _MOST_IN_SCENARIO = 256
+_GOLDEN_STEP = 0.618034
 _SECONDS_FOR_FAILURES = 5.0
 _SECONDS_FOR_REPEATS = 0.05
 
@@ -97,13 +98,18 @@ class _Trial:
 
     def _spans(self) -> Iterator[Span]:
         """Each scenario in turn, with twice the replicates in each round."""
-        start, end = 0, min(_MOST_IN_SCENARIO, self.worker.design.study.replicates)
+        start, end = 0, min(_MOST_IN_SCENARIO, int(self.worker.design.replicates.max()))
         while start < end:
             stop = min(end, start + min(max(1, start), self.largest))
             yield from (self._span(scenario, start, stop) for scenario in self.scenarios)
             start = stop
 
     def _span(self, scenario: int, start: int, stop: int) -> Span:
+        if (design := self.worker.design).study.exact:  # the first outcomes are alike, and extreme
+            count = int(design.replicates[scenario])
+            rows = min(stop - start, count)
+            start = int(start * _GOLDEN_STEP % 1 * (count - rows + 1))
+            stop = start + rows
         return Span(np.array([scenario]), (self.method,), start, stop, 1)
 
     def _evaluate(self, span: Span) -> dict[str, Output]:

@@ -29,7 +29,7 @@ class Prepared:
         """All the work of the study."""
         design = self.design
         return [
-            Span(pack, methods, 0, design.study.replicates, footprint)
+            Span(pack, methods, 0, int(design.replicates[pack[0]]), footprint)
             for pack, footprint in zip(design.packs, self.survey.footprints, strict=True)
             if (methods := design.methods_in(pack[0]))
         ]
@@ -72,6 +72,7 @@ def load_design(
     found = Problems() if problems is None else problems
     study = read_study(source, overrides, found)
     with UserCode(study.python, study.timeout, debug, debug=debug, on_output=on_output) as code:
+        code.may_draw = not study.exact
         code.warm(jobs)
         with found.at("python"):
             functions = code.functions

@@ -16,6 +16,7 @@ from simstudy.language.scope import Scope
 from simstudy.store.block import Block
 from simstudy.store.layout import Layout
 from simstudy.study.design import Design
+from simstudy.study.exact import OutcomeScope
 from simstudy.study.outputs import Output, Recorder
 
 VALUES_IN_BATCH = 2_000_000  # large enough to dwarf the interpreter, which holds the GIL
@@ -87,8 +88,16 @@ class Worker:
                 scope, method, self._targets(span.scenarios[0], method)
             )
         ranges = span.ranges
+        weight = {"weight": scope.weights} if isinstance(scope, OutcomeScope) else {}
         return [
-            Block(method, target, ranges, self.columns(output), faults.errors, faults.warnings)
+            Block(
+                method,
+                target,
+                ranges,
+                self.columns(output) | weight,
+                faults.errors,
+                faults.warnings,
+            )
             for target, output in outputs.items()
             for faults in [output.faults]
         ]
@@ -104,7 +113,7 @@ class Worker:
 
     def _find_targets(self, scenario: int, method: str) -> tuple[str, ...]:
         """Learn from other replicates what a batch that failed throughout would have given."""
-        limit = min(_REPLICATES_TO_FIND_TARGETS, self.design.study.replicates)
+        limit = min(_REPLICATES_TO_FIND_TARGETS, self.design.replicates[scenario])
         for replicate in range(limit):
             span = Span(np.array([scenario]), (method,), replicate, replicate + 1, 1)
             if outputs := self._recorder.outputs(self.scope(span), method, targets=()):

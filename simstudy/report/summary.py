@@ -75,7 +75,7 @@ def notes_of(results: Results) -> list[str]:
     if run.complete:
         return results.notes
     done = sum(int(run.reader.counts(method).sum()) for method in run.layout.methods)
-    planned = sum(int(flags.sum()) for flags in run.layout.applies.values()) * run.layout.replicates
+    planned = sum(int(run.layout.planned[flags].sum()) for flags in run.layout.applies.values())
     progress = "" if is_exact(run) else f": {done:,} of {planned:,} results are in"
     return [f"This run is partial{progress}.", *results.notes]
 

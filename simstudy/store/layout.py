@@ -1,6 +1,6 @@
 """What reading a run needs to know of its study. It is stored, so reading evaluates nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -21,7 +21,10 @@ FIXED_COLUMNS = ("method", "target", "replicate", "truth", "weight", "error", "w
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """`applies` gives each method's scenarios. `measures` is `None` for the usual ones."""
+    """`applies` gives each method's scenarios. `measures` is `None` for the usual ones.
+
+    An exact study has `outcomes`, a count for each scenario. `replicates` is then the largest.
+    """
 
     scenarios: Scenarios
     applies: Mapping[str, Bools]
@@ -31,6 +34,7 @@ class Layout:
     confidence: float
     baseline: str
     proportion_interval: ProportionInterval
+    outcomes: Sequence[int] | None = None
 
     @classmethod
     def of(cls, design: Design) -> Self:
@@ -38,13 +42,19 @@ class Layout:
         return cls(
             study.scenarios,
             design.applies,
-            study.replicates,
+            int(design.replicates.max()),
             tuple(measure.name for measure in design.measures) or None,
             study.significance,
             study.confidence,
             study.baseline,
             study.proportion_interval,
+            design.replicates.tolist() if study.exact else None,
         )
+
+    @property
+    def planned(self) -> Ints:
+        """How many replicates each scenario has once the run is complete."""
+        return np.broadcast_to(self.outcomes or self.replicates, len(self.scenarios))
 
     @property
     def methods(self) -> list[str]:
@@ -101,6 +111,7 @@ class Layout:
             saved["confidence"],
             saved["baseline"],
             saved["proportion_interval"],
+            saved.get("outcomes"),
         )
 
 

@@ -14,6 +14,7 @@ from simstudy.store.layout import Layout
 from simstudy.store.parts import Group, read_groups
 
 _ROWS_AT_ONCE = 2_000_000
+_NO_FIELDS = {"truth", "weight"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class ReplicateReader:
             return min((g.ranges.scenarios.min(), g.position) for g in groups[target])
 
         groups = self.groups[method]
-        named = [t for t in groups if t or len(groups) == 1 or self.columns(method, t) - {"truth"}]
+        named = [t for t in groups if t or len(groups) == 1 or self.columns(method, t) - _NO_FIELDS]
         return sorted(named, key=first_seen)
 
     def columns(self, method: str, target: str) -> set[str]:
@@ -55,7 +56,7 @@ class ReplicateReader:
         return {name for group in self.groups[method].get(target, ()) for name in group.columns}
 
     def fields(self, method: str, target: str) -> set[str]:
-        columns = self.columns(method, target) - {"truth", "weight"}
+        columns = self.columns(method, target) - _NO_FIELDS
         plain = {name: name.removeprefix("result_") for name in columns}
         return {f if self.layout.column_of(f) == name else name for name, f in plain.items()}
 

@@ -30,14 +30,22 @@ class Design:
     ----------
     applies
         For each method, the scenarios in which it runs.
+    datasets
+        The columns of each data set. They are loaded unless given.
     measures
         Those that the study names. If it names none, the usual ones are meant.
     """
 
-    def __init__(self, study: Study, functions: Mapping[str, Function], problems: Problems) -> None:
+    def __init__(
+        self,
+        study: Study,
+        functions: Mapping[str, Function],
+        problems: Problems,
+        datasets: dict[str, Value] | None = None,
+    ) -> None:
         self.study = study
         self.factors = {factor.name: factor for factor in study.scenarios.factors}
-        datasets = _load_datasets(study, problems)
+        self.datasets = datasets = datasets or _load_datasets(study, problems)
         settings = {name: getattr(study, name) for name in LEVEL_SETTINGS}
         self._constants = {name: literal(value) for name, value in settings.items()}
         self._constants |= datasets | _columns(datasets)

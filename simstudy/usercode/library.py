@@ -34,6 +34,16 @@ class Imports:
     distributions: dict[str, str]
 
 
+@dataclass(frozen=True)
+class Activity:
+    """What the user's code has loaded and printed in a worker, for the run's own `UserCode`."""
+
+    sources: dict[Path, bytes]
+    packages: set[str]
+    distributions: dict[str, str]
+    printed: str
+
+
 class UserCode:
     """Runs the functions of some files in child interpreters. Any thread may use it.
 
@@ -53,6 +63,8 @@ class UserCode:
     auditing
         While true, calls also refuse a function that reseeds a global generator. A vectorized
         one that mixes replicates is refused then, and in its first batch in any case.
+    may_draw
+        While false, a call that draws from a global generator is refused.
     """
 
     def __init__(
@@ -65,6 +77,7 @@ class UserCode:
         on_output: Callable[[str], None] | None = None,
     ) -> None:
         self.auditing = False
+        self.may_draw = True
         self._imported = Imported(tuple(dict.fromkeys(Path(file).resolve() for file in files)))
         self._runner = (
             InProcess(self._imported, debug)
@@ -72,6 +85,7 @@ class UserCode:
             else Pool(self._imported, timeout, on_output)
         )
         self._in_process = in_process
+        self._on_output = on_output
         self._lock = threading.Lock()
         self._functions: dict[str, Function] | None = None if files else {}
         self._seeded: set[str] = set()
@@ -126,6 +140,16 @@ class UserCode:
         """Count some modules as loaded, so that no other source of theirs can run from now on."""
         self._imported.open(Reply(None, dict(sources), set()))
 
+    def activity(self, printed: str) -> Activity:
+        packages = self._imported.packages.copy()
+        return Activity(self.sources, packages, _versions(frozenset(packages)), printed)
+
+    def absorb(self, activity: Activity) -> None:
+        """Take what happened in a worker as if it had happened here."""
+        self._imported.open(Reply(None, activity.sources, activity.packages))
+        if activity.printed and self._on_output:
+            self._on_output(activity.printed)
+
     def _run(self, description: Description, call: Call) -> Outcome:
         # A debugger must not stop in a trial pass, whose draws are not the replicate's own.
         seeded = self._in_process or call.name in self._seeded
@@ -140,6 +164,8 @@ class UserCode:
             outcome = recover(call, death, self._runner.call)
         if unproven:
             self._proven.add(call.name)
+        if outcome.drew_globally and not self.may_draw:
+            raise InputError("it draws random numbers, which an exact study cannot list")
         if outcome.drew_globally:
             self._seeded.add(call.name)
         if len(self._tracebacks) < _MOST_TRACEBACKS:
