@@ -11,7 +11,7 @@ from simstudy.analysis.goals import Asked, lacking, measure_values
 from simstudy.analysis.precision import Goal, Noise, for_noise, for_rate, noises, noisiest
 from simstudy.analysis.trial import pieces, try_span
 from simstudy.core.errors import InputError, Problems
-from simstudy.engine.backends import default_jobs
+from simstudy.engine.capacity import default_jobs
 from simstudy.engine.prepare import Prepared, StudySource, prepare
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Worker

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simstudy.engine.backends.choice import choose_backend
 from simstudy.engine.execute import Options, run_study
 from simstudy.engine.prepare import StudySource
+from simstudy.engine.stopping import stoppable_in_python
 from simstudy.store.folder import StoredRun
 from simstudy.store.locate import find_run
 
@@ -63,16 +65,23 @@ def run(
     *,
     out: str | Path = "outputs",
     jobs: int | None = None,
+    backend: str | None = None,
+    time_limit: float | str | None = None,
     progress: bool = True,
 ) -> Run:
     """Run a study given as a path, a name or a mapping.
+
+    `backend` is a name such as `"processes"`, or a Dask scheduler's address. At `time_limit`, in
+    seconds or like `"2h"`, finished work is saved and `RunError` is raised.
 
     Examples
     --------
     >>> simstudy.run("estimators", ["replicates=500", "grid.n=10,20"]).summary
     """
     listed = [overrides] if isinstance(overrides, str) else overrides
-    return Run(run_study(study, listed, Options(Path(out), jobs, progress)).folder)
+    with stoppable_in_python(time_limit):
+        choice, others = choose_backend(backend, listed, study)
+        return Run(run_study(study, others, Options(Path(out), jobs, progress, choice)).folder)
 
 
 def load(run: str | Path | StoredRun, *, out: str | Path = "outputs") -> Run:

@@ -6,8 +6,9 @@ import click
 
 from simstudy.cli import analyze, catalog, plan, plot, replay, report, run, summary
 from simstudy.core.errors import InputError, SimstudyError
+from simstudy.engine.stopping import Reason, Stopped
 
-_BAD_INPUT, _UNFINISHED, _INTERRUPTED = 2, 1, 130
+_BAD_INPUT, _UNFINISHED = 2, 1
 
 
 class _Commands(click.Group):
@@ -18,8 +19,9 @@ class _Commands(click.Group):
             click.echo(f"Error: {error}", err=True)
             ctx.exit(_BAD_INPUT if isinstance(error, InputError) else _UNFINISHED)
         except KeyboardInterrupt as interrupt:
-            click.echo("\n".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]), err=True)
-            ctx.exit(_INTERRUPTED)
+            reason = interrupt.reason if isinstance(interrupt, Stopped) else Reason.INTERRUPT
+            click.echo("\n".join([reason.message, *getattr(interrupt, "__notes__", ())]), err=True)
+            ctx.exit(reason.status)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

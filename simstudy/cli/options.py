@@ -20,6 +20,15 @@ out_option = click.option(
 jobs_option = click.option(
     "--jobs", "-j", type=click.IntRange(1, 4096), help="How many workers. [default: every core]"
 )
+backend_option = click.option(
+    "--backend",
+    metavar="NAME",
+    help="auto, threads, processes, dask, slurm, a file in conf/backend, or a Dask scheduler's "
+    "address. Set its keys like backend.queue=short. [default: auto]",
+)
+time_limit_option = click.option(
+    "--time-limit", metavar="TIME", help="Save and stop after this long: 90s, 45m, 2h or 01:30:00."
+)
 format_option = click.option(
     "--format",
     "style",

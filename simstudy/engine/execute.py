@@ -3,14 +3,15 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from simstudy.engine.backends import default_jobs, threads
+from simstudy.engine.backends.choice import BackendChoice
 from simstudy.engine.prepare import Prepared, StudySource, prepare
 from simstudy.engine.progress import progress_bar
 from simstudy.engine.schedule import work_through
 from simstudy.engine.spans import Span
+from simstudy.engine.stopping import held
 from simstudy.engine.worker import Report
 from simstudy.store.folder import REPLICATES_FOLDER, StoredRun
 from simstudy.store.layout import Layout
@@ -25,11 +26,13 @@ class Options:
     out: Path = Path("outputs")
     jobs: int | None = None
     progress: bool = True
+    backend: BackendChoice = field(default_factory=BackendChoice)
 
 
 def run_study(source: StudySource, overrides: Sequence[str], options: Options) -> StoredRun:
-    jobs = options.jobs or default_jobs()
-    with prepare(source, overrides, jobs) as prepared:
+    with prepare(
+        source, overrides, options.jobs if options.backend.uses_threads else 1
+    ) as prepared:
         began, study = time.perf_counter(), prepared.design.study
         layout = Layout.of(prepared.design)
         record = {"description": study.description, "overrides": list(overrides)}
@@ -50,8 +53,9 @@ def compute(
     method_seconds: Counter[str] = Counter()
     name, total = prepared.design.study.name, sum(span.cost for span in spans)
     with (
+        options.backend.open(prepared, options.jobs) as backend,
+        held(),
         progress_bar(name, total, options.progress) as advance,
-        threads(prepared, options.jobs or default_jobs()) as backend,
     ):
 
         def deliver(reports: list[Report]) -> None:
@@ -61,7 +65,7 @@ def compute(
             writer.add(block for report in reports for block in report.blocks)
 
         try:
-            work_through(spans, backend, deliver)
+            work_through(spans, backend, deliver, prepared.design.costly)
         finally:
             writer.flush()
     return dict(method_seconds)

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from simstudy.core.errors import Problems
+from simstudy.engine.blas import one_blas_thread
+from simstudy.engine.capacity import default_jobs
 from simstudy.engine.pilot import pilot
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Worker
@@ -37,9 +39,11 @@ class Prepared:
 
 @contextmanager
 def prepare(
-    source: StudySource, overrides: Sequence[str] = (), jobs: int = 1
+    source: StudySource, overrides: Sequence[str] = (), jobs: int | None = 1
 ) -> Iterator[Prepared]:
     """Read, compile, validate and pilot a study. The user's Python stays loaded in the block.
+
+    It is started for `jobs` threads of this process, or with `None` for the default number.
 
     Raises
     ------
@@ -64,16 +68,19 @@ def load_design(
     overrides: Sequence[str] = (),
     problems: Problems | None = None,
     *,
-    jobs: int = 1,
+    jobs: int | None = 1,
     debug: bool = False,
     on_output: Callable[[str], None] | None = None,
 ) -> Iterator[tuple[Design, UserCode]]:
     """Read and compile a study, evaluating nothing. Without `problems`, mistakes are raised."""
     found = Problems() if problems is None else problems
     study = read_study(source, overrides, found)
-    with UserCode(study.python, study.timeout, debug, debug=debug, on_output=on_output) as code:
+    code = UserCode(study.python, study.timeout, debug, debug=debug, on_output=on_output)
+    with one_blas_thread(), code:
         code.may_draw = not study.exact
-        code.warm(jobs)
+        if study.python:
+            code.warm(1)  # it starts while the jobs are counted
+            code.warm(jobs or default_jobs(processes=True))
         with found.at("python"):
             functions = code.functions
         if any(problem.key == "python" for problem in found.found):

@@ -39,9 +39,14 @@ class _File:
     header: dict[str, str | None] = field(default_factory=lambda: {"package": None})
 
 
-def compose(config: Config, folder: Path, choices: Sequence[Override]) -> Config:
-    """Merge a study with its `defaults` and with the groups chosen by overrides."""
-    repository = _Repository(_File(config, folder))
+def compose(
+    config: Config, folder: Path, choices: Sequence[Override], groups: Sequence[str] = ()
+) -> Config:
+    """Merge a study with its `defaults` and with the groups chosen by overrides.
+
+    `groups` are those that it may choose from, if they are not a study's.
+    """
+    repository = _Repository(_File(config, folder), groups)
     try:
         layers = _layers(repository, choices)
     except (HydraException, OmegaConfBaseException, ValueError) as error:
@@ -85,10 +90,10 @@ def _for_hydra(choice: Override, listed: bool) -> str:
 class _Repository(ConfigRepository):
     """Shows Hydra the defaults list and the package header of each file, and no more."""
 
-    def __init__(self, study: _File) -> None:
+    def __init__(self, study: _File, groups: Sequence[str]) -> None:
         self.sources = []
         self.files = {_STUDY: study}
-        self._groups = group_names(study.folder)
+        self._groups = groups or group_names(study.folder)
         self._folders = [study.folder, *group_folders(study.folder), BUNDLED_STUDIES]
         self._loads = 0
 

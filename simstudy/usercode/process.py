@@ -31,8 +31,9 @@ _THREAD_COUNTS = (
     "NUMBA_NUM_THREADS",
     "NUMEXPR_NUM_THREADS",
 )
+SINGLE_THREADED = dict.fromkeys(_THREAD_COUNTS, "1")
 _ENVIRONMENT = {
-    **dict.fromkeys(_THREAD_COUNTS, "1"),
+    **SINGLE_THREADED,
     "PYTHONHASHSEED": "0",
     "PYTHONIOENCODING": "utf-8:backslashreplace",
 }

@@ -1,0 +1,2 @@
+# Threads, then processes if those would clearly be faster. This is the default.
+kind: auto

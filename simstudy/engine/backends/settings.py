@@ -1,0 +1,63 @@
+"""The settings of the cluster backends. Those that are not ours go to dask-jobqueue."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from simstudy.core.errors import Problems, unknown
+from simstudy.study.schema import Names, Seconds
+
+_Count = Annotated[int, Field(ge=1, strict=True)]
+_TYPES: dict[str, dict[str, Any]] = {
+    "dask": {"address": str, "dashboard_port": Annotated[int, Field(ge=0, le=65535)]},
+    "slurm": {
+        **dict.fromkeys(["jobs", "cores", "processes"], _Count),
+        **dict.fromkeys(
+            ["job_extra_directives", "job_script_prologue", "worker_extra_args"], Names
+        ),
+        "memory": str,
+        "scheduler_options": dict[str, Any],
+    },
+}
+_SHARED = {"wait": Seconds}
+_NOT_SETTINGS = {
+    "self",
+    "scheduler",
+    "n_workers",
+    "loop",
+    "asynchronous",
+    "job_cls",
+    "scheduler_cls",
+}
+
+
+def checked_settings(kind: str, given: Mapping[str, Any], problems: Problems) -> dict[str, Any]:
+    """The settings that are not null."""
+    types = _TYPES[kind] | _SHARED
+    if kind == "slurm":
+        types |= {key: Any for key in _jobqueue_keys() if key not in types}
+    settings = {}
+    for key, value in given.items():
+        if key not in types:
+            problems.add(f"backend.{key}", unknown("setting", key, types))
+        elif value is not None:
+            try:
+                settings[key] = TypeAdapter(types[key]).validate_python(value)
+            except ValidationError as error:
+                rule = error.errors()[0]["msg"].replace("Input should", "it must")
+                problems.add(f"backend.{key}", f"{rule}, not {value!r}")
+    return settings
+
+
+def _jobqueue_keys() -> list[str]:
+    from dask_jobqueue.core import Job, JobQueueCluster
+    from dask_jobqueue.slurm import SLURMJob
+
+    return [
+        name
+        for owner in (SLURMJob, Job, JobQueueCluster)
+        for name, parameter in inspect.signature(owner.__init__).parameters.items()
+        if name not in _NOT_SETTINGS and parameter.kind is not parameter.VAR_KEYWORD
+    ]

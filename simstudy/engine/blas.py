@@ -1,0 +1,34 @@
+"""Keeping BLAS at one thread, since its sums depend on how many it uses."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import scipy.special  # noqa: F401 (it loads SciPy's own BLAS, and only a loaded one is limited)
+from threadpoolctl import threadpool_limits
+
+
+class _SharedLimit:
+    """The limit is the whole process's, so the last of several runs at once restores it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._restore = ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._restore.enter_context(threadpool_limits(1))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._restore.close()
+
+
+one_blas_thread = _SharedLimit()

@@ -1,0 +1,50 @@
+"""How many jobs this machine has room for."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from simstudy.engine.worker import VALUES_IN_BATCH
+
+_BYTES_FOR_VALUE = 8 * 4  # a value, and the temporary copies that methods make of it
+_BYTES_FOR_PROCESS = 250_000_000
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+
+
+def affinity() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def default_jobs(footprint: int = 1, processes: bool = False) -> int:
+    """The cores within affinity and a container's limits, or as many jobs as memory holds."""
+    import joblib
+
+    return max(1, min(int(joblib.cpu_count()), jobs_in_memory(footprint, processes)))
+
+
+def jobs_in_memory(footprint: int, processes: bool) -> int:
+    """`footprint` counts the values of one replicate, and `processes` gives each job its own."""
+    for_batch = max(footprint, VALUES_IN_BATCH) * _BYTES_FOR_VALUE
+    return free_memory() // (for_batch + processes * _BYTES_FOR_PROCESS)
+
+
+def free_memory() -> int:
+    """The bytes that the machine has to spare, within the limits of a container or a job."""
+    import psutil
+
+    used = psutil.Process().memory_info().rss
+    return min([psutil.virtual_memory().available, *(limit - used for limit in _memory_limits())])
+
+
+def _memory_limits() -> Iterator[int]:
+    """Those of this process's control group and of the groups around it, in version 1 or 2."""
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            for folder in (inner := Path(group.lstrip("/")), *inner.parents):
+                with suppress(OSError, ValueError):  # no such file, or the word `max`
+                    yield int((_GROUPS / controllers / folder / name).read_text())
