@@ -1,31 +1,30 @@
 """The report: one HTML file that needs nothing else."""
 
 import base64
-import io
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simstudy.core.errors import InputError, RunError
 from simstudy.measures.registry import parse_measure
 from simstudy.report.display import Display
 from simstudy.report.numbers import duration
 from simstudy.report.pivot import Pivot
+from simstudy.report.plots.main import main_figures
+from simstudy.report.plots.sheet import picture_bytes
 from simstudy.report.results import Results
 from simstudy.report.summary import extent, notes_of, replay_command, what_is_shown
 from simstudy.report.templating import render
 from simstudy.store.arrow import level_label
 from simstudy.store.files import replacing
 from simstudy.store.folder import STUDY_FILE, StoredRun
+from simstudy.store.reader import Tally
 from simstudy.study.model import Factor, Study
 from simstudy.study.read import read_study
 from simstudy.study.yaml_text import read_text
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_BYTES = 4_900_000  # so that the report can go by e-mail
 _PICTURE_BYTES, _STUDY_CHARACTERS, _CELLS = 2_400_000, 200_000, 30_000  # shared among the runs
@@ -109,11 +108,11 @@ def _chapter(results: Results, runs: int) -> dict[str, Any]:
         "messages": [(t, replay_command(run, t, run.id)) for t in _commonest(tallies)],
         "message_count": len(tallies),
         "provenance": list(_provenance(run.record)),
-        **_pictures([], _PICTURE_BYTES // runs),
+        **_pictures(run, _PICTURE_BYTES // runs),
     }
 
 
-def _commonest(tallies: Sequence[Any]) -> list[Any]:
+def _commonest(tallies: Sequence[Tally]) -> list[Tally]:
     kinds = ([t for t in tallies if t.kind == kind] for kind in ("error", "warning"))
     return [tally for found in kinds for tally in found[: _MOST_MESSAGES // 2]]
 
@@ -159,12 +158,10 @@ def _recorded(value: Any, is_time: bool) -> str:
     return "" if value is None else duration(value) if is_time else str(value)
 
 
-def _pictures(figures: Sequence[tuple[str, "Figure"]], room: int) -> dict[str, Any]:
+def _pictures(run: StoredRun, room: int) -> dict[str, Any]:
     pictures, left_out = [], []
-    for title, figure in figures:
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format="png", dpi=_DOTS_PER_INCH)
-        png = base64.b64encode(buffer.getvalue()).decode()
+    for title, figure in main_figures(run):
+        png = base64.b64encode(picture_bytes(figure, "png", _DOTS_PER_INCH)).decode()
         if len(png) > room:
             left_out.append(title)
         else:

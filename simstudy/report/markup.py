@@ -111,6 +111,7 @@ def _page_wide(columns: Sequence[Column], keys: int) -> Iterator[list[Column]]:
 
 def _width(column: Column) -> int:
     padded = (cell + column.shortfalls.get(cell, "") for cell in set(column.cells))
+    padded = (cell.replace("e", "x10^") if column.numeric else cell for cell in padded)
     return max(map(len, [column.name, *padded])) + 2
 
 

@@ -15,6 +15,7 @@ from simstudy.report.terminal import terminal_text
 from simstudy.store.arrow import level_label
 
 _MOST_ACROSS = 12  # more methods and targets than this go down the page
+_EXACT_DIGITS = 7
 #: Of the usual measures, those to show first where there is room for only some.
 _FOREMOST = ("rejection", "coverage", "rate", "bias", "rmse", "empirical_se")
 
@@ -162,23 +163,24 @@ class Pivot:
 
     def _cell(self, value: float, mcse: float, used: int, is_share: bool) -> str:
         if self.exact:
-            return plain_number(value)
+            return plain_number(value, _EXACT_DIGITS)
         if is_share and mcse == 0:  # none or all of the replicates, known to about 1 / used
-            return f"{value:.{len(str(used)) - 1}f} (0)"
+            return f"{value:.{len(str(used - 1))}f} (0)"
         return with_error(value, mcse)
 
     def _footnotes(self) -> Iterator[str]:
         results, off = self.results, self.rows[self._off()]
         beyond = "" if self.exact else " by more than Monte Carlo error (95% limits)"
         marked = np.array(results.measures)[results.measure[off]]
-        for noun, rows in (
-            ("Coverage", off[np.isin(marked, COVERAGES)]),
-            ("Size", off[marked == "rejection"]),
+        for noun, unsafe, rows in (
+            ("Coverage", "is below", off[np.isin(marked, COVERAGES)]),
+            ("Size", "is above", off[marked == "rejection"]),
         ):
             if len(levels := np.unique(results.nominal[rows])):
                 level = plain_number(levels[0]) if len(levels) == 1 else "its nominal level"
                 null = f" The null is taken to hold where {results.null or 'the truth is 0'}."
-                yield f"* {noun} differs from {level}{beyond}.{null * (noun == 'Size')}"
+                verb = unsafe if self.exact else "differs from"
+                yield f"* {noun} {verb} {level}{beyond}.{null * (noun == 'Size')}"
         if (failed := self._numbers("failed")).any():
             worst = failed.argmax()
             total, unit = failed[worst] + self._numbers("used")[worst], "replicates"

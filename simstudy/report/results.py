@@ -90,15 +90,20 @@ class Results:
         return to_numpy(self.table[column])[rows] if len(rows) else np.zeros(0)
 
     def off_nominal(self, rows: Ints) -> Bools:
-        """Whether the nominal level lies outside the 95% Monte Carlo limits."""
+        """Whether the nominal level lies outside the 95% Monte Carlo limits.
+
+        Hardly any exact value is on its level, so there only the unsafe side counts.
+        """
         nominal = self.nominal[rows]
         below = self.numbers("upper", rows) < nominal - _ROUNDING
-        return np.asarray(below | (self.numbers("lower", rows) > nominal + _ROUNDING))
+        above = self.numbers("lower", rows) > nominal + _ROUNDING
+        if is_exact(self.run):
+            return np.where(np.isin(self.measures, COVERAGES)[self.measure[rows]], below, above)
+        return np.asarray(below | above)
 
 
 def is_exact(run: StoredRun) -> bool:
-    reader = run.reader
-    return any("weight" in reader.columns(m, t) for m, by in reader.groups.items() for t in by)
+    return run.layout.outcomes is not None
 
 
 def _selected(scenarios: Scenarios, condition: str, option: str) -> Bools:

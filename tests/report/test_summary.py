@@ -149,6 +149,24 @@ def test_a_partial_run_shows_its_counts(run_study):
     assert simstudy.load(run.folder).table() == ""
 
 
+def test_an_exact_run_has_no_errors_and_marks_the_unsafe_side(run_study):
+    study = {
+        "exact": True,
+        "grid": {"prob": [0.05, 0.5]},
+        "data": {"k": "draw(binomial(3, prob))"},
+        "truth": "prob",
+        "methods": {"any": "result(lower=0, upper=min([k, 1]))", "all": "result(lower=0, upper=1)"},
+        "measures": ["coverage"],
+    }
+    run = run_study(study)
+    # The first interval holds the truth unless k is 0: 1 - (1 - prob) ** 3.
+    assert tables(run)["coverage (exact)"][1:] == [
+        ["0.05", "0.142625*", "1"],
+        ["0.5", "0.875*", "1"],
+    ]
+    assert "Coverage is below 0.95." in run.table()
+
+
 def test_a_run_shows_itself(run_study):
     run = run_study(STUDY | {"description": "<b>bold</b>"})
     assert repr(run) == f"<Run study {run.id}: 2 scenarios, 2 methods, 400 replicates>"
