@@ -3,13 +3,16 @@
 import contextlib
 import hashlib
 import re
+import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from simstudy.core.bundled import PACKAGE
 
@@ -49,13 +52,47 @@ def cache_root() -> Path:
 
 def _compiled(function: Compilable, **options: object) -> Compilable:
     dispatcher = numba.njit(function, nogil=True, error_model="numpy", **options)
-    configured = numba.config.CACHE_DIR
-    digest = _sources_digest(Path(function.__code__.co_filename))
-    numba.config.CACHE_DIR = str(cache_root() / digest)
-    with contextlib.suppress(RuntimeError):  # nowhere is writable: compile in every process
-        dispatcher.enable_caching()
-    numba.config.CACHE_DIR = configured
+    dispatcher._cache = _DiskCache(function)
     return cast(Compilable, dispatcher)
+
+
+class _DiskCache:
+    """Numba's cache, opened on first use and read without setting up the compiler.
+
+    That saves every run a third of a second. It leans on Numba's internals, which a test pins.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._digest = _sources_digest(Path(function.__code__.co_filename))  # as just imported
+
+    @cached_property
+    def _files(self) -> Any:
+        configured = numba.config.CACHE_DIR  # Numba's compiler lock is held here
+        numba.config.CACHE_DIR = str(cache_root() / self._digest)
+        try:
+            return FunctionCache(self._function)
+        except RuntimeError:  # nowhere is writable: compile in every process
+            return None
+        finally:
+            numba.config.CACHE_DIR = configured
+
+    def load_overload(self, signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        loaded = self._files and self._files._load_overload(signature, context)
+        if loaded is None:
+            _announce_compiling()
+        return loaded
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        if self._files is not None:
+            with contextlib.suppress(OSError):  # a full disk costs only the next run's time
+                self._files.save_overload(signature, compiled)
+
+
+@cache
+def _announce_compiling() -> None:
+    print("Compiling for this machine. Later runs will not wait for it.", file=sys.stderr)
 
 
 @cache

@@ -1,21 +1,33 @@
-"""Finding every built-in function."""
+"""Finding the built-in functions, which register themselves as their modules are imported."""
 
 import importlib
-import pkgutil
+import re
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
+from simstudy.core.bundled import PACKAGE
 from simstudy.core.registry import FUNCTIONS, NAMESPACES, Function
 
-_PACKAGES = ("simstudy.distributions", "simstudy.methods", "simstudy.language")
+_PACKAGES = ("distributions", "methods", "language")
+
+
+def builtin_function(name: str) -> Function | None:
+    """One function. Modules that seem to define it come first, so that a run imports few."""
+    escaped = re.escape(name)
+    definition = re.compile(rf'\n(def {escaped}_?|class (?i:{escaped}))\(|\(\s*"{escaped}",')
+    for module, path in _modules().items():
+        if name in FUNCTIONS:
+            return FUNCTIONS[name]
+        if name.encode() in _lowercase_source(path) and definition.search(path.read_text("utf-8")):
+            importlib.import_module(module)
+    return FUNCTIONS.get(name) or builtin_functions().get(name)
 
 
 @cache
 def builtin_functions() -> Mapping[str, Function]:
-    for package in _PACKAGES:
-        folders = importlib.import_module(package).__path__
-        for module in pkgutil.walk_packages(folders, f"{package}."):
-            importlib.import_module(module.name)
+    for module in _modules():
+        importlib.import_module(module)
     return FUNCTIONS
 
 
@@ -28,3 +40,16 @@ def namespace_functions(prefix: str) -> Mapping[str, Function]:
         for load in NAMESPACES.get(prefix, ())
         for name, function in load().items()
     }
+
+
+@cache
+def _modules() -> dict[str, Path]:
+    """The plainer functions first: those in no subpackage."""
+    paths = [path for name in _PACKAGES for path in sorted((PACKAGE / name).rglob("[a-z]*.py"))]
+    paths.sort(key=lambda path: len(path.parts))
+    return {".".join(p.relative_to(PACKAGE.parent).with_suffix("").parts): p for p in paths}
+
+
+@cache
+def _lowercase_source(path: Path) -> bytes:
+    return path.read_bytes().lower()

@@ -10,12 +10,12 @@ from functools import partial, reduce
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError, Problems, unknown
-from simstudy.core.registry import NAMESPACES, Function
+from simstudy.core.registry import Function
 from simstudy.core.values import VOID, Value
 from simstudy.language import indexing, operators
 from simstudy.language.binding import bind
 from simstudy.language.calls import Call, NamedStatistic, Slot
-from simstudy.language.catalog import builtin_functions, namespace_functions
+from simstudy.language.catalog import builtin_function, builtin_functions, namespace_functions
 from simstudy.language.nodes import (
     Comparison,
     Conditional,
@@ -265,19 +265,19 @@ class Compiler:
         return Constant(self.key, VOID)
 
     def function(self, tree: ast.expr) -> Function:
-        functions = {**builtin_functions(), **self.vocabulary.functions}
+        own = self.vocabulary.functions
         match tree:
-            case ast.Name(id=name) if name in functions:
-                return functions[name]
-            case ast.Name(id=name):
-                raise InputError(unknown("function", name, sorted(functions)))
-            case ast.Attribute(value=ast.Name(id=prefix), attr=name) if prefix in NAMESPACES:
+            case ast.Name(id=name) if function := own.get(name) or builtin_function(name):
+                return function
+            case ast.Attribute(value=ast.Name(id=prefix), attr=name) if namespace_functions(prefix):
                 if name in (members := namespace_functions(prefix)):
                     return members[name]
                 raise InputError(unknown(f"{prefix} function", name, members))
-            case ast.Attribute(attr=name):
-                problem = unknown("function", written(tree), sorted(functions))
-                raise InputError(f"write {name}(...) alone" if name in functions else problem)
+            case ast.Attribute(attr=name) if builtin_function(name):
+                raise InputError(f"write {name}(...) alone, not {written(tree)}(...)")
+            case ast.Name() | ast.Attribute():
+                known = sorted({*builtin_functions(), *own})
+                raise InputError(unknown("function", written(tree), known))
         raise InputError(f"{written(tree)!r} is not the name of a function")
 
 

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.registry import EXAMPLE_DATA, NAMESPACES, Function
+from simstudy.core.registry import EXAMPLE_DATA, Function
 from simstudy.language.binding import usage
 from simstudy.language.catalog import builtin_functions, namespace_functions
 from simstudy.language.signature import signature_of
@@ -43,7 +43,7 @@ def print_functions() -> None:
 
 def explain(name: str) -> str:
     """All that is known of a function, or a measure, or of both if they share the name."""
-    if name in NAMESPACES:
+    if namespace_functions(name):
         return ", ".join(f"{name}.{member}" for member in sorted(namespace_functions(name)))
     prefix, _, member = name.rpartition(".")
     functions = namespace_functions(prefix) if prefix else builtin_functions()

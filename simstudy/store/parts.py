@@ -73,14 +73,16 @@ class Group:
 def write_part(path: Path, blocks: Sequence[Block], layout: Layout, columns: Sequence[str]) -> None:
     """Write a row group for each block. All parts of a run must have the same number `columns`."""
     first = _table(blocks[0], layout, columns)
+    texts = [field.name for field in first.schema if pa.types.is_dictionary(field.type)]
+    # Random numbers do not compress, and trying doubles the time.
+    random = {name for name in columns if all(name in b.columns for b in blocks)} - {"truth"}
     with (
         replacing(path) as temporary,
         pq.ParquetWriter(
             temporary,
             first.schema,
-            compression="none",  # random numbers do not compress, and trying doubles the time
-            use_dictionary=[n for n in first.column_names if n not in (*columns, "replicate")]
-            + ["truth"],
+            compression={n: "none" if n in random else "snappy" for n in first.column_names},
+            use_dictionary=texts,
             column_encoding={"replicate": "DELTA_BINARY_PACKED"},
             write_statistics=False,
             write_page_checksum=True,
@@ -121,13 +123,13 @@ def _table(block: Block, layout: Layout, columns: Sequence[str]) -> pa.Table:
     arrays["method"] = coded_texts([block.method], zeros)
     arrays["target"] = coded_texts([block.target], zeros)
     arrays["replicate"] = from_numpy(block.ranges.replicates())
-    required = list(arrays)
     for name in columns:
         values = block.columns.get(name)
-        arrays[name] = pa.nulls(rows, pa.float64()) if values is None else from_numpy(values)
+        arrays[name] = from_numpy(np.full(rows, np.nan) if values is None else values)
     arrays["error"] = from_messages(block.errors, rows)
     arrays["warning"] = from_messages(block.warnings, rows)
-    fields = [pa.field(name, array.type, name not in required) for name, array in arrays.items()]
+    # A missing number is nan, since allowing nulls doubles the time to write a column.
+    fields = [pa.field(name, a.type, name in ("error", "warning")) for name, a in arrays.items()]
     return pa.Table.from_arrays(list(arrays.values()), schema=pa.schema(fields))
 
 
