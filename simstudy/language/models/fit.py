@@ -78,7 +78,8 @@ class Model(Composite):
         return shape != name and any(_BRACKETS.sub("", term) == shape for term in unsettled)
 
     def term(self, name: str) -> Result:
-        if len(columns := self.columns(name)) == 1 and not self.unsettled & {name}:
+        columns = self.columns(name)
+        if columns == [name] or (len(columns) == 1 and not self.unsettled):
             return self.estimates.term(columns[0])
         if self.could_have(name):
             missing = np.full((1, 1), np.nan)

@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
-from simstudy.core.values import Lazy, join, row_groups, take
+from simstudy.core.values import VOID, Lazy, Value, join, row_groups, take
 from simstudy.language.models.coding import Coding, Layout, Level, code_of, label_of, layout_of
 from simstudy.language.models.fit import Fit, Model
 from simstudy.language.models.frame import Frame
@@ -27,7 +27,7 @@ def fitted(
     *,
     with_intercept: bool = False,
     **arguments: Batch | None,
-) -> Fit:
+) -> Value:
     """Fit the rows in groups that have the same levels. `arguments` are further vectors."""
     extras = {name: value for name, value in arguments.items() if value is not None}
     for name, value in extras.items():
@@ -41,15 +41,14 @@ def fitted(
     ]
     groups = list(row_groups(keys)) if keys else []
     if len(groups) < 2:
-        return Fit((_model(frame, extras, fitter, with_intercept, context),))
+        return _fit(frame, extras, fitter, with_intercept, context)
     pieces = []
     for rows in groups:
         own = replace(context, faults=Faults(len(rows)))
-        model = _model(frame.take(rows), take(extras, rows), fitter, with_intercept, own)
+        fit = _fit(frame.take(rows), take(extras, rows), fitter, with_intercept, own)
         context.faults.absorb_part(own.faults, rows)
-        pieces.append((rows, Fit((model,))))
-    fit: Fit = join(pieces, context.rows)
-    return fit
+        pieces.append((rows, fit))
+    return join(pieces, context.rows)
 
 
 def check_levels(
@@ -68,37 +67,45 @@ def check_levels(
                 context.fail(empty, f"the level {label_of(level)} of {name} has no observations")
 
 
-def _model(
+def _fit(
     frame: Frame, extras: dict[str, Batch], fitter: Fitter, with_intercept: bool, context: Context
-) -> Model:
+) -> Value:
+    """Fit rows that have the same levels."""
     formula = frame.formula
-    terms = formula.terms
-    if with_intercept and INTERCEPT not in terms:
-        terms = (INTERCEPT, *terms)
-    layout = layout_of(terms, {name: _coding(name, frame) for name in formula.predictors})
+    values, response, vectors = _observations(frame, extras, context)
+    codings = {name: _coding(name, frame) for name in formula.predictors}
+    for name, levels in codings.items():
+        if isinstance(levels, tuple) and len(levels) < 2:
+            context.fail(True, f"{name} has only one level")
+            return VOID
+    added = (INTERCEPT,) if with_intercept and INTERCEPT not in formula.terms else ()
+    layout = layout_of(added + formula.terms, codings)
+    check_levels(layout, values, context, all_occur=True)
+    if not (names := tuple(layout.columns)):
+        raise InputError("the formula gives no columns")
+    design = layout.design(values, response.shape[0], names)
+    estimates = fitter(Sample(names, design, response, vectors), context)
+    given = Lazy(lambda: {"response": frame.values[formula.response], **extras})
+    return Fit((Model(estimates, formula, layout, frame.unsettled, frame.variables, given),))
+
+
+def _observations(
+    frame: Frame, extras: Mapping[str, Batch], context: Context
+) -> tuple[dict[str, Batch], Batch, dict[str, Batch]]:
+    """The complete observations of the factors, the response and the extras."""
     vectors = {name: value for name, value in extras.items() if value.ndim}
     kept = complete_alike([*frame.values.values(), *vectors.values()], context)
-    width = kept[0].shape[0]
     values = dict(zip(frame.values, kept, strict=False))
     vectors = dict(zip(vectors, kept[len(values) :], strict=True))
     rows = max(batch.rows for batch in [*kept, *extras.values()])
-    response = values[formula.response].spread(rows)
+    response = values[frame.formula.response].spread(rows)
+    context.fail(response.sizes == 0, "there are no complete observations")
     for name, value in extras.items():
         if not value.ndim:
             context.fail(np.isnan(value.data), f"{name} is missing")
-            repeated = value.spread(rows).data[:, np.newaxis].repeat(width, axis=1)
+            repeated = value.spread(rows).data[:, np.newaxis].repeat(response.shape[0], axis=1)
             vectors[name] = value.like(repeated, response.lengths)
-    context.fail(response.sizes == 0, "there are no complete observations")
-    check_levels(layout, values, context, all_occur=True)
-    for name, levels in layout.codings.items():
-        context.fail(isinstance(levels, tuple) and len(levels) < 2, f"{name} has only one level")
-    names = tuple(layout.columns) or ("Intercept",)
-    spread = {name: vector.spread(rows) for name, vector in vectors.items()}
-    estimates = fitter(
-        Sample(names, layout.design(values, width, names), response, spread), context
-    )
-    vectors_given = Lazy(lambda: {"response": frame.values[formula.response], **extras})
-    return Model(estimates, formula, layout, frame.unsettled, frame.variables, vectors_given)
+    return values, response, {name: vector.spread(rows) for name, vector in vectors.items()}
 
 
 def _coding(name: str, frame: Frame) -> Coding:

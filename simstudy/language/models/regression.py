@@ -37,7 +37,7 @@ def ols(
     cov: Covariance | None = None,
     cluster: Batch | None = None,
     context: Context,
-) -> Fit:
+) -> Value:
     """Linear regression by least squares, as R's `lm`.
 
     The names in the formula are the study's variables, or the columns of `data`. `weights` are
@@ -72,7 +72,7 @@ def glm(
     cov: Covariance | None = None,
     cluster: Batch | None = None,
     context: Context,
-) -> Fit:
+) -> Value:
     """A generalized linear model with Wald tests and intervals, as R's `glm`.
 
     The links are `"logit"`, `"probit"`, `"cloglog"`, `"log"` and `"identity"` for the binomial
@@ -108,7 +108,7 @@ def cox(
     offset: Numeric | None = None,
     ties: Literal["efron", "breslow"] = "efron",
     context: Context,
-) -> Fit:
+) -> Value:
     """Cox's proportional hazards model, as R's `coxph`. The terms are log hazard ratios.
 
     `event` is true where the time ended in the event, and false where it was censored. Without it
@@ -138,7 +138,7 @@ def survival_regression(
     data: DataArgument = None,
     *,
     context: Context,
-) -> Fit:
+) -> Value:
     """A proportional hazards model with the cumulative hazard `exp(terms) * time ** shape`.
 
     The terms are log hazard ratios: R's `survreg` reports minus those times its scale, which is
