@@ -51,8 +51,8 @@ class Design:
         self._constants |= datasets | _columns(datasets)
         names = [*self.factors, *study.parameters, *datasets, *study.data, *settings]
         columns = {name: data for name, data in datasets.items() if data is not VOID}
-        vocabulary = Vocabulary(dict.fromkeys(names), columns, functions, _definitions(study))
-        self.lines = compile_lines(study, vocabulary, problems)
+        self.vocabulary = Vocabulary(dict.fromkeys(names), columns, functions, _definitions(study))
+        self.lines = compile_lines(study, self.vocabulary, problems)
         self.applies = {name: _applies(study, name, problems) for name in study.methods}
         self.measures = _measures(study, problems)
         self._programs, self._variant = self._compile_variants(problems)
