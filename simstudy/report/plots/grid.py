@@ -1,7 +1,7 @@
 """Cells by their factors, method, target and measure: what a picture spreads over its parts."""
 
-import json
 import math
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,7 +12,7 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.values import row_groups
 from simstudy.store.arrow import level_label
-from simstudy.study.model import Level, Scenarios
+from simstudy.study.model import Factor, Level, Scenarios
 
 METHOD, TARGET, MEASURE = "method", "target", "measure"
 
@@ -148,10 +148,9 @@ class Grid:
         name = max(names, key=lambda name: len(self.present(name)))
         level = self[name].levels[self.present(name)[-1]]
         if name in (METHOD, TARGET, MEASURE):
-            return f"--{name} '{level}'"
-        if isinstance(level, tuple):
-            return f"--where 'all({name} == {json.dumps(level)})'"
-        return f"--where '{name} == {json.dumps(level) if isinstance(level, str) else level}'"
+            return f"--{name} {shlex.quote(str(level))}"
+        alone = Scenarios((Factor(name, (level,)),), np.zeros((1, 1), np.int64))
+        return f"--where {shlex.quote(alone.condition(0))}"
 
     def at_most(self, most: int, names: Sequence[str], noun: str) -> None:
         """Refuse a picture with too many of something to be read."""

@@ -72,6 +72,6 @@ KINDS: dict[str, Kind] = {}
 
 def kind(draw: Drawing) -> Drawing:
     """Make a function a kind of picture, under its own name."""
-    name = draw.__name__.replace("_", "-")
+    name = draw.__name__.rstrip("_").replace("_", "-")
     KINDS[name] = Kind(name, draw)
     return draw

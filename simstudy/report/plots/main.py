@@ -6,10 +6,10 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-import simstudy.report.plots.choice  # noqa: F401 (fills KINDS)
 from simstudy.core.errors import InputError, unknown
+from simstudy.report.plots import data, intervals, points, replicates, resampling  # noqa: F401
 from simstudy.report.plots.choice import draw_performance
-from simstudy.report.plots.grid import MEASURE, METHOD
+from simstudy.report.plots.grid import MEASURE, METHOD, TARGET
 from simstudy.report.plots.kinds import KINDS, Subset
 from simstudy.report.plots.measured import Measures, measure_title
 from simstudy.report.plots.style import MOST_COLOURS, styled
@@ -35,6 +35,8 @@ def plot(
     given |= {name: _listed(given[name]) for name in _LISTS if name in given}
     if given.get("scale", "log") not in _SCALES:
         raise InputError(f"--scale: {unknown('scale', given['scale'], _SCALES)}")
+    if given.get("count", 1) < 1:
+        raise InputError(f"--count must be at least 1, not {given['count']}")
     kind = kind or _implied_kind(run, given)
     if kind not in KINDS:
         raise InputError(f"--kind: {unknown('kind', kind, KINDS)}")
@@ -66,6 +68,10 @@ def _main_figure(measures: Measures, name: str) -> Figure:
 
 
 def _implied_kind(run: StoredRun, options: dict[str, Any]) -> str:
+    """Factors on the axes ask for measures, and other expressions for data."""
+    factors = [*run.layout.factor_names, METHOD, TARGET]
+    if "measure" not in options and any(options.get(side, METHOD) not in factors for side in "xy"):
+        return "scatter" if "y" in options else "predictive" if "observed" in options else "sample"
     if "y" in options:
         return "heatmap"
     return "curve" if options.keys() & {"x", "colour", "facet"} else "performance"

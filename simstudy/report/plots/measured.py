@@ -68,7 +68,7 @@ class Measures:
         ideal = np.full(len(grid), np.nan)
         for code, name in enumerate(order):
             rows = measure.codes == code
-            ideal[rows] = _ideal(name, layout, results.scenario[rows])
+            ideal[rows] = ideal_of(name, layout, results.scenario[rows])
         grid = grid.take(subset.scenarios()[results.scenario] & (measure.codes >= 0))
         if not len(grid):
             raise InputError(f"--where: no scenario with {subset.where} has this measure")
@@ -152,7 +152,8 @@ def _by_interest(names: Sequence[str], layout: Layout) -> list[str]:
     return list(dict.fromkeys([*leading, *names]))
 
 
-def _ideal(name: str, layout: Layout, scenarios: Ints) -> Floats | float:
+def ideal_of(name: str, layout: Layout, scenarios: Ints) -> Floats | float:
+    """The nominal level of a measure, or 0 where that is its ideal, or else `nan`."""
     if name in COVERAGES:
         return layout.nominal("confidence", scenarios)
     if name in ("truth_below", "truth_above"):

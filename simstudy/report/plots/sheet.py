@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.report.numbers import counted
+from simstudy.report.plots.scales import Side
 from simstudy.report.plots.style import MUTED, styled, text
 from simstudy.store.files import write_file
 
@@ -52,6 +55,8 @@ class Sheet:
         self.axes = [self.figure.add_subplot(places[place]) for place in range(panels)]
         self._keys: dict[str, Artist] = {}
         self._notes: dict[str, None] = {}
+        self._tallies: Counter[tuple[str, str]] = Counter()
+        self._grounded: list[Axes] = []
         self._margin = 0.0
         self.legend_title = ""
 
@@ -61,6 +66,14 @@ class Sheet:
 
     def note(self, *sentences: str) -> None:
         self._notes |= dict.fromkeys(filter(None, sentences))
+
+    def tally(self, sentence: str, count: int, noun: str = "replicate") -> None:
+        """Add to a count over all panels, which a note gives unless it stays 0."""
+        self._tallies[sentence, noun] += count
+
+    def rest_on_zero(self, axes: Axes) -> None:
+        """Start the y axis at 0, once all that decides its top is drawn."""
+        self._grounded.append(axes)
 
     def widen(self, letters: int) -> None:
         """Make room for long labels beside the panels."""
@@ -78,14 +91,19 @@ class Sheet:
             if y and place % self.columns == 0:
                 axes.set_ylabel(text(y, 30, 2))
 
-    def share(self, axis: str, groups: Sequence[Hashable] | None = None) -> None:
+    def share(self, axis: Side, groups: Sequence[Hashable] | None = None) -> None:
         """Give one range to the panels of each group, or to all."""
         leaders: dict[Hashable, Axes] = {}
         for axes, group in zip(self.axes, groups or [0] * len(self.axes), strict=True):
             if (leader := leaders.setdefault(group, axes)) is not axes:
                 getattr(axes, f"share{axis}")(leader)
+                leader.autoscale(axis=axis)
 
     def finish(self) -> Figure:
+        for (sentence, noun), count in (+self._tallies).items():
+            self.note(sentence.format(counted(count, noun)))
+        for axes in self._grounded:
+            axes.set_ylim(bottom=0)
         labels = [text(label, 28, 2) for label in self._keys]
         longest = max((len(line) for label in labels for line in label.split("\n")), default=0)
         width = self._width + self._margin + (0.6 + longest / _LETTERS_PER_INCH if labels else 0)

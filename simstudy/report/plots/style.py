@@ -86,6 +86,7 @@ class Pen:
 
 NOMINAL = Pen(MUTED, "", "--")
 TRUTH = Pen(INK, "", "--")
+DATA = Pen("#4C6A85")  # no method has this colour
 
 
 def pen_at(place: int) -> Pen:

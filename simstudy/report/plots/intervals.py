@@ -1,0 +1,121 @@
+"""The confidence intervals of single replicates."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.errors import InputError
+from simstudy.report.plots.grid import TARGET, Grid
+from simstudy.report.plots.kinds import Subset, kind
+from simstudy.report.plots.marks import bulk, say_empty
+from simstudy.report.plots.sheet import Sheet
+from simstudy.report.plots.stored import Draws, Stored, pen_of
+from simstudy.report.plots.style import INK, NOMINAL, TRUTH, Pen
+
+_LIMITS = ("lower", "upper")
+_MOST_INTERVALS = 1000
+_ZIP_LINES = 500
+_MISS = Pen(INK, "")
+
+
+@kind
+def intervals(subset: Subset, *, count: int = 100) -> Sheet:
+    """The first 100 intervals, with those that miss the truth marked."""
+    if count > _MOST_INTERVALS:
+        raise InputError(f"--count: at most {_MOST_INTERVALS} intervals fit. Try --kind zip")
+    stored = Stored.having(subset, *_LIMITS)
+    stored.require_sequence("intervals")
+    names = stored.grid.varying()
+    count = min(count, subset.run.layout.replicates)
+    stored, sheet, panels = stored.panels(f"The first {count} intervals", names, (3.0, 3.2))
+    for axes, cell in zip(sheet.axes, panels, strict=True):
+        if not len(draws := stored.read(cell, _LIMITS, sheet, count)):
+            say_empty(axes)
+            continue
+        thickness = min(3, 130 / count)
+        _draw(sheet, axes, cell, draws, np.arange(len(draws)), draws.numbers * 1.0, thickness)
+        axes.set_ylim(count, -1)
+        if draws.truth is not None:
+            missed = f"{_misses(draws).sum()} of {len(draws)} miss"
+            sheet.name(axes, ": ".join(filter(None, [cell.describe(names), missed])))
+    sheet.label(y="Replicate")
+    _share_ranges(sheet, stored, panels)
+    return sheet
+
+
+@kind
+def zip_(subset: Subset) -> Sheet:
+    """All intervals, ranked by how nearly they miss the truth: the misses gather at the top."""
+    reader = subset.run.reader
+    stored = Stored.of(
+        subset,
+        lambda *output: reader.fields(*output) >= {*_LIMITS} and "truth" in reader.columns(*output),
+        "an interval and has a truth",
+    )
+    names = stored.grid.varying()
+    stored, sheet, panels = stored.panels(
+        "Intervals, ranked by nearness to missing", names, (3, 2.8)
+    )
+    centiles = (np.arange(_ZIP_LINES) + 0.5) / _ZIP_LINES
+    for axes, cell in zip(sheet.axes, panels, strict=True):
+        draws = stored.read(cell, _LIMITS, sheet)
+        if not len(draws) or draws.truth is None:
+            say_empty(axes)
+            continue
+        misses = _misses(draws)
+        order = np.lexsort((_nearness(draws, draws.truth), misses))
+        picked = order[np.searchsorted(draws.weights[order].cumsum()[:-1], centiles)]
+        _draw(sheet, axes, cell, draws, picked, 100 * centiles, 0.6)
+        nominal = subset.run.layout.nominal("confidence", stored.place(cell)[2])[0]
+        axes.axhline(100 * nominal, color=NOMINAL.colour, linestyle=":", linewidth=1.2)
+        sheet.key("nominal coverage", Pen(NOMINAL.colour, "", ":").key())
+        axes.set_ylim(0, 100)
+        covered = f"{draws.weights[~misses].sum():.1%} cover"
+        sheet.name(axes, ": ".join(filter(None, [cell.describe(names), covered])))
+    sheet.label(y="Centile")
+    _share_ranges(sheet, stored, panels)
+    return sheet
+
+
+def _misses(draws: Draws) -> Bools:
+    if draws.truth is None:
+        return np.zeros(len(draws), bool)
+    return np.asarray((draws.fields["lower"] > draws.truth) | (draws.fields["upper"] < draws.truth))
+
+
+def _nearness(draws: Draws, truth: Floats) -> Floats:
+    """The truth's distance from the middle in half-widths, which ranks as |z| does.
+
+    One-sided intervals rank by how far their one limit has passed the truth.
+    """
+    lower, upper = draws.fields["lower"] - truth, draws.fields["upper"] - truth
+    bounded = np.isfinite(upper - lower) & (upper > lower)
+    return np.where(bounded, abs(lower + upper) / (upper - lower), np.maximum(lower, -upper))
+
+
+def _draw(
+    sheet: Sheet, axes: Axes, cell: Grid, draws: Draws, picked: Ints, at: Floats, thickness: float
+) -> None:
+    """Where the truth varies by replicate, it is taken from each interval."""
+    truth = draws.fixed_truth
+    varies = draws.truth is not None and truth is None
+    shift = draws.truth[picked] if draws.truth is not None and varies else 0
+    limits = np.array([draws.fields[name][picked] - shift for name in _LIMITS])
+    low, high = bulk(limits.ravel(), reach=2)
+    margin = 0.05 * (high - low) or 0.5
+    lower, upper = np.clip(limits, low - margin, high + margin)
+    if ((limits < low - margin) | (limits > high + margin)).any():
+        sheet.note("Very long intervals are cut short.")
+    misses = _misses(draws)[picked]
+    for rows, colour in ((~misses, (pen_of(cell).colour, 0.55)), (misses, _MISS.colour)):
+        axes.hlines(at[rows], lower[rows], upper[rows], [colour], lw=thickness, capstyle="round")
+    if draws.truth is not None:
+        axes.axvline(truth or 0, linewidth=1, **TRUTH.line)
+        sheet.key("misses", _MISS.key())
+        sheet.key("truth", TRUTH.key())
+    axes.set_xlabel("Interval minus the truth" if varies else "Interval")
+    axes.grid(False, axis="y")
+
+
+def _share_ranges(sheet: Sheet, stored: Stored, panels: list[Grid]) -> None:
+    sheet.share("x", [cell.describe([*stored.grid.factors, TARGET]) for cell in panels])
