@@ -148,14 +148,14 @@ def check_keys(config: Config, problems: Problems) -> StudyKeys:
     except ValidationError as error:
         mistakes = error.errors()
     for mistake in mistakes:
-        problems.add(".".join(map(str, mistake["loc"])), _word(mistake))
+        problems.add(".".join(map(str, mistake["loc"])), word_mistake(mistake))
         given.pop(str(mistake["loc"][0]), None)
     return StudyKeys.model_validate(given)
 
 
-def _word(mistake: Any) -> str:
-    *parents, key = mistake["loc"]
+def word_mistake(mistake: Any) -> str:
     if mistake["type"] == "extra_forbidden":
+        *parents, key = mistake["loc"]
         return unknown("key", key, (ReferenceKeys if parents else StudyKeys).model_fields)
     if mistake["type"] == "missing":
         return "this key is required"

@@ -93,7 +93,8 @@ class Cluster(Backend):
         name = f"simstudy-{uuid.uuid4().hex}"
         parcel = pickle.dumps(Parcel.of(prepared, shared_disk=False), pickle.HIGHEST_PROTOCOL)
         expected = environment(prepared.code.imported_files().distributions)
-        client.register_plugin(plugins.Janitor(name, client.id), name)
+        if launcher.outlives_run:
+            client.register_plugin(plugins.Janitor(name, client.id), name)
         client.register_plugin(plugins.StudyPlugin(parcel, expected), name)
         self._task = plugins.task_for(name)
         self._executor = client.get_executor(pure=False)

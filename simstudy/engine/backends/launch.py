@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ _LOG_CHARACTERS = 2000
 
 class Launcher:
     """A cluster whose workers somebody else starts."""
+
+    outlives_run = True
 
     def __init__(self, address: str, security: object = None) -> None:
         self.address = address
@@ -64,6 +66,8 @@ def local_cluster(jobs: int, dashboard_port: int | None) -> Iterator[Launcher]:
 
 class _LocalWorkers(Launcher):
     """Plain commands: Dask's own way would run a user's script again in every worker."""
+
+    outlives_run = False
 
     def __init__(self, address: str, scratch: Path) -> None:
         super().__init__(address)
@@ -128,13 +132,18 @@ def slurm_cluster(settings: Mapping[str, Any], workers: int | None) -> Iterator[
         raise InputError(f"{error}: pip install 'simstudy[dask]'") from None
     except (ValueError, TypeError, OSError, RuntimeError) as error:
         raise InputError(f"backend: {error}") from None
-    with cluster:
+    try:
         launcher = _SlurmJobs(cluster, jobs, options.get("log_directory", "slurm-*.out"))
         launcher.submit()
         yield launcher
+    finally:
+        with suppress(AssertionError, RuntimeError):  # it objects to jobs that Slurm refused
+            cluster.close()
 
 
 class _SlurmJobs(Launcher):
+    outlives_run = False
+
     def __init__(self, cluster: Any, jobs: int, logs: str) -> None:
         super().__init__(cluster.scheduler_address, cluster.security)
         self._cluster = cluster

@@ -4,11 +4,10 @@ It travels as code and imports simstudy late, so that the scheduler needs no sim
 worker with none or another can say so.
 """
 
-import asyncio
 import pickle
 import tempfile
 import threading
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +71,11 @@ class Janitor(SchedulerPlugin):
     def remove_client(self, scheduler: Any, client: str) -> None:
         if client == self._client:
             scheduler.remove_plugin(self.name)
-            if self.name in scheduler.worker_plugins:
-                removal = scheduler.unregister_worker_plugin(None, self.name)
-                scheduler.loop.add_callback(asyncio.ensure_future, removal)
+            scheduler.loop.add_callback(self._remove_study, scheduler)
+
+    async def _remove_study(self, scheduler: Any) -> None:
+        with suppress(ValueError, OSError):  # it never got there, or a worker has just left
+            await scheduler.unregister_worker_plugin(None, self.name)
 
 
 def task_for(name: str) -> Any:

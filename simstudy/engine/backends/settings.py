@@ -1,17 +1,27 @@
 """The settings of the cluster backends. Those that are not ours go to dask-jobqueue."""
 
 import inspect
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from simstudy.core.errors import Problems, unknown
-from simstudy.study.schema import Names, Seconds
+from simstudy.study.schema import Names, Seconds, word_mistake
 
+
+def _address(text: str) -> str:
+    match = re.fullmatch(r"(?:(?:tcp|tls|ws|wss)://)?[^\s/]+:(\d{1,5})/?", text)
+    if not match or int(match[1]) > 65535:
+        raise ValueError("it must read like tcp://host:8786")
+    return text.rstrip("/")
+
+
+_Address = Annotated[str, AfterValidator(_address)]
 _Count = Annotated[int, Field(ge=1, strict=True)]
 _TYPES: dict[str, dict[str, Any]] = {
-    "dask": {"address": str, "dashboard_port": Annotated[int, Field(ge=0, le=65535)]},
+    "dask": {"address": _Address, "dashboard_port": Annotated[int, Field(ge=0, le=65535)]},
     "slurm": {
         **dict.fromkeys(["jobs", "cores", "processes"], _Count),
         **dict.fromkeys(
@@ -46,8 +56,7 @@ def checked_settings(kind: str, given: Mapping[str, Any], problems: Problems) ->
             try:
                 settings[key] = TypeAdapter(types[key]).validate_python(value)
             except ValidationError as error:
-                rule = error.errors()[0]["msg"].replace("Input should", "it must")
-                problems.add(f"backend.{key}", f"{rule}, not {value!r}")
+                problems.add(f"backend.{key}", word_mistake(error.errors()[0]))
     return settings
 
 
