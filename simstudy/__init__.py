@@ -10,15 +10,18 @@ if TYPE_CHECKING:
     from simstudy.api.analysis import analyze
     from simstudy.api.planning import Plan, plan
     from simstudy.api.runs import Run, load, run
+    from simstudy.api.solving import Solution, solve
 
 # Loaded on first use, so that `--help` and the user's own modules start quickly.
 _MODULE_OF = {
     "Plan": "planning",
     "Run": "runs",
+    "Solution": "solving",
     "analyze": "analysis",
     "load": "runs",
     "plan": "planning",
     "run": "runs",
+    "solve": "solving",
 }
 
 __all__ = [
@@ -27,10 +30,12 @@ __all__ = [
     "Run",
     "RunError",
     "SimstudyError",
+    "Solution",
     "analyze",
     "load",
     "plan",
     "run",
+    "solve",
     "vectorized",
 ]
 

@@ -1,11 +1,11 @@
 """Replicates computed and measured in memory, for questions that come before a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.core.arrays import Ints
+from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Worker
 from simstudy.measures.cells import Cells
@@ -24,6 +24,7 @@ class Trial:
     target: str
     scenarios: Ints
     cells: Cells
+    columns: Mapping[str, Floats]
 
 
 def blocks_of(worker: Worker, span: Span) -> list[Block]:
@@ -47,35 +48,44 @@ def try_span(worker: Worker, layout: Layout, span: Span, measure: Measure) -> li
     outputs: dict[tuple[str, str], list[Block]] = {}
     for block in blocks_of(worker, span):
         outputs.setdefault((block.method, block.target), []).append(block)
-    found = {key: _cells(layout, span, blocks, measure) for key, blocks in outputs.items()}
+    placed = {key: _placed(span, blocks) for key, blocks in outputs.items()}
+    found = {key: _cells(layout, span, *arrays, measure) for key, arrays in placed.items()}
     trials = []
     for (method, target), cells in found.items():
         baseline = found.get((layout.baseline, target)) or found.get((layout.baseline, ""))
         if cells is not None and (baseline or not measure.needs_baseline):
-            trials.append(Trial(method, target, span.scenarios, replace(cells, baseline=baseline)))
+            columns = placed[method, target][0]
+            cells = replace(cells, baseline=baseline)
+            trials.append(Trial(method, target, span.scenarios, cells, columns))
     return trials
 
 
-def _cells(layout: Layout, span: Span, blocks: Sequence[Block], measure: Measure) -> Cells | None:
-    given = {name for block in blocks for name in block.columns}
-    columns = {field: layout.column_of(field) for field in measure.fields}
-    if not given.issuperset([*columns.values(), *["truth"] * measure.needs_truth]):
-        return None
+def _placed(span: Span, blocks: Sequence[Block]) -> tuple[dict[str, Floats], Bools]:
+    """Each column, and the failures, shaped (scenarios, replicates)."""
     shape = (len(span.scenarios), span.stop)
-    wanted = given & {*columns.values(), "truth", "weight"}
-    arrays, failed = {name: np.full(shape, np.nan) for name in wanted}, np.ones(shape, bool)
+    names = {name for block in blocks for name in block.columns}
+    columns, failed = {name: np.full(shape, np.nan) for name in names}, np.ones(shape, bool)
     for block in blocks:
         rows = np.searchsorted(span.scenarios, block.ranges.scenarios).repeat(block.ranges.counts)
         places = rows, block.ranges.replicates()
         failed[places] = False if block.errors is None else block.errors.astype(bool)
-        for name in wanted & block.columns.keys():
-            arrays[name][places] = block.columns[name]
+        for name, values in block.columns.items():
+            columns[name][places] = values
+    return columns, failed
+
+
+def _cells(
+    layout: Layout, span: Span, columns: Mapping[str, Floats], failed: Bools, measure: Measure
+) -> Cells | None:
+    names = {field: layout.column_of(field) for field in measure.fields}
+    if {*names.values(), *["truth"] * measure.needs_truth} - columns.keys():
+        return None
     return Cells(
-        {field: arrays[name] for field, name in columns.items()},
-        arrays.get("truth"),
+        {field: columns[name] for field, name in names.items()},
+        columns.get("truth"),
         failed,
         layout.nominal("significance", span.scenarios),
         layout.nominal("confidence", span.scenarios),
-        weights=arrays.get("weight"),
+        weights=columns.get("weight"),
         proportion_interval=layout.proportion_interval,
     )

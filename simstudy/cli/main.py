@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from simstudy.cli import analyze, catalog, plan, plot, replay, report, run, summary
+from simstudy.cli import analyze, catalog, plan, plot, replay, report, run, solve, summary
 from simstudy.core.errors import InputError, SimstudyError
 from simstudy.engine.stopping import Reason, Stopped
 
@@ -35,6 +35,7 @@ class _Commands(click.Group):
         plan.plan,
         summary.summary,
         replay.replay,
+        solve.solve,
         analyze.analyze,
         plot.plot,
         report.report,
