@@ -101,7 +101,8 @@ def _print_remarks(results: Results, style: str, most: int) -> None:
             message = one_line(tally.message)
             message = message[:_LONGEST_MESSAGE] + "..." * (len(message) > _LONGEST_MESSAGE)
             count = counted(tally.count, "replicate")
-            print_remark(f"  {one_line(tally.method)}, {count}: {message}", style, wrap=False)
+            print_remark(f"  {one_line(tally.method)}, {count}: {message}", style)
             print_remark(f"    {replay_command(results.run, tally)}", style, wrap=False)
-        if len(found) > most:
-            print_remark(f"  Other messages are in the replicates' `{kind}` column.", style)
+        if rest := found[most:]:
+            methods = counted(len({tally.method for tally in rest}), "method")
+            print_remark(f"  More, from {methods}, in the replicates' `{kind}` column.", style)

@@ -1,5 +1,6 @@
 """How every command shows a table, in any of five styles."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -58,7 +59,7 @@ def print_remark(text: str, style: str, wrap: bool = True) -> None:
     lines = [one_line(line) for line in text.split("\n")]
     if wrap:
         width = terminal_width()
-        lines = [part for line in lines for part in wrapped(line, width)]
+        lines = [part for line in lines for part in _indented(line, width)]
     write((f"{line}\n" for line in lines), sys.stdout if style == "table" else sys.stderr)
 
 
@@ -68,11 +69,18 @@ def terminal_width() -> int:
 
 def write(pieces: Iterable[str], stream: TextIO) -> None:
     """Write text. A reader that has left, as `head` does, is no error."""
+    if isinstance(stream, io.TextIOWrapper):  # Windows would encode a pipe in its code page
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         stream.writelines(pieces)
         stream.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _indented(line: str, width: int) -> list[str]:
+    indent = " " * (len(line) - len(line.lstrip(" ")))
+    return [indent + part for part in wrapped(line.lstrip(" "), width - len(indent))]
 
 
 def _pieces(
