@@ -97,7 +97,6 @@ def jackknife(
     rows: Names = None,
     samples: Names = None,
     null: Annotated[Number, FINITE] | float = 0,
-    strata: Grouping = None,
     cluster: Grouping = None,
     fixed: Names = None,
     alternative: Alternative = "two-sided",
@@ -107,10 +106,10 @@ def jackknife(
     """The standard error and bias of any estimate, from leaving out one row or cluster at a time.
 
     The arguments are those of `bootstrap`. The interval and the test are Student's, around the
-    estimate itself, with one degree of freedom for each row or cluster less one for each sample
-    or stratum. The jackknife does not suit the median and other quantiles.
+    estimate itself, with one degree of freedom for each row or cluster less one for each sample.
+    The jackknife does not suit the median and other quantiles.
     """
-    rebinding, data = prepare_samples(expr, rows, samples, strata, cluster, fixed, context)
+    rebinding, data = prepare_samples(expr, rows, samples, None, cluster, fixed, context)
     estimate, statistic = observe(rebinding, "estimate", context), rebinding.statistic(data.data)
 
     def build(target: int, fields: Mapping[str, Floats]) -> Result:

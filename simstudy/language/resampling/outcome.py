@@ -73,9 +73,9 @@ def observe(rebinding: Rebinding, field: str, context: Context) -> Floats:
     if rebinding.expr.observed is VOID:
         raise Unavailable
     values = rebinding.observed(field)
-    context.fail(np.isnan(values).all(axis=0), f"the {field} is missing")
+    context.fail(np.asarray(np.isnan(values).all(axis=0)), f"the {field} is missing")
     if field == "estimate":
-        context.fail(~np.isfinite(values).any(axis=0), "the estimate is infinite")
+        context.fail(np.asarray(~np.isfinite(values).any(axis=0)), "the estimate is infinite")
         values[np.isinf(values)] = np.nan
     return values
 

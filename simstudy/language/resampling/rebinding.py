@@ -26,6 +26,14 @@ class ResampleScope(InnerScope):
 
     given: frozenset[str] = frozenset()
 
+    def mistake(self, key: str, message: str, faults: Faults) -> None:
+        """The expression was sound on the data, so the usual cause is a change in length."""
+        advice = (
+            "Resamples differ in length from the data if there are clusters, or if rows are left "
+            'out: by the jackknife and by the default interval="bca", but not by "bc"'
+        )
+        super().mistake(key, f"in a resample: {message}. {advice}", faults)
+
 
 @dataclass(frozen=True, eq=False)
 class Rebinding:

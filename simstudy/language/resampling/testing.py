@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.parameters import Number
+from simstudy.core.parameters import FINITE, Number
 from simstudy.core.registry import register
 from simstudy.core.result import Extreme, Result
-from simstudy.core.values import Value
+from simstudy.core.values import Value, as_batch, take
 from simstudy.language.calls import Call
 from simstudy.language.nodes import Name
 from simstudy.language.resampling import variables
@@ -21,6 +22,7 @@ from simstudy.language.resampling.outcome import Count, conclude, observe, resam
 from simstudy.language.resampling.quoting import Expression, Listed, Names, Quoted, Redraw
 from simstudy.language.resampling.rebinding import Rebinding
 from simstudy.language.resampling.sampling import check_rows
+from simstudy.language.scope import Node
 from simstudy.methods.resampling.blocks import (
     Block,
     Evaluation,
@@ -34,6 +36,9 @@ from simstudy.methods.resampling.significance import tail_test
 from simstudy.methods.resampling.ties import offsets
 from simstudy.streams.address import Streams
 
+#: The arguments in which tests take a null value, with the value that means no difference.
+_NEUTRAL = {"mu": 0, "null": 0, "ratio": 1}
+
 
 @register("resampling", "permutation_test(t_test(x, y), pool=[x, y], resamples=199)", costly=True)
 @resampling
@@ -44,7 +49,7 @@ def permutation_test(
     flip: Names = None,
     resamples: Count = 9999,
     alternative: Extreme | None = None,
-    null: Number | None = None,
+    null: Annotated[Number, FINITE] | None = None,
     *,
     context: Context,
     streams: Streams,
@@ -70,7 +75,7 @@ def permutation_test(
     rebinding = Rebinding(expr, frozenset([*listed.variables, *data]))
     variables.refuse_unused(rebinding)
     observed = observe(rebinding, "statistic", context)
-    shift = _shift(rebinding, way, listed, null, context)
+    shift = _shift(expr, way, listed, null, context)
     statistic, data, offset = _complete_data(rebinding, data, way == "pool")
     rearranger = Rearranger(data, streams.states(), resamples, shift)
     offset = np.where(rearranger.changes_nothing(way), np.inf, offset)
@@ -165,40 +170,45 @@ def _listed_data(expr: Quoted, way: str, listed: Listed, context: Context) -> Va
     return dict(zip(data, same_kind(list(data.values())), strict=True))
 
 
-def _shift(
-    rebinding: Rebinding, way: str, listed: Listed, null: Floats | None, context: Context
-) -> Floats:
+def _shift(expr: Quoted, way: str, listed: Listed, null: Floats | None, context: Context) -> Floats:
     """The centre of the signs, or how far the null hypothesis moves the first pooled sample."""
     if null is not None:
         if way == "shuffle":
             raise InputError("null= goes with pool= and flip=. Shuffling tests for no association")
-        context.reject(~np.isfinite(null), "null must be finite")
+        context.fail(np.isnan(null), "null is missing")
         return null
-    call, stated = _root(rebinding), next(iter(rebinding.results.values())).null
-    slots = {slot.name: slot.node for slot in call.slots} if call else {}
-    if stated is None or call is None or slots.keys().isdisjoint({"mu", "null", "ratio"}):
+    arguments = _arguments_of_test(expr)
+    name = next((name for name in _NEUTRAL if name in arguments), None)
+    if name is None:
         return np.zeros(context.rows)
-    moved = [node.name if isinstance(node, Name) else None for node in map(slots.get, "xy")]
-    pair = list(listed.variables)
-    sign = (
-        1 if moved == pair or (way == "flip" and moved == [*pair, None]) else -(moved == pair[::-1])
+    stated = as_batch(take(expr.scope.outcome(arguments[name]).value, expr.rows)).data
+    samples = [arguments[sample] for sample in ("x", "y") if sample in arguments]
+    tested = [node.name if isinstance(node, Name) else "" for node in samples]
+    moved = list(listed.variables)
+    is_shift = name == "mu" and len(moved) == {"pool": 2, "flip": 1}.get(way)
+    if is_shift and tested in (moved, moved[::-1]):
+        return np.full(context.rows, stated if tested == moved else -stated)
+    problem = (
+        f"{way}= cannot tell how the null value {name}= moves the data. "
+        "Move them on a line of their own, and test for no difference"
     )
-    if "mu" in slots and way != "shuffle" and sign and (way == "pool") == (len(pair) == 2):
-        return np.full(context.rows, sign * stated)
-    context.reject(
-        stated != (1 if "ratio" in slots else 0),
-        f"{way}= cannot tell how the null value of {call.function.name} moves the data. "
-        "Move the data on a line of their own and test for no difference, or give null=",
-    )
+    varying = frozenset([name] if expr.scope.varies(arguments[name]) else [])
+    replace(context, varying=varying).reject(stated != _NEUTRAL[name], problem)
     return np.zeros(context.rows)
 
 
-def _root(rebinding: Rebinding) -> Call | None:
-    """The call that gives the expression's value, maybe on another line."""
-    node, lines = rebinding.expr.node, rebinding.expr.scope.setting.variables
-    while isinstance(node, Name) and node.name in lines:
-        node = lines[node.name].node
-    return node if isinstance(node, Call) else None
+def _arguments_of_test(expr: Quoted) -> dict[str, Node]:
+    """Those of the test whose result or field the expression is, maybe on another line."""
+    node, lines = expr.node, expr.scope.setting.variables
+    while True:
+        if isinstance(node, Call) and node.function.group == "test":
+            return {slot.name: slot.node for slot in node.slots}
+        if isinstance(node, Name) and node.name in lines:
+            node = lines[node.name].node
+        elif len(node.children) == 1:
+            node = node.children[0]
+        else:
+            return {}
 
 
 def _complete_data(

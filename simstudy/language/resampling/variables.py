@@ -8,7 +8,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language import indexing
-from simstudy.language.nodes import Elementwise, Operation
+from simstudy.language.nodes import Elementwise, Name, Operation
 from simstudy.language.resampling.quoting import Quoted, walk
 from simstudy.language.resampling.rebinding import Rebinding, given_above, value_of
 from simstudy.language.resampling.roles import calls_in, draws_data
@@ -123,7 +123,7 @@ def _picks_by_row(node: Node, expr: Quoted, selector: str, picked: str) -> bool:
     lines = expr.scope.setting.variables
 
     def keeps_rows(part: Node) -> bool:
-        name = getattr(part, "name", None)
+        name = part.name if isinstance(part, Name) else ""
         if name in lines and name not in (selector, picked) and not draws_data(lines[name].node):
             return keeps_rows(lines[name].node)
         is_summary = getattr(getattr(part, "function", None), "group", "") in ("statistic", "test")

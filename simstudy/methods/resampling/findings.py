@@ -61,7 +61,7 @@ class Findings:
     def report(self, collector: Collector, lost: Bools) -> None:
         """Tell of the trouble in resamples. A replicate fails if all its targets are `lost`."""
         trouble = collector.trouble
-        hopeless = lost.any(axis=0) & (lost | ~self._known).all(axis=0)
+        hopeless = np.asarray(lost.any(axis=0) & (lost | ~self._known).all(axis=0))
         if hopeless.any():
             causes = [None] * trouble.rows if trouble.errors is None else trouble.errors
             messages = [f"resamples failed: {cause or 'the value is missing'}" for cause in causes]

@@ -90,12 +90,13 @@ class Rearranger:
         """Where all arrangements hold the same values, so that a statistic differs by rounding."""
         extents = [extent(value) for value in self.data.values()]
         if way == "shuffle":
-            return reduce(np.logical_and, (low == high for low, high in extents))
-        if way == "flip":
-            return reduce(np.logical_and, ((ends == self.null).all(axis=0) for ends in extents))
-        level = extents[0][0] - self.null
-        extents[0] = extents[0] - self.null
-        return reduce(np.logical_and, ((ends == level).all(axis=0) for ends in extents))
+            same = [low == high for low, high in extents]
+        elif way == "flip":
+            same = [end == self.null for ends in extents for end in ends]
+        else:
+            extents[0] = extents[0] - self.null
+            same = [end == extents[0][0] for ends in extents for end in ends]
+        return np.asarray(reduce(np.logical_and, same))
 
     @property
     def _lengths(self) -> list[Ints]:

@@ -38,7 +38,7 @@ def tile_of(size: int) -> int:
 
 
 def with_replacement(source: Batch, seeds: Words, block: Block) -> Batch:
-    """Resample a variable's rows. Variables with the same seeds and size keep their rows together."""
+    """Resample a variable's rows. Variables with the same seeds keep their rows together."""
     size, tile = source.shape[0], tile_of(source.shape[0])
     layout = seeds[block.rows], block.first, block.count
 

@@ -1,14 +1,15 @@
 """The data of a bootstrap or a jackknife, and their resamples."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from simstudy.core.arrays import Ints, Words
 from simstudy.core.batch import Batch
-from simstudy.core.values import Lazy
+from simstudy.core.values import Lazy, take
 from simstudy.methods.resampling.blocks import Block, Scheme, Variables, size_in, source_of
+from simstudy.methods.resampling.leave_out import LeftOut
 from simstudy.methods.resampling.replacement import tile_of, with_replacement
 from simstudy.methods.resampling.resampled import Picks, gather, picked
 from simstudy.methods.resampling.units import Units
@@ -69,37 +70,57 @@ class Samples:
 
     def jackknife(self, group: int) -> Scheme:
         """Leave out each unit of one group in turn."""
+        names = self.groups[group]
+        if CLUSTER in self.data:
+            return Scheme(self._without_cluster)
+
+        @lru_cache(maxsize=1)  # long data take many blocks
+        def prepared(rows: tuple[int, ...]) -> tuple[Ints, dict[str, LeftOut]]:
+            tables = {name: LeftOut(source_of(self.data[name], np.array(rows))) for name in names}
+            return take(self.units[group].members, np.array(rows)), tables
 
         def resample(block: Block) -> Variables:
-            names, units = self.groups[group], self.units[group].take(block.rows)
-            others = [name for name in self.data if name not in names]
-            values = {name: source_of(self.data[name], block.origin) for name in others}
-            if CLUSTER in self.data:
-                picks, _, lengths = units.in_turn(units.all_but_one(block))
-                return {name: self._ragged(name, block, picks, lengths) for name in names}
-            left_out = units.members[:, block.first : block.first + block.count]
-            left_out = np.broadcast_to(left_out, (len(block.rows), block.count)).reshape(-1, 1)
-            kept = np.arange(units.count[0] - 1, dtype=np.uint32)
-            rest = Lazy(lambda: kept + (kept >= left_out))
-            return values | {name: self._regular(name, block, rest, len(kept)) for name in names}
+            members, tables = prepared(tuple(block.rows.tolist()))
+            left_out = members[:, block.first : block.first + block.count]
+            left_out = np.broadcast_to(left_out, (len(block.rows), block.count))
+            kept = range(tables[names[0]].source.shape[0] - 1)
+            rest = Lazy(lambda: _skipping(len(kept), left_out))
+            others = {
+                n: source_of(v, block.origin) for n, v in self.data.items() if n not in tables
+            }
+            return others | {
+                name: picked(table.source, rest, block.size, kept, table.shortcuts(left_out))
+                for name, table in tables.items()
+            }
 
         return Scheme(resample)
+
+    def _without_cluster(self, block: Block) -> Variables:
+        units = self.units[0].take(block.rows)
+        others = _skipping(units.count[0] - 1, block.numbers() - 1).astype(np.int64)
+        picks, _, lengths = units.in_turn(others)
+        return {name: self._ragged(name, block, picks, lengths) for name in self.data}
 
     def _drawn_units(self, seeds: Words, block: Block) -> Variables:
         units = self.units[0].take(block.rows)
         chosen = units.drawn(seeds, block)
         if CLUSTER not in self.data:
-            placed = Lazy(lambda: units.in_place(chosen))
-            return {name: self._regular(name, block, placed, chosen.shape[1]) for name in self.data}
+            placed, places = Lazy(lambda: units.in_place(chosen)), range(chosen.shape[1])
+            sources = {name: value.take(block.rows) for name, value in self.data.items()}
+            return {n: picked(source, placed, block.size, places) for n, source in sources.items()}
         picks, replaced, lengths = units.in_turn(chosen)
         return {
             name: self._ragged(name, block, replaced if name in self.relabelled else picks, lengths)
             for name in self.data
         }
 
-    def _regular(self, name: str, block: Block, picks: Lazy[Picks], size: int) -> Batch:
-        return picked(self.data[name].take(block.rows), picks, block.size, range(size))
-
     def _ragged(self, name: str, block: Block, picks: Picks, lengths: Ints) -> Batch:
         source = self.data[name].take(block.rows)
         return source.like(gather(source, picks, range(picks.shape[1])), lengths)
+
+
+def _skipping(count: int, left_out: Ints) -> Picks:
+    """For each position left out, the first `count` of the others."""
+    kept = np.arange(count, dtype=np.uint32)
+    picks: Picks = kept + (kept >= left_out.reshape(-1, 1).astype(np.uint32))
+    return picks

@@ -5,8 +5,8 @@ from a table. Sums then come from tables over the bytes of the word.
 """
 
 import math
-from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +25,7 @@ _GUIDE_BITS = 13
 _SAFE_SHARE = 1e-3  # of the raw sum of squares: below it, the subtraction has lost three digits
 
 
-@dataclass(frozen=True, eq=False)
-class _Patterns:
+class _Patterns(NamedTuple):
     """The ways to share the chosen bits among the quarters.
 
     Attributes
@@ -47,8 +46,8 @@ class _Patterns:
 
 def random_subsets(size: int, chosen: int, seeds: Words, block: Block) -> Words:
     """For each resample, a uniformly random word with `chosen` of its low `size` bits set."""
-    parts = vars(_patterns(size, chosen)).values()
-    return _draw(*parts, _quarters_by_count(), seeds[block.rows], block.first, block.count)
+    layout = seeds[block.rows], block.first, block.count
+    return _draw(*_patterns(size, chosen), _quarters_by_count(), *layout)
 
 
 def subset_sums(source: Floats, subsets: Words, chosen: int, averaged: bool) -> Floats:
@@ -69,7 +68,7 @@ def dealt_orders(subsets: Words, chosen: int, orders: Picks) -> Picks:
     for row in range(len(orders)):
         marked, other = 0, chosen
         for place in range(orders.shape[1]):
-            bit = np.int64((subsets[row] >> np.uint64(orders[row, place])) & np.uint64(1))
+            bit = 1 if (subsets[row] >> np.uint64(orders[row, place])) & np.uint64(1) else 0
             picks[row, np.uint64(other + bit * (marked - other))] = orders[row, place]
             marked, other = marked + bit, other + 1 - bit
     return picks
@@ -85,7 +84,7 @@ def _quarters_by_count() -> NDArray[np.uint16]:
 @lru_cache(maxsize=256)
 def _patterns(size: int, chosen: int) -> _Patterns:
     widths = (size + np.arange(4)) // 4
-    counts = np.indices(widths[:3] + 1).reshape(3, -1).T
+    counts = np.indices((widths[:3] + 1).tolist()).reshape(3, -1).T
     counts = np.column_stack([counts, chosen - counts.sum(axis=1)])
     counts = counts[(counts[:, 3] >= 0) & (counts[:, 3] <= widths[3])]
     ways = np.array([[math.comb(w, k) for k in range(_QUARTER + 1)] for w in (*widths, _QUARTER)])
@@ -207,11 +206,12 @@ def _look_up(
 
 @kernel
 def _direct(source: Floats, own: int, subset: Word) -> tuple[float, float]:
-    seen, total, mean, squares = 0, 0.0, 0.0, 0.0
+    seen, total, anchor, mean, squares = 0, 0.0, 0.0, 0.0, 0.0
     for place in range(source.shape[1]):
         if (subset >> np.uint64(place)) & np.uint64(1):
-            value = source[own, place]
-            seen, total, gap = seen + 1, total + value, value - mean
+            anchor = anchor if seen else source[own, place]
+            value = source[own, place] - anchor
+            seen, total, gap = seen + 1, total + source[own, place], value - mean
             mean += gap / seen
             squares += gap * (value - mean)
     return total, squares

@@ -56,11 +56,6 @@ class Units:
         """For each unit in each resample, one from its stratum."""
         return _draw_in_strata(self.strata, seeds[block.rows], block.first, block.count)
 
-    def all_but_one(self, block: Block) -> Ints:
-        """For each resample, the units other than the one with its number."""
-        kept = np.arange(self.count[0] - 1)
-        return kept + (kept >= block.numbers()[:, np.newaxis] - 1)
-
     def in_place(self, chosen: Ints) -> Picks:
         """The rows of chosen units of one row each, where the units that they replace stood."""
         return _replace_rows(self.members, chosen)
