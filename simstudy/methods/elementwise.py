@@ -14,6 +14,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.kernel import kernel
 from simstudy.core.parameters import Numeric, Rule
 from simstudy.core.registry import register
+from simstudy.methods.logistic import expit
 
 _DIGITS = Rule("between -300 and 300", lambda values: np.abs(values) <= 300)
 
@@ -30,14 +31,6 @@ def _define(
 
     apply.__doc__ = summary
     register("helper", f"{name}({argument})", name=name, elementwise=True)(apply)
-
-
-def _expit(values: Floats) -> Floats:
-    """Unlike SciPy's, this uses NumPy's SIMD exponential."""
-    odds_against = np.negative(values)
-    np.exp(odds_against, out=odds_against)
-    odds_against += 1
-    return np.reciprocal(odds_against, out=odds_against)
 
 
 _define("exp", np.exp, "The exponential.")
@@ -59,7 +52,7 @@ _define("tanh", np.tanh, "The hyperbolic tangent.")
 _define("arcsinh", np.arcsinh, "The inverse hyperbolic sine.")
 _define("arctanh", np.arctanh, "The inverse hyperbolic tangent, which is Fisher's z.", "x / 10")
 _define("lgamma", special.gammaln, "The logarithm of the absolute gamma function.", "time")
-_define("expit", _expit, "The logistic function `1 / (1 + exp(-x))`.")
+_define("expit", expit, "The logistic function `1 / (1 + exp(-x))`.")
 _define("logit", special.logit, "The log odds `log(x / (1 - x))`.", "time / (1 + time)")
 _define("floor", np.floor, "The nearest whole number at or below `x`.", kind=Kind.WHOLE)
 _define("ceil", np.ceil, "The nearest whole number at or above `x`.", kind=Kind.WHOLE)

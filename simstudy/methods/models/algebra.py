@@ -164,7 +164,7 @@ def solve_lower(lower: Floats, size: int, vector: Floats) -> None:
         rest = vector[i]
         for k in range(i):
             rest -= lower[i, k] * vector[k]
-        vector[i] = rest / lower[i, i]
+        vector[i] = rest * (1 / lower[i, i])  # this division need not wait for the sum
 
 
 @inlined
@@ -173,7 +173,7 @@ def solve_transposed(lower: Floats, size: int, vector: Floats) -> None:
         rest = vector[i]
         for k in range(i + 1, size):
             rest -= lower[k, i] * vector[k]
-        vector[i] = rest / lower[i, i]
+        vector[i] = rest * (1 / lower[i, i])
 
 
 @kernel

@@ -8,6 +8,7 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.context import Context
 from simstudy.core.kernel import kernel
 from simstudy.core.values import Lazy
+from simstudy.methods.lanes import WIDTH, load, store_first
 from simstudy.methods.models.algebra import (
     copy_in,
     load_design,
@@ -27,14 +28,16 @@ def least_squares(sample: Sample, cov: Covariance, context: Context) -> Estimate
     """Fit a linear model, with the sample's `weights`, `offset` and `cluster` if it has them."""
     used = sample.weighed()
     weights = used.extra("weights", 1.0)
-    coef, bread, squares, perfect = _solved(used, context)
+    scores = np.zeros((0, 0) if cov == "classic" else used.response.data.shape)
+    coef, bread, squares, perfect = _solved(used, scores, context)
     residual_df = used.sizes - len(used.terms)
     sigma = np.sqrt(squares / np.where(residual_df > 0, residual_df, np.nan))
     df: Floats = residual_df.astype(float)
     if cov == "classic":
         root = bread * sigma[:, np.newaxis, np.newaxis]
     else:
-        scores = weights * (used.response.data - used.predictor(coef))
+        if "weights" in used.extras:
+            scores *= np.sqrt(weights)
         root, cluster_df = sandwich(used, bread, weights, scores, cov, context)
         df = df if cluster_df is None else cluster_df
     if perfect.any():
@@ -65,8 +68,13 @@ def gaussian_loglik(sample: Sample, squares: Floats) -> Floats:
     return (log_weights - sample.sizes * (np.log(2 * np.pi * squares / sample.sizes) + 1)) / 2
 
 
-def _solved(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats, Bools]:
-    """The coefficients, a root of the inverse of X'WX, the residual squares, and perfect fits."""
+def _solved(
+    sample: Sample, residuals: Floats, context: Context
+) -> tuple[Floats, Floats, Floats, Bools]:
+    """The coefficients, a root of the inverse of X'WX, the residual squares, and perfect fits.
+
+    Unless it is empty, `residuals` is filled with the residuals times the roots of the weights.
+    """
     design, y = sample.design, _less_offset(sample)
     if "weights" in sample.extras:
         scales = np.sqrt(sample.extras["weights"].data)
@@ -76,7 +84,7 @@ def _solved(sample: Sample, context: Context) -> tuple[Floats, Floats, Floats, B
     left, status = np.full((2, rows), np.nan), np.full(rows, FITTED)
     work, small = work_array(terms + 2, y.shape[1]), np.zeros((3, terms + 1, terms + 1))
     work[-1], small[2] = 1, np.eye(terms + 1)
-    _fit(design, y, sample.sizes, work, small, coef, bread, left, status)
+    _fit(design, y, sample.sizes, work, small, coef, bread, left, residuals, status)
     report(status, sample, context)
     return coef, bread, left[0] ** 2, (status == FITTED) & ~(left[1] > _PERFECT)
 
@@ -103,6 +111,7 @@ def _fit(
     coef: Floats,
     bread: Floats,
     left: Floats,
+    residuals: Floats,
     status: Ints,
 ) -> None:
     """Orthonormalize the design and then `y`. What is `left` of it: its length, and its share."""
@@ -119,6 +128,9 @@ def _fit(
             copy_in(y, row * width, size, work, terms)
             left[1, row] = orthonormalize(work, span, terms, ones, lower, sums, factors)
             left[0, row] = lower[terms, terms]
+            for place in range(0, size if len(residuals) else 0, WIDTH):
+                values = lower[terms, terms] * load(work, terms * work.shape[1] + place)
+                store_first(residuals, row * width + place, size - place, values)
             if math.isfinite(lower[terms, 0]):
                 write_fit(lower, identity, lower[terms], coef[row], bread[row])
             else:

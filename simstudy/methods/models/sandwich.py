@@ -9,9 +9,27 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.kernel import kernel, reordering_kernel
+from simstudy.core.kernel import kernel
 from simstudy.distributions.multivariate import upper_roots
-from simstudy.methods.models.algebra import row_products, transposed
+from simstudy.methods.lanes import (
+    WIDTH,
+    copies,
+    greatest,
+    if_less,
+    load,
+    load_first,
+    multiply_add,
+    store,
+)
+from simstudy.methods.models.algebra import (
+    combine,
+    copy_in,
+    products,
+    row_products,
+    span_of,
+    transposed,
+    work_array,
+)
 from simstudy.methods.models.sample import Sample
 from simstudy.methods.within_groups import groups_of
 
@@ -49,8 +67,10 @@ def sandwich(
         scale = (sizes - 1) / residual_df if cov == "HC1" else 1.0
         scale = np.ones(1) if power else scale * clusters / df
     else:
-        meat = np.zeros(bread.shape)
-        slack = _fill_meat(sample.design, sizes, bread, weights, scores, power, meat)
+        terms, width = sample.design.shape[1:]
+        meat, slack = np.empty(bread.shape), np.empty(len(bread))
+        work, sums = work_array(terms + 1, width), np.empty((terms + 1, terms))
+        _fill_meat(sample.design, sizes, bread, weights, scores, power, work, sums, meat, slack)
         scale = sizes / residual_df if cov == "HC1" else np.ones(1)
     unit = "an observation" if df is None else "a cluster"
     context.fail(slack < _LEAST_SLACK, f"{unit} has leverage 1, so {cov} is not defined")
@@ -59,7 +79,7 @@ def sandwich(
     return root * np.sqrt(scale)[:, np.newaxis, np.newaxis], df
 
 
-@reordering_kernel
+@kernel
 def _fill_meat(
     design: Floats,
     sizes: Ints,
@@ -67,37 +87,42 @@ def _fill_meat(
     weights: Floats,
     scores: Floats,
     power: int,
+    work: Floats,
+    sums: Floats,
     meat: Floats,
-) -> Floats:
-    """Sum the scores' outer products where the information is 1. Give the least 1 - leverage."""
-    terms, slack = design.shape[1], np.ones(len(meat))
-    whitened, squares = np.empty(design.shape[1:]), np.empty(design.shape[2])
+    slack: Floats,
+) -> None:
+    """Sum the scores' outer products where the information is 1. Find the least 1 - leverage."""
+    terms, width, stride, factors = design.shape[1], design.shape[2], work.shape[1], sums[-1]
     for row in range(len(meat)):
-        size, own, weighed = sizes[row], min(row, len(design) - 1), min(row, len(weights) - 1)
-        for i in range(size):
-            squares[i] = 0.0
+        size, span = sizes[row], span_of(sizes[row])
         for j in range(terms):
-            for i in range(size):
-                whitened[j, i] = 0.0
-            for k in range(j + 1):
-                factor = bread[row, k, j]
-                for i in range(size):
-                    whitened[j, i] += factor * design[own, k, i]
-            for i in range(size):
-                squares[i] += whitened[j, i] * whitened[j, i]
-        stuck = False
-        for i in range(size):
-            rest = 1 - weights[weighed, i] * squares[i] if power else 1.0
-            stuck |= rest < _LEAST_SLACK
-            squares[i] = scores[row, i] * scores[row, i] / (rest * rest if power == 2 else rest)
-        slack[row] = 0.0 if stuck else 1.0
+            copy_in(design, (min(row, len(design) - 1) * terms + j) * width, size, work, j)
+        for j in range(terms - 1, -1, -1):
+            for k in range(j):
+                factors[k] = bread[row, k, j]
+            combine(work, span, factors, j, j, bread[row, j, j], j)
+        highest = copies(0.0)
+        for place in range(0, span, WIDTH):
+            score, leverage = (
+                load_first(scores, row * width + place, size - place, 0.0),
+                copies(0.0),
+            )
+            for j in range(terms if power else 0):
+                whitened = load(work, j * stride + place)
+                leverage = multiply_add(whitened, whitened, leverage)
+            leverage *= load_first(
+                weights, min(row, len(weights) - 1) * width + place, size - place, 0.0
+            )
+            highest, rest = if_less(highest, leverage, leverage, highest), 1.0 - leverage
+            store(
+                work, terms * stride + place, score * score / (rest * rest if power == 2 else rest)
+            )
+        slack[row] = 1 - greatest(highest)
         for j in range(terms):
+            products(work, span, j, terms, j + 1, sums, j)
             for k in range(j + 1):
-                total = 0.0
-                for i in range(size):
-                    total += squares[i] * whitened[j, i] * whitened[k, i]
-                meat[row, j, k] = meat[row, k, j] = total
-    return slack
+                meat[row, j, k] = meat[row, k, j] = sums[j, k]
 
 
 def _clustered(

@@ -11,6 +11,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import inlined, kernel
 from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, load, store
+from simstudy.methods.logistic import lesser_odds
 from simstudy.methods.models.algebra import (
     combine,
     copy_in,
@@ -212,17 +213,21 @@ def _iterate(
 def _weigh_canonical(work: Floats, span: int, terms: int, link: int) -> None:
     """Each observation's information and score, for the logistic and the log-linear model."""
     stride = work.shape[1]
-    for place in range(terms * stride, terms * stride + span, WIDTH):
-        predictor, y = load(work, place + _PREDICTOR * stride), load(work, place + _Y * stride)
+    places = range(terms * stride, terms * stride + span, WIDTH)
+    for place in places:  # in a loop of its own, more of these long chains overlap
+        predictor = load(work, place + _PREDICTOR * stride)
+        power = lesser_odds(predictor) if link == LOGIT else exp_and_expm1(predictor)[0]
+        store(work, place + _INFORMATION * stride, power)
+    for place in places:
+        power, y = load(work, place + _INFORMATION * stride), load(work, place + _Y * stride)
         if link == LOGIT:
-            odds = exp_and_expm1(if_less(predictor, 0.0, predictor, 0.0 - predictor))[0]
-            likelier = 1.0 / (1.0 + odds)
-            rarer = odds * likelier
+            predictor = load(work, place + _PREDICTOR * stride)
+            likelier = 1.0 / (1.0 + power)
+            rarer = power * likelier
             variance = rarer * likelier
             residual = if_less(predictor, 0.0, y - rarer, (y - 1.0) + rarer)
         else:
-            variance = exp_and_expm1(predictor)[0]
-            residual = y - variance
+            variance, residual = power, y - power
         weight = load(work, place + _WEIGHT * stride)
         store(work, place + _INFORMATION * stride, weight * variance)
         store(work, place + _SCORE * stride, weight * residual)
