@@ -4,12 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from simstudy.analysis.analyze import DataSource, Findings, Request, analyze_data
 from simstudy.report.analysis import findings_display, findings_remarks
 from simstudy.report.tables import table_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,6 +23,12 @@ class Analysis(Findings):
     @cached_property
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(self.columns())
+
+    def plot(self) -> "Figure":
+        """Each resampling distribution, or if there is none the estimates and their intervals."""
+        from simstudy.report.plots.findings import findings_figure
+
+        return findings_figure(self)
 
     def __repr__(self) -> str:
         return table_text({}, "table", findings_display(self)) + "\n".join(findings_remarks(self))

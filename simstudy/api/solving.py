@@ -16,6 +16,7 @@ from simstudy.report.tables import table_text
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +36,12 @@ class Solution(solution.Solution):
         import pandas as pd
 
         return pd.DataFrame(point_columns(self))
+
+    def plot(self) -> "Figure":
+        """The measure at every value that was tried, with the target and the answers."""
+        from simstudy.report.plots.solution import solution_figure
+
+        return solution_figure(self)
 
     def __repr__(self) -> str:
         return table_text({}, "table", solution_display(self)).rstrip()

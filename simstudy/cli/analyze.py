@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from simstudy.cli.options import format_option
+from simstudy.cli.options import format_option, plot_option
 from simstudy.core.errors import InputError
 
 
@@ -23,6 +23,7 @@ from simstudy.core.errors import InputError
 )
 @click.option("--out", hidden=True, expose_value=False)  # every command takes it
 @format_option
+@plot_option
 def analyze(
     file: str,
     expressions: tuple[str, ...],
@@ -32,6 +33,7 @@ def analyze(
     confidence: float,
     python: tuple[Path, ...],
     style: str,
+    plot: Path | None,
 ) -> None:
     """Apply methods to real data: a CSV or Parquet file, or rdatasets:package/name.
 
@@ -45,6 +47,11 @@ def analyze(
     request = Request(expressions, _named(lets), where, seed, confidence, python)
     findings = analyze_data(file, request)
     print_findings(findings, style)
+    if plot:
+        from simstudy.report.plots.findings import findings_figure
+        from simstudy.report.plots.sheet import save
+
+        save(findings_figure(findings), plot)
     if findings.failed:
         raise SystemExit(1)
 

@@ -29,6 +29,7 @@ backend_option = click.option(
 time_limit_option = click.option(
     "--time-limit", metavar="TIME", help="Save and stop after this long: 90s, 45m, 2h or 01:30:00."
 )
+all_option = click.option("--all", "every", is_flag=True, help="Show every cell of a long table.")
 format_option = click.option(
     "--format",
     "style",
@@ -47,3 +48,8 @@ def picture_path(context: click.Context, option: click.Parameter, name: str | No
 
     format_of(Path(name))
     return Path(name)
+
+
+plot_option = click.option(
+    "--plot", metavar="FILE", callback=picture_path, help="Also draw it, as .png, .svg or .pdf."
+)

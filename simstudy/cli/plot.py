@@ -14,6 +14,7 @@ Kinds:
   measures     performance (the default)  curve  lollipop  heatmap  nested-loop  overview
   replicates   box  histogram  running  versus  p-values  intervals  zip
   data         sample  qq  lineup  scatter  lines  resamples  predictive
+  of solve     solution
 """
 
 

@@ -9,6 +9,7 @@ from simstudy.cli.options import (
     jobs_option,
     out_option,
     overrides_argument,
+    plot_option,
     study_argument,
 )
 
@@ -31,6 +32,7 @@ from simstudy.cli.options import (
 @jobs_option
 @out_option
 @format_option
+@plot_option
 def solve(
     study: str,
     overrides: tuple[str, ...],
@@ -41,6 +43,7 @@ def solve(
     jobs: int | None,
     out: Path,
     style: str,
+    plot: Path | None,
 ) -> None:
     """Find the sample size, or any other value, at which a measure reaches a target.
 
@@ -56,3 +59,8 @@ def solve(
     found = solve_study(study, overrides, factor, between, target, whole, Options(out, jobs))
     print_table(solution_columns(found), style, solution_display(found))
     print_remark(f"Results: {found.run.folder}", style, wrap=False)
+    if plot:
+        from simstudy.report.plots.sheet import save
+        from simstudy.report.plots.solution import solution_figure
+
+        save(solution_figure(found), plot)

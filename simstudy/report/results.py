@@ -53,9 +53,7 @@ class Results:
         null: str | None = None,
     ) -> Self:
         scenarios = run.layout.scenarios
-        kept = None if where is None else _selected(scenarios, where, "--where")
-        if kept is not None and not kept.any():
-            raise InputError(f"--where: no scenario has {where}")
+        kept = None if where is None else kept_scenarios(scenarios, where)
         nulls = None if null is None else _selected(scenarios, null, "--null")
         summary = run.summarize(measures)
         table, scenario = summary.table, _scenario_of_rows(summary.table, scenarios)
@@ -104,6 +102,13 @@ class Results:
 
 def is_exact(run: StoredRun) -> bool:
     return run.layout.outcomes is not None
+
+
+def kept_scenarios(scenarios: Scenarios, where: str) -> Bools:
+    """The scenarios that `--where` keeps, of which there must be some."""
+    if not (kept := _selected(scenarios, where, "--where")).any():
+        raise InputError(f"--where: no scenario has {where}")
+    return kept
 
 
 def _selected(scenarios: Scenarios, condition: str, option: str) -> Bools:

@@ -108,7 +108,9 @@ def _draw(
         sheet.note("Very long intervals are cut short.")
     misses = _misses(draws)[picked]
     for rows, colour in ((~misses, (pen_of(cell).colour, 0.55)), (misses, _MISS.colour)):
-        axes.hlines(at[rows], lower[rows], upper[rows], [colour], lw=thickness, capstyle="round")
+        axes.hlines(at[rows], lower[rows], upper[rows], [colour], lw=thickness)
+        points = rows & (upper - lower < 1e-3 * (high - low + margin))  # too short for a line
+        axes.plot(lower[points], at[points], ".", color=colour, markersize=3)
     if draws.truth is not None:
         axes.axvline(truth or 0, linewidth=1, **TRUTH.line)
         sheet.key("misses", _MISS.key())

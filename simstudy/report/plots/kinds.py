@@ -12,8 +12,8 @@ from simstudy.core.arrays import Bools
 from simstudy.core.errors import InputError
 from simstudy.report.plots.grid import METHOD, TARGET, Grid
 from simstudy.report.plots.sheet import Sheet
+from simstudy.report.results import kept_scenarios
 from simstudy.store.folder import StoredRun
-from simstudy.study.selection import select
 
 Drawing = TypeVar("Drawing", bound=Callable[..., Sheet])
 
@@ -31,13 +31,7 @@ class Subset:
         every = self.run.layout.scenarios
         if self.where is None:
             return np.ones(len(every), bool)
-        try:
-            kept = select(every, self.where)
-        except InputError as error:
-            raise InputError(f"--where: {error}") from error
-        if not kept.any():
-            raise InputError(f"--where: no scenario has {self.where}")
-        return kept
+        return kept_scenarios(every, self.where)
 
     def of(self, grid: Grid) -> Grid:
         return grid.only(METHOD, self.methods).only(TARGET, self.targets)

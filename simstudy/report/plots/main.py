@@ -6,8 +6,16 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from simstudy.analysis.solve.solution import is_solution
 from simstudy.core.errors import InputError, unknown
-from simstudy.report.plots import data, intervals, points, replicates, resampling  # noqa: F401
+from simstudy.report.plots import (  # noqa: F401 (they fill KINDS)
+    data,
+    intervals,
+    points,
+    replicates,
+    resampling,
+    solution,
+)
 from simstudy.report.plots.choice import draw_performance
 from simstudy.report.plots.grid import MEASURE, METHOD, TARGET
 from simstudy.report.plots.kinds import KINDS, Subset
@@ -69,6 +77,8 @@ def _main_figure(measures: Measures, name: str) -> Figure:
 
 def _implied_kind(run: StoredRun, options: dict[str, Any]) -> str:
     """Factors on the axes ask for measures, and other expressions for data."""
+    if not options and is_solution(run):
+        return "solution"
     factors = [*run.layout.factor_names, METHOD, TARGET]
     if "measure" not in options and any(options.get(side, METHOD) not in factors for side in "xy"):
         return "scatter" if "y" in options else "predictive" if "observed" in options else "sample"

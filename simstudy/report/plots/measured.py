@@ -19,7 +19,7 @@ from simstudy.report.plots.style import MOST_COLOURS, NOMINAL, Pen, ordered_pens
 from simstudy.report.results import COVERAGES, Results, is_exact
 from simstudy.store.layout import Layout
 
-_FIRST = ("rejection", "coverage", "rate", "bias", "rmse")  # of a study that names no measures
+_FIRST = ("rejection", "coverage", "rate", "bias", "rmse")  # where not all measures fit
 _IDEALLY_ZERO = ("bias", "relative_bias", "median_bias", "relative_se_error", "relative_precision")
 _TITLES = {
     "bias_eliminated_coverage": "Bias-eliminated coverage",
@@ -45,6 +45,7 @@ class Measures:
     upper: Floats
     ideal: Floats
     failed: Floats
+    omitted: Sequence[str] = ()
 
     @classmethod
     def of(cls, subset: Subset, names: Sequence[str] = ()) -> Self:
@@ -56,7 +57,7 @@ class Measures:
             results = Results.of(subset.run, names)
         if set(names) - set(results.measures) or not results.measures:
             raise InputError(" ".join(["there is nothing to draw.", *results.notes]))
-        order = names or _by_interest(results.measures, layout)
+        order = names or _by_interest(results.measures)
         rank = np.array([order.index(m) if m in order else -1 for m in results.measures])
         measure = Dimension(order, rank[results.measure])
         outputs = output_dimensions(layout.methods, results.outputs, results.output)
@@ -84,7 +85,8 @@ class Measures:
 
     def first(self, count: int) -> Self:
         """Only the leading measures."""
-        return replace(self, grid=self.grid.only(MEASURE, self.names[: max(1, count)]))
+        names, count = self.names, max(1, count)
+        return replace(self, grid=self.grid.only(MEASURE, names[:count]), omitted=names[count:])
 
     def title(self, by: str = "") -> str:
         first, *others = map(measure_title, self.names)
@@ -111,6 +113,8 @@ class Measures:
             )
         if missing := int(np.isnan(self.value[rows]).sum()):
             sheet.note(f"Not drawn: {counted(missing, 'missing or infinite value')}.")
+        if self.omitted:
+            sheet.note(f"--measure also shows {', '.join(self.omitted)}.")
 
     def scale(self, axes: Axes, side: Side, cells: Grid, scale: str | None) -> None:
         """Make the measure's axis logarithmic if asked, or if its values call for that."""
@@ -147,8 +151,8 @@ def pens_for(sheet: Sheet, grid: Grid, name: str) -> dict[int, Pen]:
     return dict(zip(codes, pens, strict=True))
 
 
-def _by_interest(names: Sequence[str], layout: Layout) -> list[str]:
-    leading = [] if layout.measures else [name for name in _FIRST if name in names]
+def _by_interest(names: Sequence[str]) -> list[str]:
+    leading = [name for name in _FIRST if name in names]
     return list(dict.fromkeys([*leading, *names]))
 
 

@@ -12,7 +12,7 @@ from simstudy.core.errors import InputError
 from simstudy.report.plots.grid import MEASURE, METHOD, TARGET, Grid
 from simstudy.report.plots.kinds import Subset, kind
 from simstudy.report.plots.measured import Measures, measure_title, pens_for
-from simstudy.report.plots.scales import LevelAxis, Side, dodges, name_ticks
+from simstudy.report.plots.scales import LevelAxis, Side, dodges
 from simstudy.report.plots.sheet import Sheet, columns_for
 from simstudy.report.plots.style import MOST_COLOURS, NOMINAL, PALETTE, Pen, pen_at, text
 
@@ -79,7 +79,7 @@ def draw_curves(measures: Measures, roles: Roles, scale: str | None = None) -> S
         for line in panel.groups([roles.colour]):
             line, code = line.take(np.argsort(line.codes(roles.x))), line.codes(roles.colour)[0]
             at = axis.at(line) + shifts[code]
-            _draw_line(axes, measures, line, at, pens[code], joined)
+            _draw_line(axes, measures, line, at, pens[code], joined, min(0.2, 0.6 / len(pens)))
             if not ruled:
                 axes.plot(at, measures.ideal[line.rows], marker="_", linewidth=1, **NOMINAL.line)
         axis.mark(axes)
@@ -89,7 +89,7 @@ def draw_curves(measures: Measures, roles: Roles, scale: str | None = None) -> S
 
 
 def _draw_line(
-    axes: Axes, measures: Measures, line: Grid, at: Floats, pen: Pen, joined: bool
+    axes: Axes, measures: Measures, line: Grid, at: Floats, pen: Pen, joined: bool, opacity: float
 ) -> None:
     value, lower, upper = (v[line.rows] for v in (measures.value, measures.lower, measures.upper))
     known = np.pad(np.isfinite(value) & joined, 1)
@@ -99,7 +99,7 @@ def _draw_line(
     axes.plot(at[marked], value[marked], markersize=4 if len(line) < 100 else 2, **pen.dots)
     if joined:
         dense = len(line) > 2000
-        axes.fill_between(at, lower, upper, color=pen.colour, alpha=0.2, lw=0, rasterized=dense)
+        axes.fill_between(at, lower, upper, color=pen.colour, alpha=opacity, lw=0, rasterized=dense)
         axes.plot(at, value, **pen.line)
 
 
@@ -122,7 +122,9 @@ def draw_lollipops(
 ) -> Sheet:
     grid = measures.grid
     names = grid.varying([METHOD, MEASURE, *facets])
-    if not names or len(grid.present(METHOD)) > MOST_COLOURS:
+    colours = len(grid.present(METHOD))
+    sparse = 2 * grid.count([*names, METHOD]) <= colours * grid.count(names)
+    if METHOD not in facets and (not names or sparse or colours > MOST_COLOURS):
         names = [*names, METHOD]
     methods = [] if METHOD in (*names, *facets) else grid.present(METHOD).tolist()
     grid.at_most(MOST_LOLLIPOPS, [*names, METHOD], "marks in a panel")
@@ -131,11 +133,11 @@ def draw_lollipops(
     place[grid.rows] = grid.places(names)
     height = 0.6 + len(labels) * max(0.32, 0.13 * len(methods) + 0.08)
     sheet, panels = measure_panels(measures, facets, "", "x", scale, (3.0, height))
-    sheet.widen(max(len(line) for label in labels for line in label.split("\n")))
+    sheet.name_rows(labels)
     if methods:
         pens_for(sheet, grid, METHOD)
     shifts = dict(zip(methods, dodges(max(1, len(methods))), strict=False))
-    for position, (axes, panel) in enumerate(zip(sheet.axes, panels, strict=True)):
+    for axes, panel in zip(sheet.axes, panels, strict=True):
         ruled = measures.draw_ideal(sheet, axes, "x", panel)
         for cells in panel.groups([METHOD]):
             code, rows = cells.codes(METHOD)[0], cells.rows
@@ -148,11 +150,6 @@ def draw_lollipops(
             limits = measures.lower[rows], measures.upper[rows]
             axes.hlines(at, *limits, color=pen.colour, linewidth=5, alpha=0.35)
             axes.plot(value, at, **pen.dots)
-        name_ticks(axes.yaxis, [""] * len(labels), len(labels))
-        if position % sheet.columns == 0:
-            axes.set_yticks(range(len(labels)), labels)
-        axes.set_ylim(len(labels) - 0.5, -0.5)
-        axes.grid(False, axis="y")
         axes.locator_params(axis="x", **{"numticks" if axes.get_xscale() == "log" else "nbins": 5})
     measures.annotate(sheet, "Thick bars")
     return sheet

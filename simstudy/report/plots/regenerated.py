@@ -10,6 +10,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError, Problems
+from simstudy.core.limits import MAX_REPLICATES
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Value, as_batch, is_matrix_list, join, noun_of
 from simstudy.distributions.base import Distribution
@@ -26,6 +27,7 @@ from simstudy.store.folder import STUDY_FILE
 from simstudy.study.design import Design
 
 _MOST_SCENARIOS = 6
+_MOST_REPLICATES = 1_000_000
 _VALUES_AT_ONCE = 2_000_000
 _MOST_VALUES = 20_000_000  # of one expression, in all replicates
 
@@ -146,10 +148,13 @@ class Regenerated:
 
     def replicates(self, first: int, count: int) -> Ints:
         """`count` replicates from `first`, or as many as the run has."""
-        total = self.subset.run.layout.replicates
+        run = self.subset.run
+        total = MAX_REPLICATES if is_exact(run) else run.layout.replicates
         if not 0 <= first < total:
             raise InputError(f"--replicate: {first} is not among 0 to {total - 1}")
-        return np.arange(first, min(first + count, total))
+        if (count := min(count, total - first)) > _MOST_REPLICATES:
+            raise InputError(f"--count: at most {_MOST_REPLICATES:,} replicates can be drawn")
+        return np.arange(first, first + count)
 
     def title(self, text: str) -> str:
         shared = self.grid.constants()
@@ -175,7 +180,7 @@ def regenerate(subset: Subset, most: int = _MOST_SCENARIOS) -> Iterator[Regenera
     if len(grid) < len(every):
         example = every.narrowing(every.factors)
         notes.append(f"{len(grid)} of {len(every):,} scenarios. Pick others, as with {example}.")
-    with load_design(run.folder / STUDY_FILE) as (design, _):
+    with load_design(run.folder / STUDY_FILE, ["exact=false"] * is_exact(run)) as (design, _):
         scenarios = [
             Scenario(design, int(chosen[cell.rows[0]]), cell.describe(grid.factors))
             for cell in grid.groups(grid.factors)

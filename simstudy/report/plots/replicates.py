@@ -242,17 +242,18 @@ def _draw_pairs(sheet: Sheet, axes: Axes, stored: Stored, pair: list[Grid], fiel
     elif stored.subset.run.layout.replicates > _MOST_POINTS:
         sheet.note(f"The first {_MOST_POINTS:,} replicates.")
     across, up = a.fields[field][in_a], b.fields[field][in_b]
-    sizes = 80 * a.weights[in_a] / a.weights.max() if a.exact else 5
+    weights = a.weights[in_a] if a.exact else None
+    sizes = 5 if weights is None else 150 * weights / weights.max()
     axes.scatter(
         across, up, sizes, INK, alpha=0.5 if len(up) < 500 else 0.25, lw=0, rasterized=True
     )
-    (left, right), (bottom, top) = bulk(across, reach=3), bulk(up, reach=3)
+    (left, right), (bottom, top) = bulk(across, weights, 3), bulk(up, weights, 3)
     low, high = min(left, bottom), max(right, top)
     margin = 0.05 * (high - low) or 0.5
     axes.set(xlim=(low - margin, high + margin), ylim=(low - margin, high + margin))
     axes.axline((low, low), slope=1, linewidth=1, **NOMINAL.line)
     beyond = (np.minimum(across, up) < low - margin) | (np.maximum(across, up) > high + margin)
-    return sheet.tally(BEYOND, int(beyond.sum()), "value")
+    return sheet.tally(BEYOND, 0 if a.exact else int(beyond.sum()), "value")
 
 
 def _title(field: str) -> str:

@@ -34,7 +34,6 @@ class Resampling:
     name: str
     result: Result
     values: Floats
-    confidence: float
     pen: Pen
 
 
@@ -55,7 +54,7 @@ def draw_resamplings(title: str, found: Sequence[Resampling]) -> Sheet:
         facts = [f"{field} {result[field][0]:.4g}"]
         if "lower" in result:
             lower, upper = result["lower"][0], result["upper"][0]
-            mark_interval(sheet, axes, lower, upper, f"{100 * each.confidence:g}% interval")
+            mark_interval(sheet, axes, lower, upper, "confidence interval")
             facts.append(f"{lower:.4g} to {upper:.4g}")
         elif "p_value" in result:
             facts.append(f"p = {result['p_value'][0]:.3g}")
@@ -100,7 +99,7 @@ def _resamplings(subset: Subset, scenario: Scenario, replicate: int) -> Iterator
             if values is not None and target in (subset.targets or [target]):
                 name = ", ".join(filter(None, [scenario.label, method, target]))
                 pen = pen_at(every.index(method))
-                yield Resampling(name, result, values, scope.setting.confidence, pen)
+                yield Resampling(name, result, values, pen)
 
 
 @kind

@@ -3,9 +3,10 @@
 import io
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -16,6 +17,8 @@ from simstudy.report.numbers import counted
 from simstudy.report.plots.scales import Side
 from simstudy.report.plots.style import MUTED, styled, text
 from simstudy.store.files import write_file
+
+Arguments = ParamSpec("Arguments")
 
 #: Each format, with the metadata to leave out so that a picture is saved as the same bytes.
 FORMATS: dict[str, dict[str, Any]] = {
@@ -75,9 +78,16 @@ class Sheet:
         """Start the y axis at 0, once all that decides its top is drawn."""
         self._grounded.append(axes)
 
-    def widen(self, letters: int) -> None:
-        """Make room for long labels beside the panels."""
-        self._margin = letters / _LETTERS_PER_INCH * 0.8
+    def name_rows(self, labels: Sequence[str]) -> None:
+        """Name the places 0, 1, ... down the left edge. The labels have been through `text`."""
+        self._margin = _longest_line(labels) / _LETTERS_PER_INCH * 0.8
+        for place, axes in enumerate(self.axes):
+            first = place % self.columns == 0
+            axes.set_yticks(*((range(len(labels)), labels) if first else ([],)))
+            axes.set_ylim(len(labels) - 0.5, -0.5)
+            axes.grid(False, axis="y")
+            for row in range(1, len(labels), 2):
+                axes.axhspan(row - 0.5, row + 0.5, color="#F5F5F5", linewidth=0, zorder=0)
 
     def name(self, axes: Axes, title: str) -> None:
         letters = int(self._width / self.columns * _LETTERS_PER_INCH * 0.85)
@@ -105,7 +115,7 @@ class Sheet:
         for axes in self._grounded:
             axes.set_ylim(bottom=0)
         labels = [text(label, 28, 2) for label in self._keys]
-        longest = max((len(line) for label in labels for line in label.split("\n")), default=0)
+        longest = _longest_line(labels)
         width = self._width + self._margin + (0.6 + longest / _LETTERS_PER_INCH if labels else 0)
         letters = int(width * _LETTERS_PER_INCH)
         title = text(self._title, int(letters * 0.85), 3)
@@ -119,6 +129,21 @@ class Sheet:
         height = max(self._height, 0.2 * len(labels) + 0.6)
         self.figure.set_size_inches(width, height + 0.5 + 0.16 * (title + notes).count("\n"))
         return self.figure
+
+
+def finished(draw: Callable[Arguments, Sheet]) -> Callable[Arguments, Figure]:
+    """Make a function that fills a sheet give a figure in our style."""
+
+    @wraps(draw)
+    def figure(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Figure:
+        with styled():
+            return draw(*arguments, **keywords).finish()
+
+    return figure
+
+
+def _longest_line(labels: Sequence[str]) -> int:
+    return max((len(line) for label in labels for line in label.split("\n")), default=0)
 
 
 def columns_for(panels: int) -> int:
