@@ -14,6 +14,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.core.limits import MAX_FORMULA_TERMS, check_size
 from simstudy.language.models.parsing import Term
+from simstudy.methods.models.columns import Columns
 
 Level: TypeAlias = str | bool | float
 #: A factor is a vector of numbers (`None`), a matrix of so many columns, or has these levels.
@@ -50,18 +51,17 @@ class Layout:
     columns: Mapping[str, Column]
     codings: Mapping[str, Coding]
 
-    def design(self, values: Mapping[str, Batch], width: int, names: Sequence[str]) -> Floats:
-        """The named columns, shaped (rows, names, width). A name that is no column gives zeros."""
+    def design(self, values: Mapping[str, Batch], width: int, names: Sequence[str]) -> Columns:
+        """The named columns. A name that is no column gives zeros."""
         check_size(len(names) * max(width, len(names)))
-        rows = max((values[factor].rows for factor in self.codings), default=1)
-        design = np.empty((rows, len(names), width))
-        for place, name in enumerate(names):
+        arrays = []
+        for name in names:
             _, scale, pieces = self.columns.get(name, Column("", 0.0, ()))
             parts = [piece.of(values[piece.factor]) for piece in pieces]
-            design[:, place] = reduce(
-                np.multiply, parts if parts and scale == 1 else [*parts, scale]
-            )
-        return design
+            if scale != 1 or not parts:
+                parts.append(np.full((1, width), float(scale)))
+            arrays.append(np.ascontiguousarray(reduce(np.multiply, parts)))
+        return Columns(tuple(arrays))
 
 
 def code_of(level: Level, values: Batch) -> float:

@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 
-from simstudy.core.arrays import Floats
+from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import inlined, kernel
 from simstudy.methods.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
+from simstudy.methods.models.columns import Columns, column_values
 
 RANK_TOLERANCE = 1e-7  # of a column's length; the rule of R's lm
 _LEAST_PIVOT = 1e-13  # of the diagonal entry
@@ -36,6 +37,17 @@ def copy_in(source: Floats, start: int, size: int, work: Floats, target: int) ->
     for place in range(0, size, WIDTH):
         values = load_first(source, start + place, size - place, 0.0)
         store(work, target * work.shape[1] + place, values)
+
+
+@inlined
+def copy_scaled(
+    source: Floats, start: int, size: int, work: Floats, scale: int, target: int
+) -> None:
+    """As `copy_in`, and multiply by the row `scale`."""
+    for place in range(0, size, WIDTH):
+        values = load_first(source, start + place, size - place, 0.0)
+        scales = load(work, scale * work.shape[1] + place)
+        store(work, target * work.shape[1] + place, values * scales)
 
 
 @kernel
@@ -108,19 +120,20 @@ def orthonormalize(
 
 @kernel
 def load_design(
-    design: Floats,
+    places: Ints,
     row: int,
     size: int,
     work: Floats,
     ones: int,
+    scale: int,
     lower: Floats,
     sums: Floats,
     factors: Floats,
 ) -> int:
     """Orthonormalize a row's design in `work`. Give 0, or `-1 - k` if column `k` adds nothing."""
-    terms, width = design.shape[1], design.shape[2]
-    for column in range(terms):
-        copy_in(design, (min(row, len(design) - 1) * terms + column) * width, size, work, column)
+    for column in range(len(places)):
+        copy_scaled(column_values(places, column, row, size), 0, size, work, scale, column)
+    for column in range(len(places)):
         share = orthonormalize(work, span_of(size), column, ones, lower, sums, factors)
         if not share > RANK_TOLERANCE:
             return -1 - column
@@ -213,8 +226,11 @@ def transposed(matrices: Floats) -> Floats:
     return np.ascontiguousarray(matrices.swapaxes(1, 2))
 
 
-def linear_predictor(coef: Floats, design: Floats) -> Floats:
-    return row_products(np.ascontiguousarray(coef[:, np.newaxis]), design)[:, 0]
+def linear_predictor(coef: Floats, design: Columns) -> Floats:
+    predictor = np.zeros((max(len(coef), *map(len, design.arrays)), design.width))
+    for place, column in enumerate(design.arrays):
+        predictor += coef[:, place, np.newaxis] * column
+    return predictor
 
 
 def sum_of_squares(arrays: Floats, axis: int) -> Floats:

@@ -19,6 +19,7 @@ from simstudy.methods.models.algebra import (
     work_array,
     write_fit,
 )
+from simstudy.methods.models.columns import Columns
 from simstudy.methods.models.estimates import Estimates, lazy_fields
 from simstudy.methods.models.risk_sets import CLOSES_STRATUM, RiskSets, check_events
 from simstudy.methods.models.sample import DIVERGED, FITTED, SEPARATED, Sample, report
@@ -38,7 +39,7 @@ def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estim
 
     The design's first column is the intercept. It only centres the others, and has no estimate.
     """
-    rows, (terms, width) = sample.response.rows, sample.design.shape[1:]
+    rows, terms, width = sample.response.rows, len(sample.design), sample.design.width
     if terms < 2:
         raise InputError("the formula needs a term besides the intercept")
     check_events(sample.extras["event"], context)
@@ -49,9 +50,10 @@ def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estim
     work[terms + _ONES] = 1
     vectors = sets.sorted(sample.extras["event"].data), sets.sorted(sample.extra("offset", 0.0))
     residuals = np.full((rows, width), np.nan)
+    design = Columns(tuple(map(sets.sorted, sample.design.arrays)))
     outputs = coef, root, logliks, residuals
     _fit(
-        sets.sorted(sample.design),
+        design.places,
         vectors,
         sets.closes,
         sample.sizes,
@@ -83,7 +85,7 @@ def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estim
 
 @kernel
 def _fit(
-    design: Floats,
+    places: Ints,
     vectors: tuple[Floats, Floats],
     closes: Ints,
     sizes: Ints,
@@ -94,12 +96,12 @@ def _fit(
     status: Ints,
 ) -> None:
     coef, root, logliks, residuals = outputs
-    terms, width = design.shape[1], design.shape[2]
+    terms, width, ones = len(places), closes.shape[1], len(places) + _ONES
     lower, information, factor, sums, outer = small[0], small[1], small[2], small[3], small[4]
     solution, step = sums[terms + 1], sums[terms + 2]
     for row in range(len(coef)):
         size, span, ends = sizes[row], span_of(sizes[row]), closes[row]
-        state = load_design(design, row, size, work, terms + _ONES, lower, sums, step)
+        state = load_design(places, row, size, work, ones, ones, lower, sums, step)
         status[row] = state
         if state != FITTED:
             continue

@@ -9,15 +9,22 @@ from simstudy.core.arrays import Bools, Floats
 from simstudy.core.batch import Kind
 from simstudy.core.context import Context
 from simstudy.core.values import Lazy
+from simstudy.methods.models.columns import Columns
 from simstudy.methods.models.estimates import Estimates, lazy_fields
 from simstudy.methods.models.families import Family, Link, response_scale, working_values
 from simstudy.methods.models.linear import gaussian_loglik, least_squares
+from simstudy.methods.models.projection import project
 from simstudy.methods.models.sample import FITTED, Sample, report
-from simstudy.methods.models.sandwich import Covariance, sandwich
+from simstudy.methods.models.sandwich import (
+    LEVERAGE_POWERS,
+    Covariance,
+    clustered_root,
+    robust_root,
+)
 from simstudy.methods.models.scoring import maximize
 
 _SEPARATION = {
-    "binomial": "separation: the terms predict some responses perfectly, so an estimate is infinite",
+    "binomial": "separation: some responses are predicted perfectly, so an estimate is infinite",
     "poisson": "separation: the terms single out counts that are all 0, so an estimate is infinite",
 }
 
@@ -40,9 +47,10 @@ def generalized(
     if family == "gaussian":
         df = residual_df.astype(float)
         sigma = np.sqrt(deviance() / np.where(df > 0, df, np.nan))
-    if cov != "classic":
-        root, cluster_df = sandwich(used, root, working()[0], working()[1], cov, context)
-        df = df if cluster_df is None else cluster_df
+    if "cluster" in used.extras:
+        root, df = clustered_root(used, root, working()[0], working()[1], cov, context)
+    elif cov != "classic":
+        root = _robust_root(used, working()[0], working()[1], cov, context)
     elif family == "gaussian":
         root *= sigma[:, np.newaxis, np.newaxis]
     fitted = Lazy(lambda: response_scale(link, sample.predictor(coef))[0])
@@ -86,10 +94,23 @@ def _working(sample: Sample, family: Family, link: Link, predictor: Floats) -> F
     return values * sample.extra("weights", 1.0)
 
 
+def _robust_root(
+    sample: Sample, information: Floats, scores: Floats, cov: Covariance, context: Context
+) -> Floats:
+    """At the estimates, the model is a weighted regression with these residuals."""
+    residuals = np.where(information > 0, scores / information, 0)
+    solution = project(
+        sample.design, residuals, np.sqrt(information), sample.sizes, LEVERAGE_POWERS[cov]
+    )
+    return robust_root(sample, solution, cov, context)
+
+
 def _null_deviance(sample: Sample, family: Family, link: Link) -> Floats:
     predictor = sample.extra("offset", 0.0)
     if sample.has_intercept:
-        null = replace(sample, terms=("Intercept",), design=np.ones((1, 1, sample.design.shape[2])))
+        null = replace(
+            sample, terms=("Intercept",), design=Columns((np.ones((1, sample.design.width)),))
+        )
         predictor = null.predictor(maximize(null, family, link)[0])
     return sample.total(_working(sample, family, link, predictor)[2])
 

@@ -7,6 +7,7 @@ import numpy as np
 from simstudy.core.arrays import Floats
 from simstudy.core.context import Context
 from simstudy.core.values import Lazy
+from simstudy.methods.models.columns import Columns
 from simstudy.methods.models.cox import MONOTONE
 from simstudy.methods.models.estimates import Estimates, lazy_fields
 from simstudy.methods.models.risk_sets import check_events
@@ -21,8 +22,7 @@ def parametric_hazards(sample: Sample, with_shape: bool, context: Context) -> Es
     check_events(event, context)
     log_time = sample.vector(np.log(time.data))
     if with_shape:
-        design = np.broadcast_to(sample.design, (time.rows, *sample.design.shape[1:]))
-        design = np.concatenate([design, log_time.data[:, np.newaxis]], axis=1)
+        design = Columns((*sample.design.arrays, log_time.data))
         counts = Sample((*sample.terms, "log(time)"), design, event)
     else:
         counts = replace(sample, response=event, extras={"offset": log_time})

@@ -22,6 +22,7 @@ from simstudy.methods.models.algebra import (
     sum_of_squares,
     transposed,
 )
+from simstudy.methods.models.columns import Columns
 from simstudy.methods.models.estimates import Estimates, lazy_fields
 from simstudy.methods.models.families import response_scale
 from simstudy.methods.student import t_quantile
@@ -38,7 +39,7 @@ class Points:
     A `single` point gives a number rather than a vector.
     """
 
-    design: Floats
+    design: Columns
     extras: Mapping[str, Floats]
     lengths: Ints | None
     single: bool
@@ -65,7 +66,7 @@ def predictions(
     mean, slope = response_scale(link, predictor)
     if interval is None:
         return points.batch(mean)
-    whitened = row_products(transposed(estimates.covariance_root()), points.design)
+    whitened = row_products(transposed(estimates.covariance_root()), points.design.stacked)
     se = np.sqrt(sum_of_squares(whitened, 1))
     df = np.inf if estimates.df is None else estimates.df
     quantile = t_quantile((1 + context.confidence) / 2, df)[:, np.newaxis]
@@ -128,5 +129,5 @@ def responses(estimates: Estimates, points: Points, streams: Streams, context: C
 
 def _noise(estimates: Estimates, points: Points) -> Floats:
     """The standard deviation of each new Gaussian response."""
-    weights = points.extras.get("weights", np.ones((1, points.design.shape[2])))
+    weights = points.extras.get("weights", np.ones((1, points.design.width)))
     return estimates.field("sigma").data[:, np.newaxis] / np.sqrt(weights)

@@ -43,9 +43,8 @@ class RiskSets:
         return RiskSets(order, closes)
 
     def sorted(self, values: Floats) -> Floats:
-        """Vectors, or designs, in this order. A single row stands for all."""
-        order = self.order if values.ndim == 2 else self.order[:, np.newaxis]
-        return np.ascontiguousarray(np.take_along_axis(values, order, -1))
+        """Vectors in this order. A single row stands for all."""
+        return np.ascontiguousarray(np.take_along_axis(values, self.order, 1))
 
 
 def check_events(event: Batch, context: Context) -> None:

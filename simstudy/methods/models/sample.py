@@ -10,6 +10,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.subset import complete, compress
 from simstudy.methods.models.algebra import linear_predictor
+from simstudy.methods.models.columns import Columns
 from simstudy.methods.moments import totals
 
 #: What a kernel says of each row. For a column `k` that adds nothing to the design, it is `-1 - k`.
@@ -24,14 +25,12 @@ class Sample:
     ----------
     terms
         The names of the design's columns.
-    design
-        Shaped (rows, terms, observations). A single row stands for all.
     extras
         Further vectors, such as `weights`, by the names of their arguments.
     """
 
     terms: tuple[str, ...]
-    design: Floats
+    design: Columns
     response: Batch
     extras: Mapping[str, Batch] = field(default_factory=dict)
 
@@ -70,9 +69,9 @@ class Sample:
         def kept(values: Batch) -> Batch:
             return compress(values, weights.data != 0, self.sizes)
 
-        design = kept(Batch(self.design.swapaxes(1, 2))).data.swapaxes(1, 2)
+        design = Columns(tuple(kept(Batch(column)).data for column in self.design.arrays))
         extras = {name: kept(values) for name, values in self.extras.items()}
-        return Sample(self.terms, np.ascontiguousarray(design), kept(self.response), extras)
+        return Sample(self.terms, design, kept(self.response), extras)
 
 
 def complete_alike(vectors: Sequence[Batch], context: Context) -> list[Batch]:
@@ -88,7 +87,7 @@ def report(status: Ints, sample: Sample, context: Context, separation: str = "")
     if not failed.any():
         return
     context.fail(failed & (sample.sizes == 0), "there are no complete observations")
-    infinite = np.isinf(sample.design).any(axis=1)
+    infinite = np.isinf(sample.design.stacked).any(axis=1)
     for vector in (sample.response.data, sample.extra("weights", 1), sample.extra("offset", 0)):
         infinite = infinite | np.isinf(vector)
     context.fail(failed & sample.response.any_in_row(infinite), "the data hold an infinite value")

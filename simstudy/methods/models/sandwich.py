@@ -11,31 +11,17 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import kernel
 from simstudy.distributions.multivariate import upper_roots
-from simstudy.methods.lanes import (
-    WIDTH,
-    copies,
-    greatest,
-    if_less,
-    load,
-    load_first,
-    multiply_add,
-    store,
-)
 from simstudy.methods.models.algebra import (
-    combine,
-    copy_in,
-    products,
     row_products,
-    span_of,
     transposed,
-    work_array,
 )
+from simstudy.methods.models.projection import Projection
 from simstudy.methods.models.sample import Sample
 from simstudy.methods.within_groups import groups_of
 
 Covariance: TypeAlias = Literal["classic", "HC0", "HC1", "HC2", "HC3"]
 
-_LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
+LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 _LEAST_SLACK = 1e-8  # 1 less a leverage: below this, only rounding keeps it from 0
 
 
@@ -45,105 +31,60 @@ def covariance_type(cov: Covariance | None, clustered: bool) -> Covariance:
     return cov or ("HC1" if clustered else "classic")
 
 
-def sandwich(
+def robust_root(sample: Sample, solution: Projection, cov: Covariance, context: Context) -> Floats:
+    """A root of the covariance that allows for unequal variances."""
+    stuck = 1 - solution.leverage < _LEAST_SLACK
+    context.fail(stuck, f"an observation has leverage 1, so {cov} is not defined")
+    residual_df = _residual_df(sample)
+    scale = (sample.sizes if cov == "HC1" else residual_df) / residual_df
+    return _root(solution.bread, solution.meat, scale)
+
+
+def clustered_root(
     sample: Sample,
     bread: Floats,
     weights: Floats,
     scores: Floats,
     cov: Covariance,
     context: Context,
-) -> tuple[Floats, Floats | None]:
-    """A root of the robust covariance and, with clusters, its degrees of freedom.
+) -> tuple[Floats, Floats]:
+    """A root of the covariance that allows for clusters, and its degrees of freedom.
 
     `bread` is a root of the inverse information. `weights` is each observation's share in the
     information, and `scores` the slope of its log-likelihood in its linear predictor.
     """
-    power, sizes, df = _LEVERAGE_POWERS[cov], sample.sizes, None
-    residual_df = np.where(sizes > len(sample.terms), sizes - len(sample.terms), np.nan)
-    if "cluster" in sample.extras:
-        meat, slack, clusters = _clustered(sample, bread, weights, scores, power)
-        context.fail(clusters < 2, "there are fewer than two clusters")
-        df = clusters - 1.0
-        scale = (sizes - 1) / residual_df if cov == "HC1" else 1.0
-        scale = np.ones(1) if power else scale * clusters / df
-    else:
-        terms, width = sample.design.shape[1:]
-        meat, slack = np.empty(bread.shape), np.empty(len(bread))
-        work, sums = work_array(terms + 1, width), np.empty((terms + 1, terms))
-        _fill_meat(sample.design, sizes, bread, weights, scores, power, work, sums, meat, slack)
-        scale = sizes / residual_df if cov == "HC1" else np.ones(1)
-    unit = "an observation" if df is None else "a cluster"
-    context.fail(slack < _LEAST_SLACK, f"{unit} has leverage 1, so {cov} is not defined")
-    scale = np.where(np.isnan(residual_df), np.nan, scale)
-    root = row_products(bread, transposed(upper_roots(Batch(meat))))
-    return root * np.sqrt(scale)[:, np.newaxis, np.newaxis], df
-
-
-@kernel
-def _fill_meat(
-    design: Floats,
-    sizes: Ints,
-    bread: Floats,
-    weights: Floats,
-    scores: Floats,
-    power: int,
-    work: Floats,
-    sums: Floats,
-    meat: Floats,
-    slack: Floats,
-) -> None:
-    """Sum the scores' outer products where the information is 1. Find the least 1 - leverage."""
-    terms, width, stride, factors = design.shape[1], design.shape[2], work.shape[1], sums[-1]
-    for row in range(len(meat)):
-        size, span = sizes[row], span_of(sizes[row])
-        for j in range(terms):
-            copy_in(design, (min(row, len(design) - 1) * terms + j) * width, size, work, j)
-        for j in range(terms - 1, -1, -1):
-            for k in range(j):
-                factors[k] = bread[row, k, j]
-            combine(work, span, factors, j, j, bread[row, j, j], j)
-        highest = copies(0.0)
-        for place in range(0, span, WIDTH):
-            score, leverage = (
-                load_first(scores, row * width + place, size - place, 0.0),
-                copies(0.0),
-            )
-            for j in range(terms if power else 0):
-                whitened = load(work, j * stride + place)
-                leverage = multiply_add(whitened, whitened, leverage)
-            leverage *= load_first(
-                weights, min(row, len(weights) - 1) * width + place, size - place, 0.0
-            )
-            highest, rest = if_less(highest, leverage, leverage, highest), 1.0 - leverage
-            store(
-                work, terms * stride + place, score * score / (rest * rest if power == 2 else rest)
-            )
-        slack[row] = 1 - greatest(highest)
-        for j in range(terms):
-            products(work, span, j, terms, j + 1, sums, j)
-            for k in range(j + 1):
-                meat[row, j, k] = meat[row, k, j] = sums[j, k]
-
-
-def _clustered(
-    sample: Sample, bread: Floats, weights: Floats, scores: Floats, power: int
-) -> tuple[Floats, Floats, Floats]:
-    """The meat, the least 1 - leverage of a cluster, and the number of clusters."""
     groups = groups_of(sample.extras["cluster"])
-    whitened = row_products(transposed(bread), sample.design)
+    whitened = row_products(transposed(bread), sample.design.stacked)
 
     def sums(left: Floats, right: Floats) -> Floats:
         out = np.zeros((len(bread), max(groups.slots.max(), 1), left.shape[1], right.shape[1]))
         _add_by_group(left, right, sample.sizes, groups.codes, out)
         return out
 
-    ones = np.ones((1, 1, sample.design.shape[2]))
+    ones = np.ones((1, 1, sample.design.width))
+    clusters = np.count_nonzero(sums(ones, ones), axis=(1, 2, 3))
+    context.fail(clusters < 2, "there are fewer than two clusters")
     scores, weights = scores[:, np.newaxis], weights[:, np.newaxis]
-    totals, slack = sums(whitened, scores)[..., 0], np.ones(1)
-    if power:
+    totals, residual_df = sums(whitened, scores)[..., 0], _residual_df(sample)
+    scale = (sample.sizes - 1 if cov == "HC1" else residual_df) / residual_df
+    if power := LEVERAGE_POWERS[cov]:
         totals, slack = _corrected(totals, sums, whitened, weights, scores, power)
+        context.fail(slack < _LEAST_SLACK, f"a cluster has leverage 1, so {cov} is not defined")
+    else:
+        scale *= clusters / (clusters - 1)
     meat = row_products(transposed(totals), np.ascontiguousarray(totals))
-    return meat, slack, np.count_nonzero(sums(ones, ones), axis=(1, 2, 3)).astype(float)
+    return _root(bread, meat, scale), clusters - 1.0
+
+
+def _residual_df(sample: Sample) -> Floats:
+    """Missing where no residuals are left to estimate a variance from."""
+    return np.where(sample.sizes > len(sample.terms), sample.sizes - len(sample.terms), np.nan)
+
+
+def _root(bread: Floats, meat: Floats, scale: Floats) -> Floats:
+    root = row_products(bread, transposed(upper_roots(Batch(meat))))
+    root *= np.sqrt(scale)[:, np.newaxis, np.newaxis]
+    return root
 
 
 def _corrected(

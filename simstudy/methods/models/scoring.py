@@ -61,7 +61,7 @@ def maximize(
     `with_shape` adds `sum(y) * log(last coefficient)` to the log-likelihood, which turns a
     Poisson model whose last column is the log of time into Weibull's.
     """
-    y, (terms, width) = sample.response, sample.design.shape[1:]
+    y, terms, width = sample.response, len(sample.design), sample.design.width
     coef, root = np.full((y.rows, terms), np.nan), np.full((y.rows, terms, terms), np.nan)
     status, mean = np.full(y.rows, FITTED), _typical_mean(sample, family)
     work, small = work_array(terms + _SCORE + 1, width), np.zeros((4, terms + 3, terms))
@@ -70,7 +70,8 @@ def maximize(
     discriminant = link == "logit" and sample.has_intercept and "weights" not in sample.extras
     model = FAMILY_CODES[family], LINK_CODES[link], int(with_shape), int(discriminant)
     _fit(
-        sample.design,
+        sample.design.places,
+        sample.design.fixed,
         vectors,
         sample.sizes,
         linked(link, mean),
@@ -97,7 +98,8 @@ def _typical_mean(sample: Sample, family: Family) -> Floats:
 
 @kernel
 def _fit(
-    design: Floats,
+    places: Ints,
+    fixed: bool,
     vectors: tuple[Floats, Floats, Floats],
     sizes: Ints,
     starts: Floats,
@@ -108,15 +110,15 @@ def _fit(
     root: Floats,
     status: Ints,
 ) -> None:
-    terms, width = design.shape[1], design.shape[2]
+    terms, width = len(places), vectors[0].shape[1]
     lower, information, factor, sums = small[0], small[1], small[2], small[3]
     solution, step = sums[terms + 1], sums[terms + 2]
-    prepared, state = -1, FITTED
+    ones, prepared, state = terms + _ONES, -1, FITTED
     for row in range(len(coef)):
         size = sizes[row]
-        if len(design) > 1 or size != prepared:  # a fixed design is prepared only once
+        if not fixed or size != prepared:  # a fixed design is prepared only once
             prepared = size
-            state = load_design(design, row, size, work, terms + _ONES, lower, sums, step)
+            state = load_design(places, row, size, work, ones, ones, lower, sums, step)
         status[row] = state
         if state != FITTED:
             continue
