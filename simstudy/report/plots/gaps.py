@@ -89,7 +89,7 @@ def _draw(gaps: _Gaps, title: str, base_label: str, gap_label: str) -> Sheet:
     named = rows <= _MOST_ROWS and (len(panels) <= 4 or rows <= 12)
     size = (2.8, 0.7 + 0.2 * rows) if named else (3.2, 2.6)
     sheet = Sheet(title, len(panels), len(panels) if named and len(panels) <= 4 else None, size)
-    at = grid.places(names) * 1.0 if named else gaps.base
+    at = grid.places(names).astype(np.float64) if named else gaps.base
     for axes, panel in zip(sheet.axes, panels, strict=True):
         _draw_cells(sheet, axes, gaps, panel.rows, at, named)
         sheet.name(axes, measure_title(panel.label(MEASURE)))

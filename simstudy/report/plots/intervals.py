@@ -32,8 +32,8 @@ def intervals(subset: Subset, *, count: int = 100) -> Sheet:
         if not len(draws := stored.read(cell, _LIMITS, sheet, count)):
             say_empty(axes)
             continue
-        thickness = min(3, 130 / count)
-        _draw(sheet, axes, cell, draws, np.arange(len(draws)), draws.numbers * 1.0, thickness)
+        at = draws.numbers.astype(np.float64)
+        _draw(sheet, axes, cell, draws, np.arange(len(draws)), at, min(3, 130 / count))
         axes.set_ylim(count, -1)
         if draws.truth is not None:
             missed = f"{_misses(draws).sum()} of {len(draws)} miss"

@@ -55,8 +55,12 @@ class Measures:
         results = Results.of(subset.run)
         if not set(names) <= set(results.measures):
             results = Results.of(subset.run, names)
-        if set(names) - set(results.measures) or not results.measures:
-            raise InputError(" ".join(["there is nothing to draw.", *results.notes]))
+        for name in set(names).difference(results.measures):
+            lacking = parse_measure(name)
+            needs = ", ".join([*lacking.fields, *["a truth"] * lacking.needs_truth])
+            raise InputError(f"--measure: no method has stored what {name} needs: {needs}")
+        if not results.measures:
+            raise InputError(" ".join(["no measure has a value.", *results.notes]))
         order = names or _by_interest(results.measures)
         rank = np.array([order.index(m) if m in order else -1 for m in results.measures])
         measure = Dimension(order, rank[results.measure])

@@ -150,7 +150,8 @@ def draw_lollipops(
             limits = measures.lower[rows], measures.upper[rows]
             axes.hlines(at, *limits, color=pen.colour, linewidth=5, alpha=0.35)
             axes.plot(value, at, **pen.dots)
-        axes.locator_params(axis="x", **{"numticks" if axes.get_xscale() == "log" else "nbins": 5})
+        if axes.get_xscale() != "log":
+            axes.locator_params(axis="x", nbins=5)
     measures.annotate(sheet, "Thick bars")
     return sheet
 

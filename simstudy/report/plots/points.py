@@ -100,9 +100,9 @@ def _draw_coloured(
         sheet.key(label, Pen(pen.colour, pen.marker, "").key())
 
 
-def _dots(count: int) -> dict[str, Any]:
+def _dots(count: int, opacity: float = 0.7) -> dict[str, Any]:
     size = float(np.clip(400 / np.sqrt(count + 1), 2, 20))
-    return {"s": size, "alpha": 0.7, "linewidths": 0, "rasterized": count > 5000}
+    return {"s": size, "alpha": opacity, "linewidths": 0, "rasterized": count > 5000}
 
 
 @kind
@@ -144,5 +144,5 @@ def _draw_observed(sheet: Sheet, axes: Axes, pair: Batch) -> None:
     if pair.ndim != 2 or pair.shape[0] != 2:
         raise InputError("--observed must give two vectors of one length, as in '[x, y]'")
     points = flat("--observed", pair).reshape(2, -1)[:, spaced(pair.shape[1], _MOST_POINTS)]
-    axes.scatter(*points, color=INK, **_dots(points.shape[1]) | {"alpha": 0.3})
+    axes.scatter(*points, color=INK, **_dots(points.shape[1], 0.3))
     sheet.key("observed", Pen(INK, "o", "").key())

@@ -171,8 +171,12 @@ class Regenerated:
 
 
 @contextmanager
-def regenerate(subset: Subset, most: int = _MOST_SCENARIOS) -> Iterator[Regenerated]:
+def regenerate(
+    subset: Subset, most: int = _MOST_SCENARIOS, of_methods: bool = False
+) -> Iterator[Regenerated]:
     """Load a run's study. Its Python, if it has any, stays loaded in the block."""
+    if not of_methods and (subset.methods or subset.targets):
+        raise InputError("a picture of data has no use for --method or --target")
     run, chosen = subset.run, np.flatnonzero(subset.scenarios())
     every = Grid.of(run.layout.scenarios, chosen)
     grid = every.thinned(every.factors, most)

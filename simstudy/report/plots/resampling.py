@@ -68,7 +68,7 @@ def draw_resamplings(title: str, found: Sequence[Resampling]) -> Sheet:
 @kind
 def resamples(subset: Subset, *, replicate: int = 0) -> Sheet:
     """One replicate's resampling distributions, with the observed value and the interval."""
-    with regenerate(subset, 3) as study:
+    with regenerate(subset, 3, of_methods=True) as study:
         study.replicates(replicate, 1)
         found = [
             each

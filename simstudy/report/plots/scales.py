@@ -58,7 +58,7 @@ class LevelAxis:
 
 def name_ticks(axis: Axis, labels: Sequence[str], most: int = 12) -> None:
     """Name the places 0, 1, ..., or an even choice of them, slanted where they would touch."""
-    shown = np.arange(0, len(labels), -(-len(labels) // most))
+    shown = range(0, len(labels), -(-len(labels) // most))
     names = [text(labels[place], 24) for place in shown]
     axis.set_ticks(shown, names)
     if axis is axis.axes.xaxis and len(names) * (max(map(len, names)) + 1) > 36:
@@ -70,7 +70,10 @@ def log_scale(axes: Axes, side: Side, values: Floats) -> None:
     """A log axis with plain numbers on it."""
     getattr(axes, f"set_{side}scale")("log")
     axis, positive = getattr(axes, f"{side}axis"), values[np.isfinite(values) & (values > 0)]
-    decades = np.ptp(np.log10(positive)) if len(positive) else 0
+    ends = np.array([positive.min(), positive.max()] if len(positive) else [1, 10])
+    axes.update_datalim(np.c_[ends, ends], side == "x", side == "y")  # an empty one cannot be drawn
+    axes.autoscale(axis=side)
+    decades = np.ptp(np.log10(ends))
     steps = (1,) if decades > 2.5 else (1, 2, 5) if decades > 0.7 else (1, 1.5, 2, 3, 4, 5, 6, 8)
     axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

@@ -83,7 +83,7 @@ class Sheet:
         self._margin = _longest_line(labels) / _LETTERS_PER_INCH * 0.8
         for place, axes in enumerate(self.axes):
             first = place % self.columns == 0
-            axes.set_yticks(*((range(len(labels)), labels) if first else ([],)))
+            axes.set_yticks(range(len(labels) * first), labels if first else [])
             axes.set_ylim(len(labels) - 0.5, -0.5)
             axes.grid(False, axis="y")
             for row in range(1, len(labels), 2):

@@ -99,7 +99,8 @@ class Stored:
 
     def place(self, cell: Grid) -> tuple[str, str, Ints]:
         """A cell's method, target and scenario, as the reader takes them."""
-        return *self.outputs[self.output[cell.rows[0]]], self.scenario[cell.rows[:1]]
+        method, target = self.outputs[int(self.output[cell.rows[0]])]
+        return method, target, self.scenario[cell.rows[:1]]
 
     def width(self, cell: Grid, sheet: Sheet, most: int | None = None) -> int:
         """How many of a cell's first replicates to read. All outcomes of an exact run count."""
