@@ -8,35 +8,62 @@ from simstudy.usercode.marks import vectorized
 
 if TYPE_CHECKING:
     from simstudy.api.analysis import analyze
+    from simstudy.api.comparing import Check, Comparison, Scoreboard, check, compare, reproduce
+    from simstudy.api.elsewhere import summarize
     from simstudy.api.planning import Plan, plan
-    from simstudy.api.runs import Run, load, run
+    from simstudy.api.runs import Run, load, run, sweep
     from simstudy.api.solving import Solution, solve
+    from simstudy.api.tracking import merge, runs, summary, verify
 
 # Loaded on first use, so that `--help` and the user's own modules start quickly.
 _MODULE_OF = {
+    "Check": "comparing",
+    "Comparison": "comparing",
     "Plan": "planning",
     "Run": "runs",
+    "Scoreboard": "comparing",
     "Solution": "solving",
     "analyze": "analysis",
+    "check": "comparing",
+    "compare": "comparing",
     "load": "runs",
+    "merge": "tracking",
     "plan": "planning",
+    "reproduce": "comparing",
     "run": "runs",
+    "runs": "tracking",
     "solve": "solving",
+    "summarize": "elsewhere",
+    "summary": "tracking",
+    "sweep": "runs",
+    "verify": "tracking",
 }
 
 __all__ = [
+    "Check",
+    "Comparison",
     "InputError",
     "Plan",
     "Run",
     "RunError",
+    "Scoreboard",
     "SimstudyError",
     "Solution",
     "analyze",
+    "check",
+    "compare",
     "load",
+    "merge",
     "plan",
+    "reproduce",
     "run",
+    "runs",
     "solve",
+    "summarize",
+    "summary",
+    "sweep",
     "vectorized",
+    "verify",
 ]
 
 

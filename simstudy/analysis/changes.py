@@ -25,6 +25,9 @@ class Change:
 
 
 def config_of(run: StoredRun) -> dict[str, Any]:
+    """A run's study as plain data. Results made elsewhere have none."""
+    if "imported" in run.record:
+        return {}
     path = run.folder / STUDY_FILE
     return parse_yaml(read_text(path), path)
 

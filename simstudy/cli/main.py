@@ -4,7 +4,24 @@ from typing import Any
 
 import click
 
-from simstudy.cli import analyze, catalog, plan, plot, replay, report, run, solve, summary
+from simstudy.cli import (
+    analyze,
+    catalog,
+    check,
+    compare,
+    merge,
+    plan,
+    plot,
+    replay,
+    report,
+    reproduce,
+    run,
+    solve,
+    summarize,
+    summary,
+    tracking,
+    verify,
+)
 from simstudy.core.errors import InputError, SimstudyError
 from simstudy.engine.stopping import Reason, Stopped
 
@@ -34,11 +51,22 @@ class _Commands(click.Group):
         run.run,
         plan.plan,
         summary.summary,
+        compare.compare,
+        check.check,
+        reproduce.reproduce,
+        summarize.summarize,
         replay.replay,
         solve.solve,
         analyze.analyze,
         plot.plot,
         report.report,
+        tracking.runs,
+        tracking.show,
+        tracking.tag,
+        tracking.note,
+        tracking.delete,
+        verify.verify,
+        merge.merge,
         catalog.new,
         catalog.studies,
         catalog.functions,

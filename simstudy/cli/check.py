@@ -1,0 +1,40 @@
+"""`simstudy check`."""
+
+from pathlib import Path
+
+import click
+
+from simstudy.cli.options import all_option, format_option, out_option, run_argument
+
+
+@click.command()
+@run_argument
+@click.argument("reference", required=False, metavar="[REFERENCE.csv]")
+@click.option(
+    "--replicates", type=click.FloatRange(1), help="Those behind the table, or inf if it is exact."
+)
+@click.option("--measure", help="What the table shows, if it has no such column.")
+@click.option("--scale", type=click.FloatRange(0, min_open=True), help="100 for percentages.")
+@all_option
+@out_option
+@format_option
+def check(
+    run: str,
+    reference: str | None,
+    replicates: float | None,
+    measure: str | None,
+    scale: float | None,
+    every: bool,
+    out: Path,
+    style: str,
+) -> None:
+    """Hold a run against a published table, by default its study's. Exit 1 if they disagree."""
+    from simstudy.api import comparing
+    from simstudy.report.verdicts import print_check
+
+    found = comparing.check(
+        run, reference, replicates=replicates, measure=measure, scale=scale, out=out
+    )
+    print_check(found.details, style, every)
+    if not found.passed:
+        raise click.exceptions.Exit(1)

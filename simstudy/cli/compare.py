@@ -1,0 +1,41 @@
+"""`simstudy compare`."""
+
+from pathlib import Path
+
+import click
+
+from simstudy.cli.options import all_option, format_option, out_option
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b", required=False)
+@click.option("--methods", nargs=2, metavar="A B", help="Compare two methods of one run.")
+@click.option("--measure", "measures", multiple=True, help="Only this measure. May be repeated.")
+@click.option("--fail-on-change", is_flag=True, help="Exit 1 if a cell changed or none is shared.")
+@all_option
+@out_option
+@format_option
+def compare(
+    a: str,
+    b: str | None,
+    methods: tuple[str, str] | None,
+    measures: tuple[str, ...],
+    fail_on_change: bool,
+    every: bool,
+    out: Path,
+    style: str,
+) -> None:
+    """Show what changed from run A to run B, and whether by more than Monte Carlo error.
+
+    \b
+      simstudy compare estimators~1 estimators
+      simstudy compare estimators --methods mean median
+    """
+    from simstudy.api import comparing
+    from simstudy.report.comparison import print_comparison
+
+    comparison = comparing.compare(a, b, methods=methods, measures=measures, out=out)
+    print_comparison(comparison.details, style, every)
+    if fail_on_change and (comparison.changed or not len(comparison.details.table)):
+        raise click.exceptions.Exit(1)

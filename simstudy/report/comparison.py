@@ -1,0 +1,79 @@
+"""A comparison as tables and sentences."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from simstudy.analysis.compare import Comparison
+from simstudy.report.display import Display, one_line
+from simstudy.report.numbers import counted, plain_number, with_error
+from simstudy.report.tables import print_remark, print_table
+
+SCREEN_ROWS = 25
+_LONGEST_SETTING = 60
+
+
+def print_comparison(comparison: Comparison, style: str, every: bool = False) -> None:
+    most = None if every or style != "table" else SCREEN_ROWS
+    print_table(comparison.table, style, comparison_displays(comparison, most))
+    print_remark("\n".join(["", *comparison_remarks(comparison, most)]), style)
+
+
+def comparison_displays(comparison: Comparison, most: int | None = None) -> Iterator[Display]:
+    """What changed, then the first `most` cells."""
+    if changes := comparison.changes:
+        cells = {
+            "in": [change.part for change in changes],
+            "what": [change.key for change in changes],
+            "A": [_shortened(change.a, change.b) for change in changes],
+            "B": [_shortened(change.b, change.a) for change in changes],
+        }
+        yield Display(cells, "What changed", keys=2)
+    if len(table := comparison.table.slice(0, most)):
+        keys = key_columns(table, comparison.factors)
+        a, b, gaps, errors, changed = (
+            table[name].to_pylist() for name in ("a", "b", "difference", "mcse", "changed")
+        )
+        cells = {
+            "A": [plain_number(value, 4) for value in a],
+            "B": [plain_number(value, 4) for value in b],
+            "B - A": list(map(with_error, gaps, errors)),
+            "changed": ["yes" * flag for flag in changed],
+        }
+        yield Display({**keys, **cells}, "Differences (Monte Carlo SE), largest first", len(keys))
+
+
+def comparison_remarks(comparison: Comparison, most: int | None = None) -> list[str]:
+    a, b = comparison.names
+    lines = [f"A is {a} and B is {b}.", *comparison.one_sided, *comparison.notes]
+    if most is not None and len(comparison.table) > most:
+        lines.append(f"This shows the first {most} cells. For the rest, add --all.")
+    return [*map(one_line, lines), *[comparison_verdict(comparison)] * bool(len(comparison.table))]
+
+
+def comparison_verdict(comparison: Comparison) -> str:
+    cells = counted(len(comparison.table), "shared cell")
+    if not any(comparison.table["difference"].to_pylist()):
+        return f"Nothing changed: the values of {cells} are the same."
+    return (
+        f"{f'{comparison.changed:,}' if comparison.changed else 'None'} of {cells} changed by more "
+        "than Monte Carlo error (1% chance of any false alarm)."
+    )
+
+
+def key_columns(table: pa.Table, factors: Sequence[str]) -> dict[Any, list[Any]]:
+    """The columns that name a cell, under headings that none of a result's own can have."""
+    columns = {name: table[name].to_pylist() for name in (*factors, "method", "target", "measure")}
+    return {("", n): cells for n, cells in columns.items() if n != "target" or any(cells)}
+
+
+def _shortened(text: str, other: str) -> str:
+    """A long setting, from a little before the place where the two part."""
+    if len(text) <= _LONGEST_SETTING:
+        return text or "-"
+    pairs = zip(text, other, strict=False)
+    same = next((at for at, (x, y) in enumerate(pairs) if x != y), min(len(text), len(other)))
+    start = max(0, min(same - _LONGEST_SETTING // 3, len(text) - _LONGEST_SETTING))
+    stop = start + _LONGEST_SETTING
+    return "..." * (start > 0) + text[start:stop] + "..." * (stop < len(text))
