@@ -103,7 +103,7 @@ def _for_variance(goal: Goal, variance: float) -> int:
 
 
 def _limits(hits: Floats | Ints, trials: Ints | int) -> tuple[Floats, Floats]:
-    return proportion_limits(hits * 1.0, np.asarray(trials, float), "wilson", _RISK)
+    return proportion_limits(hits.astype(float), np.asarray(trials, float), "wilson", _RISK)
 
 
 def _variances(measured: Measured) -> Floats:

@@ -1,5 +1,7 @@
 """`simstudy plan`."""
 
+from pathlib import Path
+
 import click
 
 from simstudy.cli.options import (
@@ -29,7 +31,7 @@ def plan(
     width: tuple[str, ...],
     guess: tuple[str, ...],
     jobs: int | None,
-    out: object,
+    out: Path,
     style: str,
 ) -> None:
     """Check a study, and show what it will do, its time and disk, and the replicates it needs.

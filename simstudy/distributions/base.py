@@ -11,7 +11,7 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.broadcast import elementwise
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError, MixedValues, unknown
-from simstudy.core.limits import check_size
+from simstudy.core.limits import MAX_OUTCOMES
 from simstudy.core.parameters import is_whole
 from simstudy.core.values import Composite, Piece, Value, noun_of
 from simstudy.distributions import samplers
@@ -87,7 +87,8 @@ class Distribution(Composite):
         last = min(self.inverse(np.ones(1))[0], np.floor(high))
         if not np.isfinite(last - first):
             raise InputError("this distribution has endless outcomes. Cut it with truncated()")
-        check_size(last - first)
+        if last - first >= MAX_OUTCOMES:
+            raise InputError(f"it has more than {MAX_OUTCOMES:,} outcomes. Cut it with truncated()")
         values = np.arange(first, last + 1)
         return Batch(values, kind=self.kind), self.height(values[np.newaxis])[0]
 

@@ -110,5 +110,5 @@ def _notes(answers: Sequence[Answer]) -> list[str]:
 def _basis(question: Question) -> str:
     kind = "Whole" if question.whole else "Real"
     ends = " to ".join(plain_number(end) for end in (question.low, question.high))
-    effort = f"with {question.replicates:,} replicates at each value near the answer"
+    effort = f"{question.replicates:,} replicates at each near the answer"
     return f"{kind} values from {ends}, {'exact' if question.exact else effort}."

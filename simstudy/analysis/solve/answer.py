@@ -1,7 +1,7 @@
 """From the points of a curve to the answer and its 95% interval."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,7 +57,7 @@ def _by_tests(curve: Curve, final: Sequence[Point]) -> Crossing:
     evidence = np.array([curve.evidence(point) for point in points])
     close = max(1, int((abs(evidence) < SURE).sum()))
 
-    def after_last(failing: Sequence[bool] | np.ndarray[tuple[int], np.dtype[np.bool_]]) -> int:
+    def after_last(failing: Iterable[bool]) -> int:
         return int(np.flatnonzero([True, *failing])[-1])
 
     near, far = after_last(evidence <= ndtri(TAIL / close)), after_last(evidence < LIMIT)
@@ -94,7 +94,8 @@ def _by_fit(curve: Curve, final: Sequence[Point], covariance: Floats) -> Crossin
     near, best, far = places
     ends = steps[near - 1] + curve.side * question.whole, steps[far]
     achieved = question.goal + curve.sense * fitted[best]
-    return Crossing(*map(float, (steps[best], min(ends), max(ends), achieved, errors[best])))
+    numbers = np.array([steps[best], min(ends), max(ends), achieved, errors[best]])
+    return Crossing(*numbers.tolist())
 
 
 def _basis(values: Floats, at: Floats) -> Floats:
@@ -102,7 +103,8 @@ def _basis(values: Floats, at: Floats) -> Floats:
 
 
 def _errors(weights: Floats, covariance: Floats) -> Floats:
-    return np.sqrt(np.maximum(((weights @ covariance) * weights).sum(axis=1), 0))
+    variances: Floats = ((weights @ covariance) * weights).sum(axis=1)
+    return np.sqrt(variances.clip(0))
 
 
 def _steps(low: float, high: float, whole: bool) -> Floats:
@@ -121,8 +123,9 @@ def _described(search: Search, crossing: Crossing) -> Crossing:
 
     if math.isnan(crossing.value):
         if setback and holding and curve.margin(points[-1]) < 0:
-            note = f"is {show(holding[-1])}, but {show(points[-1])}. Try a narrower range."
-            return Crossing(status=NOT_MONOTONE, note=f"{question.measure} {note}")
+            note = f"{question.measure} is {show(holding[-1])}, but {show(points[-1])}."
+            advice = ", or a target with >= or <=" * (question.relation == "=")
+            return Crossing(status=NOT_MONOTONE, note=f"{note} Try a narrower range{advice}.")
         if setback or not curve.surely_better(points[-1], points[0]):
             crossing = Crossing()  # there is no telling on which side the target lies
         first, last = sorted([points[0], points[-1]], key=lambda point: point.at)
@@ -135,7 +138,7 @@ def _described(search: Search, crossing: Crossing) -> Crossing:
         crossing = replace(crossing, status=status)
         notes.append(f"{question.measure} is not monotone: {show(setback[0])}, {show(setback[1])}.")
         if holding and curve.side * holding[0].at < curve.side * crossing.value:
-            notes.append(f"The target is first met at {holding[0].at:.7g}, and then lost again.")
+            notes.append(f"The target is met at {holding[0].at:.7g} already, but lost again.")
         notes.append("From the answer on, it holds at every value tried.")
     if question.whole and curve.stepped and not search.scanned:
         notes.append("The measure may jump, and too many values lie near the answer to try each.")

@@ -91,7 +91,8 @@ class Curve:
         fall = values[:half].sum() - values[len(points) - half :].sum()
         trend = -1 if fall > LIMIT * noise + _rounding(self.question.goal) else 1
         self.sense = {">=": 1, "<=": -1, "=": trend}[self.question.relation]
-        self.side = self.sense * trend
+        fails = [self.margin(point) < 0 for point in points]
+        self.side = 1 if any(fails) and not fails[-1] else self.sense * trend
 
     def margin(self, point: Point) -> float:
         """By how much the target holds. Rounding alone does not make it fail."""

@@ -73,8 +73,13 @@ class Search:
             yield Request(new, replicates)
 
     def _ends(self) -> tuple[float, float]:
-        places = [point.at for point in self.curve.bracket(_SURE_TO_NARROW)]
-        return min(places), max(places)
+        """The bracket. Where it is open, it reaches to a value at which the method fails."""
+        curve = self.curve
+        bracket, tried = curve.bracket(_SURE_TO_NARROW), sorted(curve.tried)[:: curve.side]
+        first, last = tried.index(bracket[0].at), tried.index(bracket[-1].at)
+        first -= first > 0 and curve.evidence(bracket[0]) > -_SURE_TO_NARROW
+        last += last < len(tried) - 1 and curve.evidence(bracket[-1]) < _SURE_TO_NARROW
+        return min(tried[first], tried[last]), max(tried[first], tried[last])
 
     def _narrow(self, replicates: int) -> Iterator[Request]:
         """Cut the bracket until these replicates can no longer halve it."""

@@ -1,0 +1,100 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import simstudy
+from simstudy import InputError
+from simstudy.analysis.precision import Goal, for_rate
+from simstudy.measures.registry import parse_measure
+
+STUDY = {
+    "grid": {"sd": [1, 3, 2]},
+    "data": {"x": "draw(normal(0, sd), 4)"},
+    "truth": 0,
+    "methods": {"t": "t_test(x)"},
+    "measures": ["bias", "coverage"],
+}
+
+
+def test_replicates_for_a_guessed_rate():
+    rejection = parse_measure("rejection")
+    assert for_rate(Goal(rejection, "width", 0.01), 0.8, "wilson") == 24_584
+    assert for_rate(Goal(rejection, "mcse", 0.005), 0.95, "wilson") == 1900
+    count = for_rate(Goal(rejection, "width", 0.01), 0.8, "clopper-pearson")
+    widths = [
+        stats.beta.ppf(0.975, 0.8 * n + 1, 0.2 * n) - stats.beta.ppf(0.025, 0.8 * n, 0.2 * n + 1)
+        for n in (count - 1, count)
+    ]
+    assert widths[0] > 0.01 >= widths[1]
+
+
+def test_the_worst_cell_decides_and_the_count_is_seldom_short():
+    variances = {"bias": 9 / 4, "variance": 2 * (9 / 4) ** 2, "rejection": 0.05 * 0.95}
+    goals, seeds = dict.fromkeys(variances, 0.01), range(8)
+    plans = [simstudy.plan(STUDY, f"seed={seed}", mcse=goals) for seed in seeds]
+    counts = np.array([[need.replicates for need in plan.needs] for plan in plans])
+    ratios = counts * 0.01**2 / list(variances.values())
+    assert (ratios < 1).sum(axis=0).max() <= stats.binom.ppf(0.999, len(seeds), 0.025)
+    assert ratios.max() < 1.3
+    assert plans[0].needs[0].basis == "t at sd=3"
+
+
+@pytest.mark.parametrize(("method", "measure"), [("x[0] + gap", "mean"), ("x[0] > gap", "rate")])
+def test_failures_are_made_up_for(method, measure):
+    data = STUDY["data"] | {"gap": "0 if x[1] > 0 else nan"}
+    study = STUDY | {"grid": {"sd": [0.5]}, "data": data, "methods": {"m": method}}
+    assert simstudy.plan(study, mcse={measure: 0.01}).replicates == pytest.approx(5000, rel=0.15)
+
+
+def test_the_planned_run_meets_its_goal_and_takes_the_planned_disk(run_study):
+    plan = simstudy.plan(STUDY, width={"median": 0.04})
+    run = run_study(STUDY, f"replicates={plan.replicates}")
+    summary = run.summarize(["median"]).table.to_pandas()
+    assert 0.02 < (summary["upper"] - summary["lower"]).max() < 0.04
+    size = sum(path.stat().st_size for path in run.folder.rglob("*") if path.is_file())
+    assert plan.table["bytes"][1] == pytest.approx(size, rel=0.1)
+
+
+def test_it_shows_the_study_and_writes_nothing(cli, write, tmp_path):
+    study = """
+        replicates: 10
+        grid: {n: [10, 20]}
+        data:
+          x: draw(normal(), n)
+          y: draw(normal(), n)
+          d: x - y
+        methods:
+          shuffled: permutation_test(t_test(d), shuffle=x, resamples=19)
+    """
+    path = write("s.yaml", study)
+    lines = [line.split() for line in cli("plan", path).output.splitlines()]
+    assert ["methods.shuffled", "permutation_test", "x", "d", "y"] in lines
+    assert ["n", "2", "10,", "20"] in lines
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_an_exact_study_has_outcomes_and_needs_no_replicates():
+    plan = simstudy.plan("binomial_coverage", "grid.p=0.5,0.9", mcse="coverage=0.001")
+    assert (plan.rows, plan.needs) == (62, [])
+    assert "no Monte Carlo error" in repr(plan)
+    assert math.isfinite(plan.table["seconds"][0])
+    assert np.all(plan.table["bytes"] > 0)
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"mcse": "0.01"}, "expected MEASURE=NUMBER"),
+        ({"mcse": "power=0.01"}, "Did you mean 'rejection'"),
+        ({"width": "bias=0"}, "must be above 0"),
+        ({"mcse": "rate=0.01"}, "no method has what rate needs"),
+        ({"mcse": "bias=0.1", "guess": "bias=0.5"}, "no proportion"),
+        ({"mcse": "coverage=0.1", "guess": "coverage=95"}, "between 0 and 1"),
+        ({"guess": "coverage=0.95"}, "add a goal"),
+    ],
+)
+def test_bad_goals(asked, message):
+    with pytest.raises(InputError, match=message):
+        simstudy.plan(STUDY, **asked)
