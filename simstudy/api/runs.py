@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simstudy.engine.backends.choice import choose_backend
-from simstudy.engine.execute import Options, run_study
+from simstudy.engine.execute import Options, run_study, run_sweep
 from simstudy.engine.prepare import StudySource
 from simstudy.engine.stopping import stoppable_in_python
+from simstudy.engine.work import Shard
 from simstudy.store.folder import StoredRun
 from simstudy.store.locate import find_run
 
@@ -68,22 +69,55 @@ def run(
     backend: str | None = None,
     time_limit: float | str | None = None,
     progress: bool = True,
+    fresh: bool = False,
+    tag: str | Sequence[str] = (),
+    shard: str | None = None,
 ) -> Run:
     """Run a study given as a path, a name or a mapping.
 
     `backend` is a name such as `"processes"`, or a Dask scheduler's address. At `time_limit`, in
-    seconds or like `"2h"`, finished work is saved and `RunError` is raised.
+    seconds or like `"2h"`, finished work is saved and `RunError` is raised. An unfinished run
+    goes on, and earlier results are reused, unless `fresh`. `shard` reads like `"2/8"`.
 
     Examples
     --------
     >>> simstudy.run("estimators", ["replicates=500", "grid.n=10,20"]).summary
     """
-    listed = [overrides] if isinstance(overrides, str) else overrides
     with stoppable_in_python(time_limit):
-        choice, others = choose_backend(backend, listed, study)
-        return Run(run_study(study, others, Options(Path(out), jobs, progress, choice)).folder)
+        choice, others = choose_backend(backend, _listed(overrides), study)
+        share = None if shard is None else Shard.parse(shard)
+        options = Options(Path(out), jobs, progress, choice, fresh, _listed(tag), share)
+        return Run(run_study(study, others, options).folder)
+
+
+def sweep(
+    study: StudySource,
+    overrides: Sequence[str] | str,
+    *,
+    out: str | Path = "outputs",
+    jobs: int | None = None,
+    backend: str | None = None,
+    time_limit: float | str | None = None,
+    progress: bool = True,
+    fresh: bool = False,
+    tag: str | Sequence[str] = (),
+) -> list[Run]:
+    """Make a run for each combination of swept values, as `run -m` does.
+
+    Examples
+    --------
+    >>> simstudy.summary(simstudy.sweep("estimators", "seed=1,2,3"))
+    """
+    with stoppable_in_python(time_limit):
+        choice, others = choose_backend(backend, _listed(overrides), study)
+        options = Options(Path(out), jobs, progress, choice, fresh, _listed(tag))
+        return [Run(made.folder) for made in run_sweep(study, others, options)]
+
+
+def _listed(given: Sequence[str] | str) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given
 
 
 def load(run: str | Path | StoredRun, *, out: str | Path = "outputs") -> Run:
-    """Open a run by its folder, or the latest run of a study by the study's name."""
+    """Open a run by its folder, id or tag, or by its study's name: the latest, or `name~1`."""
     return Run(run.folder if isinstance(run, StoredRun) else find_run(run, Path(out)))

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -53,3 +54,10 @@ def picture_path(context: click.Context, option: click.Parameter, name: str | No
 plot_option = click.option(
     "--plot", metavar="FILE", callback=picture_path, help="Also draw it, as .png, .svg or .pdf."
 )
+tag_option = click.option(
+    "--tag", "tags", multiple=True, metavar="NAME", help="A name for the run. May be repeated."
+)
+
+
+def command_line() -> list[str]:
+    return ["simstudy", *sys.argv[1:]]

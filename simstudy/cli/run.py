@@ -6,11 +6,13 @@ import click
 
 from simstudy.cli.options import (
     backend_option,
+    command_line,
     format_option,
     jobs_option,
     out_option,
     overrides_argument,
     study_argument,
+    tag_option,
     time_limit_option,
 )
 from simstudy.cli.stopping import stopping_promptly
@@ -21,6 +23,9 @@ from simstudy.engine.stopping import seconds_in
 @study_argument
 @overrides_argument
 @click.option("--multirun", "-m", is_flag=True, help="One run for each value, as in seed=1,2.")
+@click.option("--fresh", is_flag=True, help="Compute everything, taking nothing from earlier runs.")
+@click.option("--shard", metavar="I/N", help="Only the Ith of N shares, for `merge` to join.")
+@tag_option
 @jobs_option
 @backend_option
 @time_limit_option
@@ -30,6 +35,9 @@ def run(
     study: str,
     overrides: tuple[str, ...],
     multirun: bool,
+    fresh: bool,
+    shard: str | None,
+    tags: tuple[str, ...],
     jobs: int | None,
     backend: str | None,
     time_limit: str | None,
@@ -38,17 +46,30 @@ def run(
 ) -> None:
     """Run a study: a file, or a name from ./studies or among the bundled ones.
 
+    The same command goes on with an unfinished run, and results of earlier runs are reused.
+
     \b
     Overrides change the file for this run:
       replicates=500  grid.n=10,20  '+methods.m=median(x)'  '~methods.mean'  settings=quick
     """
     with stopping_promptly(seconds_in(time_limit)):
         from simstudy.engine.backends.choice import choose_backend
-        from simstudy.engine.execute import Options, run_study
+        from simstudy.engine.execute import Options, run_study, run_sweep
+        from simstudy.engine.work import Shard
+        from simstudy.report.runs import print_shard
         from simstudy.report.summary import print_finished
-        from simstudy.study.override_syntax import expand_sweeps
+        from simstudy.report.sweep import print_swept
 
         choice, others = choose_backend(backend, overrides, study)
-        options = Options(out, jobs, backend=choice)
-        for chosen in expand_sweeps(others) if multirun else [others]:
-            print_finished(run_study(study, chosen, options), style)
+        share = None if shard is None else Shard.parse(shard)
+        options = Options(out, jobs, True, choice, fresh, tags, share, command_line())
+        runs = (
+            run_sweep(study, others, options) if multirun else [run_study(study, others, options)]
+        )
+        if share is not None:
+            for finished in runs:
+                print_shard(finished, out, style)
+        elif multirun:
+            print_swept(runs, style)
+        else:
+            print_finished(runs[0], style)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from simstudy.cli.options import format_option, out_option, run_argument
+from simstudy.cli.options import format_option, out_option
 
 null_option = click.option(
     "--null",
@@ -14,15 +14,37 @@ null_option = click.option(
 
 
 @click.command()
-@run_argument
+@click.argument("names", nargs=-1, required=True, metavar="RUN...")
+@click.option(
+    "--measure",
+    "measures",
+    multiple=True,
+    metavar="NAME",
+    help="Apply this measure to the stored replicates instead. May be repeated.",
+)
 @click.option("--where", metavar="EXPR", help="Only some scenarios, such as 'n >= 20'.")
 @null_option
 @out_option
 @format_option
-def summary(run: str, where: str | None, null: str | None, out: Path, style: str) -> None:
-    """Show a run's measures with their Monte Carlo errors."""
-    from simstudy.report.summary import print_summary
-    from simstudy.store.folder import StoredRun
-    from simstudy.store.locate import find_run
+def summary(
+    names: tuple[str, ...],
+    measures: tuple[str, ...],
+    where: str | None,
+    null: str | None,
+    out: Path,
+    style: str,
+) -> None:
+    """Show a run's measures with their Monte Carlo errors.
 
-    print_summary(StoredRun(find_run(run, out)), style, where=where, null=null)
+    Several runs, or a tag that several have, make one table with their overrides as columns.
+    """
+    from simstudy.report.summary import print_summary
+    from simstudy.report.sweep import print_combined
+    from simstudy.store.folder import StoredRun
+    from simstudy.store.locate import find_runs
+
+    runs = [StoredRun(folder) for name in names for folder in find_runs(name, out)]
+    if len(runs) == 1:
+        print_summary(runs[0], style, measures, where, null)
+    else:
+        print_combined(runs, style, measures, where)

@@ -1,56 +1,108 @@
 """Running a study into a run folder."""
 
+import sys
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, Protocol
 
+from simstudy.core.errors import InputError, RunError
 from simstudy.engine.backends.choice import BackendChoice
+from simstudy.engine.identity import identify
+from simstudy.engine.modules import Modules
 from simstudy.engine.prepare import Prepared, StudySource, prepare
+from simstudy.engine.printed import LOG_FILE
 from simstudy.engine.progress import progress_bar
+from simstudy.engine.provenance import git_state, machine, packages
+from simstudy.engine.reuse import Reuse
 from simstudy.engine.schedule import work_through
 from simstudy.engine.spans import Span
 from simstudy.engine.stopping import held
+from simstudy.engine.work import Shard, results_in, spans_for
 from simstudy.engine.worker import Report
-from simstudy.store.folder import REPLICATES_FOLDER, StoredRun
+from simstudy.store.block import Block, Work
+from simstudy.store.folder import REPLICATES_FOLDER, StoredRun, new_run
 from simstudy.store.layout import Layout
+from simstudy.store.locate import runs_in
+from simstudy.store.record import check_tags
 from simstudy.store.snapshot import snapshot, write_snapshot
 from simstudy.store.writer import PartWriter
+from simstudy.study.override_syntax import expand_sweeps
 
 
 @dataclass(frozen=True)
 class Options:
-    """How to run a study. None of it changes a number."""
+    """How to run a study. None of it changes a number.
+
+    Attributes
+    ----------
+    progress
+        Show the progress bar, and say what is resumed and reused.
+    fresh
+        Take nothing from earlier runs.
+    command
+        The words that started the run, for its record.
+    """
 
     out: Path = Path("outputs")
     jobs: int | None = None
     progress: bool = True
     backend: BackendChoice = field(default_factory=BackendChoice)
+    fresh: bool = False
+    tags: Sequence[str] = ()
+    shard: Shard | None = None
+    command: Sequence[str] = ("simstudy.run",)
+
+
+class Sink(Protocol):
+    def add(self, blocks: Iterable[Block]) -> None: ...
+    def flush(self) -> None: ...
 
 
 def run_study(source: StudySource, overrides: Sequence[str], options: Options) -> StoredRun:
-    with prepare(
-        source, overrides, options.jobs if options.backend.uses_threads else 1
-    ) as prepared:
-        began, study = time.perf_counter(), prepared.design.study
-        layout = Layout.of(prepared.design)
-        record = {"description": study.description, "overrides": list(overrides)}
-        run = StoredRun.create(options.out, study.name, layout, record)
-        write_snapshot(run.folder, snapshot(study, prepared.code.sources))
-        writer = PartWriter(run.folder / REPLICATES_FOLDER, layout, _columns(prepared, layout))
-        method_seconds = compute(prepared, prepared.spans(), writer, options)
-        if study.python:
-            write_snapshot(run.folder, snapshot(study, prepared.code.sources))
-    run.finish(seconds=time.perf_counter() - began, method_seconds=method_seconds)
+    jobs = options.jobs if options.backend.uses_threads else 1
+    with prepare(source, overrides, jobs) as prepared:
+        return run_prepared(prepared, options)
+
+
+def run_sweep(source: StudySource, overrides: Sequence[str], options: Options) -> list[StoredRun]:
+    """A run for each combination of swept values. None starts unless all are valid."""
+    sweep = expand_sweeps(overrides)
+    for chosen in sweep if len(sweep) > 1 else ():
+        try:
+            with prepare(source, chosen):
+                pass
+        except InputError as error:
+            raise InputError(f"with {' '.join(chosen)}: {error}") from error
+    return [run_study(source, chosen, options) for chosen in sweep]
+
+
+def run_prepared(prepared: Prepared, options: Options) -> StoredRun:
+    """Go on with the unfinished run of this very study, or else make a new one."""
+    check_tags(options.tags, prepared.design.study.name, options.out)
+    with ThreadPoolExecutor(1) as background, ExitStack() as locks:
+        attempt = _Attempt(prepared, options, background)
+        run, left = attempt.open(locks)
+        with attempt.resumable(run):
+            attempt.fill(run, left)
+    if prepared.printed.characters:
+        attempt.say(f"What your Python printed is in {run.folder / LOG_FILE}")
     return run
 
 
 def compute(
-    prepared: Prepared, spans: Sequence[Span], writer: PartWriter, options: Options
-) -> dict[str, float]:
-    """Compute and store spans, and give each method's seconds. Finished work is always saved."""
-    method_seconds: Counter[str] = Counter()
+    prepared: Prepared,
+    spans: Sequence[Span],
+    sink: Sink,
+    options: Options,
+    method_seconds: Counter[str],
+) -> None:
+    """Compute spans, adding to each method's seconds. Finished work always reaches the sink."""
     name, total = prepared.design.study.name, sum(span.cost for span in spans)
     with (
         options.backend.open(prepared, options.jobs) as backend,
@@ -62,13 +114,116 @@ def compute(
             for report in reports:
                 advance(report.cost)
                 method_seconds.update(report.method_seconds)
-            writer.add(block for report in reports for block in report.blocks)
+            sink.add(block for report in reports for block in report.blocks)
 
         try:
             work_through(spans, backend, deliver, prepared.design.costly)
         finally:
-            writer.flush()
-    return dict(method_seconds)
+            sink.flush()
+
+
+class _Attempt:
+    """One process's part in a run."""
+
+    def __init__(
+        self, prepared: Prepared, options: Options, background: ThreadPoolExecutor
+    ) -> None:
+        self.prepared = prepared
+        self.options = options
+        self.study = prepared.design.study
+        self.began = time.perf_counter()
+        self.git = background.submit(git_state, self.study.folder)
+        self.identity = identify(prepared.design)
+        self.modules = Modules(prepared)
+        self.reuse = Reuse(prepared, self.identity, self.modules, self.say)
+        self.earlier = [] if options.fresh else runs_in(options.out / self.study.name)
+        self.method_seconds: Counter[str] = Counter()
+        whole = self.identity.fingerprints.work()
+        self.wanted = options.shard.share(whole) if options.shard else whole
+
+    def say(self, text: str) -> None:
+        if self.options.progress:
+            print(text, file=sys.stderr)
+
+    def open(self, locks: ExitStack) -> tuple[StoredRun, Work]:
+        """The run to work in, held until `locks` closes, and what it lacks."""
+        options, study = self.options, self.study
+        shard = None if options.shard is None else str(options.shard)
+        files = snapshot(study, self.prepared.code.sources) | self.identity.fingerprints.file()
+        if resumed := self.reuse.resume(self.earlier, shard, self.wanted, locks):
+            run, _ = resumed
+            write_snapshot(run.folder, files)
+            run.update(resumed=datetime.now(UTC).isoformat())
+            self.began -= run.record.get("seconds", 0)
+            self.method_seconds.update(run.record.get("method_seconds", {}))
+            return resumed
+        layout, record = Layout.of(self.prepared.design), self._record(shard)
+        made = new_run(options.out, study.name, layout, record, files)
+        return locks.enter_context(made), self.wanted
+
+    def fill(self, run: StoredRun, left: Work) -> None:
+        if self.options.tags:
+            run.tag(*self.options.tags)
+        layout = Layout.of(self.prepared.design)
+        folder, columns = run.folder / REPLICATES_FOLDER, _columns(self.prepared, layout)
+        writer = PartWriter(folder, layout, columns, lambda: self._save_sources(run))
+        others = [] if run.record["fresh"] else [r for r in self.earlier if r.id != run.id]
+        left, taken = self.reuse.take(others, left, writer)
+        if taken:
+            run.update(reused=dict(Counter(run.record.get("reused")) + Counter(taken)))
+            self.say(f"Results left to compute: {results_in(left):,}.")
+        if spans := spans_for(self.prepared, left):
+            compute(self.prepared, spans, writer, self.options, self.method_seconds)
+        writer.flush()
+        self._save_sources(run)
+        run.finish(self.wanted, **self._closing())
+
+    @contextmanager
+    def resumable(self, run: StoredRun) -> Iterator[None]:
+        """If the block is cut short, record the time spent and tell how to go on."""
+        try:
+            yield
+        except (KeyboardInterrupt, RunError) as error:
+            with suppress(RunError):
+                self.prepared.printed.save(run.folder)
+                run.update(**self._closing())
+            again = "the same command" + " without --fresh" * self.options.fresh
+            advice = f"The finished work is saved in {run.folder}. To go on, run {again}."
+            if isinstance(error, RunError):
+                raise RunError(f"{error}\n{advice}") from error
+            error.add_note(advice)
+            raise
+
+    def _save_sources(self, run: StoredRun) -> None:
+        self.modules.save(run)
+        self.prepared.printed.save(run.folder)
+
+    def _closing(self) -> dict[str, Any]:
+        return {
+            "git": self.git.result(),
+            "seconds": time.perf_counter() - self.began,
+            "method_seconds": dict(self.method_seconds),
+        }
+
+    def _record(self, shard: str | None) -> dict[str, Any]:
+        study, identity = self.study, self.identity
+        return {
+            "description": study.description,
+            "seed": study.seed,
+            "replicates": study.replicates,
+            "command": list(self.options.command),
+            "overrides": list(study.overrides),
+            "fresh": self.options.fresh,
+            "shard": shard,
+            "git": self.git.result() if self.git.done() else None,
+            "packages": packages(),
+            "machine": machine(),
+            "fingerprints": {
+                "study": identity.study,
+                "methods": identity.recipes,
+                "recording": asdict(self.reuse.recording),
+            },
+        }
 
 
 def _columns(prepared: Prepared, layout: Layout) -> set[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,6 +10,7 @@ from simstudy.core.errors import Problems
 from simstudy.engine.blas import one_blas_thread
 from simstudy.engine.capacity import default_jobs
 from simstudy.engine.pilot import pilot
+from simstudy.engine.printed import Printed
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Worker
 from simstudy.study.design import Design
@@ -26,6 +27,7 @@ class Prepared:
     survey: Survey
     worker: Worker
     code: UserCode
+    printed: Printed = field(default_factory=Printed)
 
     def spans(self) -> list[Span]:
         """All the work of the study."""
@@ -50,8 +52,9 @@ def prepare(
     InputError
         With every mistake found.
     """
-    problems = Problems()
-    with load_design(source, overrides, problems, jobs=jobs) as (design, code):
+    problems, printed = Problems(), Printed()
+    with load_design(source, overrides, problems, jobs=jobs, on_output=printed.add) as loaded:
+        design, code = loaded
         survey = validate(design, problems)
         problems.raise_any()
         worker = Worker(design)
@@ -59,7 +62,7 @@ def prepare(
         pilot(worker, survey, code.traceback_of, problems)
         code.auditing = False
         problems.raise_any()
-        yield Prepared(design, survey, worker, code)
+        yield Prepared(design, survey, worker, code, printed)
 
 
 @contextmanager

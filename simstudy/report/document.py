@@ -1,20 +1,18 @@
 """The report: one HTML file that needs nothing else."""
 
-import base64
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from simstudy.core.errors import InputError, RunError
 from simstudy.measures.registry import parse_measure
-from simstudy.report.display import Display
+from simstudy.report.findings import checked, compared
+from simstudy.report.gallery import Gallery
 from simstudy.report.numbers import duration
 from simstudy.report.pivot import Pivot
 from simstudy.report.plots.main import main_figures
-from simstudy.report.plots.sheet import picture_bytes
 from simstudy.report.results import Results
 from simstudy.report.summary import extent, notes_of, replay_command, what_is_shown
 from simstudy.report.templating import render
@@ -27,25 +25,12 @@ from simstudy.study.read import read_study
 from simstudy.study.yaml_text import read_text
 
 _MOST_BYTES = 4_900_000  # so that the report can go by e-mail
-_PICTURE_BYTES, _STUDY_CHARACTERS, _CELLS = 2_400_000, 200_000, 30_000  # shared among the runs
-_MOST_LEVELS, _MOST_MESSAGES, _DOTS_PER_INCH = 24, 40, 150
+_PICTURE_BYTES, _STUDY_CHARACTERS, _CELLS = 2_000_000, 200_000, 30_000  # shared among the runs
+_FINDING_BYTES = 500_000  # for the pictures of all checks, and again of all comparisons
+_CELLS_A_ROW = 50  # so that a check or a comparison takes a fifth of the summary's room
+_MOST_LEVELS, _MOST_MESSAGES = 24, 40
 _SHOWN_ELSEWHERE = ("layout", "notes", "description", "format_version", "study")
-
-
-@dataclass(frozen=True)
-class Picture:
-    title: str
-    png: str  # in base 64
-    width: int  # on the page, in CSS pixels
-
-
-@dataclass(frozen=True)
-class Findings:
-    """A check or a comparison: its verdict in sentences, and its tables."""
-
-    title: str
-    sentences: Sequence[str]
-    displays: Sequence[Display]
+_BOOKKEEPING = ("fingerprints", "parts", "python", "fresh")
 
 
 def write_report(
@@ -66,13 +51,18 @@ def write_report(
 def report_html(runs: Sequence[StoredRun], null: str | None = None) -> str:
     pivots = [Pivot.of(Results.of(run, null=null)) for run in runs]
     chapters = [_chapter(pivot.results, len(runs)) for pivot in pivots]
-    comparisons: list[Findings] = []
+    checks = [checked(run, _FINDING_BYTES // len(runs)) for run in runs]
+    comparisons = [compared(runs[0], run, _FINDING_BYTES // len(runs)) for run in runs[1:]]
     cells = _CELLS // len(runs)
     while True:  # long names can make tables larger than their count of cells suggests
+        rows = max(cells // _CELLS_A_ROW, 1)
         page = render(
             "report.html",
-            chapters=[c | _tables(pivot, cells) for c, pivot in zip(chapters, pivots, strict=True)],
-            comparisons=comparisons,
+            chapters=[
+                chapter | _tables(pivot, cells) | {"check": check and check(rows)}
+                for chapter, pivot, check in zip(chapters, pivots, checks, strict=True)
+            ],
+            comparisons=[comparison(rows) for comparison in comparisons],
             title=", ".join(dict.fromkeys(run.name for run in runs)),
             version=version("simstudy"),
         )
@@ -104,11 +94,10 @@ def _chapter(results: Results, runs: int) -> dict[str, Any]:
         "factors": [(f.name, _levels(f)) for f in run.layout.scenarios.factors],
         "truths": list(_truths(study)) if study else [],
         "measures": [(name, parse_measure(name).description) for name in results.measures],
-        "check": None,
         "messages": [(t, replay_command(run, t, run.id)) for t in _commonest(tallies)],
         "message_count": len(tallies),
-        "provenance": list(_provenance(run.record)),
-        **_pictures(run, _PICTURE_BYTES // runs),
+        "provenance": list(_provenance(run.record | {"tags": run.tags, "own_notes": run.notes})),
+        "gallery": Gallery.of(main_figures(run), _PICTURE_BYTES // runs),
     }
 
 
@@ -144,8 +133,13 @@ def _truths(study: Study) -> Iterator[tuple[str, str]]:
 
 def _provenance(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in record.items():
-        if key not in _SHOWN_ELSEWHERE and (text := _recorded(value, key.endswith("seconds"))):
-            label = {"seconds": "time", "method_seconds": "time by method"}.get(key, key)
+        is_shown = key not in _SHOWN_ELSEWHERE + _BOOKKEEPING and value is not None
+        if is_shown and (text := _recorded(value, key.endswith("seconds"))):
+            label = {
+                "own_notes": "notes",
+                "seconds": "time",
+                "method_seconds": "time by method",
+            }.get(key, key)
             yield label.replace("_", " "), text
 
 
@@ -156,15 +150,3 @@ def _recorded(value: Any, is_time: bool) -> str:
     if isinstance(value, list):
         return " ".join(_recorded(part, is_time) for part in value)
     return "" if value is None else duration(value) if is_time else str(value)
-
-
-def _pictures(run: StoredRun, room: int) -> dict[str, Any]:
-    pictures, left_out = [], []
-    for title, figure in main_figures(run):
-        png = base64.b64encode(picture_bytes(figure, "png", _DOTS_PER_INCH)).decode()
-        if len(png) > room:
-            left_out.append(title)
-        else:
-            pictures.append(Picture(title, png, round(figure.get_figwidth() * 96)))
-            room -= len(png)
-    return {"pictures": pictures, "pictures_left_out": left_out}

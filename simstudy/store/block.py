@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from simstudy.core.arrays import Bools, Floats, Ints, Objects
+
+LINE = 2**31  # more than any scenario's replicates, so that all can lie on one line
 
 
 class Ranges(NamedTuple):
@@ -25,14 +27,22 @@ class Ranges(NamedTuple):
     def stops(self) -> Ints:
         return self.starts + self.counts
 
+    @property
+    def rows(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def offsets(self) -> Ints:
+        """Each range's first row."""
+        return np.cumsum(self.counts) - self.counts
+
     def pick(self, which: Ints | Bools) -> "Ranges":
         return Ranges(*(column[which] for column in self))
 
     def replicates(self) -> Ints:
         """The replicate of each row that the ranges cover."""
-        offsets = np.cumsum(self.counts) - self.counts
-        numbers = np.arange(self.counts.sum())
-        numbers += (self.starts - offsets).repeat(self.counts)
+        numbers = np.arange(self.rows)
+        numbers += (self.starts - self.offsets).repeat(self.counts)
         return numbers
 
     def joined(self) -> "Ranges":
@@ -57,6 +67,38 @@ class Ranges(NamedTuple):
         counts = reach[np.r_[firsts[1:] - 1, -1]] - starts[firsts]
         return Ranges(starts[firsts] // stride, starts[firsts] % stride, counts)
 
+    def on_line(self) -> tuple[Ints, Ints]:
+        """Where each range begins and ends when the scenarios are laid end to end."""
+        begins = self.scenarios * LINE + self.starts
+        return begins, begins + self.counts
+
+    def within(self, other: "Ranges") -> "Ranges":
+        return self.pieces_within(other)[0]
+
+    def pieces_within(self, other: "Ranges") -> tuple["Ranges", Ints]:
+        """What lies in some sorted, distinct ranges, and the range that each piece is from."""
+        return self._clipped(*other.on_line())
+
+    def without(self, other: "Ranges") -> "Ranges":
+        begins, ends = other.union().on_line()
+        return self._clipped(np.r_[0, ends], np.r_[begins, np.iinfo(np.int64).max])[0]
+
+    def _clipped(self, lows: Ints, highs: Ints) -> tuple["Ranges", Ints]:
+        begins, ends = self.on_line()
+        own, other = pairs_between(highs.searchsorted(begins, "right"), lows.searchsorted(ends))
+        begins, ends = np.maximum(begins[own], lows[other]), np.minimum(ends[own], highs[other])
+        return Ranges(begins // LINE, begins % LINE, ends - begins), own
+
+
+#: For each method, some sorted and distinct ranges.
+Work: TypeAlias = dict[str, Ranges]
+
+
+def pairs_between(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Each position, paired with every number from its first up to its stop."""
+    spans = Ranges(np.arange(len(firsts)), firsts, np.maximum(stops - firsts, 0))
+    return spans.scenarios.repeat(spans.counts), spans.replicates()
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -74,7 +116,13 @@ class Block:
 
     @property
     def rows(self) -> int:
-        return int(self.ranges.counts.sum())
+        return self.ranges.rows
+
+    def take(self, rows: Ints, ranges: Ranges) -> "Block":
+        """Some rows, which then stand for `ranges`."""
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        errors, warnings = (None if m is None else m[rows] for m in (self.errors, self.warnings))
+        return Block(self.method, self.target, ranges, columns, errors, warnings)
 
 
 def combine(blocks: Sequence[Block]) -> list[Block]:

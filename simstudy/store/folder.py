@@ -1,93 +1,80 @@
 """A run's folder: its record, its replicates and its summary."""
 
-import json
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.core.errors import InputError, RunError
-from simstudy.store.files import replacing
+from simstudy.store.block import Work
+from simstudy.store.files import replacing, write_file, write_json, writing
+from simstudy.store.inventory import part_sizes, unlike_record
 from simstudy.store.layout import Layout
 from simstudy.store.reader import ReplicateReader
-from simstudy.store.summary import Summary, summarize_replicates
+from simstudy.store.record import FORMAT_VERSION, RECORD_FILE, RecordedRun, holding
+from simstudy.store.summary import Summary, check_measures_apply, summarize_replicates
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
-RECORD_FILE = "run.json"
 STUDY_FILE = "study.yaml"
 SUMMARY_FILE = "summary.parquet"
 REPLICATES_FOLDER = "replicates"
 
 
-class StoredRun:
+class StoredRun(RecordedRun):
     """A run, read from its folder alone."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        path = folder / RECORD_FILE
-        try:
-            self.record: dict[str, Any] = json.loads(path.read_bytes())
-            version = self.record["format_version"]
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise RunError(f"{path} is damaged or missing: {error}") from error
-        if version != FORMAT_VERSION:
-            raise InputError(f"{folder} has format version {version}. Upgrade simstudy to read it")
-
-    @classmethod
-    def create(cls, out: Path, name: str, layout: Layout, record: Mapping[str, Any]) -> Self:
-        """Make the folder of a new run, which is partial until it is finished."""
-        try:
-            folder, started = _new_folder(out / name)
-            (folder / REPLICATES_FOLDER).mkdir()
-            saved = layout.save(folder)
-        except OSError as error:
-            raise RunError(f"cannot write in {out}: {error.strerror or error}") from error
-        identity = {"id": folder.name, "study": name, "started": started.isoformat()}
-        header = {"format_version": FORMAT_VERSION, "status": "partial", **identity}
-        _write_record(folder, {**header, **record, "layout": saved})
-        return cls(folder)
-
-    @property
-    def id(self) -> str:
-        return str(self.record["id"])
-
-    @property
-    def name(self) -> str:
-        """The study's name."""
-        return str(self.record["study"])
-
-    @property
-    def complete(self) -> bool:
-        return bool(self.record["status"] == "complete")
+    @staticmethod
+    def create(out: Path, name: str, layout: Layout, record: Mapping[str, Any]) -> "StoredRun":
+        """Make a run for results that no study file stands behind."""
+        with new_run(out, name, layout, record, {}) as run:
+            return run
 
     @cached_property
     def layout(self) -> Layout:
         try:
             return Layout.load(self.folder, self.record["layout"])
-        except (OSError, pa.ArrowException) as error:
+        except (OSError, pa.ArrowException, KeyError, ValueError) as error:
             raise RunError(f"{self.folder} is damaged: {error}") from error
 
     @cached_property
     def reader(self) -> ReplicateReader:
+        self._refuse_damaged()
         return ReplicateReader(self.folder / REPLICATES_FOLDER, self.layout)
+
+    def check_has_study(self) -> None:
+        if "fingerprints" not in self.record:
+            raise InputError(f"{self.folder} holds results made elsewhere, and no study to run")
+
+    def part_faults(self) -> dict[Path, str]:
+        """The parts that are not as they were when the run finished, going by names and sizes."""
+        recorded = self.record.get("parts")
+        return {} if recorded is None else unlike_record(self.folder / REPLICATES_FOLDER, recorded)
 
     def summarize(self, measures: Sequence[str] | None = None) -> Summary:
         """The stored summary, or one made now for other measures or for a partial run."""
         if measures or not self.complete:
-            made = summarize_replicates(self.reader, measures)
-            return Summary(_plain(made.table), made.notes)
+            return self.summarize_anew(measures)
+        self._refuse_damaged()
         try:
-            table = pq.ParquetFile(self.folder / SUMMARY_FILE).read()
+            table = pq.ParquetFile(
+                self.folder / SUMMARY_FILE, page_checksum_verification=True
+            ).read()
         except (OSError, pa.ArrowException) as error:
             raise RunError(f"{self.folder / SUMMARY_FILE} is damaged or missing") from error
         return Summary(table, self.record["notes"])
+
+    def summarize_anew(self, measures: Sequence[str] | None = None) -> Summary:
+        cautions = check_measures_apply(self.reader, measures, self._kept) if measures else []
+        made = summarize_replicates(self.reader, measures)
+        return Summary(_plain(made.table), made.notes + cautions)
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
@@ -101,18 +88,64 @@ class StoredRun:
 
         return replicate_frame(self.reader, columns)
 
-    def update(self, **entries: Any) -> None:
-        self.record |= entries
-        _write_record(self.folder, self.record)
+    def check_holds(self, work: Work) -> None:
+        for method, ranges in work.items():
+            if lacking := ranges.without(self.reader.reached(method)).rows:
+                raise RunError(f"{self.folder} lacks {lacking:,} results of {method}")
 
-    def finish(self, **entries: Any) -> None:
-        """Summarise the replicates and mark the run complete."""
+    def finish(self, work: Work | None = None, **entries: Any) -> None:
+        """Mark the run as having done its work. Unless it is a shard, summarise it first."""
         vars(self).pop("reader", None)  # it may have been made before the last parts
-        summary = summarize_replicates(self.reader)
-        with replacing(self.folder / SUMMARY_FILE) as temporary:
-            pq.write_table(summary.table, temporary, store_schema=False)
-        finished = datetime.now(UTC).isoformat()
-        self.update(status="complete", finished=finished, notes=summary.notes, **entries)
+        self.check_holds(work or {})
+        if not self.record.get("shard"):
+            summary = summarize_replicates(self.reader)
+            with replacing(self.folder / SUMMARY_FILE) as temporary:
+                pq.write_table(
+                    summary.table, temporary, store_schema=False, write_page_checksum=True
+                )
+            entries["notes"] = summary.notes
+        status = "shard" if self.record.get("shard") else "complete"
+        parts = part_sizes(self.folder / REPLICATES_FOLDER)
+        self.update(status=status, finished=datetime.now(UTC).isoformat(), parts=parts, **entries)
+
+    @property
+    def _kept(self) -> list[str] | None:
+        recording = self.record.get("fingerprints", {}).get("recording", {})
+        kept: list[str] | None = recording.get("kept")
+        return kept
+
+    def _refuse_damaged(self) -> None:
+        if faults := self.part_faults():
+            advice = "Run the study again, which computes only what is lost."
+            raise RunError("\n".join([*faults.values(), advice]))
+
+
+@contextmanager
+def new_run(
+    out: Path,
+    name: str,
+    layout: Layout,
+    record: Mapping[str, Any],
+    files: Mapping[str, bytes],
+) -> Iterator[StoredRun]:
+    """Make a partial run, held in the block. Its record comes last, so no run lacks the rest."""
+    with writing(out / name):
+        folder, started = _new_folder(out / name)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(holding(folder))
+            with writing(folder):
+                (folder / REPLICATES_FOLDER).mkdir()
+                saved = layout.save(folder)
+            for place, content in files.items():
+                write_file(folder / place, content)
+            identity = {"id": folder.name, "study": name, "started": started.isoformat()}
+            header = {"format_version": FORMAT_VERSION, "status": "partial", **identity}
+            write_json(folder / RECORD_FILE, {**header, **record, "layout": saved})
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        yield StoredRun(folder)
 
 
 def _plain(table: pa.Table) -> pa.Table:
@@ -132,8 +165,3 @@ def _new_folder(parent: Path) -> tuple[Path, datetime]:
         except FileExistsError:
             continue
         return folder, now
-
-
-def _write_record(folder: Path, record: Mapping[str, Any]) -> None:
-    with replacing(folder / RECORD_FILE) as temporary:
-        temporary.write_text(json.dumps(record, indent=2), encoding="utf-8")

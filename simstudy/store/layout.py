@@ -69,6 +69,17 @@ class Layout:
         taken = field in FIXED_COLUMNS or field in self.factor_names
         return f"result_{field}" if taken else field
 
+    def field_of(self, column: str) -> str | None:
+        """The result field that a number column holds. The truth and the weight are none."""
+        plain = column.removeprefix("result_")
+        return (
+            None
+            if column in FIXED_COLUMNS
+            else plain
+            if self.column_of(plain) == column
+            else column
+        )
+
     def factor_columns(self, scenarios: Ints, counts: Ints | int = 1) -> dict[str, pa.Array]:
         return {
             factor.name: from_levels(factor.levels, self.scenarios.codes[scenarios, place], counts)

@@ -1,16 +1,129 @@
-"""Finding the folder of a run from what the user calls it."""
+"""Listing runs, and finding one from what the user calls it."""
 
+import os
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from simstudy.core.errors import InputError, unknown
-from simstudy.store.folder import RECORD_FILE
+from simstudy.core.errors import InputError, SimstudyError, unknown
+from simstudy.store.record import RECORD_FILE, RecordedRun
+
+_MOST_NAMED = 10
+
+
+def runs_in(
+    folder: Path, depth: int = 1, on_fault: Callable[[SimstudyError], object] = lambda error: None
+) -> list[RecordedRun]:
+    """The runs of a study's folder, or at depth 2 of all studies, latest first."""
+    runs = []
+    for path in folder.glob("*/" * depth + RECORD_FILE):
+        try:
+            runs.append(RecordedRun(path.parent))
+        except SimstudyError as error:
+            on_fault(error)
+    return sorted(runs, key=lambda run: (run.last_started, run.id), reverse=True)
+
+
+def list_runs(
+    out: Path,
+    study: str | None = None,
+    tags: Sequence[str] = (),
+    status: str | None = None,
+    since: str | None = None,
+    text: str | None = None,
+    on_fault: Callable[[SimstudyError], object] = lambda error: None,
+) -> list[RecordedRun]:
+    """The runs that pass every filter, latest first. `since` is an ISO time in UTC."""
+    runs = runs_in(out, 2, on_fault)
+    if study is not None and runs and study not in (names := sorted({run.name for run in runs})):
+        raise InputError(f"in {out}: {unknown('study', study, names)}")
+    return [
+        run
+        for run in runs
+        if study in (None, run.name)
+        and (not tags or set(tags) <= set(run.tags))
+        and (status is None or status == run.status)
+        and (since is None or run.last_started >= since)
+        and (text is None or text.casefold() in _searched(run).casefold())
+    ]
 
 
 def find_run(name: str | Path, out: Path) -> Path:
-    """A run's own folder, or the latest run of a study."""
-    if (Path(name) / RECORD_FILE).is_file():
-        return Path(name)
-    if records := sorted((out / name).glob(f"*/{RECORD_FILE}")):
-        return records[-1].parent
-    studies = sorted({record.parent.parent.name for record in out.glob(f"*/*/{RECORD_FILE}")})
-    raise InputError(f"in {out}: {unknown('run', str(name), studies)}")
+    """The folder of one run: a folder, an id or its start or last part, a tag, or a study."""
+    folders = find_runs(name, out)
+    if len(folders) > 1:
+        hint = f"Give an id, or {name}~0 for the latest"
+        raise InputError(f"{len(folders)} runs have the tag {name!r}: {_named(folders)}. {hint}")
+    return folders[0]
+
+
+def find_runs(name: str | Path, out: Path) -> list[Path]:
+    """As `find_run`, but a tag gives all its runs, earliest first."""
+    if os.path.isfile(Path(name) / RECORD_FILE):  # noqa: PTH113 (Path's raises for a long name)
+        return [Path(name)]
+    stepped = re.fullmatch(r"(.+)~(\d{1,9})", str(name))
+    kind, runs = _lookup(stepped[1] if stepped else str(name), out)
+    if stepped is None:
+        return [run.folder for run in (reversed(runs) if kind == "tag" else runs[:1])]
+    if (steps := int(stepped[2])) >= len(runs):
+        raise InputError(f"there is no {name}: the earliest is {stepped[1]}~{len(runs) - 1}")
+    return [runs[steps].folder]
+
+
+def history(name: str | Path, out: Path) -> list[RecordedRun]:
+    """A study's or a tag's runs, latest first, or else the one run that a name stands for."""
+    if "~" not in str(name) and not os.path.isfile(Path(name) / RECORD_FILE):  # noqa: PTH113
+        kind, runs = _lookup(str(name), out)
+        return runs[:1] if kind == "id" else runs
+    return [RecordedRun(find_run(name, out))]
+
+
+def _lookup(name: str, out: Path) -> tuple[str, list[RecordedRun]]:
+    """What kind of name it is, and the runs that `~` steps back through."""
+    faults: list[SimstudyError] = []
+    everything = runs_in(out, 2, faults.append)
+    by_id = [run for run in everything if name in _ids(run)]
+    kinds = {
+        "study": [run for run in everything if name in (run.name, run.folder.parent.name)],
+        "tag": [run for run in everything if name in run.tags],
+        "id": by_id,
+    }
+    if name and not any(kinds.values()):
+        kinds["id"] = [run for run in everything if run.id.startswith(name)]
+        if os.path.isdir(name):  # noqa: PTH112
+            kinds["study"] = runs_in(Path(name), 1, faults.append)
+    found = {kind: runs for kind, runs in kinds.items() if runs}
+    if not found:
+        names = {word: None for run in everything for word in (run.name, *run.tags)}
+        mistake = unknown("run", name, names) if everything else "there are no runs. See --out"
+        raise InputError("\n".join([f"in {out}: {mistake}", *map(str, faults[:_MOST_NAMED])]))
+    if len(found) > 1 or len(kinds["id"]) > 1:
+        meant = [*kinds["id"], *kinds["tag"], *kinds["study"][:1]]
+        raise InputError(f"{name!r} is ambiguous: {_named([run.folder for run in meant])}")
+    kind, runs = found.popitem()
+    if kind == "study":
+        _refuse_unreadable_later(runs[0])
+    if kind == "id":
+        runs = [run for run in everything[everything.index(runs[0]) :] if run.name == runs[0].name]
+    return kind, runs
+
+
+def _refuse_unreadable_later(latest: RecordedRun) -> None:
+    """An earlier run must not stand in silently for a damaged one."""
+    for path in latest.folder.parent.glob(f"*/{RECORD_FILE}"):
+        if path.parent.name > latest.folder.name:
+            RecordedRun(path.parent)
+
+
+def _ids(run: RecordedRun) -> tuple[str, ...]:
+    return run.id, run.folder.name, f"{run.name}/{run.id}", run.id.rpartition("-")[2]
+
+
+def _searched(run: RecordedRun) -> str:
+    record = run.record
+    return "\n".join([record.get("description", ""), *record.get("overrides", ()), *run.notes])
+
+
+def _named(folders: Sequence[Path]) -> str:
+    names = [f"{folder.parent.name}/{folder.name}" for folder in folders[:_MOST_NAMED]]
+    return ", ".join(names + ["..."] * (len(folders) > _MOST_NAMED))

@@ -61,6 +61,13 @@ class Group:
         table = self.read(held) if held else {}
         return {name: (is_valid if name == "error" else to_numpy)(table[name]) for name in held}
 
+    def check(self) -> None:
+        """Read every page, and see that the rows are those that the footer lists."""
+        with _reading(self.path) as file:
+            table = file.read_row_group(self.position, use_threads=False)
+            if not np.array_equal(to_numpy(table["replicate"]), self.ranges.replicates()):
+                raise ValueError("its rows are not those that it lists")
+
     def block(self) -> Block:
         def messages(name: str, any_given: object) -> Objects | None:
             return np.array(self.read([name])[name].to_pylist(), object) if any_given else None
@@ -99,12 +106,21 @@ def write_part(path: Path, blocks: Sequence[Block], layout: Layout, columns: Seq
 def read_groups(path: Path) -> list[Group]:
     with _reading(path) as file:
         described = json.loads(file.metadata.metadata[_FOOTER_KEY])
+        sizes = [file.metadata.row_group(place).num_rows for place in range(file.num_row_groups)]
+        if sizes != [sum(group["ranges"][2]) for group in described]:
+            raise ValueError("its rows are not those that it lists")
         return [
             Group(
                 path, position, **group | {"ranges": Ranges(*np.array(group["ranges"], np.int64))}
             )
             for position, group in enumerate(described)
         ]
+
+
+def number_columns(path: Path) -> list[str]:
+    with _reading(path) as file:
+        names: list[str] = file.schema_arrow.names
+        return names[names.index("replicate") + 1 : names.index("error")]
 
 
 @contextmanager

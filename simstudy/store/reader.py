@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.core.arrays import Bools, Ints
+from simstudy.core.errors import RunError
 from simstudy.measures.cells import Cells
 from simstudy.store.block import Ranges
+from simstudy.store.inventory import misplaced, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.parts import Group, read_groups
 
@@ -34,11 +36,13 @@ class ReplicateReader:
 
     def __init__(self, folder: Path, layout: Layout) -> None:
         self.layout = layout
-        self.paths = sorted(folder.glob("part-*.parquet"))
+        self.paths = part_paths(folder)
         self.groups: dict[str, dict[str, list[Group]]] = {name: {} for name in layout.methods}
-        for path in self.paths:
-            for group in read_groups(path):
-                self.groups[group.method].setdefault(group.target, []).append(group)
+        groups = [group for path in self.paths for group in read_groups(path)]
+        if faults := misplaced(groups, layout):
+            raise RunError("\n".join(faults.values()))
+        for group in groups:
+            self.groups[group.method].setdefault(group.target, []).append(group)
         self.reached = cache(self._reached)
 
     def targets(self, method: str) -> list[str]:
@@ -56,9 +60,7 @@ class ReplicateReader:
         return {name for group in self.groups[method].get(target, ()) for name in group.columns}
 
     def fields(self, method: str, target: str) -> set[str]:
-        columns = self.columns(method, target) - _NO_FIELDS
-        plain = {name: name.removeprefix("result_") for name in columns}
-        return {f if self.layout.column_of(f) == name else name for name, f in plain.items()}
+        return set(filter(None, map(self.layout.field_of, self.columns(method, target))))
 
     def _reached(self, method: str) -> Ranges:
         """The replicates that a method has been through."""

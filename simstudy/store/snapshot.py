@@ -7,7 +7,7 @@ from typing import Any
 
 from simstudy.core.errors import RunError
 from simstudy.store.files import write_file
-from simstudy.store.folder import REPLICATES_FOLDER, STUDY_FILE
+from simstudy.store.folder import REPLICATES_FOLDER, STUDY_FILE, StoredRun
 from simstudy.study.model import Study
 from simstudy.study.yaml_text import dump_study
 from simstudy.tables.load import RDATASETS, load_frame
@@ -23,6 +23,16 @@ def snapshot(study: Study, sources: Mapping[Path, bytes]) -> dict[str, bytes]:
     if study.reference is not None:
         files[_reference_place(study.reference.file)] = _read(study.reference.file)
     return files | {STUDY_FILE: dump_study(portable_config(study)).encode()}
+
+
+def stored_snapshot(run: StoredRun) -> dict[str, bytes]:
+    paths = [*run.folder.glob("datasets/*"), *run.folder.glob("reference/*")]
+    places = [path.relative_to(run.folder).as_posix() for path in paths if path.is_file()]
+    places += [STUDY_FILE, *run.record.get("python", {}).get("modules", ())]
+    for place in places:
+        if Path(place).is_absolute() or ".." in Path(place).parts:
+            raise RunError(f"{run.folder} is damaged: {place} lies outside it")
+    return {place: _read(run.folder / place) for place in places}
 
 
 def write_snapshot(folder: Path, files: Mapping[str, bytes]) -> None:

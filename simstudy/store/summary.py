@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.errors import InputError
 from simstudy.measures.apply import Measured, apply_measure
 from simstudy.measures.cells import Cells
 from simstudy.measures.registry import Measure, parse_measure, usual_measures
@@ -54,6 +55,29 @@ def summarize_replicates(reader: ReplicateReader, names: Sequence[str] | None = 
         ]
     table = _table(reader, outputs, [measure.name for measure in measures], found)
     return Summary(table, _notes(reader, measures, found))
+
+
+def check_measures_apply(
+    reader: ReplicateReader, names: Sequence[str], kept: Sequence[str] | None
+) -> list[str]:
+    """Refuse a measure that no method's stored fields allow, and name methods that may lack some.
+
+    `kept` are the fields that the run was asked to store, or `None` for all.
+    """
+    outputs = [(m, target) for m in reader.layout.methods for target in reader.targets(m)]
+    cautions = []
+    for measure in chosen_measures(reader, names) if outputs else ():
+        usable = {m for m, t in outputs if applicable_measures(reader, m, t, [measure])}
+        unkept = ", ".join(f for f in measure.fields if kept is not None and f not in kept)
+        advice = f"If a method gives it, run again with 'keep=[{unkept}]'" if unkept else ""
+        lacking = [m for m, t in outputs if not reader.fields(m, t).issuperset(measure.fields)]
+        if not usable:
+            needs = ", ".join([*measure.fields, *["a truth"] * measure.needs_truth])
+            mistake = f"no method of this run has stored what {measure.name} needs: {needs}."
+            raise InputError(f"{mistake} {advice * bool(lacking)}".strip())
+        if unkept and (left_out := ", ".join(dict.fromkeys(m for m in lacking if m not in usable))):
+            cautions.append(f"{left_out} stored no {unkept} for {measure.name}. {advice}.")
+    return cautions
 
 
 def chosen_measures(reader: ReplicateReader, names: Sequence[str] | None = None) -> list[Measure]:

@@ -1,57 +1,118 @@
 """Collecting finished blocks into parts."""
 
+import os
+import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from simstudy.core.result import RESULT_FIELDS
 from simstudy.store.block import Block, combine
+from simstudy.store.files import TEMPORARY_FILES, replacing, writing
+from simstudy.store.inventory import part_name, part_numbers, part_paths
 from simstudy.store.layout import Layout
-from simstudy.store.parts import read_groups, write_part
+from simstudy.store.parts import number_columns, read_groups, write_part
 
 ROWS_IN_PART = 1_000_000
 SECONDS_UNSAVED = 2.0
+_ROWS_IN_SMALL_PART = 50_000
+_SMALL_PARTS_TO_JOIN = 32
+
+
+@dataclass
+class _Unsaved:
+    """The next part. Writing it twice, as after Ctrl-C in a flush, only replaces its file."""
+
+    number: int
+    blocks: list[Block] = field(default_factory=list)
+    rows: int = 0
+    since: float = field(default_factory=time.monotonic)
 
 
 class PartWriter:
-    """Writes a part whenever enough rows or seconds have gathered.
+    """Writes a part whenever enough rows or seconds have gathered, after those already there.
 
     `columns` are the number columns expected. Should a block bring another, the earlier parts
     are written again with it, since pandas takes the columns of a folder from its first file.
+    `before_part` saves whatever the rows about to be written depend on.
     """
 
-    def __init__(self, folder: Path, layout: Layout, columns: Iterable[str]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        layout: Layout,
+        columns: Iterable[str],
+        before_part: Callable[[], None] = lambda: None,
+    ) -> None:
         self.folder = folder
         self.layout = layout
-        self.columns = _ordered(columns)
-        self._paths = sorted(folder.glob("part-*.parquet"))
-        self._pending: list[Block] = []
-        self._rows = 0
-        self._saved_at = time.monotonic()
+        self._before_part = before_part
+        self._small: list[Path] = []  # the latest parts, as long as they have been small
+        paths = part_paths(folder)
+        self._remove({*folder.glob(TEMPORARY_FILES), *folder.glob("part-*.parquet")} - {*paths})
+        self._unsaved = _Unsaved(max((part_numbers(path).stop for path in paths), default=0))
+        self._widen({*columns, *(name for path in paths for name in number_columns(path))})
 
     def add(self, blocks: Iterable[Block]) -> None:
-        for block in blocks:
-            self._pending.append(block)
-            self._rows += block.rows
-        if self._rows >= ROWS_IN_PART or time.monotonic() - self._saved_at >= SECONDS_UNSAVED:
+        """Take some blocks, all or none. A replicate's targets must come in one call."""
+        unsaved, added = self._unsaved, list(blocks)
+        unsaved.blocks += added
+        unsaved.rows += sum(block.rows for block in added)
+        if unsaved.rows >= ROWS_IN_PART or time.monotonic() - unsaved.since >= SECONDS_UNSAVED:
             self.flush()
 
     def flush(self) -> None:
-        if not self._pending:
+        unsaved = self._unsaved
+        if not unsaved.blocks:
             return
-        blocks = combine(self._pending)
-        self._widen({name for block in blocks for name in block.columns})
-        path = self.folder / f"part-{len(self._paths):06}.parquet"
+        self._before_part()
+        blocks = combine(unsaved.blocks)
+        if fresh := {name for block in blocks for name in block.columns}.difference(self.columns):
+            self._widen(fresh.union(self.columns))
+        path = self.folder / part_name(unsaved.number)
         write_part(path, blocks, self.layout, self.columns)
-        self._paths.append(path)
-        self._pending, self._rows, self._saved_at = [], 0, time.monotonic()
+        self._unsaved = _Unsaved(unsaved.number + 1)
+        self._small = [*self._small, path] if unsaved.rows < _ROWS_IN_SMALL_PART else []
+        if len(self._small) >= _SMALL_PARTS_TO_JOIN:
+            self._join_small()
+
+    def adopt(self, part: Path) -> None:
+        """Take another run's part whole. No part is ever edited in place, so a link will do."""
+        self.flush()
+        self._before_part()
+        with replacing(self.folder / part_name(self._unsaved.number)) as temporary:
+            try:
+                os.link(part, temporary)
+            except OSError:  # another disk, or one without links
+                shutil.copyfile(part, temporary)
+        self._small, self._unsaved = [], _Unsaved(self._unsaved.number + 1)
+
+    def _join_small(self) -> None:
+        """The joined part's name tells readers to pass over the others, even before they go."""
+        small, self._small = self._small, []
+        blocks = combine([block for path in small for block in _blocks(path)])
+        name = part_name(part_numbers(small[0])[0], part_numbers(small[-1])[-1])
+        write_part(self.folder / name, blocks, self.layout, self.columns)
+        self._remove(small)
+        if sum(block.rows for block in blocks) < _ROWS_IN_SMALL_PART:
+            self._small = [self.folder / name]
 
     def _widen(self, columns: set[str]) -> None:
-        if not columns.issubset(self.columns):
-            self.columns = _ordered(columns.union(self.columns))
-            for path in self._paths:
-                blocks = [group.block() for group in read_groups(path)]
-                write_part(path, blocks, self.layout, self.columns)
+        ordered = _ordered(columns)
+        for path in part_paths(self.folder):
+            if number_columns(path) != ordered:
+                write_part(path, _blocks(path), self.layout, ordered)
+        self.columns: Sequence[str] = ordered
+
+    def _remove(self, paths: Iterable[Path]) -> None:
+        with writing(self.folder):
+            for path in paths:
+                path.unlink()
+
+
+def _blocks(path: Path) -> list[Block]:
+    return [group.block() for group in read_groups(path)]
 
 
 def _ordered(columns: Iterable[str]) -> list[str]:

@@ -56,7 +56,7 @@ class Design:
         self.applies = {name: _applies(study, name, problems) for name in study.methods}
         self.measures = _measures(study, problems)
         self._programs, self._variant = self._compile_variants(problems)
-        self._stream_factors = cache(self._find_stream_factors)
+        self.stream_factors = cache(self._find_stream_factors)
         self._level_texts = cache(lambda name: list(map(level_text, self.factors[name].levels)))
         self._outcomes = lru_cache(maxsize=4)(self._list_outcomes)
         if study.exact:
@@ -77,6 +77,10 @@ class Design:
     def program(self, scenario: int) -> Program:
         """The lines of a scenario, which depend on the labels of its levels."""
         return self._programs[int(self._variant[scenario])]
+
+    def variants(self) -> list[tuple[Program, Ints]]:
+        """Each program, with the scenarios that it serves."""
+        return [(self.program(rows[0]), rows) for rows in row_groups([self._variant])]
 
     def methods_in(self, scenario: int) -> tuple[str, ...]:
         return tuple(name for name, applies in self.applies.items() if applies[scenario])
@@ -103,7 +107,7 @@ class Design:
                 values[name] = literal(levels[0]) if len(set(levels)) == 1 else Batch.of(levels)
 
         def stream_levels(address: str) -> Sequence[Mapping[str, str]]:
-            used = self._stream_factors(program, address)
+            used = self.stream_factors(program, address)
             texts = [[self._level_texts(name)[code] for code in columns[name]] for name in used]
             return [dict(zip(used, row, strict=True)) for row in zip(*texts, strict=True)] or [{}]
 

@@ -1,0 +1,135 @@
+"""Checking a run from its folder alone: its files, its summary, and replicates computed again."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from simstudy.core.errors import RunError, SimstudyError
+from simstudy.engine.execute import Options, compute
+from simstudy.engine.prepare import Prepared, prepare
+from simstudy.engine.provenance import digest, installed_version, machine, packages
+from simstudy.engine.recheck import Agreement, Recheck, sample
+from simstudy.engine.work import spans_for
+from simstudy.store.arrow import to_numpy
+from simstudy.store.block import Ranges, Work
+from simstudy.store.fingerprints import Fingerprints
+from simstudy.store.folder import STUDY_FILE, SUMMARY_FILE, StoredRun
+from simstudy.store.layout import Layout
+from simstudy.store.stock import Stock
+
+_RANGES = 50
+_REPLICATES = 200  # of each method, in all
+_COSTLY_REPLICATES = 40
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What `verify` found.
+
+    Attributes
+    ----------
+    faults
+        What is wrong with the folder's files.
+    methods
+        How many replicates of each were compared, differed in the last bits, and differed more.
+    environment
+        Whatever is not as it was, each as it was then and as it is now.
+    """
+
+    run: StoredRun
+    faults: list[str]
+    methods: Mapping[str, Agreement]
+    environment: Mapping[str, tuple[str, str]]
+
+    @property
+    def passed(self) -> bool:
+        return not self.faults and not any(found.different for found in self.methods.values())
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+def verify_run(run: StoredRun, everything: bool, options: Options) -> Verification:
+    run.check_has_study()
+    if run.status == "running":
+        raise RunError(f"{run.folder} is still running. Verify it once it has stopped")
+    stock = Stock(run)
+    stock.read_through()
+    faults = [*stock.faults.values(), *_edited_modules(run)]
+    faults += _unlike_summary(run) if run.complete and not stock.faults else ()
+    recheck = Recheck(stock)
+    try:
+        Fingerprints.load(run.folder)
+        with prepare(run.folder / STUDY_FILE, jobs=options.jobs) as prepared:
+            _check_same_design(prepared, run)
+            if spans := spans_for(prepared, _chosen(stock, everything, prepared.design.costly)):
+                compute(prepared, spans, recheck, options, Counter())
+    except SimstudyError as error:
+        faults.append(f"the study cannot be run again from its folder: {error}")
+    methods = {m: recheck.methods[m] for m in run.layout.methods if m in recheck.methods}
+    return Verification(run, faults, methods, _environment_changes(run))
+
+
+def _chosen(stock: Stock, everything: bool, costly: bool) -> Work:
+    """Methods that hold the same replicates get the same sample, and so share their data."""
+    held = {method: stock.held(method) for method in stock.layout.methods}
+    if everything:
+        return held
+    replicates, samples = _COSTLY_REPLICATES if costly else _REPLICATES, dict[bytes, Ranges]()
+    return {
+        method: samples.setdefault(
+            np.concatenate(ranges).tobytes(),
+            sample(ranges, min(_RANGES, replicates // 2), replicates),
+        )
+        for method, ranges in held.items()
+    }
+
+
+def _check_same_design(prepared: Prepared, run: StoredRun) -> None:
+    def described(layout: Layout) -> list[object]:
+        applies = [(method, flags.tobytes()) for method, flags in layout.applies.items()]
+        levels = [(factor.name, factor.levels) for factor in layout.scenarios.factors]
+        return [levels, layout.scenarios.codes.tobytes(), applies, layout.planned.tobytes()]
+
+    if described(Layout.of(prepared.design)) != described(run.layout):
+        raise RunError(f"{STUDY_FILE} has other scenarios, methods or replicates than the results")
+
+
+def _edited_modules(run: StoredRun) -> Iterator[str]:
+    for place, module in run.record.get("python", {}).get("modules", {}).items():
+        if not (path := run.folder / place).is_file():
+            yield f"{path} is missing"
+        elif digest(path.read_bytes()) != module["digest"]:
+            yield f"{path} was edited after the run"
+
+
+def _unlike_summary(run: StoredRun) -> Iterator[str]:
+    try:
+        run.check_holds(Fingerprints.load(run.folder).work())
+        stored, made = run.summarize().table, run.summarize_anew().table
+    except RunError as error:
+        yield str(error)
+        return
+    same_shape = stored.shape == made.shape and stored.column_names == made.column_names
+    if not same_shape or not all(map(_agree, stored.columns, made.columns)):
+        yield f"{run.folder / SUMMARY_FILE} is not the summary of the stored replicates"
+
+
+def _agree(a: pa.ChunkedArray, b: pa.ChunkedArray) -> bool:
+    if len(a) and a.type == b.type == pa.float64():
+        return np.allclose(to_numpy(a), to_numpy(b), rtol=1e-9, atol=1e-12, equal_nan=True)
+    return not len(a) or bool(a.equals(b))
+
+
+def _environment_changes(run: StoredRun) -> dict[str, tuple[str, str]]:
+    then = run.record["packages"] | run.record["machine"]
+    others = {name: installed_version(name) for name in run.record["packages"].keys() - packages()}
+    now = packages() | others | machine()
+    return {
+        name: (str(then[name]), str(now.get(name) or "not installed"))
+        for name in then
+        if then[name] != now.get(name)
+    }

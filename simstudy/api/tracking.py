@@ -1,0 +1,75 @@
+"""Finding, combining, merging and verifying runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from simstudy.analysis.verify import Verification, verify_run
+from simstudy.api.runs import Run, load
+from simstudy.core.errors import InputError
+from simstudy.engine.execute import Options
+from simstudy.engine.merge import find_shards, merge_shards
+from simstudy.report.runs import run_columns
+from simstudy.store.combined import combined_summary
+from simstudy.store.folder import StoredRun
+from simstudy.store.locate import find_runs, list_runs
+
+Named: TypeAlias = str | Path | StoredRun
+
+
+def runs(
+    study: str | None = None,
+    *,
+    tag: str | None = None,
+    status: str | None = None,
+    search: str | None = None,
+    out: str | Path = "outputs",
+) -> pd.DataFrame:
+    """A row for each run that passes the filters, latest first."""
+    found = list_runs(Path(out), study, [tag] if tag else (), status, text=search)
+    return pd.DataFrame(run_columns(found))
+
+
+def summary(
+    runs: Named | Sequence[Named],
+    measures: Sequence[str] | str | None = None,
+    *,
+    out: str | Path = "outputs",
+) -> pd.DataFrame:
+    """The summaries of runs as one table, with `run` and the overrides in which they differ.
+
+    A tag stands for all its runs. Other `measures` are computed from the stored replicates.
+    """
+    found = [StoredRun(path) for name in _names(runs) for path in find_runs(name, Path(out))]
+    chosen = [measures] if isinstance(measures, str) else measures
+    tables = [run.summarize(chosen).table for run in found]
+    frame: pd.DataFrame = combined_summary(found, tables).to_pandas()
+    return frame
+
+
+def merge(
+    shards: Named | Sequence[Named], *, tag: str | None = None, out: str | Path = "outputs"
+) -> Run:
+    """Join shards into one run. A study's name stands for all the shards of its latest version."""
+    found = find_shards(_names(shards), Path(out))
+    return Run(merge_shards(found, Path(out), [tag] if tag else ()).folder)
+
+
+def verify(
+    run: Named,
+    *,
+    all: bool = False,
+    out: str | Path = "outputs",
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Verification:
+    """Check a run's files, and compute a sample of its replicates (or `all`) again."""
+    return verify_run(load(run, out=out), all, Options(Path(out), jobs, progress))
+
+
+def _names(runs: Named | Sequence[Named]) -> list[str | Path]:
+    if not (listed := [runs] if isinstance(runs, str | Path | StoredRun) else list(runs)):
+        raise InputError("name at least one run")
+    return [run.folder if isinstance(run, StoredRun) else run for run in listed]

@@ -1,0 +1,119 @@
+"""`simstudy runs`, `show`, `tag`, `note` and `delete`."""
+
+import json
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from simstudy.cli.options import format_option, out_option, run_argument
+from simstudy.core.errors import InputError
+
+if TYPE_CHECKING:
+    from simstudy.store.record import RecordedRun
+
+
+@click.command()
+@click.argument("study", required=False)
+@click.option("--study", "named", metavar="NAME", help="Only this study, as with STUDY.")
+@click.option("--tag", "tags", multiple=True, metavar="NAME", help="Only runs with this tag.")
+@click.option("--status", type=click.Choice(["complete", "partial", "running", "shard"]))
+@click.option("--since", type=click.DateTime(), metavar="DATE", help="Such as 2030-01-31.")
+@click.option("--search", metavar="TEXT", help="In the description, overrides or notes.")
+@click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help="Only the latest N.")
+@out_option
+@format_option
+def runs(
+    study: str | None,
+    named: str | None,
+    tags: tuple[str, ...],
+    status: str | None,
+    since: datetime | None,
+    search: str | None,
+    limit: int | None,
+    out: Path,
+    style: str,
+) -> None:
+    """List runs, latest first."""
+    from simstudy.report.runs import print_runs
+    from simstudy.store.locate import list_runs
+
+    def warn(error: Exception) -> None:
+        click.echo(f"Not listed: {error}", err=True)
+
+    earliest = None if since is None else since.astimezone(UTC).isoformat()
+    print_runs(list_runs(out, study or named, tags, status, earliest, search, warn)[:limit], style)
+
+
+@click.command()
+@run_argument
+@click.option("--format", "style", type=click.Choice(["table", "json"]), default="table")
+@out_option
+def show(run: str, style: str, out: Path) -> None:
+    """Explain a run: what was asked, when, where, and with which code."""
+    from simstudy.report.runs import print_run
+
+    found = _open(run, out)
+    if style == "json":
+        labels = {"status": found.status, "tags": found.tags, "user_notes": found.notes}
+        click.echo(json.dumps(found.record | labels, indent=2))
+    else:
+        print_run(found)
+
+
+@click.command()
+@run_argument
+@click.argument("tags", nargs=-1, required=True, metavar="TAG...")
+@click.option("--remove", is_flag=True, help="Take the tags off.")
+@out_option
+def tag(run: str, tags: tuple[str, ...], remove: bool, out: Path) -> None:
+    """Give a run names by which any command finds it."""
+    found = _open(run, out)
+    (found.untag if remove else found.tag)(*tags)
+    click.echo(f"Tags of {found.id}: {', '.join(found.tags) or 'none'}")
+
+
+@click.command()
+@run_argument
+@click.argument("text", nargs=-1)
+@click.option("--clear", is_flag=True, help="Remove the earlier notes.")
+@out_option
+def note(run: str, text: tuple[str, ...], clear: bool, out: Path) -> None:
+    """Add a note to a run."""
+    found = _open(run, out)
+    if clear:
+        found.clear_notes()
+    if text or not clear:
+        found.note(" ".join(text))
+    click.echo(f"Notes on {found.id}: {len(found.notes)}")
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True, metavar="RUN...")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@out_option
+def delete(names: tuple[str, ...], yes: bool, out: Path) -> None:
+    """Delete runs for good. A study's name stands for its latest run only."""
+    found = {run.folder.resolve(): run for run in (_open(name, out) for name in names)}.values()
+    for run in found:
+        run.check_deletable()
+    listed = "".join(f"\n  {run.folder}" for run in found)
+    if not yes and not _confirmed(f"Delete for good?{listed}\n"):
+        raise InputError("nothing was deleted. Answer y, or pass --yes")
+    for run in found:
+        run.delete()
+    click.echo(f"Deleted:{listed}")
+
+
+def _confirmed(question: str) -> bool:
+    click.echo(f"{question}[y/N] ", nl=False, err=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _open(name: str, out: Path) -> "RecordedRun":
+    from simstudy.store.locate import find_run
+    from simstudy.store.record import RecordedRun
+
+    return RecordedRun(find_run(name, out))

@@ -1,0 +1,31 @@
+"""`simstudy verify`."""
+
+from pathlib import Path
+
+import click
+
+from simstudy.cli.options import format_option, jobs_option, out_option, run_argument
+from simstudy.cli.stopping import stopping_promptly
+
+
+@click.command()
+@run_argument
+@click.option("--all", "everything", is_flag=True, help="Every replicate, not only a sample.")
+@jobs_option
+@out_option
+@format_option
+def verify(run: str, everything: bool, jobs: int | None, out: Path, style: str) -> None:
+    """Check a run's files, and compute replicates again from its folder alone.
+
+    This runs the Python files in the folder. The exit status is 1 unless all is well.
+    """
+    with stopping_promptly(None):
+        from simstudy.analysis.verify import verify_run
+        from simstudy.engine.execute import Options
+        from simstudy.report.verification import print_verification
+        from simstudy.store.folder import StoredRun
+        from simstudy.store.locate import find_run
+
+        found = verify_run(StoredRun(find_run(run, out)), everything, Options(out, jobs))
+    print_verification(found, style)
+    click.get_current_context().exit(0 if found.passed else 1)

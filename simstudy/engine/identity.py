@@ -1,0 +1,142 @@
+"""Hashing all that decides a method's numbers in a scenario, apart from the user's modules."""
+
+import ast
+import json
+import platform
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.arrays import Ints, Words
+from simstudy.core.batch import Batch
+from simstudy.engine.provenance import digest, packages
+from simstudy.language.calls import Call
+from simstudy.language.program import Program
+from simstudy.language.scope import Line, Node
+from simstudy.language.syntax import parse
+from simstudy.store.fingerprints import Fingerprints
+from simstudy.store.snapshot import portable_config
+from simstudy.streams.address import level_text, stream_keys
+from simstudy.study.design import Design
+from simstudy.study.names import LEVEL_SETTINGS
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What tells whether earlier results are those of a study.
+
+    Attributes
+    ----------
+    study
+        The same for two runs with the same study file, data and libraries.
+    recipes
+        For each method, hashes of the lines that it depends on. Runs that share none of them
+        share no result, which is quick to see.
+    python
+        The methods that depend on the user's Python.
+    """
+
+    study: str
+    recipes: Mapping[str, list[str]]
+    fingerprints: Fingerprints
+    python: frozenset[str]
+
+
+def identify(design: Design) -> Identity:
+    replicates = design.replicates
+    hasher = _Hasher(design)
+    keys = {method: hasher.keys(method) for method in design.applies}
+    hashes = [digest(array.tobytes()) for array in (replicates, *keys.values())]
+    study = _hash([portable_config(design.study), hashes])
+    recipes = {method: sorted(found) for method, found in hasher.recipes.items()}
+    return Identity(study, recipes, Fingerprints(replicates, keys), frozenset(hasher.python))
+
+
+class _Hasher:
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.study = design.study
+        self.recipes: dict[str, set[str]] = {method: set() for method in design.applies}
+        self.python: set[str] = set()
+        self._variants = design.variants()
+        self._canonical = cache(lambda text: ast.dump(parse(text)))
+        self._column = cache(self._hash_column)
+        self._level_keys = cache(self._hash_levels)
+
+    def keys(self, method: str) -> Ints:
+        """The sum of a hash of the recipe and one of each level that it depends on."""
+        keys = np.zeros(len(self.study.scenarios), np.uint64)
+        for program, scenarios in self._variants:
+            if len(scenarios := scenarios[self.design.applies[method][scenarios]]):
+                recipe, factors = self._recipe(program, method)
+                self.recipes[method].add(recipe)
+                keys[scenarios] = stream_keys([recipe])[0, 0]
+                for name in factors:
+                    keys[scenarios] += self._level_keys(name)[scenarios]
+        return keys.view(np.int64)
+
+    def _recipe(self, program: Program, method: str) -> tuple[str, set[str]]:
+        design, study, compiled = self.design, self.study, self.design.lines.methods[method]
+        nodes = [compiled.line.node, *compiled.truth_nodes]
+        names = set(LEVEL_SETTINGS).union(*map(program.upstream, nodes))
+        if study.exact:  # every draw has a say in which outcome a replicate is
+            names.update(program.variables, *(v.node.names for v in program.variables.values()))
+        lines = [program.variables[name] for name in sorted(names & program.variables.keys())]
+        random = [(line.address, line.node) for line in [*lines, compiled.line]]
+        random += [("truth", node) for node in compiled.truth_nodes]
+        streams = {
+            address: sorted(design.stream_factors(program, address))
+            for address, node in random
+            if node.draws or node.fresh
+        }
+        if called := sorted(set(_python_calls([*nodes, *(line.node for line in lines)]))):
+            self.python.add(method)
+        truth = study.methods[method].truth or study.truth
+        truths = truth if isinstance(truth, Mapping) else {} if truth is None else {"": truth}
+        recipe = {
+            "environment": [packages(), platform.machine()],
+            "settings": [study.seed, study.exact, study.significance, study.confidence],
+            "method": [method, self._canonical(study.methods[method].value)],
+            "truth": sorted((key, self._canonical(text)) for key, text in truths.items()),
+            "lines": [(line.address, line.label, self._text(line)) for line in lines],
+            "streams": streams,
+            "data": [(name, self._column(name)) for name in sorted(names) if self._is_data(name)],
+            "python": called and [called, study.timeout],
+        }
+        return _hash(recipe), names.union(*streams.values()) & design.factors.keys()
+
+    def _text(self, line: Line) -> str:
+        if line.label is not None:
+            return self._canonical((self.design.factors[line.name].expressions or {})[line.label])
+        return self._canonical({**self.study.parameters, **self.study.data}[line.name])
+
+    def _is_data(self, name: str) -> bool:
+        return name.partition(".")[0] in self.design.datasets
+
+    def _hash_column(self, name: str) -> str:
+        """The values that were loaded, which a later edit of the file cannot belie."""
+        dataset, dot, column = name.partition(".")
+        columns: Mapping[str, Batch] = self.design.datasets[dataset]
+        if not dot:
+            return _hash([(own, self._column(f"{name}.{own}")) for own in columns])
+        values = columns[column]
+        return _hash([digest(values.data.tobytes()), values.kind.name, values.levels])
+
+    def _hash_levels(self, name: str) -> Words:
+        factors = self.design.factors
+        hashes = stream_keys([f"{name}={level_text(level)}" for level in factors[name].levels])
+        return hashes[self.study.scenarios.codes[:, list(factors).index(name)], 0]
+
+
+def _python_calls(nodes: Iterable[Node]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, Call) and node.function.group == "python":
+            yield node.function.name
+        yield from _python_calls(node.children)
+
+
+def _hash(content: Any) -> str:
+    return digest(json.dumps(content).encode())

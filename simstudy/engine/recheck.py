@@ -1,0 +1,133 @@
+"""Comparing replicates that were computed again with those that a run stored."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.engine.prepare import Prepared
+from simstudy.engine.work import spans_for
+from simstudy.store.block import LINE, Block, Ranges, combine
+from simstudy.store.stock import Stock
+
+_BY_CHANCE = re.compile("timed out after|was killed")  # failures that need not repeat
+_SCENARIOS = 16
+_REPLICATES = 12  # at least, over all the scenarios
+_FAILURES = 3
+_FEWEST = 3  # however slow they are
+_SECONDS = 1.0
+
+
+@dataclass
+class Agreement:
+    """A method's rows that were compared, and where (scenario, replicate) the first differed."""
+
+    compared: int = 0
+    inexact: int = 0
+    different: int = 0
+    example: tuple[int, int] | None = None
+
+
+@dataclass
+class Recheck:
+    """Takes blocks as a `PartWriter` does. Only the fields that both sides have count if `lax`."""
+
+    stock: Stock
+    lax: bool = False
+    methods: dict[str, Agreement] = field(default_factory=dict)
+
+    def add(self, blocks: Iterable[Block]) -> None:
+        combined = combine(list(blocks))
+        for method in dict.fromkeys(block.method for block in combined):
+            self._compare(method, [block for block in combined if block.method == method])
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
+    def _compare(self, method: str, computed: Sequence[Block]) -> None:
+        ranges = Ranges.chained([block.ranges for block in computed]).union()
+        stored = combine(self.stock.blocks(method, ranges))
+        places = _places(Ranges.chained([block.ranges for block in stored]).union())
+        (then, failed_then, odd_then), (now, failed_now, odd_now) = (
+            _aligned(blocks, places) for blocks in (stored, computed)
+        )
+        different = np.zeros(len(places), bool) if self.lax else failed_then != failed_now
+        inexact, missing = different.copy(), np.full(len(places), np.nan)
+        for key in now.keys() if self.lax else then.keys() | now.keys():
+            a, b = then.get(key, missing), now.get(key, missing)
+            inexact |= (a != b) & ~(np.isnan(a) & np.isnan(b))
+            different |= ~np.isclose(a, b, rtol=1e-9, atol=1e-12, equal_nan=True)
+        counted = ~(odd_then | odd_now)
+        agreement = self.methods.setdefault(method, Agreement())
+        agreement.compared += int(counted.sum())
+        agreement.inexact += int((inexact & counted).sum())
+        agreement.different += int((different & counted).sum())
+        if len(found := places[different & counted]):
+            first = divmod(int(found[0]), LINE)
+            agreement.example = min(agreement.example or first, first)
+
+
+def sample(ranges: Ranges, most_ranges: int, replicates: int) -> Ranges:
+    """About so many replicates, and at least two from each range that is picked.
+
+    Each call picks others, so that repeated checks cover more.
+    """
+    random = np.random.default_rng()
+    picked = ranges.pick(np.sort(random.permutation(len(ranges.starts))[:most_ranges]))
+    counts = np.minimum(picked.counts, max(2, replicates // max(1, len(picked.starts))))
+    starts = picked.starts + random.integers(0, picked.counts - counts + 1)
+    return Ranges(picked.scenarios, starts, counts)
+
+
+def still_holds(prepared: Prepared, stock: Stock, method: str, among: Ranges, lax: bool) -> bool:
+    """Whether a few stored replicates, some failures among them, come out the same again."""
+    recheck, worker, began = Recheck(stock, lax), prepared.worker, time.perf_counter()
+    for done, ranges in enumerate(_trials(stock, method, among)):
+        if done >= _FEWEST and time.perf_counter() - began > _SECONDS:
+            break
+        for span in spans_for(prepared, {method: ranges}):
+            recheck.add(worker.blocks(worker.scope(span), span, method))
+        if method in recheck.methods and recheck.methods[method].inexact:
+            return False
+    return True
+
+
+def _trials(stock: Stock, method: str, among: Ranges) -> Iterator[Ranges]:
+    """One replicate at a time, the scenarios in turn."""
+    tallied = (entry for group in stock.groups(method) for entry in group.errors)
+    firsts = {text: (s, r, 1) for text, _, s, r in tallied if not _BY_CHANCE.search(text)}
+    for first in list(firsts.values())[:_FAILURES]:
+        failure = stock.placed(method, Ranges(*np.array(first)[:, np.newaxis]))[0].within(among)
+        yield failure.pick(np.arange(min(1, len(failure.starts))))
+    picked = sample(among, _SCENARIOS, _REPLICATES)
+    for step in range(picked.counts.max(initial=0)):
+        for place in np.random.default_rng().permutation(np.flatnonzero(picked.counts > step)):
+            one = picked.pick(np.array([place]))
+            yield Ranges(one.scenarios, one.starts + step, np.ones(1, np.int64))
+
+
+def _places(ranges: Ranges) -> Ints:
+    return ranges.scenarios.repeat(ranges.counts) * LINE + ranges.replicates()
+
+
+def _aligned(
+    blocks: Sequence[Block], places: Ints
+) -> tuple[dict[tuple[str, str], Floats], Bools, Bools]:
+    """At some sorted places: each target's columns, what failed, and what failed by chance."""
+    columns, failed, by_chance = {}, np.zeros(len(places), bool), np.zeros(len(places), bool)
+    for block in blocks:
+        _, rows, own = np.intersect1d(places, _places(block.ranges), True, return_indices=True)
+        for name, values in block.columns.items():
+            columns[block.target, name] = np.full(len(places), np.nan)
+            columns[block.target, name][rows] = values[own]
+        if block.errors is not None:
+            errors = block.errors[own]
+            given = errors.astype(bool)
+            failed[rows] |= given
+            by_chance[rows[given]] |= np.array(
+                [bool(_BY_CHANCE.search(e)) for e in errors[given]], bool
+            )
+    return columns, failed, by_chance
