@@ -70,6 +70,10 @@ class Composite:
     def take(self, rows: Ints) -> Self:
         return dataclasses.replace(self, **take(self._parts(), rows))
 
+    def joinable(self) -> "Composite":
+        """This value, without any parts that cannot be joined with those of other rows."""
+        return self
+
     def join(self, pieces: Sequence[Piece], rows: int) -> Self:
         """Join pieces of this class, of which `self` is the first."""
         parts = [(where, piece._parts()) for where, piece in pieces]
@@ -133,7 +137,11 @@ def join(pieces: Sequence[Piece], rows: int, *, ragged: bool = True) -> Value:
 
     Vectors come out ragged even if these rows agree in length, since other batches may not.
     """
-    pieces = [(where, value) for where, value in pieces if value is not VOID]
+    pieces = [
+        (where, value.joinable() if isinstance(value, Composite) else value)
+        for where, value in pieces
+        if value is not VOID
+    ]
     if not pieces:
         return VOID
     values = [value for _, value in pieces]

@@ -48,6 +48,9 @@ class ResamplingResult(Result):
         """The values in the resamples of a lone replicate, such as real data."""
         return None if self.kept is None else self.kept.row(0)
 
+    def joinable(self) -> Result:
+        return Result(self.fields, self.extreme, self.null)
+
     def field(self, name: str) -> Batch:
         if name != "resampled" or self.repeated is None:
             return super().field(name)

@@ -99,7 +99,7 @@ class Bootstrap:
             case "percentile":
                 return intervals.percentile(values)
             case "bc":
-                return intervals.corrected(values, estimate, np.zeros(1))
+                return intervals.corrected(values, estimate, np.zeros_like(estimate))
         found = leave_one_out(jackknife, self.samples, rows, self.estimate[:, rows])
         return intervals.corrected(values, estimate, found.acceleration.ravel())
 

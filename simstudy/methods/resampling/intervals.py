@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -106,7 +107,7 @@ def infer(
     below, above = limits.tails(null)
     p_value = {"greater": below, "less": above}.get(alternative, 2 * np.minimum(below, above))
     warnings = limits.refusals(tail)
-    refused = np.any([np.zeros(len(p_value), bool), *warnings.values()], axis=0)
+    refused = reduce(np.logical_or, warnings.values(), np.zeros(len(p_value), bool))
     fields = {"p_value": np.minimum(p_value, 1)}
     extreme = np.zeros(len(p_value), bool)
     for name, level, open_to in (("lower", tail, "less"), ("upper", 1 - tail, "greater")):

@@ -1,5 +1,7 @@
 """Orders and signs of a replicate's values: random ones, and all of them by number."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from simstudy.core.arrays import Ints, Words
@@ -13,10 +15,15 @@ COUNTLESS = 1 << 31  # stands for any number of arrangements that is too large t
 _LARGEST_PRODUCT = np.uint64(1 << 56)
 
 
-@kernel
 def random_orders(size: int, seeds: Words, first: int, count: int) -> Picks:
     """A uniformly random permutation for each resample, by Fisher and Yates's method."""
-    ends, products = _runs_of_bounds(size)
+    return _shuffle(size, *_runs_of_bounds(size), seeds, first, count)
+
+
+@kernel
+def _shuffle(
+    size: int, ends: Words, products: Words, seeds: Words, first: int, count: int
+) -> Picks:
     picks = np.empty((len(seeds) * count, size), np.uint32)
     for row in range(len(seeds)):
         for resample in range(count):
@@ -39,6 +46,7 @@ def _is_fair(word: np.uint64, product: np.uint64) -> bool:
     return bool(likely(word * product >= product) or word * product >= least_fair(product))
 
 
+@lru_cache(maxsize=4)
 @kernel
 def _runs_of_bounds(size: int) -> tuple[Words, Words]:
     """Split the bounds from 1 to `size` into runs that one word serves: their ends and products."""

@@ -49,15 +49,20 @@ def with_replacement(source: Batch, seeds: Words, block: Block) -> Batch:
         return gather(source, _draw_values(positions, *layout, tile), range(size))
 
     def order_statistics(places: Ints) -> Floats:
-        return _draw_ordered(source.data, np.argsort(source.data, axis=1), places, *layout)
+        find = _draw_ordered if tile > 1 else _count_ordered
+        return find(source.data, source.derived(_order), places, *layout)
 
-    if source.ndim > 1 or tile == 1:
+    if source.ndim > 1:
         return Resampled(source, block.size, size, build)
     shortcuts = Shortcuts(
-        totals=Lazy(lambda: _draw_sums(source.data, *layout)),
+        totals=Lazy(lambda: _draw_sums(source.data, *layout)) if tile > 1 else None,
         order_statistics=None if source.derived(has_missing) else order_statistics,
     )
     return Resampled(source, block.size, size, build, shortcuts)
+
+
+def _order(source: Batch) -> Ints:
+    return np.argsort(source.data, axis=1)
 
 
 @kernel
@@ -140,6 +145,32 @@ def _draw_ordered(
                 for lane in range(min(TILE, count - start)):
                     value = ordered[np.uint64(answers[lane])] if inside else np.nan
                     found[np.uint64(row * count + start + lane), column] = value
+    return found
+
+
+@kernel
+def _count_ordered(
+    source: Floats, order: Ints, places: Ints, seeds: Words, first: int, count: int
+) -> Floats:
+    """For resamples too long for a tile, count how often each rank is drawn."""
+    size = source.shape[1]
+    found = np.empty((len(seeds) * count, len(places)))
+    ranks, counts = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    drawn = np.empty(size + _SPILL, np.uint32)
+    for row in range(len(seeds)):
+        own = min(row, len(source) - 1)
+        for rank in range(size):
+            ranks[order[own, rank]] = rank
+        for resample in range(count):
+            _draw_tile(ranks, seeds, row, first + resample, drawn)
+            counts[:] = 0
+            for place in range(size):
+                counts[drawn[place]] += 1
+            totals = counts.cumsum()
+            for column, place in enumerate(places):
+                at = np.searchsorted(totals, place, side="right")
+                value = source[own, order[own, at]] if 0 <= place < size else np.nan
+                found[row * count + resample, column] = value
     return found
 
 

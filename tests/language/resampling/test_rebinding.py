@@ -2,6 +2,7 @@
 
 import threading
 import tracemalloc
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from simstudy.language.resampling.roles import Resampling, describe_resampling
 from simstudy.language.scope import Line, Scope, Setting
 from simstudy.language.standalone import evaluate
 from simstudy.methods.resampling import blocks, significance
+from simstudy.methods.resampling.intervals import Interval
 from tests.language.resampling.helpers import FIRST, SECOND, Found, simulate
 
 LINES = {
@@ -141,6 +143,10 @@ DATA = {
         "bootstrap(mean(x) + median(w), samples=[x, w], resamples=70)",
         "bootstrap(t_test(x, y, paired=True), rows=[x, y], resamples=70)",
         'bootstrap(ols("y ~ x"), rows=[x, y], resamples=70)',
+        *(f'bootstrap(t_test(w), interval="{name}", resamples=70)' for name in get_args(Interval)),
+        "bootstrap(mean(w), resamples=40 + n).se",
+        "quantile(bootstrap(mean(x), resamples=40).resampled, 0.3)",
+        "result(p_value=(t_test(w) if n > 5 else bootstrap(mean(w), resamples=70)).p_value)",
         "bootstrap(sd(x), strata=g, resamples=70)",
         "bootstrap(mean(x), cluster=g, resamples=70)",
         "bootstrap(mean(w + draw(normal(), length(w))), resamples=70)",

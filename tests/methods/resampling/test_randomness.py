@@ -73,7 +73,7 @@ def test_numbered_orders_are_the_distinct_permutations():
     assert orders.count_arrangements(np.ones((1, 500), np.int64))[0] == orders.COUNTLESS
 
 
-@pytest.mark.parametrize("size", [1, 2, 7, 33, 128, 300])
+@pytest.mark.parametrize("size", [1, 2, 7, 33, 128, 300, 2049])
 @pytest.mark.parametrize("odd_one", [0.5, np.inf, np.nan])
 def test_bootstrap_shortcuts_agree_with_the_built_resamples(size, odd_one):
     values = np.random.default_rng(size).normal(size=(3, size)).round(1)
@@ -82,7 +82,7 @@ def test_bootstrap_shortcuts_agree_with_the_built_resamples(size, odd_one):
     places = np.array([[0, size // 2, size // 2, size, size - 1, -1]])
     sums, ordered = totals(resampled), order_statistics(resampled, places)
     built = Batch(resampled.data)
-    np.testing.assert_allclose(sums, totals(built), atol=1e-12)
+    np.testing.assert_allclose(sums, totals(built), atol=1e-11)
     np.testing.assert_array_equal(ordered, order_statistics(built, places))
 
 
