@@ -20,6 +20,7 @@ from simstudy.store.folder import StoredRun
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 RunName: TypeAlias = str | Path | StoredRun
 
@@ -41,6 +42,12 @@ class Comparison:
         frame: pd.DataFrame = self.details.table.to_pandas()
         return frame
 
+    def plot(self) -> "Figure":
+        """Each cell's difference with its Monte Carlo limits."""
+        from simstudy.report.plots.gaps import comparison_figure
+
+        return comparison_figure(self.details)
+
     def __repr__(self) -> str:
         shown = comparison.comparison_displays(self.details, comparison.SCREEN_ROWS)
         return _text(shown, comparison.comparison_remarks(self.details))
@@ -61,6 +68,12 @@ class Check:
         """A row for each published cell, with `published`, `ours`, `z` and `verdict`."""
         frame: pd.DataFrame = self.details.table.to_pandas()
         return frame
+
+    def plot(self) -> "Figure":
+        """Each cell's gap from the published value, and how large a gap chance allows."""
+        from simstudy.report.plots.gaps import check_figure
+
+        return check_figure(self.details)
 
     def __repr__(self) -> str:
         shown = verdicts.check_display(self.details, verdicts.SCREEN_ROWS)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from simstudy.cli.options import all_option, format_option, out_option, run_argument
+from simstudy.cli.options import all_option, format_option, out_option, plot_option, run_argument
 
 
 @click.command()
@@ -18,6 +18,7 @@ from simstudy.cli.options import all_option, format_option, out_option, run_argu
 @all_option
 @out_option
 @format_option
+@plot_option
 def check(
     run: str,
     reference: str | None,
@@ -27,6 +28,7 @@ def check(
     every: bool,
     out: Path,
     style: str,
+    plot: Path | None,
 ) -> None:
     """Hold a run against a published table, by default its study's. Exit 1 if they disagree."""
     from simstudy.api import comparing
@@ -36,5 +38,9 @@ def check(
         run, reference, replicates=replicates, measure=measure, scale=scale, out=out
     )
     print_check(found.details, style, every)
+    if plot:
+        from simstudy.report.plots.sheet import save
+
+        save(found.plot(), plot)
     if not found.passed:
         raise click.exceptions.Exit(1)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from simstudy.cli.options import all_option, format_option, out_option
+from simstudy.cli.options import all_option, format_option, out_option, plot_option
 
 
 @click.command()
@@ -16,6 +16,7 @@ from simstudy.cli.options import all_option, format_option, out_option
 @all_option
 @out_option
 @format_option
+@plot_option
 def compare(
     a: str,
     b: str | None,
@@ -25,6 +26,7 @@ def compare(
     every: bool,
     out: Path,
     style: str,
+    plot: Path | None,
 ) -> None:
     """Show what changed from run A to run B, and whether by more than Monte Carlo error.
 
@@ -37,5 +39,9 @@ def compare(
 
     comparison = comparing.compare(a, b, methods=methods, measures=measures, out=out)
     print_comparison(comparison.details, style, every)
+    if plot:
+        from simstudy.report.plots.sheet import save
+
+        save(comparison.plot(), plot)
     if fail_on_change and (comparison.changed or not len(comparison.details.table)):
         raise click.exceptions.Exit(1)
