@@ -21,7 +21,8 @@ def report(runs: tuple[str, ...], to: Path | None, null: str | None, out: Path) 
     """Write one HTML file, to send to a co-author. Later runs are compared with the first."""
     from simstudy.report.document import write_report
     from simstudy.store.folder import StoredRun
-    from simstudy.store.locate import find_run
+    from simstudy.store.locate import find_runs
 
-    path = write_report([StoredRun(find_run(run, out)) for run in runs], to, null)
+    folders = [folder for run in runs for folder in find_runs(run, out)]
+    path = write_report(list(map(StoredRun, folders)), to, null)
     click.echo(f"Wrote {path}")

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -96,7 +97,7 @@ def _chapter(results: Results, runs: int) -> dict[str, Any]:
         "measures": [(name, parse_measure(name).description) for name in results.measures],
         "messages": [(t, replay_command(run, t, run.id)) for t in _commonest(tallies)],
         "message_count": len(tallies),
-        "provenance": list(_provenance(run.record | {"tags": run.tags, "own_notes": run.notes})),
+        "provenance": list(_provenance(run)),
         "gallery": Gallery.of(main_figures(run), _PICTURE_BYTES // runs),
     }
 
@@ -131,7 +132,12 @@ def _truths(study: Study) -> Iterator[tuple[str, str]]:
             yield from ((f"{owner}, {target}", text) for target, text in truth.items())
 
 
-def _provenance(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _provenance(run: StoredRun) -> Iterator[tuple[str, str]]:
+    record = run.record | {"tags": run.tags, "own_notes": run.notes}
+    for key in record.keys() & {"command", "overrides"}:
+        record[key] = shlex.join(record[key])
+    for key in record.keys() & {"started", "resumed", "finished"}:
+        record[key] = f"{datetime.fromisoformat(record[key]):%Y-%m-%d %H:%M:%S %Z}"
     for key, value in record.items():
         is_shown = key not in _SHOWN_ELSEWHERE + _BOOKKEEPING and value is not None
         if is_shown and (text := _recorded(value, key.endswith("seconds"))):
@@ -148,5 +154,5 @@ def _recorded(value: Any, is_time: bool) -> str:
         texts = {key: _recorded(part, is_time) for key, part in value.items()}
         return ", ".join(f"{key}: {text}" for key, text in texts.items() if text)
     if isinstance(value, list):
-        return " ".join(_recorded(part, is_time) for part in value)
+        return "; ".join(_recorded(part, is_time) for part in value)
     return "" if value is None else duration(value) if is_time else str(value)

@@ -2,7 +2,7 @@
 
 import math
 
-_MOST_DIGITS = 12  # past this, an error is rounding noise
+_ROUNDING = 1e-15  # a smaller error than this share of the value is the arithmetic's own
 
 
 def plain_number(value: float, digits: int = 6) -> str:
@@ -16,10 +16,10 @@ def with_error(value: float, mcse: float) -> str:
     the same place."""
     if not math.isfinite(value):
         return plain_number(value)
+    if mcse < abs(value) * _ROUNDING:
+        mcse = 0.0
     if not 0 < mcse < math.inf:
         return f"{plain_number(value, 6 if mcse == 0 else 4)} ({plain_number(mcse)})"
-    if mcse < abs(value) * 10.0**-_MOST_DIGITS:
-        return f"{plain_number(value, _MOST_DIGITS)} ({mcse:.0e})"
     leading, exponent = f"{mcse:.1e}".split("e")
     decimals = (leading < "3") - int(exponent)
     size = max(abs(value), mcse)

@@ -32,7 +32,7 @@ AWKWARD = ["[a]_b", "*x*", "(1) & 50% #2", r"\input{x} ~^", "$a|b$ <i>", 'a--b "
         (123456.0, 2345.0, "123500 (2300)"),
         (1.2345e-7, 4e-9, "1.23e-07 (4e-09)"),
         (6.02e23, 3e21, "6.02e+23 (3e+21)"),
-        (0.1 + 0.2, 1e-17, "0.3 (1e-17)"),
+        (0.1 + 0.2, 1e-17, "0.3 (0)"),
         (0.25, 0.0, "0.25 (0)"),
         (0.123456, math.nan, "0.1235 (nan)"),
         (math.inf, math.nan, "inf"),
@@ -48,7 +48,9 @@ def test_digits_follow_the_error(value, mcse, text):
 def test_rounding_is_small_beside_the_error(value, mcse):
     text = with_error(value, mcse)
     assert NUMBER_CELL.fullmatch(text)
-    assert abs(float(text.split()[0]) - value) <= max(mcse / 5, abs(value) * 1e-11)
+    assert abs(float(text.split()[0]) - value) <= max(
+        mcse / 5, abs(value) * 1e-5 * text.endswith("(0)")
+    )
 
 
 @pytest.mark.parametrize("make", [dict, pa.table])

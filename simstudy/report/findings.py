@@ -1,0 +1,66 @@
+"""The report's sections on a run against its reference, and against another run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from simstudy.analysis.changes import config_of
+from simstudy.analysis.check import check_run
+from simstudy.analysis.compare import compare_runs
+from simstudy.core.errors import InputError
+from simstudy.report.comparison import comparison_displays, comparison_remarks
+from simstudy.report.display import Display
+from simstudy.report.gallery import Gallery
+from simstudy.report.plots.gaps import check_figure, comparison_figure
+from simstudy.report.verdicts import check_display, check_remarks
+from simstudy.store.folder import STUDY_FILE, StoredRun
+
+
+@dataclass(frozen=True)
+class Findings:
+    title: str
+    sentences: Sequence[str]
+    displays: Sequence[Display]
+    gallery: Gallery
+
+
+#: Gives the findings with at most so many rows in their table.
+Section: TypeAlias = Callable[[int], Findings]
+
+
+def checked(run: StoredRun, picture_room: int) -> Section | None:
+    if not (run.folder / STUDY_FILE).exists() or not config_of(run).get("reference"):
+        return None
+    title = "Check against the reference"
+    try:
+        check = check_run(run)
+    except InputError as error:  # as where overrides left some published cells out
+        return _refusal(title, f"The run could not be checked: {error}")
+    gallery = Gallery.of([(title, check_figure(check))], picture_room)
+
+    def section(rows: int) -> Findings:
+        cut = [f"The table shows the {rows:,} cells that fit worst."] * (len(check.table) > rows)
+        return Findings(title, [*check_remarks(check), *cut], [check_display(check, rows)], gallery)
+
+    return section
+
+
+def compared(a: StoredRun, b: StoredRun, picture_room: int) -> Section:
+    title = f"Comparison of {b.id} with {a.id}"
+    try:
+        comparison = compare_runs(a, b)
+    except InputError as error:
+        return _refusal(title, f"The runs could not be compared: {error}")
+    cells = len(comparison.table)
+    gallery = Gallery.of([(title, comparison_figure(comparison))] if cells else [], picture_room)
+
+    def section(rows: int) -> Findings:
+        cut = [f"The table shows the first {rows:,} cells."] * (cells > rows)
+        displays = list(comparison_displays(comparison, rows))
+        return Findings(title, [*comparison_remarks(comparison), *cut], displays, gallery)
+
+    return section
+
+
+def _refusal(title: str, reason: str) -> Section:
+    return lambda rows: Findings(title, [reason], [], Gallery())
