@@ -70,6 +70,6 @@ def solve(
             raise InputError(f"target: give one measure, not {len(target)}")
         (target,) = (f"{name}={goal}" for name, goal in target.items())
     listed = [overrides] if isinstance(overrides, str) else overrides
-    options = Options(Path(out), jobs, progress)
+    options = Options(Path(out), jobs, progress, command=["simstudy.solve"])
     found = solve_study(study, listed, factor, between, target, whole, options)
     return Solution(Run(found.run.folder), found.question, found.answers)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from simstudy.cli.options import (
+    command_line,
     format_option,
     jobs_option,
     out_option,
@@ -56,7 +57,8 @@ def solve(
     from simstudy.report.solution import solution_columns, solution_display
     from simstudy.report.tables import print_remark, print_table
 
-    found = solve_study(study, overrides, factor, between, target, whole, Options(out, jobs))
+    options = Options(out, jobs, command=command_line())
+    found = solve_study(study, overrides, factor, between, target, whole, options)
     print_table(solution_columns(found), style, solution_display(found))
     print_remark(f"Results: {found.run.folder}", style, wrap=False)
     if plot:

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.values import row_groups
 from simstudy.distributions.base import Distribution
 from simstudy.distributions.size import lined_up
+
+_Listing: TypeAlias = tuple[Floats, Floats]  # values, and their probabilities
 
 
 def list_draw(
@@ -25,10 +27,11 @@ def list_draw(
     sizes = None if drawn.lengths is None else drawn.sizes
     keys = [failed, *_keys(dist), *([] if sizes is None else [sizes])]
     origins, values, chances, count = [], [], [], 0
+    known: dict[object, _Listing] = {}
     for rows in row_groups(keys):
         elements = []
         if not failed[rows[0]]:
-            for element in _elements(dist.take(rows[:1]), drawn, drawn.row(rows[0]).size):
+            for element in _elements(dist.take(rows[:1]), drawn, drawn.row(rows[0]).size, known):
                 elements.append(element)
                 if len(element[1]) > 1:
                     check_count(count + len(rows) * math.prod(len(p) for _, p in elements))
@@ -43,28 +46,29 @@ def list_draw(
     return origin[order], listed, np.concatenate(chances)[order]
 
 
-def _elements(dist: Distribution, drawn: Batch, count: int) -> Iterator[tuple[Floats, Floats]]:
-    """The values and probabilities of each element of one row's draw."""
+def _elements(
+    dist: Distribution, drawn: Batch, count: int, known: dict[object, _Listing]
+) -> Iterator[_Listing]:
+    """The listing of each element of one row's draw. `known` spares making any twice."""
     vectors = [parameter for parameter in dist.parameters if parameter.ndim]
-    known: dict[bytes, tuple[Floats, Floats]] = {}
+    spread = [np.broadcast_to(lined_up(v, drawn.shape)[0], drawn.shape).flat for v in vectors]
+    common = tuple(batch.row(0).tobytes() for batch in _batches(dist) if batch not in vectors)
     for place in range(count):
-        numbers = [
-            np.broadcast_to(lined_up(v, drawn.shape)[0], drawn.shape).flat[place] for v in vectors
-        ]
-        if (key := np.array(numbers).tobytes()) not in known:
+        numbers = [values[place] for values in spread]
+        if (key := (common, np.array(numbers).tobytes())) not in known:
             pairs = zip(vectors, numbers, strict=True)
             known[key] = _listed(_with(dist, {id(v): v.like([x]) for v, x in pairs}), drawn)
         yield known[key]
 
 
-def _listed(dist: Distribution, drawn: Batch) -> tuple[Floats, Floats]:
+def _listed(dist: Distribution, drawn: Batch) -> _Listing:
     if any(np.isnan(parameter.data).any() for parameter in dist.parameters):
         return np.array([np.nan]), np.ones(1)
     values, chances = dist.outcomes()
     return (values.recoded(drawn.levels) if drawn.kind is Kind.TEXT else values).data, chances
 
 
-def _crossed(elements: list[tuple[Floats, Floats]], width: int) -> tuple[Floats, Floats]:
+def _crossed(elements: list[_Listing], width: int) -> tuple[Floats, Floats]:
     """Every combination of independent elements, the last changing fastest."""
     count = run = math.prod(len(chances) for _, chances in elements)
     table, chance = np.full((count, width), np.nan), np.ones(count)
@@ -76,14 +80,19 @@ def _crossed(elements: list[tuple[Floats, Floats]], width: int) -> tuple[Floats,
     return table, chance
 
 
-def _keys(part: Any) -> Iterator[np.ndarray[Any, Any]]:
+def _keys(dist: Distribution) -> Iterator[np.ndarray[Any, Any]]:
     """Columns in which rows agree if they have the same distribution."""
-    if isinstance(part, Batch) and part.rows > 1:
-        yield from part.data.reshape(part.rows, -1).T
-        yield from [] if part.lengths is None else [part.lengths]
+    for batch in (batch for batch in _batches(dist) if batch.rows > 1):
+        yield from batch.data.reshape(batch.rows, -1).T
+        yield from [] if batch.lengths is None else [batch.lengths]
+
+
+def _batches(part: Any) -> Iterator[Batch]:
+    if isinstance(part, Batch):
+        yield part
     elif isinstance(part, Distribution | tuple):
         for inner in part if isinstance(part, tuple) else _fields(part).values():
-            yield from _keys(inner)
+            yield from _batches(inner)
 
 
 def _with(part: Any, replacements: dict[int, Batch]) -> Any:

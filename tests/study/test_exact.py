@@ -9,6 +9,7 @@ import pytest
 import yaml
 from scipy import stats
 
+import simstudy
 from simstudy import InputError
 
 PAGE = (Path(__file__).parents[2] / "docs" / "exact.md").read_text(encoding="utf-8")
@@ -129,6 +130,20 @@ def test_jobs_change_nothing_and_an_outcome_replays(run_study, cli):
     replay = ("replay", one.folder, "--where", "n == 2", "--replicate")
     assert re.search(r"\[1,? 2\]", cli(*replay, 5).output)
     assert "not among 0 to 8" in cli(*replay, 9).output
+
+
+def test_shards_verify_and_reuse(run_study, cli, write):
+    study = exact({"x": "draw(binomial(n, 0.3), 2)"}, grid={"n": [1, 7, 40]}, measures=["mean"])
+    path, whole = write("s.yaml", yaml.safe_dump(study)), run_study(study)
+    for shard in ("1/2", "2/2"):
+        cli("run", path, "--shard", shard, "--fresh")
+    assert cli("merge", "s", "s~1").exit_code == 0
+    assert simstudy.load("s").replicates().equals(whole.replicates())
+    assert cli("verify", "s").exit_code == 0
+    grown = simstudy.run(path, ["grid.n=7,9", "+methods.top=max(x)", "replicates=3"])
+    assert grown.record["reused"]
+    assert values(grown, "method", "n")["m"].tolist() == pytest.approx([4.2, 5.4])
+    assert simstudy.run(path, ["exact=false", "replicates=4"]).summary["mcse"].iloc[-1] > 0
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ def _described(search: Search, crossing: Crossing) -> Crossing:
         notes.append(f"{question.measure} is not monotone: {show(setback[0])}, {show(setback[1])}.")
         if holding and curve.side * holding[0].at < curve.side * crossing.value:
             notes.append(f"The target is met at {holding[0].at:.7g} already, but lost again.")
-        notes.append("From the answer on, it holds at every value tried.")
+        notes.append("From the answer on, no value tried clearly misses it.")
     if question.whole and curve.stepped and not search.scanned:
         notes.append("The measure may jump, and too many values lie near the answer to try each.")
     if (nearest := min(points, key=lambda point: abs(point.at - crossing.value))).failed:

@@ -49,12 +49,11 @@ class Search:
             return
         curve.orient()
         yield from self._narrow(_share(question, 16))
-        if question.whole and curve.stepped:
+        yield from self._narrow(_share(question, 4))
+        if question.whole and (curve.stepped or curve.setback()):
             yield from self._scan(_share(question, 16))
         if self.scanned:
             yield from self._ask([point.at for point in self._unsettled()], _share(question, 4))
-        elif not question.exact:
-            yield from self._narrow(_share(question, 4))
 
     def final_values(self) -> list[float]:
         """The values that deserve all the replicates, and a place in the recorded run."""
