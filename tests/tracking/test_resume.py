@@ -1,0 +1,128 @@
+import errno
+import shutil
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+import simstudy
+from benchmarks.faults import survive_kills
+from simstudy.store import writer
+from simstudy.store.record import holding
+
+
+def parts(run):
+    return sorted((run.folder / "replicates").iterdir())
+
+
+def test_a_partial_run_is_summarised_and_goes_on(run, study, interrupted, assert_as_fresh, cli):
+    partial = interrupted(study, batches=8)
+    rows, kept = len(partial.replicates()), {p: p.read_bytes() for p in parts(partial)}
+    assert partial.status == "partial"
+    assert 0 < partial.summary.used.min() < 30
+    assert f"partial: {rows} of 240" in cli("summary", "demo").output
+    resumed = run(study)
+    assert (resumed.folder, resumed.status) == (partial.folder, "complete")
+    assert all(path.read_bytes() == content for path, content in kept.items())
+    assert_as_fresh(resumed)
+
+
+def test_a_resumed_run_is_the_latest(run, study, interrupted, tmp_path):
+    partial = interrupted(study)
+    run(study, "seed=5")
+    run(study)
+    assert simstudy.load("demo", out=tmp_path / "outputs").id == partial.id
+
+
+def test_another_study_takes_what_it_can_from_a_partial_run(
+    run, study, interrupted, assert_as_fresh
+):
+    partial = interrupted(study)
+    other = run(study, "replicates=40", "+methods.average=mean(x)")
+    assert other.record["reused"] == {partial.id: len(partial.replicates())}
+    assert_as_fresh(other)
+
+
+def test_a_run_that_is_held_is_left_alone(run, study, interrupted, assert_as_fresh, cli):
+    partial = interrupted(study)
+    before = parts(partial)
+    with holding(partial.folder):
+        assert partial.status == "running"
+        other = run(study)
+        assert cli("delete", partial.id, "--yes").exit_code == 2
+    assert other.folder != partial.folder
+    assert parts(partial) == before
+    assert_as_fresh(other)
+
+
+def test_damaged_and_repeated_parts_are_replaced(run, study, interrupted, assert_as_fresh):
+    partial = interrupted(study)
+    first, second, *_ = parts(partial)
+    shutil.copy(first, first.with_name("part-000099.parquet"))
+    with pytest.raises(simstudy.RunError, match=r"part-000099\.parquet repeats rows"):
+        simstudy.load(partial).summarize()
+    second.write_bytes(second.read_bytes()[:-20])
+    assert_as_fresh(run(study))
+
+
+def test_edited_python_does_not_go_on_in_the_same_folder(run, study, interrupted, write):
+    study |= {"python": str(write("own.py", "def own(x):\n    return 1.0"))}
+    study["methods"]["own"] = "own(x)"
+    partial = interrupted(study)
+    write("own.py", "def own(x):\n    return 2.0")
+    other = run(study, jobs=1)
+    assert other.folder != partial.folder
+    assert set(other.replicates().query("method == 'own'").estimate) == {2}
+
+
+def test_an_interrupt_just_after_a_write_repeats_no_row(run, study, monkeypatch, assert_as_fresh):
+    write_part, times = writer.write_part, iter([True])
+
+    def interrupting(*arguments):
+        write_part(*arguments)
+        if next(times, False):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(writer, "write_part", interrupting)
+    monkeypatch.setattr(writer, "SECONDS_UNSAVED", 0)
+    with pytest.raises(KeyboardInterrupt):
+        run(study)
+    assert_as_fresh(run(study))
+
+
+def test_a_full_disk_is_a_clean_failure(cli, monkeypatch, tmp_path):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pq.ParquetWriter, "add_key_value_metadata", full)
+        failed = cli("run", "estimators", "replicates=20")
+    assert failed.exit_code == 1
+    assert "No space left on device" in failed.stderr
+    assert "run the same command" in failed.stderr
+    assert not list(tmp_path.rglob("*.tmp"))
+    assert "Resuming" in cli("run", "estimators", "replicates=20").stderr
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_small_parts_are_joined(run, study, interrupted, monkeypatch, assert_as_fresh, crash):
+    monkeypatch.setattr(writer, "_SMALL_PARTS_TO_JOIN", 4)
+    with monkeypatch.context() as patch:
+        if crash:
+            patch.setattr(writer.PartWriter, "_remove", lambda *_: None)
+        partial = interrupted(study, batches=12)
+    assert (len(parts(partial)) > 12) if crash else (len(parts(partial)) < 4)
+    assert not partial.replicates().duplicated(["n", "noise", "method", "replicate"]).any()
+    assert_as_fresh(run(study))
+
+
+def test_a_late_column_reaches_the_parts_of_before(run, study, interrupted, write):
+    source = "def own(x):\n    return {'estimate': x[0]} | ({'extra': 1.0} if x[0] > 4 else {})"
+    study |= {"python": str(write("own.py", source)), "methods": {"own": "own(x)"}}
+    interrupted(study, "replicates=200", batches=3)
+    table = pd.read_parquet(run(study, "replicates=200", jobs=1).folder / "replicates")
+    assert table.extra.sum() == (table.estimate > 4).sum() > 0
+
+
+def test_real_signals_at_random_moments(tmp_path):
+    assert survive_kills(tmp_path, kills=3, seed=0).kills >= 3

@@ -1,0 +1,52 @@
+import shutil
+
+import pytest
+
+import simstudy
+
+
+@pytest.mark.parametrize(("replicates", "count"), [(30, 3), (31, 2), (2, 5), (1, 6)])
+def test_merged_shards_are_a_local_run(
+    run_study, study, assert_as_fresh, tmp_path, replicates, count
+):
+    study["methods"]["some"] = {"value": "mean(x)", "where": "n > 5"}
+    study["replicates"] = replicates
+    shards = [run_study(study, shard=f"{number}/{count}") for number in range(count)]
+    assert sum(len(shard.replicates()) for shard in shards) == 10 * replicates
+    again = run_study(study, shard="1/2")
+    merged = simstudy.merge([*shards, shards[0], again], out=tmp_path / "merged")
+    for shard in shards:
+        shutil.rmtree(shard.folder)
+    assert merged.complete
+    assert_as_fresh(merged)
+
+
+def test_what_is_missing_is_named(run, study, cli, interrupted, assert_as_fresh):
+    run(study, "seed=9", shard="3/4")
+    run(study, shard="1/4")
+    interrupted(study, shard="2/4", batches=1)
+    refused = cli("merge", "demo")
+    assert refused.exit_code == 1
+    assert "2/4 (incomplete), 3/4, 4/4" in refused.stderr
+    for number in (2, 3, 4):
+        assert run(study, shard=f"{number}/4").status == "shard"
+    assert cli("merge", "demo", "--tag", "whole").exit_code == 0
+    assert_as_fresh(simstudy.load("whole"))
+    assert sum(run(study).record["reused"].values()) == 240
+
+
+def test_shards_of_different_studies_are_refused(run, study, write):
+    with pytest.raises(simstudy.InputError, match="different studies"):
+        simstudy.merge([run(study, shard="1/2"), run(study, "seed=1", shard="2/2")])
+    study |= {"python": str(write("own.py", "def own(x): return 1")), "methods": {"o": "own(x)"}}
+    first = run(study, shard="1/2", jobs=1)
+    write("own.py", "def own(x): return 2")
+    with pytest.raises(simstudy.InputError, match=r"differ in own\.py"):
+        simstudy.merge([first, run(study, shard="2/2", jobs=1)])
+
+
+@pytest.mark.parametrize("shard", ["3/2", "1/0", "1", "-1/2", "a/b"])
+def test_a_bad_shard(cli, shard):
+    result = cli("run", "estimators", "--shard", shard)
+    assert result.exit_code == 2
+    assert "I/N" in result.stderr
