@@ -71,7 +71,9 @@ class FormulaScope(Scope):
         return node.fresh or not self.varying.isdisjoint(node.names)
 
     def streams(self, address: str, position: str) -> Streams:
-        return (self.outer or super()).streams(address, position)
+        if self.outer is None:
+            return super().streams(address, position)
+        return self.outer.streams(address, position)
 
 
 def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> Formula:
@@ -149,7 +151,8 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Attribute(self, tree: ast.Attribute | ast.Subscript) -> ast.AST:
         return self._input(tree) if _path(tree) else self.generic_visit(tree)
 
-    visit_Subscript = visit_Attribute
+    def visit_Subscript(self, tree: ast.Subscript) -> ast.AST:
+        return self.visit_Attribute(tree)
 
     def visit_Call(self, tree: ast.Call) -> ast.expr:
         match tree:
@@ -167,7 +170,7 @@ class _Rewriter(ast.NodeTransformer):
     def _input(self, tree: ast.expr) -> ast.Name:
         name = _path(tree)
         if name not in self.inputs:
-            self.inputs[name] = self.resolve(name, tree)
+            self.inputs[name] = self.resolve(name, ast.Name(name) if name in self.known else tree)
         return ast.Name(name)
 
 

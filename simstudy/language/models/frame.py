@@ -78,7 +78,7 @@ class FormulaNode(Node):
             )
         if (value := scope.evaluate(self.children[0], faults)) is VOID:
             return None
-        if (text := single_text(value)) not in self.formulas:
+        if (text := single_text(value) or "") not in self.formulas:
             raise InputError(f'the formula must be text such as "y ~ x", not {noun_of(value)}')
         return self.formulas[text]
 

@@ -137,7 +137,7 @@ def _factors(model: Model, data: Mapping[str, Value] | None, context: Context) -
 def _renewed(name: str, fitted: Value, data: Mapping[str, Value]) -> Value:
     """An input's new value. Only a single number, such as a knot, may keep its old one."""
     key = name if name in data else name.partition(".")[2]  # `CL` serves for `crabs.CL`
-    if key not in data and getattr(fitted, "ndim", 0):
+    if key not in data and isinstance(fitted, Batch) and fitted.ndim:
         raise InputError(f"the new data lack {name!r}. {suggest(name, data)}".strip())
     return data.get(key, fitted)
 

@@ -100,16 +100,16 @@ def orthonormalize(
         lower[column, k] = 0.0
     whole = left = 0.0
     for repeat in range(3):
-        products(work, span, column, ones, column + 1, sums, np.int64(0))
-        left = before = sums[0, column]
+        products(work, span, column, ones, column + 1, sums, column)
+        left = before = sums[column, column]
         whole = whole if repeat else before
         for k in range(column):
-            lower[column, k] += sums[0, k]
-            left -= sums[0, k] ** 2
+            lower[column, k] += sums[column, k]
+            left -= sums[column, k] ** 2
         settled = left > 0.1 * before
         scale = 1 / math.sqrt(left) if settled else 1.0
         for k in range(column):
-            factors[k] = -scale * sums[0, k]
+            factors[k] = -scale * sums[column, k]
         combine(work, span, factors, column, column, scale, column)
         if settled:
             break

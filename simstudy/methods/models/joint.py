@@ -36,6 +36,6 @@ def joint_test(
         statistic=statistic / count,
         df=df,
         df_numerator=count,
-        p_value=lambda: special.fdtrc(count, df, statistic / count),
+        p_value=lambda: np.asarray(special.fdtrc(count, df, statistic / count), float),
         extreme="greater",
     )

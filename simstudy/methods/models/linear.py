@@ -61,7 +61,8 @@ def least_squares(sample: Sample, cov: Covariance, context: Context) -> Estimate
 
 def gaussian_loglik(sample: Sample, squares: Floats) -> Floats:
     log_weights = sample.total(np.log(sample.extra("weights", 1.0)))
-    return (log_weights - sample.sizes * (np.log(2 * np.pi * squares / sample.sizes) + 1)) / 2
+    log_variance: Floats = np.log(2 * np.pi * squares / sample.sizes)
+    return (log_weights - sample.sizes * (log_variance + 1)) / 2
 
 
 def _less_offset(sample: Sample) -> Floats:

@@ -64,7 +64,7 @@ def project(
     bread = np.full((rows, terms, terms), np.nan)
     meat = np.full((0 if power is None else rows, terms, terms), np.nan)
     status, fixed = np.empty(rows, np.int64), design.fixed and len(scales) == 1
-    work, small = work_array(terms + _SCALE + 1, design.width), np.zeros((3, terms + 1, terms + 1))
+    work, small = work_array(terms + _SCALE + 1, design.width), np.zeros((4, terms + 1, terms + 1))
     work[terms + _ONES], small[2] = 1, np.eye(terms + 1)
     outputs = coef, bread, meat, numbers
     _fit(
@@ -97,7 +97,7 @@ def _fit(
 ) -> None:
     coef, bread, meat, numbers = outputs
     terms, width = len(places), y.shape[1]
-    lower, sums, identity, factors = small[0], small[1], small[2], small[1, terms]
+    lower, sums, identity, factors = small[0], small[1], small[2], small[3, 0]
     ones, scale, prepared, state = terms + _ONES, terms + _SCALE, -1, FITTED
     for row in range(len(y)):
         size, span = sizes[row], span_of(sizes[row])

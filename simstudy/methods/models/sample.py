@@ -87,7 +87,7 @@ def report(status: Ints, sample: Sample, context: Context, separation: str = "")
     if not failed.any():
         return
     context.fail(failed & (sample.sizes == 0), "there are no complete observations")
-    infinite = np.isinf(sample.design.stacked).any(axis=1)
+    infinite = np.asarray(np.isinf(sample.design.stacked).any(axis=1))
     for vector in (sample.response.data, sample.extra("weights", 1), sample.extra("offset", 0)):
         infinite = infinite | np.isinf(vector)
     context.fail(failed & sample.response.any_in_row(infinite), "the data hold an infinite value")

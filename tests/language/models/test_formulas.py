@@ -130,6 +130,13 @@ def test_a_formula_depends_on_just_what_it_names():
     assert names_read("ols('CL ~ .', crabs)") == {"crabs.CL", "crabs.RW", "crabs.FL"}
 
 
+def test_a_dotted_name_needs_no_backticks():
+    plain, quoted = (
+        on(f"ols('y ~ exp({n})').coef", **DATA) for n in ("Sepal.Length", "`Sepal.Length`")
+    )
+    assert numbers(plain).tolist() == numbers(quoted).tolist()
+
+
 def test_a_mapping_comes_before_the_variables():
     mapped = on("ols('u ~ x + g', data={'u': y, 'x': x**2}).coef", **DATA)
     assert numbers(mapped).tolist() == numbers(on("ols('y ~ I(x**2) + g').coef", **DATA)).tolist()
