@@ -133,7 +133,7 @@ def _truths(study: Study) -> Iterator[tuple[str, str]]:
 
 
 def _provenance(run: StoredRun) -> Iterator[tuple[str, str]]:
-    record = run.record | {"tags": run.tags, "own_notes": run.notes}
+    record: dict[str, Any] = run.record | {"tags": run.tags, "own_notes": run.notes}
     for key in record.keys() & {"command", "overrides"}:
         record[key] = shlex.join(record[key])
     for key in record.keys() & {"started", "resumed", "finished"}:
