@@ -64,9 +64,11 @@ def check_figure(check: Check) -> Sheet:
     base, ours, reach = (to_numpy(table[name]) for name in ("published", "ours", "detectable"))
     verdict = np.array([[*_VERDICT_PENS].index(word) for word in table["verdict"].to_pylist()])
     gaps = _Gaps(_grid(table, check.factors), base, ours - base, reach, verdict, _VERDICT_PENS)
-    title = f"{check.study} against {check.source}"
+    title = f"{check.study} against its reference: {check.source}"
     sheet = _draw(gaps, title, "published", "ours minus published")
     sheet.note("Bars reach as far as rounding and the Monte Carlo error of both sides could.")
+    if check.too_small:
+        sheet.note("The run is too small for agreement to mean much.")
     if check.misfit.found:
         sheet.note("Taken together, the gaps are too large for chance.")
     return sheet

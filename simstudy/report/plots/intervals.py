@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError
@@ -15,6 +16,7 @@ from simstudy.report.plots.style import INK, NOMINAL, TRUTH, Pen
 _LIMITS = ("lower", "upper")
 _MOST_INTERVALS = 1000
 _ZIP_LINES = 500
+_FAR = 10_000  # margins past the bulk, which stands for infinity
 _MISS = Pen(INK, "")
 
 
@@ -103,13 +105,16 @@ def _draw(
     limits = np.array([draws.fields[name][picked] - shift for name in _LIMITS])
     low, high = bulk(limits.ravel(), reach=2)
     margin = 0.05 * (high - low) or 0.5
-    lower, upper = np.clip(limits, low - margin, high + margin)
-    if ((limits < low - margin) | (limits > high + margin)).any():
-        sheet.note("Very long intervals are cut short.")
+    lower, upper = np.clip(limits, low - _FAR * margin, high + _FAR * margin)
+    axes.update_datalim([(low, at.min()), (high, at.max())])
+    axes.autoscale_view()
     misses = _misses(draws)[picked]
     for rows, colour in ((~misses, (pen_of(cell).colour, 0.55)), (misses, _MISS.colour)):
-        axes.hlines(at[rows], lower[rows], upper[rows], [colour], lw=thickness)
-        points = rows & (upper - lower < 1e-3 * (high - low + margin))  # too short for a line
+        ends = np.stack([np.c_[lower, at], np.c_[upper, at]], axis=1)[rows]
+        lines = LineCollection(list(ends), colors=[colour], linewidths=thickness)
+        axes.add_collection(lines, autolim=False)  # long ones run off the edge
+        # An interval without width would not show as a line.
+        points = rows & (upper - lower < 0.02 * margin) & (lower >= low) & (upper <= high)
         axes.plot(lower[points], at[points], ".", color=colour, markersize=3)
     if draws.truth is not None:
         axes.axvline(truth or 0, linewidth=1, **TRUTH.line)

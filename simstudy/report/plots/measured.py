@@ -108,7 +108,8 @@ class Measures:
             sheet.note("Exact values.")
         else:
             limits = marks and f"{marks} are 95% Monte Carlo limits."
-            sheet.note(f"{counted(run.layout.replicates, 'replicate')}.", limits)
+            count = counted(run.layout.replicates, "replicate")
+            sheet.note(f"{count}." if run.complete else f"At most {count}.", limits)
         if len(failing := self.grid.take(self.failed[rows] > 0)):
             worst = failing.take(np.argsort(-self.failed[failing.rows]))
             sheet.note(

@@ -71,7 +71,7 @@ def draw_curves(measures: Measures, roles: Roles, scale: str | None = None) -> S
     sheet, panels = measure_panels(measures, roles.facets, roles.x, "y", scale)
     pens = pens_for(sheet, grid, roles.colour)
     joined = grid[roles.x].ordered and roles.x != roles.colour
-    apart = not axis.numeric and roles.x != roles.colour
+    apart = not joined and roles.x != roles.colour
     shifts = dict(zip(pens, dodges(len(pens), 0.5 * apart), strict=True))
     sheet.share("x")
     for axes, panel in zip(sheet.axes, panels, strict=True):

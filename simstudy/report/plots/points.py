@@ -54,6 +54,7 @@ def scatter(
             for axis, batch in zip((axes.xaxis, axes.yaxis), batches, strict=False):
                 if batch.kind is Kind.TEXT:
                     name_ticks(axis, batch.levels)
+                    axes.margins(0.2)
             if np.allclose(axes.get_xlim(), axes.get_ylim(), 0, 0.1 * np.ptp(axes.get_xlim())):
                 axes.set_aspect("equal")
         sheet.label(x, y)

@@ -178,6 +178,7 @@ def regenerate(
     if not of_methods and (subset.methods or subset.targets):
         raise InputError("a picture of data has no use for --method or --target")
     run, chosen = subset.run, np.flatnonzero(subset.scenarios())
+    run.check_has_study()
     every = Grid.of(run.layout.scenarios, chosen)
     grid = every.thinned(every.factors, most)
     notes = ["The run is exact; these data are a random draw."] * is_exact(run)
