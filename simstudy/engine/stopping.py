@@ -1,18 +1,23 @@
 """Ending a run early: on Ctrl-C, on SIGTERM, or at a time limit."""
 
+import math
 import re
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from enum import Enum
+from functools import partial
+from typing import Any
 
-from simstudy.core.errors import InputError, RunError
+from simstudy.core.errors import InputError, RunError, SimstudyError
 
 WORKER_THREAD = "simstudy worker"
 _SECONDS_TO_CLEAN_UP = 2.0  # in which a second Ctrl-C does not cut the cleaning short
+_SECONDS_BETWEEN_LOOKS = 0.1
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DEFAULT_HANDLERS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
@@ -46,7 +51,9 @@ class Watch:
         self.reason: Reason | None = None
         self.held = False
         self.handled = threading.Event()
+        self.over = threading.Event()
         self._quiet_until = 0.0
+        self._swallowed = False
 
     def check(self) -> None:
         if self.reason is not None:
@@ -59,10 +66,22 @@ class Watch:
         if not self.held and time.monotonic() > self._quiet_until:
             self.check()
 
-    def on_time_limit(self, wake: signal.Signals | None) -> None:
-        self.reason = self.reason or Reason.TIME_LIMIT
-        if wake is not None:
-            signal.pthread_kill(threading.main_thread().ident or 0, wake)
+    def on_unraisable(self, usual: Callable[[Any], object], unraisable: Any) -> None:
+        """Python drops what is raised in a callback, such as those of Numba's compiler."""
+        if isinstance(unraisable.exc_value, Stopped):
+            self._quiet_until, self._swallowed = 0.0, True
+        else:
+            usual(unraisable)
+
+    def keep_time(self, time_limit: float | None, wake: signal.Signals | None) -> None:
+        """In a thread: signal the end of the time, and again a stop that was swallowed."""
+        end = time.monotonic() + (math.inf if time_limit is None else time_limit)
+        while not self.over.wait(_SECONDS_BETWEEN_LOOKS):
+            if late := time.monotonic() > end:
+                self.reason, end = self.reason or Reason.TIME_LIMIT, math.inf
+            if (late or self._swallowed) and wake is not None:
+                self._swallowed = False
+                signal.pthread_kill(threading.main_thread().ident or 0, wake)
 
 
 _watch: ContextVar[Watch] = ContextVar("watch")
@@ -85,14 +104,19 @@ def stoppable(time_limit: float | None = None) -> Iterator[Watch]:
             if in_main and signal.getsignal(number) is default:
                 stack.callback(signal.signal, number, signal.signal(number, watch.on_signal))
                 taken = number
-        if time_limit is not None:
-            seconds = min(time_limit, threading.TIMEOUT_MAX)
-            timer = threading.Timer(seconds, watch.on_time_limit, [taken])
-            timer.start()
-            stack.callback(timer.join)
-            stack.callback(timer.cancel)
+        if taken is not None:
+            stack.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
+            sys.unraisablehook = partial(watch.on_unraisable, sys.unraisablehook)
+        clock = threading.Thread(target=watch.keep_time, args=(time_limit, taken), daemon=True)
+        clock.start()
+        stack.callback(clock.join)
+        stack.callback(watch.over.set)
         try:
             yield watch
+        except Exception as error:
+            if watch.reason is None or isinstance(error, SimstudyError):
+                raise
+            raise Stopped(watch.reason) from error  # a library that was cut short may fail anyhow
         finally:
             watch.held = True  # a late signal must not break off the restoring of handlers
 

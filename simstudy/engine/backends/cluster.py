@@ -1,5 +1,6 @@
 """Running tasks on a Dask cluster."""
 
+import asyncio
 import pickle
 import sys
 import threading
@@ -12,7 +13,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import cloudpickle
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, Security
+from distributed.comm import connect
+from distributed.utils import LoopRunner
 from distributed.versions import VersionMismatchWarning
 
 from simstudy.core.errors import InputError, RunError
@@ -55,6 +58,8 @@ def on_cluster(
 @contextmanager
 def _connected(launcher: Launcher) -> Iterator[Any]:
     try:
+        if launcher.outlives_run:
+            _greet(launcher.address)
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
             client: Any = Client(  # type: ignore[no-untyped-call]
                 launcher.address,
@@ -74,6 +79,22 @@ def _connected(launcher: Launcher) -> Iterator[Any]:
     finally:
         with suppress(OSError):  # the scheduler may be gone
             client.close(_SECONDS_TO_CLOSE)
+
+
+def _greet(address: str) -> None:
+    """A client would wait for ever on a port that accepts it and says nothing."""
+
+    async def greet() -> None:
+        arguments = Security().get_connection_args("client")  # type: ignore[no-untyped-call]
+        async with asyncio.timeout(_SECONDS_TO_CONNECT):
+            await (await connect(address, **arguments)).close()  # type: ignore[no-untyped-call]
+
+    runner: Any = LoopRunner()  # a notebook's own thread has an event loop already
+    runner.start()
+    try:
+        runner.run_sync(greet)
+    finally:
+        runner.stop()
 
 
 class Cluster(Backend):

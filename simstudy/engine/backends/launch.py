@@ -9,11 +9,11 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from distributed import LocalCluster
+from distributed import LocalCluster, Status
 
 from simstudy.core.errors import InputError, RunError
 from simstudy.usercode.process import SINGLE_THREADED
@@ -137,8 +137,10 @@ def slurm_cluster(settings: Mapping[str, Any], workers: int | None) -> Iterator[
         launcher.submit()
         yield launcher
     finally:
-        with suppress(AssertionError, RuntimeError):  # it objects to jobs that Slurm refused
-            cluster.close()
+        for job in list(cluster.workers.values()):
+            if job.job_id is None:  # the cluster would never finish closing over a refused job
+                job.status = Status.failed
+        cluster.close()
 
 
 class _SlurmJobs(Launcher):

@@ -12,7 +12,7 @@ from simstudy.engine.backends.contention import Contention
 from simstudy.engine.capacity import affinity, default_jobs, jobs_in_memory
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.spans import Span
-from simstudy.engine.stopping import WORKER_THREAD
+from simstudy.engine.stopping import WORKER_THREAD, held
 from simstudy.engine.worker import VALUES_IN_BATCH, Report
 
 if TYPE_CHECKING:
@@ -104,7 +104,8 @@ class Local(Backend):
         from simstudy.engine.backends.process import WorkerProcess
 
         for _ in range(count):
-            self._processes.append(WorkerProcess(self._prepared))
+            with held():  # or a stop could lose hold of a process that has just started
+                self._processes.append(WorkerProcess(self._prepared))
 
     def _serve(self, place: int) -> None:
         while place < self.workers and (task := self._tasks.get()):

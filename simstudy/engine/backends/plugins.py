@@ -17,7 +17,7 @@ from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 class StudyPlugin(WorkerPlugin):
     """Brings a study to every worker, however late it joins. Its first task unpacks it."""
 
-    def __init__(self, parcel: bytes, expected: dict[str, str]) -> None:
+    def __init__(self, parcel: bytes, expected: dict[str, str | None]) -> None:
         self._parcel = parcel
         self._expected = expected
 

@@ -81,7 +81,7 @@ def _end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _open(parcel: Parcel, expected: dict[str, str]) -> None:
+def _open(parcel: Parcel, expected: dict[str, str | None]) -> None:
     global _session
     require_same(expected, environment(), _NAME)
     _session = Session(parcel, _NAME)

@@ -53,9 +53,9 @@ class Answer:
 
     def open(self, code: UserCode) -> Report:
         """Add the activity to the run's own, unless it loaded other versions of packages."""
-        theirs = self.activity.distributions
-        if theirs:
-            require_same(environment(theirs), theirs, self.worker)
+        known = code.imported_files().distributions
+        if news := dict(self.activity.distributions.items() - known.items()):
+            require_same(environment(news), news, self.worker)
         code.absorb(self.activity)
         return self.report
 

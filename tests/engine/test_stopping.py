@@ -1,0 +1,112 @@
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+import simstudy
+from simstudy.engine.stopping import Stopped, held, seconds_in, stoppable
+
+HANGS = """
+    import time
+    from pathlib import Path
+
+    def hangs(x, n):
+        if n == 3 and x[0] > 2:
+            Path("hung").touch()
+            time.sleep(1000)
+        return x.mean()
+"""
+STUDY = """
+    python: hangs.py
+    replicates: 300
+    grid: {n: [2, 3]}
+    data:
+      x: draw(normal(), n)
+    methods:
+      m: hangs(x, n)
+"""
+ENDLESS = {
+    "replicates": 10**6,
+    "data": {"x": "draw(normal(), 100000)"},
+    "methods": {"m": "mean(x)"},
+}
+
+
+@pytest.fixture
+def hung_run(write, python, until, tmp_path):
+    def start(*options):
+        write("hangs.py", HANGS)
+        run = python("-m", "simstudy", "run", write("study.yaml", STUDY), "--jobs", 1, *options)
+        until((tmp_path / "hung").exists)
+        return run
+
+    return start
+
+
+@pytest.mark.parametrize(
+    ("number", "backend", "status"),
+    [(signal.SIGINT, "processes", 130), (signal.SIGTERM, "threads", 143)],
+)
+def test_a_signal_ends_a_hung_call_with_the_work_saved(hung_run, tmp_path, number, backend, status):
+    run = hung_run("--backend", backend)
+    run.signal_all(number)
+    assert run.finish() == status
+    assert "Traceback" not in run.errors
+    saved = pd.read_parquet(next(tmp_path.glob("outputs/study/*/replicates")))
+    assert (saved["n"] == 2).any()
+    assert saved["error"].isna().all()
+    assert not saved.duplicated(["n", "replicate"]).any()
+
+
+def test_a_killed_run_leaves_no_process(hung_run):
+    run = hung_run("--backend", "processes")
+    run.process.kill()
+    assert run.finish() == -signal.SIGKILL
+
+
+def test_the_time_limit_on_the_command_line(cli):
+    result = cli("run", "estimators", "replicates=100000000", "--time-limit", "0.3s")
+    assert result.exit_code == 124
+    assert "time limit" in result.stderr
+
+
+@pytest.mark.parametrize("in_main_thread", [True, False])
+def test_python_keeps_its_handlers_and_gets_an_error(run_study, in_main_thread):
+    before = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+    call = lambda: run_study(ENDLESS, time_limit=0.3)  # noqa: E731
+    with ThreadPoolExecutor(1) as pool, pytest.raises(simstudy.RunError, match="time limit"):
+        call() if in_main_thread else pool.submit(call).result()
+    assert [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)] == before
+
+
+def test_a_handler_of_the_program_is_left_alone():
+    seen = []
+    earlier = signal.signal(signal.SIGTERM, lambda *_: seen.append(True))
+    try:
+        with stoppable():
+            signal.raise_signal(signal.SIGTERM)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+    assert seen
+
+
+def test_a_held_signal_waits_for_the_end_of_the_block():
+    steps = []
+
+    def save():
+        with held():
+            signal.raise_signal(signal.SIGTERM)
+            steps.append("saved")
+
+    with pytest.raises(Stopped):
+        save()
+    assert steps == ["saved"]
+
+
+def test_time_limits():
+    texts = ["90", 1.5, "45m", "1.5h", "01:30:00", "1-00:00:10"]
+    assert list(map(seconds_in, texts)) == [90, 1.5, 2700, 5400, 5400, 86410]
+    for text in ["1:30", "0", "-5", "soon", "nan", ""]:
+        with pytest.raises(simstudy.InputError, match="a time limit reads like"):
+            seconds_in(text)
