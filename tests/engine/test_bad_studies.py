@@ -87,3 +87,8 @@ def test_a_method_that_mostly_fails_still_runs(run_study):
 def test_the_pilot_stops_unsound_python(refusal, write, body, expected):
     code = write("mine.py", f"import numpy as np\ncalls = []\ndef mine(x):\n    {body}\n")
     assert expected in refusal(python=str(code), methods={"m": "mine(x)"})
+
+
+def test_a_level_that_an_override_drops_may_still_be_named(run_study):
+    study = {"grid": {"kind": ["a", "b"]}, "methods": {"m": '1 if kind == "a" else 2'}}
+    assert run_study(study, "grid.kind=b").summary.value.tolist() == [2]
