@@ -85,7 +85,7 @@ def listing(folder: Path, runs: int) -> Iterator[Figure]:
 
 
 def checkpoints(folder: Path, rows: int) -> Iterator[Figure]:
-    """The processor time of all saving, as a share of the run's, for the same rows in three grids."""
+    """The processor time of all saving, as a share of the run's, in grids of equal work."""
     flush, spent = PartWriter.flush, []
 
     def timed(writer: PartWriter) -> None:

@@ -104,7 +104,7 @@ class _Hasher:
             "lines": [(line.address, line.label, self._text(line)) for line in lines],
             "streams": streams,
             "data": [(name, self._column(name)) for name in sorted(names) if self._is_data(name)],
-            "python": called and [called, study.timeout],
+            "python": [called, study.timeout] if called else [],
         }
         return _hash(recipe), names.union(*streams.values()) & design.factors.keys()
 
@@ -128,7 +128,7 @@ class _Hasher:
     def _hash_levels(self, name: str) -> Words:
         factors = self.design.factors
         hashes = stream_keys([f"{name}={level_text(level)}" for level in factors[name].levels])
-        return hashes[self.study.scenarios.codes[:, list(factors).index(name)], 0]
+        return hashes[:, 0].take(self.study.scenarios.codes[:, list(factors).index(name)])
 
 
 def _python_calls(nodes: Iterable[Node]) -> Iterator[str]:

@@ -9,9 +9,16 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import llvmlite
+import numba
+import numpy
+import pyarrow
+import scipy
+
 from simstudy.core.bundled import PACKAGE
 
-_LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "llvmlite", "formulaic", "pandas", "pyarrow")
+_LOADED = (numpy, scipy, numba, llvmlite, pyarrow)  # quicker to ask than their metadata
+_OTHERS = ("formulaic", "pandas", "simstudy")
 _SECONDS_FOR_GIT = 5
 
 
@@ -32,7 +39,8 @@ def packages() -> dict[str, str | None]:
     sources = (digest(path.read_bytes()) for path in sorted(PACKAGE.rglob("[!.]*.py")))
     return {
         "python": platform.python_version(),
-        **{name: installed_version(name) for name in _LIBRARIES},
+        **{library.__name__: library.__version__ for library in _LOADED},
+        **{name: installed_version(name) for name in _OTHERS},
         "simstudy source": digest("".join(sources).encode()),
     }
 

@@ -9,7 +9,7 @@ from simstudy.report.tables import Display, print_remark, print_table
 
 def print_verification(found: Verification, style: str) -> None:
     agreements = found.methods.values()
-    columns = {
+    columns: dict[str, list[object]] = {
         "method": list(found.methods),
         "compared": [a.compared for a in agreements],
         "identical": [a.compared - a.inexact for a in agreements],

@@ -59,7 +59,7 @@ def _stacked(tables: Sequence[pa.Table], name: str) -> pa.ChunkedArray:
     types = {table[name].type for table in tables if name in table.column_names}
     numeric = types <= {pa.int64(), pa.float64()}
     common = types.pop() if len(types) == 1 else pa.float64() if numeric else pa.string()
-    chunks = []
+    chunks: list[pa.Array] = []
     for table in tables:
         held = name in table.column_names
         chunks += table[name].cast(common).chunks if held else [pa.nulls(len(table), common)]
