@@ -14,7 +14,7 @@ from typing import Any
 
 import cloudpickle
 from distributed import Client, KilledWorker, Security
-from distributed.comm import connect
+from distributed.comm.core import connect
 from distributed.utils import LoopRunner
 from distributed.versions import VersionMismatchWarning
 

@@ -138,8 +138,7 @@ def slurm_cluster(settings: Mapping[str, Any], workers: int | None) -> Iterator[
         yield launcher
     finally:
         for job in list(cluster.workers.values()):
-            if job.job_id is None:  # the cluster would never finish closing over a refused job
-                job.status = Status.failed
+            job.status = Status.closing  # the cluster insists on it, and jobs do not set it
         cluster.close()
 
 
@@ -155,8 +154,9 @@ class _SlurmJobs(Launcher):
 
     def submit(self) -> None:
         async def scale() -> None:
-            self._cluster.scale(jobs=self._jobs)
-            await self._cluster  # else a refusal would only be logged
+            if self._cluster.status is Status.running:
+                self._cluster.scale(jobs=self._jobs)
+                await self._cluster  # else a refusal would only be logged
 
         try:
             self._cluster.sync(scale)

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 from simstudy.engine.backends.base import Backend
 from simstudy.engine.backends.contention import Contention
 from simstudy.engine.capacity import affinity, default_jobs, jobs_in_memory
+from simstudy.engine.pace import VALUES_IN_BATCH
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.spans import Span
 from simstudy.engine.stopping import WORKER_THREAD, held
-from simstudy.engine.worker import VALUES_IN_BATCH, Report
+from simstudy.engine.worker import Report
 
 if TYPE_CHECKING:
     from simstudy.engine.backends.process import WorkerProcess
