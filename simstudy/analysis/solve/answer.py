@@ -104,7 +104,7 @@ def _basis(values: Floats, at: Floats) -> Floats:
 
 def _errors(weights: Floats, covariance: Floats) -> Floats:
     variances: Floats = ((weights @ covariance) * weights).sum(axis=1)
-    return np.sqrt(variances.clip(0))
+    return np.asarray(np.sqrt(variances.clip(0)))
 
 
 def _steps(low: float, high: float, whole: bool) -> Floats:
