@@ -1,5 +1,7 @@
 """The `simstudy` command. Each command imports the library only when it runs."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -30,6 +32,7 @@ _BAD_INPUT, _UNFINISHED = 2, 1
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        atexit.register(gc.freeze)  # a last collection would take a fifth of a second
         try:
             return super().invoke(ctx)
         except SimstudyError as error:

@@ -16,6 +16,7 @@ from simstudy.cli.options import (
     time_limit_option,
 )
 from simstudy.cli.stopping import stopping_promptly
+from simstudy.core.memory import importing
 from simstudy.engine.stopping import seconds_in
 
 
@@ -53,12 +54,13 @@ def run(
       replicates=500  grid.n=10,20  '+methods.m=median(x)'  '~methods.mean'  settings=quick
     """
     with stopping_promptly(seconds_in(time_limit)):
-        from simstudy.engine.backends.choice import choose_backend
-        from simstudy.engine.execute import Options, run_study, run_sweep
-        from simstudy.engine.work import Shard
-        from simstudy.report.runs import print_shard
-        from simstudy.report.summary import print_finished
-        from simstudy.report.sweep import print_swept
+        with importing():
+            from simstudy.engine.backends.choice import choose_backend
+            from simstudy.engine.execute import Options, run_study, run_sweep
+            from simstudy.engine.work import Shard
+            from simstudy.report.runs import print_shard
+            from simstudy.report.summary import print_finished
+            from simstudy.report.sweep import print_swept
 
         choice, others = choose_backend(backend, overrides, study)
         share = None if shard is None else Shard.parse(shard)

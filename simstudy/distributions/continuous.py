@@ -3,7 +3,7 @@
 from typing import Annotated, ClassVar
 
 import numpy as np
-from scipy import special
+import scipy
 
 from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch
@@ -64,13 +64,13 @@ class Normal(Symmetric):
     unit_moments = 0, 1
 
     def unit_below(self, z: Floats) -> Floats:
-        return special.ndtr(z)
+        return scipy.special.ndtr(z)
 
     def unit_height(self, z: Floats) -> Floats:
         return _bell(z)
 
     def unit_inverse(self, p: Floats) -> Floats:
-        return special.ndtri(p)
+        return scipy.special.ndtri(p)
 
 
 @family("cauchy(location=1, scale=2)")
@@ -122,13 +122,13 @@ class Logistic(Symmetric):
     unit_moments = 0, np.pi**2 / 3
 
     def unit_below(self, z: Floats) -> Floats:
-        return special.expit(z)
+        return scipy.special.expit(z)
 
     def unit_height(self, z: Floats) -> Floats:
-        return special.expit(z) * special.expit(-z)
+        return scipy.special.expit(z) * scipy.special.expit(-z)
 
     def unit_inverse(self, p: Floats) -> Floats:
-        return special.logit(p)
+        return scipy.special.logit(p)
 
 
 @family("t(df=5)")
@@ -140,20 +140,20 @@ class T(Sampled):
 
     def below(self, x: Floats) -> Floats:
         (df,) = self.at(x)
-        return special.stdtr(df, x)
+        return scipy.special.stdtr(df, x)
 
     def above(self, x: Floats) -> Floats:
         return self.below(-x)
 
     def height(self, x: Floats) -> Floats:
         (df,) = self.at(x)
-        peak = special.poch(df / 2, 0.5) / np.sqrt(df * np.pi)
+        peak = scipy.special.poch(df / 2, 0.5) / np.sqrt(df * np.pi)
         return np.where(df == np.inf, _bell(x), peak * np.exp(-(df + 1) / 2 * np.log1p(x * x / df)))
 
     def inverse(self, p: Floats) -> Floats:
         (df,) = self.at(p)
         # SciPy gives +inf at both ends.
-        return np.asarray(np.copysign(special.stdtrit(df, p), p - 0.5))
+        return np.asarray(np.copysign(scipy.special.stdtrit(df, p), p - 0.5))
 
     def inverse_above(self, p: Floats) -> Floats:
         return -self.inverse(p)
@@ -301,8 +301,8 @@ class Weibull(Lifetime):
 
     def moments(self, like: Floats) -> Moments:
         shape, scale = self.at(like)
-        mean = scale * special.gamma(1 + 1 / shape)
-        return mean, scale**2 * special.gamma(1 + 2 / shape) - mean**2
+        mean = scale * scipy.special.gamma(1 + 1 / shape)
+        return mean, scale**2 * scipy.special.gamma(1 + 2 / shape) - mean**2
 
 
 @family("gamma(shape=2, rate=3)")
@@ -315,24 +315,26 @@ class Gamma(Sampled):
 
     def below(self, x: Floats) -> Floats:
         shape, rate = self.at(x)
-        return special.gammainc(shape, np.maximum(x, 0) * rate)
+        return scipy.special.gammainc(shape, np.maximum(x, 0) * rate)
 
     def above(self, x: Floats) -> Floats:
         shape, rate = self.at(x)
-        return special.gammaincc(shape, np.maximum(x, 0) * rate)
+        return scipy.special.gammaincc(shape, np.maximum(x, 0) * rate)
 
     def height(self, x: Floats) -> Floats:
         shape, rate = self.at(x)
-        logarithm = special.xlogy(shape - 1, x * rate) - x * rate - special.gammaln(shape)
+        logarithm = (
+            scipy.special.xlogy(shape - 1, x * rate) - x * rate - scipy.special.gammaln(shape)
+        )
         return _positive_only(x, rate * np.exp(logarithm))
 
     def inverse(self, p: Floats) -> Floats:
         shape, rate = self.at(p)
-        return special.gammaincinv(shape, p) / rate
+        return scipy.special.gammaincinv(shape, p) / rate
 
     def inverse_above(self, p: Floats) -> Floats:
         shape, rate = self.at(p)
-        return special.gammainccinv(shape, p) / rate
+        return scipy.special.gammainccinv(shape, p) / rate
 
     def moments(self, like: Floats) -> Moments:
         shape, rate = self.at(like)
@@ -355,24 +357,28 @@ class Beta(Sampled):
 
     def below(self, x: Floats) -> Floats:
         a, b = self.at(x)
-        return np.asarray(special.betainc(a, b, np.clip(x, 0, 1)))
+        return np.asarray(scipy.special.betainc(a, b, np.clip(x, 0, 1)))
 
     def above(self, x: Floats) -> Floats:
         a, b = self.at(x)
-        return np.asarray(special.betaincc(a, b, np.clip(x, 0, 1)))
+        return np.asarray(scipy.special.betaincc(a, b, np.clip(x, 0, 1)))
 
     def height(self, x: Floats) -> Floats:
         a, b = self.at(x)
-        logarithm = special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b)
+        logarithm = (
+            scipy.special.xlogy(a - 1, x)
+            + scipy.special.xlog1py(b - 1, -x)
+            - scipy.special.betaln(a, b)
+        )
         return np.where((x < 0) | (x > 1), 0, np.exp(logarithm))
 
     def inverse(self, p: Floats) -> Floats:
         a, b = self.at(p)
-        return np.asarray(special.betaincinv(a, b, p))
+        return np.asarray(scipy.special.betaincinv(a, b, p))
 
     def inverse_above(self, p: Floats) -> Floats:
         a, b = self.at(p)
-        return np.asarray(special.betainccinv(a, b, p))
+        return np.asarray(scipy.special.betainccinv(a, b, p))
 
     def moments(self, like: Floats) -> Moments:
         a, b = self.at(like)
@@ -390,22 +396,26 @@ class F(Sampled):
     def below(self, x: Floats) -> Floats:
         df1, df2 = self.at(x)
         return np.asarray(
-            special.betainc(df1 / 2, df2 / 2, 1 / (1 + df2 / (df1 * np.maximum(x, 0))))
+            scipy.special.betainc(df1 / 2, df2 / 2, 1 / (1 + df2 / (df1 * np.maximum(x, 0))))
         )
 
     def above(self, x: Floats) -> Floats:
         df1, df2 = self.at(x)
-        return np.asarray(special.betainc(df2 / 2, df1 / 2, df2 / (df2 + df1 * np.maximum(x, 0))))
+        return np.asarray(
+            scipy.special.betainc(df2 / 2, df1 / 2, df2 / (df2 + df1 * np.maximum(x, 0)))
+        )
 
     def height(self, x: Floats) -> Floats:
         df1, df2 = self.at(x)
         a, b, odds = df1 / 2, df2 / 2, x * df1 / df2
-        logarithm = special.xlogy(a - 1, odds) - (a + b) * np.log1p(odds) - special.betaln(a, b)
+        logarithm = (
+            scipy.special.xlogy(a - 1, odds) - (a + b) * np.log1p(odds) - scipy.special.betaln(a, b)
+        )
         return _positive_only(x, df1 / df2 * np.exp(logarithm))
 
     def inverse(self, p: Floats) -> Floats:
         df1, df2 = self.at(p)
-        share = special.betaincinv(df1 / 2, df2 / 2, p)
+        share = scipy.special.betaincinv(df1 / 2, df2 / 2, p)
         return df2 / df1 * share / (1 - share)
 
     def inverse_above(self, p: Floats) -> Floats:

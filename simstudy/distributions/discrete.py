@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, TypeAlias
 
 import numpy as np
-from scipy import special
+import scipy
 
 from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch, Kind
@@ -65,12 +65,12 @@ class Counting(Sampled):
         return np.where((k < low) | (k > high) | ~is_whole(x), 0, self.exactly(k))
 
     def inverse(self, p: Floats) -> Floats:
-        guess, (low, high) = self._guess(special.ndtri(p)), self.ends(p)
+        guess, (low, high) = self._guess(scipy.special.ndtri(p)), self.ends(p)
         found = least_whole(lambda k: ~(self._tabled(self.below, k) < p * (1 - FUZZ)), guess)
         return np.where(p == 0, low, np.where(p == 1, high, found))
 
     def inverse_above(self, p: Floats) -> Floats:
-        guess, (low, high) = self._guess(-special.ndtri(p)), self.ends(p)
+        guess, (low, high) = self._guess(-scipy.special.ndtri(p)), self.ends(p)
         level = np.minimum(p * (1 + FUZZ), np.nextafter(1, 0))
         found = least_whole(lambda k: ~(self._tabled(self.above, k) > level), guess)
         return np.where(p == 1, low, np.where(p == 0, high, found))
@@ -135,17 +135,17 @@ class Binomial(Counting):
 
     def up_to(self, k: Floats) -> Floats:
         size, prob = self.at(k)
-        return np.asarray(special.betaincc(k + 1, np.rint(size) - k, prob))
+        return np.asarray(scipy.special.betaincc(k + 1, np.rint(size) - k, prob))
 
     def past(self, k: Floats) -> Floats:
         size, prob = self.at(k)
-        return np.asarray(special.betainc(k + 1, np.rint(size) - k, prob))
+        return np.asarray(scipy.special.betainc(k + 1, np.rint(size) - k, prob))
 
     def exactly(self, k: Floats) -> Floats:
         size, prob = self.at(k)
         rest = np.rint(size) - k
-        powers = special.xlogy(k, prob) + special.xlog1py(rest, -prob)
-        return np.exp(powers - special.betaln(k + 1, rest + 1)) / (k + rest + 1)
+        powers = scipy.special.xlogy(k, prob) + scipy.special.xlog1py(rest, -prob)
+        return np.exp(powers - scipy.special.betaln(k + 1, rest + 1)) / (k + rest + 1)
 
     def moments(self, like: Floats) -> Moments:
         size, prob = self.at(like)
@@ -162,14 +162,14 @@ class Poisson(Counting):
         return size.batch(size.filled(counts.binomial, streams, _ENDLESS, self.mean), self.kind)
 
     def up_to(self, k: Floats) -> Floats:
-        return special.gammaincc(k + 1, next(self.at(k)))
+        return scipy.special.gammaincc(k + 1, next(self.at(k)))
 
     def past(self, k: Floats) -> Floats:
-        return special.gammainc(k + 1, next(self.at(k)))
+        return scipy.special.gammainc(k + 1, next(self.at(k)))
 
     def exactly(self, k: Floats) -> Floats:
         (mean,) = self.at(k)
-        return np.exp(special.xlogy(k, mean) - mean - special.gammaln(k + 1))
+        return np.exp(scipy.special.xlogy(k, mean) - mean - scipy.special.gammaln(k + 1))
 
     def moments(self, like: Floats) -> Moments:
         (mean,) = self.at(like)
@@ -184,16 +184,16 @@ class NegativeBinomial(Counting):
 
     def up_to(self, k: Floats) -> Floats:
         size, mean = self.at(k)
-        return np.asarray(special.betainc(size, k + 1, size / (size + mean)))
+        return np.asarray(scipy.special.betainc(size, k + 1, size / (size + mean)))
 
     def past(self, k: Floats) -> Floats:
         size, mean = self.at(k)
-        return np.asarray(special.betainc(k + 1, size, mean / (size + mean)))
+        return np.asarray(scipy.special.betainc(k + 1, size, mean / (size + mean)))
 
     def exactly(self, k: Floats) -> Floats:
         size, mean = self.at(k)
-        powers = special.xlogy(k, mean / (size + mean)) - size * np.log1p(mean / size)
-        return np.exp(powers - special.betaln(size, k + 1)) / (size + k)
+        powers = scipy.special.xlogy(k, mean / (size + mean)) - size * np.log1p(mean / size)
+        return np.exp(powers - scipy.special.betaln(size, k + 1)) / (size + k)
 
     def moments(self, like: Floats) -> Moments:
         size, mean = self.at(like)

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import scipy.special  # noqa: F401 (it loads SciPy's own BLAS, and only a loaded one is limited)
 from threadpoolctl import threadpool_limits
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from simstudy.engine.worker import VALUES_IN_BATCH
+from simstudy.engine.pace import VALUES_IN_BATCH
 
 _BYTES_FOR_VALUE = 8 * 4  # a value, and the temporary copies that methods make of it
 _BYTES_FOR_PROCESS = 250_000_000

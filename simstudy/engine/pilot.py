@@ -8,8 +8,9 @@ import numpy as np
 
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import Problems, unknown
+from simstudy.engine.pace import VALUES_IN_BATCH
 from simstudy.engine.spans import Span
-from simstudy.engine.worker import VALUES_IN_BATCH, Worker
+from simstudy.engine.worker import Worker
 from simstudy.study.outputs import Output
 from simstudy.study.validate import Survey
 

@@ -79,7 +79,7 @@ def load_design(
     found = Problems() if problems is None else problems
     study = read_study(source, overrides, found)
     code = UserCode(study.python, study.timeout, debug, debug=debug, on_output=on_output)
-    with one_blas_thread(), code:
+    with code:
         code.may_draw = not study.exact
         if study.python:
             code.warm(1)  # it starts while the jobs are counted
@@ -91,4 +91,5 @@ def load_design(
         design = Design(study, functions, found)
         if problems is None:
             found.raise_any()
-        yield design, code
+        with one_blas_thread():  # only now, as a study that calls SciPy has loaded a second BLAS
+            yield design, code

@@ -11,6 +11,8 @@ import numpy as np
 
 from simstudy.core.arrays import Floats
 from simstudy.core.errors import Problems
+from simstudy.core.memory import keep_freed_memory
+from simstudy.engine.pace import Pace
 from simstudy.engine.spans import Backlog, Span
 from simstudy.language.scope import Scope
 from simstudy.store.block import Block
@@ -19,10 +21,7 @@ from simstudy.study.design import Design
 from simstudy.study.exact import OutcomeScope
 from simstudy.study.outputs import Output, Recorder
 
-VALUES_IN_BATCH = 2_000_000  # large enough to dwarf the interpreter, which holds the GIL
-_SECONDS_IN_BATCH = 0.1
 _SECONDS_IN_TASK = 1.0
-_GROWTH = 16
 _REPLICATES_TO_FIND_TARGETS = 100
 
 
@@ -47,7 +46,8 @@ class Worker:
         self._recorder = Recorder(design)
         self._scenario_scope = lru_cache(maxsize=8)(self._new_scenario_scope)
         self._targets = lru_cache(maxsize=1024)(self._find_targets)
-        self._pace = _Pace(design.costly)
+        self._pace = Pace(design.costly)
+        keep_freed_memory()
 
     def perform(self, spans: Sequence[Span]) -> Report:
         """Work for about a second at most, so that a costly scenario delays nothing for long."""
@@ -119,30 +119,3 @@ class Worker:
             if outputs := self._recorder.outputs(self.scope(span), method, targets=()):
                 return tuple(outputs)
         return ("",)
-
-
-class _Pace:
-    """Sizes batches to memory and to time, from how the last ones went.
-
-    The cost of the user's Python or of resampling cannot be foreseen from one scenario to the
-    next, so each of their scenarios starts with a single row.
-    """
-
-    def __init__(self, by_scenario: bool) -> None:
-        self._by_scenario = by_scenario
-        self._known: dict[int, tuple[float, int]] = {}  # the cost of a batch, and a footprint
-
-    def rows(self, span: Span) -> int:
-        cost, footprint = self._known.get(self._key(span), (0 if self._by_scenario else 5000, 1))
-        return min(int(cost // span.row_cost), VALUES_IN_BATCH // max(footprint, span.footprint))
-
-    def learn(self, span: Span, seconds: float, footprint: int) -> None:
-        earlier = self._known.get(self._key(span), (0, 1))[0]
-        timely = span.cost * _SECONDS_IN_BATCH / max(seconds, 1e-6)
-        cost = min(timely, span.cost * _GROWTH)
-        if seconds < _SECONDS_IN_BATCH:
-            cost = max(cost, earlier)  # a small batch is all overhead, and says little
-        self._known[self._key(span)] = cost, footprint if self._by_scenario else 1
-
-    def _key(self, span: Span) -> int:
-        return int(span.scenarios[0]) if self._by_scenario else -1

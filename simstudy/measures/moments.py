@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from simstudy.core.arrays import Floats
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.sample import Sample, row_sums
+from simstudy.methods.student import t_quantile
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Smooth:
         mcse = np.sqrt(row_sums(np.square(terms, out=terms)) / (used * (used - 1.0)))
         mcse[(used < 2) | ~np.isfinite(self.value)] = np.nan
         counts, positions = np.unique(used, return_inverse=True)
-        margin = stdtrit(counts - 1.0, 1 - TAIL)[positions.reshape(used.shape)] * mcse
+        margin = t_quantile(1 - TAIL, counts - 1.0)[positions.reshape(used.shape)] * mcse
         return Uncertainty(mcse, np.maximum(self.value - margin, self.least), self.value + margin)
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, betainc
+import scipy
 
 from simstudy.core.arrays import Bools, Floats
 from simstudy.measures.estimate import TAIL, Uncertainty
@@ -96,10 +96,12 @@ def _ranks(used: int, p: float) -> _Ranks:
     reach = 8 * math.sqrt(used * p * (1 - p)) + 25
     near = np.arange(max(0, int(used * p - reach)), min(used, int(used * p + reach)) + 1)
     # The number of replicates below the true quantile is binomial.
-    lower, upper = near[np.searchsorted(bdtr(near, used, p), [TAIL, 1 - TAIL])].tolist()
+    lower, upper = near[
+        np.searchsorted(scipy.special.bdtr(near, used, p), [TAIL, 1 - TAIL])
+    ].tolist()
     # Maritz and Jarrett: the chance that each replicate is the quantile of a bootstrap sample.
     rank = (used - 1) * p + 1
-    weights = np.diff(betainc(rank, used + 1 - rank, near / used))
+    weights = np.diff(scipy.special.betainc(rank, used + 1 - rank, near / used))
     first, last = np.flatnonzero(weights > _NEGLIGIBLE)[[0, -1]]
     window = slice(near[first], near[last] + 1)
     return _Ranks(lower - 1, upper, window, weights[first : last + 1])

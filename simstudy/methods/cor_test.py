@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy
 from numpy.polynomial.polynomial import polyval
-from scipy.special import ndtr, ndtri
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
@@ -66,7 +66,7 @@ def _pearson_test(x: Batch, y: Batch, alternative: Alternative, confidence: floa
     statistic = Lazy(lambda: _t_statistic(r, df))
 
     def limit(side: int, is_open: bool) -> Floats:
-        margin = -ndtri(tail_beyond(confidence, alternative)) / np.sqrt(df - 1)
+        margin = -scipy.special.ndtri(tail_beyond(confidence, alternative)) / np.sqrt(df - 1)
         return np.where(df > 1, side if is_open else np.tanh(np.arctanh(r) + side * margin), np.nan)
 
     return Result.of(
@@ -125,7 +125,7 @@ def _spearman_series(distance: Floats, n: Floats, alternative: Alternative) -> F
         -0.00046 * b * b,
     ]
     series = z * b * polyval(square, np.array(terms), tensor=False)
-    tail = np.where(distance > 0, ndtr(-z) + series * np.exp(-square / 2), 1.0)
+    tail = np.where(distance > 0, scipy.special.ndtr(-z) + series * np.exp(-square / 2), 1.0)
     return p_from_tails(tail, tail, alternative)
 
 
@@ -155,7 +155,9 @@ def _kendall_test(x: Batch, y: Batch, alternative: Alternative) -> Result:
             found = statistic[exact].astype(np.int64)
             tails = symmetric_tails(_KENDALL_TABLES, sizes[exact], found, most[exact])
             values[exact] = p_from_tails(*tails, alternative)
-        values[~exact] = p_from_tails(ndtr(z[~exact]), ndtr(-z[~exact]), alternative)
+        values[~exact] = p_from_tails(
+            scipy.special.ndtr(z[~exact]), scipy.special.ndtr(-z[~exact]), alternative
+        )
         return values
 
     return Result.of(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
-from scipy import special
+import scipy
 
 from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch, Kind, same_kind
@@ -51,9 +51,19 @@ _define("cosh", np.cosh, "The hyperbolic cosine.")
 _define("tanh", np.tanh, "The hyperbolic tangent.")
 _define("arcsinh", np.arcsinh, "The inverse hyperbolic sine.")
 _define("arctanh", np.arctanh, "The inverse hyperbolic tangent, which is Fisher's z.", "x / 10")
-_define("lgamma", special.gammaln, "The logarithm of the absolute gamma function.", "time")
+_define(
+    "lgamma",
+    lambda x: scipy.special.gammaln(x),
+    "The logarithm of the absolute gamma function.",
+    "time",
+)
 _define("expit", expit, "The logistic function `1 / (1 + exp(-x))`.")
-_define("logit", special.logit, "The log odds `log(x / (1 - x))`.", "time / (1 + time)")
+_define(
+    "logit",
+    lambda x: scipy.special.logit(x),
+    "The log odds `log(x / (1 - x))`.",
+    "time / (1 + time)",
+)
 _define("floor", np.floor, "The nearest whole number at or below `x`.", kind=Kind.WHOLE)
 _define("ceil", np.ceil, "The nearest whole number at or above `x`.", kind=Kind.WHOLE)
 _define("sign", np.sign, "-1, 0 or 1, as `x` is negative, zero or positive.", kind=Kind.WHOLE)

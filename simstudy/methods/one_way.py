@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+import scipy
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
@@ -92,7 +92,7 @@ def chi_square_result(statistic: Floats, df: Floats) -> Result:
     return Result.of(
         statistic=statistic,
         df=df,
-        p_value=lambda: np.asarray(chdtrc(df, statistic)),
+        p_value=lambda: np.asarray(scipy.special.chdtrc(df, statistic)),
         extreme="greater",
     )
 
@@ -103,7 +103,7 @@ def _f_result(layout: _Layout) -> Result:
         statistic=layout.f,
         df=layout.df,
         df_numerator=numerator,
-        p_value=lambda: np.asarray(fdtrc(numerator, layout.df, layout.f)),
+        p_value=lambda: np.asarray(scipy.special.fdtrc(numerator, layout.df, layout.f)),
         extreme="greater",
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+import scipy
 
 from simstudy.core.arrays import Floats
 from simstudy.core.context import Context
@@ -13,6 +13,7 @@ from simstudy.core.registry import register
 from simstudy.core.result import Result
 from simstudy.core.values import Lazy
 from simstudy.methods.null_tables import per_distinct
+from simstudy.methods.student import normal_quantile
 
 Interval: TypeAlias = Literal["wilson", "wald", "clopper-pearson", "agresti-coull", "jeffreys"]
 Limits: TypeAlias = tuple[Floats, Floats]
@@ -57,17 +58,17 @@ def proportion_limits(successes: Floats, n: Floats, interval: str, tail: float) 
 
 def _wald(successes: Floats, n: Floats, tail: float) -> Limits:
     share = successes / n
-    margin = -ndtri(tail) * np.sqrt(share * (1 - share) / n)
+    margin = -normal_quantile(tail) * np.sqrt(share * (1 - share) / n)
     return share - margin, share + margin
 
 
 def _agresti_coull(successes: Floats, n: Floats, tail: float) -> Limits:
-    added = ndtri(tail) ** 2
+    added = normal_quantile(tail) ** 2
     return _wald(successes + added / 2, n + added, tail)
 
 
 def _wilson(successes: Floats, n: Floats, tail: float) -> Limits:
-    share, pull = successes / n, ndtri(tail) ** 2 / n
+    share, pull = successes / n, normal_quantile(tail) ** 2 / n
     centre, margin = share + pull / 2, np.sqrt(pull * (share * (1 - share) + pull / 4))
     return (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
 
@@ -84,7 +85,7 @@ def _beta_quantile(successes: Floats, n: Floats, added: float, p: float) -> Floa
     """After one more trial, of which the part `added` is a success."""
 
     def quantile(hits: Floats, trials: Floats) -> Floats:
-        return np.asarray(betaincinv(hits + added, trials - hits + (1 - added), p))
+        return np.asarray(scipy.special.betaincinv(hits + added, trials - hits + (1 - added), p))
 
     successes, n = np.broadcast_arrays(successes, n)
     return per_distinct(quantile, successes.ravel(), n.ravel()).reshape(n.shape)

@@ -1,8 +1,8 @@
 """Shapiro and Wilk's test of normality, with Royston's (1992) approximations."""
 
 import numpy as np
+import scipy
 from numpy.polynomial.polynomial import polyval
-from scipy.special import ndtr, ndtri
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.context import Context
@@ -47,7 +47,7 @@ def _weights(n: int) -> Floats:
     """The weight of each range between opposite order statistics, from the widest inwards."""
     if n <= 3:
         return np.full(n // 2, np.sqrt(0.5))
-    scores = -ndtri((np.arange(n // 2) + 0.625) / (n + 0.25))
+    scores = -scipy.special.ndtri((np.arange(n // 2) + 0.625) / (n + 0.25))
     corrected = 2 if n > 5 else 1
     outer = scores[:corrected] / np.sqrt(2 * np.sum(scores**2))
     outer += polyval(n**-0.5, _CORRECTIONS[:corrected].T)
@@ -67,7 +67,7 @@ def _p_value(w: Floats, sizes: Ints) -> Floats:
         mean = polyval(n, [0.5440, -0.39978, 0.025054, -0.0006714])
         sd = np.exp(polyval(n, [1.3822, -0.77857, 0.062767, -0.0020322]))
         z[small] = (-np.log(np.maximum(0.459 * n - 2.273 - gap[small], 0)) - mean) / sd
-    p_values: Floats = ndtr(-z)
+    p_values: Floats = scipy.special.ndtr(-z)
     three = sizes == 3
     p_values[three] = np.clip(6 / np.pi * np.arcsin(np.sqrt(w[three])) - 2, 0, 1)
     return p_values

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import numpy as np
-from scipy.special import betainc
+import scipy
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
@@ -76,7 +76,7 @@ def _p_value(above: Floats, signed: Floats, alternative: Alternative) -> Floats:
 
 
 def _at_most(heads: Floats, tosses: Floats) -> Floats:
-    return np.where(heads < tosses, betainc(tosses - heads, heads + 1, 0.5), 1.0)
+    return np.where(heads < tosses, scipy.special.betainc(tosses - heads, heads + 1, 0.5), 1.0)
 
 
 def _depth(sizes: Floats, tail: Floats) -> Floats:

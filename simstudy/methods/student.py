@@ -1,6 +1,9 @@
 """Student's t distribution, and the result of any estimate with a standard error."""
 
+from statistics import NormalDist
+
 import numpy as np
+import scipy
 
 from simstudy.core.arrays import Floats
 from simstudy.core.result import Alternative, Extreme, Result
@@ -16,26 +19,29 @@ def t_tail(t: Floats | float, df: Floats | float) -> Floats:
     t, df = _alike(t, df)
     tails = np.empty(t.shape)
     if fill_tails(t.ravel(), df.ravel(), tails.ravel()):
-        from scipy import special
-
         left = np.isnan(tails)
-        tails[left] = special.stdtr(df[left], -t[left])
+        tails[left] = scipy.special.stdtr(df[left], -t[left])
     return tails
+
+
+def normal_quantile(p: Floats | float) -> Floats | float:
+    """A single level, such as the confidence, spares the run the import of `scipy.special`."""
+    if isinstance(p, float) and 0 < p < 1:
+        return NormalDist().inv_cdf(p)
+    return np.asarray(scipy.special.ndtri(p))
 
 
 def t_quantile(p: Floats | float, df: Floats | float) -> Floats:
     """The value that has probability `p` below it."""
-    from scipy import special
-
     if isinstance(p, float) and np.size(df) > 1 and np.min(df) == np.max(df):
         return np.full(np.shape(df), t_quantile(p, np.ravel(df)[:1]))
-    normal, _ = _alike(special.ndtri(p), df)
+    normal, _ = _alike(normal_quantile(p), df)
     p, df = _alike(p, df)
     quantiles = np.empty(p.shape)
     if fill_quantiles(p.ravel(), normal.ravel(), df.ravel(), quantiles.ravel()):
         left = np.isnan(quantiles)
         # SciPy gives +inf at p = 0.
-        quantiles[left] = np.copysign(special.stdtrit(df[left], p[left]), p[left] - 0.5)
+        quantiles[left] = np.copysign(scipy.special.stdtrit(df[left], p[left]), p[left] - 0.5)
     return quantiles
 
 

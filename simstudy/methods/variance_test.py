@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import numpy as np
-from scipy.special import fdtrc, fdtri
+import scipy
 
 from simstudy.core.arrays import Floats
 from simstudy.core.context import Context
@@ -39,7 +39,9 @@ def variance_test(
     def limit(p: float, bound: float, is_open: bool) -> Floats:
         if is_open:
             return np.full(len(estimate), bound)
-        return estimate / per_distinct(lambda m, n: np.asarray(fdtri(m, n, p)), above, below)
+        return estimate / per_distinct(
+            lambda m, n: np.asarray(scipy.special.fdtri(m, n, p)), above, below
+        )
 
     return Result.of(
         estimate=estimate,
@@ -57,5 +59,7 @@ def variance_test(
 def _p_value(f: Floats, above: Floats, below: Floats, alternative: Alternative) -> Floats:
     """Compute only the tail that points away from 1, since it alone can be tiny."""
     high = f > 1
-    far = fdtrc(np.where(high, above, below), np.where(high, below, above), np.maximum(f, 1 / f))
+    far = scipy.special.fdtrc(
+        np.where(high, above, below), np.where(high, below, above), np.maximum(f, 1 / f)
+    )
     return p_from_tails(np.where(high, 1 - far, far), np.where(high, far, 1 - far), alternative)

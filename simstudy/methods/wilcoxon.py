@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
@@ -151,8 +151,8 @@ class _Test:
         statistic, tied = ranking.statistic(), ranking.tied
         if (rows := ~self.exact).any():
             excess, sd = (statistic - ranking.mean)[rows], np.sqrt(ranking.variance[rows])
-            tails[0, rows] = ndtr((self.correct / 2 + excess) / sd)
-            tails[1, rows] = ndtr((self.correct / 2 - excess) / sd)
+            tails[0, rows] = scipy.special.ndtr((self.correct / 2 + excess) / sd)
+            tails[1, rows] = scipy.special.ndtr((self.correct / 2 - excess) / sd)
         if (rows := self.exact & ~tied).any():
             found, most = statistic[rows].astype(np.int64), 2 * ranking.mean[rows]
             tails[0, rows], tails[1, rows] = symmetric_tails(
@@ -185,7 +185,7 @@ class _Test:
         if not ranking.signed:
             ties += rank_sums.own_ties(ranking.y.data, ranking.y.sizes)
         sd = np.sqrt(_variance(m, 0 * n if ranking.signed else n, ties, ranking.signed))
-        depth = np.ceil(count / 2 - self.correct / 2 + ndtri(tail) * sd)
+        depth = np.ceil(count / 2 - self.correct / 2 + scipy.special.ndtri(tail) * sd)
         return np.asarray(np.clip(np.nan_to_num(depth), 1, count), np.int64)
 
 

@@ -8,6 +8,7 @@ from simstudy.language.compiler import Compiler, Vocabulary
 from simstudy.language.program import PARAMETERS
 from simstudy.language.scope import Line, Node
 from simstudy.study.model import Study, Truth
+from simstudy.study.selection import check_labels
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,18 @@ class Lines:
 
 
 def compile_lines(study: Study, vocabulary: Vocabulary, problems: Problems) -> Lines:
+    def compiled(key: str, address: str, text: str) -> Node:
+        with problems.at(key):
+            check_labels(study.scenarios.factors, text)
+        return Compiler(vocabulary, problems, key, address).compile_text(text)
+
     def line(section: str, name: str, text: str, label: str | None = None) -> Line:
         address = f"{section}.{name}"
         key = address if label is None else f"{address}.{label}"
-        node = Compiler(vocabulary, problems, key, address).compile_text(text)
-        return Line(section, name, node, label)
+        return Line(section, name, compiled(key, address, text), label)
 
     def truth_node(key: str, text: str) -> Node:
-        node = Compiler(vocabulary, problems, key, "truth").compile_text(text)
+        node = compiled(key, "truth", text)
         if node.draws:
             problems.add(key, "the truth cannot draw. Draw under parameters or data, and name it")
         return node

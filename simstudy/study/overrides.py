@@ -1,12 +1,13 @@
 """Applying overrides to a composed study."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.study.override_syntax import Override, list_items, parse_value, unquoted
 from simstudy.study.plain import Config, plain
 from simstudy.study.schema import MethodKeys, StudyKeys
+from simstudy.study.selection import compared_with_text
 
 
 def apply_overrides(
@@ -125,12 +126,12 @@ def _levels(texts: list[str], current: Any) -> Any:
 
 
 def _restore_mentioned_levels(before: Config, after: Config) -> None:
-    """Leave out by `where` any dropped level that a condition names, lest it pass for a typo."""
-    old_grid, grid, methods = before.get("grid"), after.get("grid"), after.get("methods")
-    if not (isinstance(old_grid, dict) and isinstance(grid, dict) and isinstance(methods, dict)):
+    """Leave out by `where` any dropped level that an expression names, lest it pass for a typo."""
+    old_grid, grid = before.get("grid"), after.get("grid")
+    if not (isinstance(old_grid, dict) and isinstance(grid, dict)) or grid == old_grid:
         return
-    holders = [after, *map(long_form, methods.values())]
-    conditions = " ".join(str(holder.get("where")) for holder in holders).replace('"', "'")
+    written = [after.get(key) for key in ("where", "parameters", "data", "truth", "methods")]
+    compared = {pair for text in _texts([*written, grid]) for pair in compared_with_text(text)}
     for name, old in old_grid.items():
         levels: Any = grid.get(name)
         if isinstance(old, list) and isinstance(levels, str) and "(" not in levels:
@@ -138,8 +139,16 @@ def _restore_mentioned_levels(before: Config, after: Config) -> None:
         if not isinstance(old, list | dict) or type(levels) is not type(old) or not levels:
             continue
         for label in old:
-            if isinstance(label, str) and f"'{label}'" in conditions and label not in levels:
+            if isinstance(label, str) and (name, label) in compared and label not in levels:
                 is_list = isinstance(levels, list)
                 levels = [*levels, label] if is_list else dict(levels) | {label: dict(old)[label]}
                 kept = "" if after.get("where") is None else f"({after['where']}) and "
                 grid[name], after["where"] = levels, f"{kept}{name} != {label!r}"
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
+    elif isinstance(value, str):
+        yield value

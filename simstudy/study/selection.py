@@ -13,6 +13,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.values import VOID, Value, join
 from simstudy.language.labelled import Labelled
 from simstudy.language.standalone import evaluate_condition
+from simstudy.language.syntax import parse
 from simstudy.study.model import Factor, Level, Scenarios, list_text
 from simstudy.study.yaml_text import plain_scalar
 
@@ -25,7 +26,7 @@ def select(scenarios: Scenarios, expression: str) -> Bools:
         for index, factor in enumerate(scenarios.factors)
     }
     selected = evaluate_condition(expression, values, len(scenarios))
-    _check_labels(scenarios.factors, expression)
+    check_labels(scenarios.factors, expression)
     return selected
 
 
@@ -53,18 +54,24 @@ def _batch(name: str, levels: Sequence[Level]) -> Batch:
     return joined
 
 
-def _check_labels(factors: Sequence[Factor], expression: str) -> None:
+def check_labels(factors: Sequence[Factor], expression: str) -> None:
+    """Refuse to compare a factor with text that is none of its levels."""
     labels = {
         factor.name: [list_text(x) if isinstance(x, tuple) else x for x in factor.levels]
         for factor in factors
         if isinstance(factor.levels[0], str | tuple)
     }
-    for name, text in _compared_with_text(ast.parse(f"({expression}\n)", mode="eval")):
+    for name, text in compared_with_text(expression):
         if name in labels and text not in labels[name]:
             raise InputError(unknown(f"level of {name}", text, labels[name]))
 
 
-def _compared_with_text(tree: ast.AST) -> Iterator[tuple[str, str]]:
+def compared_with_text(expression: str) -> Iterator[tuple[str, str]]:
+    """Each name that an expression compares with text, and that text."""
+    try:
+        tree = parse(expression)
+    except InputError:  # the compiler reports it
+        return
     for node in ast.walk(tree):
         sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
         for name, other in (pair for both in pairwise(sides) for pair in permutations(both)):

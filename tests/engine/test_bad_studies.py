@@ -52,6 +52,7 @@ def test_every_mistake_is_reported_at_once(refusal):
         ({"methods": {"m": "t_test(0 * x)"}}, "pilot replicates: the data are essentially"),
         ({"methods": {"m": "mean(x) * nan"}}, "pilot replicates: the result is missing"),
         ({"methods": {"m": '{"a": 1, "be": 2}'}, "truth": {"a": 1, "bee": 2}}, "mean 'be'?"),
+        ({"grid": {"n": [5], "kind": ["heavy"]}, "truth": 'kind == "hevy"'}, "mean 'heavy'?"),
         ({"grid": {"n": [5, 10**10]}}, "past the limit"),
     ],
 )
@@ -91,4 +92,4 @@ def test_the_pilot_stops_unsound_python(refusal, write, body, expected):
 
 def test_a_level_that_an_override_drops_may_still_be_named(run_study):
     study = {"grid": {"kind": ["a", "b"]}, "methods": {"m": '1 if kind == "a" else 2'}}
-    assert run_study(study, "grid.kind=b").summary.value.tolist() == [2]
+    assert set(run_study(study, "grid.kind=b").replicates().estimate) == {2}

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from simstudy.engine import worker
+from simstudy.engine import pace
 from simstudy.store import writer
 
 # Four Monte Carlo SEs: a sound cell lies further out once in 16,000.
@@ -125,7 +125,7 @@ def test_targets_have_their_own_truths_and_keep_their_rows_when_all_fail(
         "measures": ["bias"],
     }
     together = run_study(study).replicates()
-    monkeypatch.setattr(worker, "VALUES_IN_BATCH", 1)
+    monkeypatch.setattr(pace, "VALUES_IN_BATCH", 1)
     pd.testing.assert_frame_equal(run_study(study).replicates(), together)
     assert together.groupby("target").truth.mean().to_dict() == {"low": -1, "high": 1}
     assert together.groupby("target").error.count().min() > 0

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simstudy.engine import worker
+from simstudy.engine import pace
 from simstudy.study import design
 
 STUDY = {
@@ -60,7 +60,7 @@ def test_order_is_immaterial(base, run_study):
 @pytest.mark.parametrize("jobs", [1, 3])
 @pytest.mark.parametrize("values", [1, 300])
 def test_jobs_and_batches_change_no_bit(base, run_study, monkeypatch, jobs, values):
-    monkeypatch.setattr(worker, "VALUES_IN_BATCH", values)
+    monkeypatch.setattr(pace, "VALUES_IN_BATCH", values)
     other = run_study(STUDY, jobs=jobs)
     pd.testing.assert_frame_equal(other.replicates(), base.replicates(), check_exact=True)
     pd.testing.assert_frame_equal(other.summary, base.summary, check_exact=True)

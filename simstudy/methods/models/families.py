@@ -4,7 +4,7 @@ import math
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy import special
+import scipy
 
 from simstudy.core.arrays import Floats
 from simstudy.core.kernel import inlined, kernel
@@ -37,8 +37,8 @@ def linked(link: Link, mean: Floats) -> Floats:
     """The linear predictor that gives a mean."""
     if link == "cloglog":
         return np.log(-np.log1p(-mean))
-    functions = {"identity": np.asarray, "log": np.log, "logit": special.logit}
-    return np.asarray(functions.get(link, special.ndtri)(mean))  # type: ignore[operator]
+    functions = {"identity": np.asarray, "log": np.log, "logit": scipy.special.logit}
+    return np.asarray(functions.get(link, scipy.special.ndtri)(mean))  # type: ignore[operator]
 
 
 def response_scale(link: Link, predictor: Floats) -> tuple[Floats, Floats]:

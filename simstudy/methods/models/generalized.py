@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+import scipy
 
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.batch import Kind
@@ -121,10 +121,10 @@ def _loglik(sample: Sample, family: Family, deviance: Floats) -> Floats:
         return gaussian_loglik(sample, deviance)
     y, weights = sample.response.data, sample.extra("weights", 1.0)
     if family == "poisson":
-        saturated = weights * (special.xlogy(y, y) - y - special.gammaln(y + 1))
+        saturated = weights * (scipy.special.xlogy(y, y) - y - scipy.special.gammaln(y + 1))
     else:
-        saturated = special.gammaln(weights + 1) + sum(
-            special.xlogy(weights * share, share) - special.gammaln(weights * share + 1)
+        saturated = scipy.special.gammaln(weights + 1) + sum(
+            scipy.special.xlogy(weights * share, share) - scipy.special.gammaln(weights * share + 1)
             for share in (y, 1 - y)
         )
     return sample.total(saturated) - deviance / 2

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
+import scipy
 
 from simstudy.core.arrays import Floats
 from simstudy.core.context import Context
@@ -36,6 +36,6 @@ def joint_test(
         statistic=statistic / count,
         df=df,
         df_numerator=count,
-        p_value=lambda: np.asarray(special.fdtrc(count, df, statistic / count), float),
+        p_value=lambda: np.asarray(scipy.special.fdtrc(count, df, statistic / count), float),
         extreme="greater",
     )

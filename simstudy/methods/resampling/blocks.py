@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Faults
+from simstudy.core.memory import keep_freed_memory
 from simstudy.core.values import row_groups
 
 CHUNK_VALUES = 1 << 18  # values of the statistic that are summarised at once
@@ -111,7 +112,7 @@ class Collector:
         self.statistic = statistic
         self.trouble = Faults(statistic.rows)
         self._footprint = 0
-        _keep_freed_memory()
+        keep_freed_memory()
 
     def collect(self, scheme: Scheme, wanted: Block, *fields: str) -> Floats:
         """Values by field, target, replicate and resample. Those that failed are `nan`."""
@@ -147,15 +148,6 @@ class Collector:
                 found.warnings[self.trouble.warnings.astype(bool)] = None
             self.trouble.absorb(found)
         self._footprint = max(self._footprint, evaluation.footprint() + _TEMPORARIES)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Spare each block the page faults of memory that went back to the system after the last.
-
-    The GNU allocator keeps twice the size of the largest array freed so far, up to 32 MiB.
-    """
-    np.empty(30 << 20, np.uint8)
 
 
 def alike(rows: Ints, keys: Sequence[Ints]) -> Iterator[Ints]:

@@ -7,7 +7,7 @@ the normal scale (Davison and Hinkley 1997, section 5.2).
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.kernel import kernel
@@ -57,16 +57,18 @@ class Distribution:
         rank = np.clip((self.count + 1) * level, 1, self.count)
         whole = np.floor(np.nan_to_num(rank) + _LEVEL_ROUNDING).astype(np.int64)
         low, high = self._value(whole), self._value(whole + 1)
+        if (exact := rank - whole <= _LEVEL_ROUNDING).all():
+            return low
         start, end = self._scores(whole)
-        between = low + (ndtri(level) - start) / (end - start) * (high - low)
-        return np.where(rank - whole <= _LEVEL_ROUNDING, low, between)
+        between = low + (scipy.special.ndtri(level) - start) / (end - start) * (high - low)
+        return np.where(exact, low, between)
 
     def levels(self, point: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest level whose quantile is the point: 0 or 1 outside."""
         below, up_to = self.below(point), self.up_to(point)
         low, high = self._value(below), self._value(below + 1)
         start, end = self._scores(below)
-        between = ndtr(start + (point - low) / (high - low) * (end - start))
+        between = scipy.special.ndtr(start + (point - low) / (high - low) * (end - start))
         least = np.where(up_to > below, (below + 1) / (self.count + 1), between)
         greatest = np.where(up_to > below, up_to / (self.count + 1), between)
         return (
@@ -80,7 +82,9 @@ class Distribution:
         return values
 
     def _scores(self, rank: Ints) -> tuple[Floats, Floats]:
-        return ndtri(rank / (self.count + 1)), ndtri((rank + 1) / (self.count + 1))
+        return scipy.special.ndtri(rank / (self.count + 1)), scipy.special.ndtri(
+            (rank + 1) / (self.count + 1)
+        )
 
 
 @kernel

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.result import Alternative
@@ -50,9 +50,11 @@ def normal(values: Distribution, estimate: Floats) -> Limits:
     def tails(point: Floats) -> tuple[Floats, Floats]:
         score = (point - centre) / se
         tied = values.constant & (np.abs(point - centre) <= values.tolerance)
-        return np.where(tied, 1, ndtr(score)), np.where(tied, 1, ndtr(-score))
+        return np.where(tied, 1, scipy.special.ndtr(score)), np.where(
+            tied, 1, scipy.special.ndtr(-score)
+        )
 
-    return Limits(lambda level: centre + ndtri(level) * se, tails)
+    return Limits(lambda level: centre + scipy.special.ndtri(level) * se, tails)
 
 
 def percentile(values: Distribution) -> Limits:
@@ -73,15 +75,17 @@ def studentized(pivots: Distribution, estimate: Floats, se: Floats) -> Limits:
 
 def corrected(values: Distribution, estimate: Floats, acceleration: Floats) -> Limits:
     """The BCa interval, which with no acceleration is the bias-corrected one."""
-    bias = np.where(values.constant, 0, ndtri(values.below(estimate) / values.count))
+    bias = np.where(values.constant, 0, scipy.special.ndtri(values.below(estimate) / values.count))
 
     def adjusted(level: float) -> Floats:
-        score = bias + ndtri(level)
-        return np.asarray(ndtr(bias + score / np.maximum(1 - acceleration * score, 0)))
+        score = bias + scipy.special.ndtri(level)
+        return np.asarray(
+            scipy.special.ndtr(bias + score / np.maximum(1 - acceleration * score, 0))
+        )
 
     def nominal(level: Floats) -> Floats:
-        score = ndtri(level) - bias
-        inverted = ndtr(score / np.maximum(1 + acceleration * score, 0) - bias)
+        score = scipy.special.ndtri(level) - bias
+        inverted = scipy.special.ndtr(score / np.maximum(1 + acceleration * score, 0) - bias)
         return np.where(np.isinf(score), level, inverted)
 
     def refusals(level: float) -> dict[str, Bools]:

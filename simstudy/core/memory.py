@@ -1,0 +1,28 @@
+"""Two habits of the runtime that would cost a run much of its time."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Spare each batch the page faults of memory that went back to the system after the last.
+
+    The GNU allocator keeps twice the size of the largest array freed so far, up to 32 MiB.
+    """
+    import numpy as np
+
+    np.empty(30 << 20, np.uint8)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Keep the garbage collector from going through all of a large library, again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
