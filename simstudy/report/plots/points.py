@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from simstudy.core.arrays import Floats
+from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
 from simstudy.report.numbers import counted, plain_number
@@ -19,7 +19,7 @@ from simstudy.report.plots.style import DATA, INK, PALETTE, Pen, pen_at, text
 
 _MOST_POINTS = 50_000
 _MOST_LINES = 1000
-_POINTS_ON_A_LINE = 400
+_POINTS_ON_A_LINE = 1000
 
 
 @kind
@@ -130,7 +130,7 @@ def lines(
                 raise InputError("--kind lines needs --x and --y to be vectors of numbers")
             for row in np.arange(len(replicates))[:, np.newaxis]:
                 across, up = _aligned({o: b.take(row) for o, b in zip(texts, batches, strict=True)})
-                order = np.argsort(across)[spaced(len(across), _POINTS_ON_A_LINE)]
+                order = _along(across)
                 opacity = min(1, 2 / np.sqrt(len(replicates)))
                 axes.plot(across[order], up[order], color=DATA.colour, lw=0.8, alpha=opacity)
                 sheet.tally("Left out as failed: {}.", int(not len(across)))
@@ -139,6 +139,16 @@ def lines(
         sheet.note(f"{counted(len(replicates), 'replicate')} from number {replicate}.")
         sheet.label(x or "Position", y)
         return sheet
+
+
+def _along(across: Floats) -> Ints:
+    """The points of a line in order: of very many, one for each stretch of the axis."""
+    order = np.argsort(across)[: np.count_nonzero(~np.isnan(across))]
+    if len(order) <= _POINTS_ON_A_LINE:
+        return order
+    ordered = across[order]
+    stops = np.linspace(ordered[0], ordered[-1], _POINTS_ON_A_LINE)
+    return order[np.unique(np.searchsorted(ordered[:-1], stops))]
 
 
 def _draw_observed(sheet: Sheet, axes: Axes, pair: Batch) -> None:

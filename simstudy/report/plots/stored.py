@@ -64,7 +64,8 @@ class Stored:
     @classmethod
     def having(cls, subset: Subset, *fields: str) -> Self:
         reader = subset.run.reader
-        needs = f"{' and '.join(fields)}. The run stores what its measures and `keep` name"
+        stores = "The run stores what its measures and `keep` name"
+        needs = f"{' and '.join(fields)}. {stores}" if fields else "any result yet"
         return cls.of(subset, lambda *output: reader.fields(*output) >= {*fields}, needs)
 
     def thinned(self, names: Sequence[str], most: int, noun: str = "panels") -> Self:
