@@ -121,7 +121,7 @@ def _check(held: Held, disagrees: Bools, misfits: bool, critical: float) -> Chec
         np.where(disagrees, DISAGREES, AGREES),
     ).tolist()
     detectable = reference.rounding + critical * np.hypot(cells.mcse, cells.published_mcse)
-    too_small = _mostly(critical > _BLUNT * np.sqrt(cells.count))
+    too_small = _mostly(critical > _BLUNT * np.sqrt(cells.replicates))
     notes = [*_assumptions(reference), *_cautions(held, too_small, detectable)]
     table = _table(held, verdicts, detectable)
     return Check(

@@ -177,10 +177,10 @@ def _table(
         name: np.concatenate([np.zeros(0, bool), *(rows.found[place] for rows in found)])
         for place, name in enumerate(Difference._fields)
     }
-    numbers["changed"] = holm(numbers["p_value"].astype(np.float64), LEVEL)
+    numbers["changed"] = changed = holm(numbers["p_value"].astype(np.float64), LEVEL)
     size = np.nan_to_num(abs(numbers["difference"] * 1.0))
     pairs = np.concatenate([np.zeros(0, np.int64), *(rows.pairs for rows in found)])
-    order = np.lexsort((pairs, -size, -np.nan_to_num(size / numbers["mcse"]), ~numbers["changed"]))
+    order = np.lexsort((pairs, -size, -np.nan_to_num(size / numbers["mcse"]), ~changed))
     columns = runs[0].layout.factor_columns(pairing.a[pairs[order]])
     columns |= runs[1].layout.factor_columns(pairing.b[pairs[order]])
     source = np.arange(len(found)).repeat([len(rows.pairs) for rows in found])[order]
@@ -190,7 +190,7 @@ def _table(
         distinct, codes = np.unique(texts, return_inverse=True)
         own[name] = coded_texts(distinct.tolist(), codes[source]).cast(pa.string())
     own |= {name: from_numpy(values[order]) for name, values in numbers.items()}
-    return joined_table(columns, own), int(numbers["changed"].sum())
+    return joined_table(columns, own), int(changed.sum())
 
 
 def joined_table(factors: dict[str, pa.Array], own: dict[str, pa.Array]) -> pa.Table:

@@ -60,8 +60,9 @@ def _gap(a: Terms, b: Terms) -> tuple[Floats, Floats]:
     alone = np.sqrt(row_products(long, long))
     gap = np.where(a.value == b.value, 0.0, b.value - a.value)
     size = np.fmax(np.minimum(abs(a.value), abs(b.value)), alone * np.sqrt(long.shape[1]))
-    gap[np.isfinite(gap) & (abs(gap) <= ROUNDING * size)] = 0.0
-    mcse[mcse <= ROUNDING * alone] = 0.0
+    noise = ROUNDING * np.fmax(size, a.height)
+    gap[np.isfinite(gap) & (abs(gap) <= noise)] = 0.0
+    mcse[mcse * np.sqrt(long.shape[1]) <= noise] = 0.0
     if isinstance(a.estimate, Quantile):
         # A quantile moves by up to a replicate's part without any replicate changing sides.
         mcse = np.maximum(mcse, np.minimum(abs(gap), abs(long).max(axis=1)))
@@ -109,7 +110,7 @@ def _smooth_p_value(a: Terms, b: Terms) -> Floats:
 def _score_p_value(a: tuple[Bools, Bools], b: tuple[Bools, Bools]) -> Floats:
     """Compare hits among different usable replicates, with the variance that equal rates imply."""
     hits, counts = ([side[i].sum(axis=1, keepdims=True) for side in (a, b)] for i in (0, 1))
-    pooled = sum(hits) / sum(counts)
+    pooled = (hits[0] + hits[1]) / (counts[0] + counts[1])
     parts = (b[0] - pooled) * b[1] / counts[1] - (a[0] - pooled) * a[1] / counts[0]
     # Without the room of half a hit on each side, a handful of hits would look conclusive.
     gap = np.maximum(abs(parts.sum(axis=1)) - (0.5 / counts[0] + 0.5 / counts[1])[:, 0], 0)
@@ -169,7 +170,7 @@ def _hits(a: Terms, b: Terms) -> tuple[Bools, Bools] | None:
 
 def _lost_p_value(a: Terms, b: Terms) -> Floats:
     """A value that only one side has as a number has changed, unless by a few failures."""
-    used = [terms.sample.used[:, 0] * 1.0 for terms in (a, b)]
+    used = [terms.sample.used[:, 0].astype(np.float64) for terms in (a, b)]
     by_failures = evidence.binomial_p_value(used[0], used[0] + used[1], 0.5)
     sampled = np.isfinite(a.count + b.count) & (np.minimum(*used) < 3)
     p_value = np.where(sampled, by_failures, 0.0)

@@ -173,7 +173,7 @@ def _scenarios(frame: pd.DataFrame, by: Sequence[str]) -> tuple[Scenarios, Ints]
 def _replicates(frame: pd.DataFrame, keys: pd.DataFrame, source: Any) -> Ints:
     """Numbers from 0 in each scenario: by the table's ids, or else by the order of the rows."""
     if source is None:
-        return keys.groupby(list(keys.columns)).cumcount().to_numpy()
+        return keys.groupby(list(keys.columns)).cumcount().to_numpy(np.int64)
     ids = pd.Series(_coded(frame, source, sort=True)[1])
     if (again := keys.assign(id=ids).duplicated()).any():
         row = int(again.argmax())

@@ -61,11 +61,11 @@ def z_of(p_values: Floats) -> Floats:
 def t_p_value(gap: Floats, se: Floats, df: Floats, bend: Floats) -> Floats:
     """Test a statistic that skewness makes about T + bend * T**2, after Cornish and Fisher.
 
-    A long tail gets more room, but a short one gets no less.
+    A long tail gets more room, as much as a lognormal's would, but a short one gets no less.
     """
     size = abs(gap) / se
-    straightened = 2 * size / (1 + np.sqrt(1 + 4 * np.maximum(bend, 0) * size))
-    return np.where(se == 0, gap == 0, 2 * stdtr(df, -straightened))
+    straightened = np.where(bend > 0, np.log1p(2 * bend * size) / (2 * bend), size)
+    return np.asarray(np.where(se == 0, gap == 0, 2 * stdtr(df, -straightened)))
 
 
 def normal_p_value(gap: Floats, se: Floats) -> Floats:
@@ -113,7 +113,8 @@ def gap_p_value(gap: Floats, ours: Figure, their_se: Floats, own_se: Bools | boo
         abs(skew) * (theirs**2 + mine**2) / 3,
         np.sign(gap) * skew * ((theirs**2 - mine**2) / 6 + mine / 2),
     )
-    return t_p_value(gap, se, np.where(own_se, ours.df / mine**2, ours.df), bend)
+    # The samples that mislead are those that missed the tail, and they understate the skewness.
+    return t_p_value(gap, se, np.where(own_se, ours.df / mine**2, ours.df), 2 * bend)
 
 
 def squares_p_value(total: float, gram: Floats) -> float:

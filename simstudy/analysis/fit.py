@@ -10,6 +10,7 @@ from simstudy.analysis.evidence import ROUNDING
 from simstudy.analysis.reference import Reference
 from simstudy.analysis.terms import Output, Replicates, Terms
 from simstudy.core.arrays import Floats, Ints
+from simstudy.measures.moments import Smooth
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
 from simstudy.store.reader import ReplicateReader
@@ -26,7 +27,7 @@ class CellFits(NamedTuple):
     published_mcse: Floats
     p_value: Floats
     spread: Floats
-    count: Floats
+    replicates: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Fit:
 def fit_reference(reader: ReplicateReader, reference: Reference) -> Fit:
     numbers = np.empty((len(CellFits._fields), len(reference.value)))
     counted = np.zeros(len(reference.value), bool)
-    gram = np.zeros((_SKETCH_WIDTH, _SKETCH_WIDTH))
+    sketches = _Sketches(len(counted))
     names = np.array([measure.name for measure in reference.measures])
     for (method, target), listed in _by_output(reference).items():
         output, own = Output(reader, method, target), np.array(listed)
@@ -52,16 +53,32 @@ def fit_reference(reader: ReplicateReader, reference: Reference) -> Fit:
             measure = reference.measures[rows_of_measure[0]]
             for chunk in output.chunks(reference.scenarios[rows_of_measure], _SKETCH_WIDTH):
                 rows = rows_of_measure[chunk]
-                terms = Replicates(output, reference.scenarios[rows], [measure]).terms(measure)
-                numbers[:, rows] = found = _cell_fits(terms, reference, rows)
+                replicates = Replicates(output, reference.scenarios[rows], [measure])
+                terms = replicates.terms(measure)
+                kept = terms.sample.used[:, 0] / replicates.present.sum(axis=1)
+                found = _cell_fits(terms, reference, rows, kept)
+                numbers[:, rows] = np.array(found)
                 random = (found.mcse + found.published_mcse > 0) & ~np.isnan(found.p_value)
                 counted[rows] = random & ~reference.differs[rows]
-                sketch = _sketch(terms.parts)[counted[rows]]
-                gram += sketch.T @ sketch
+                sketches.add(_sketch(terms.parts)[counted[rows]])
     cells = CellFits(*numbers)
     misfit = float(np.sum(evidence.z_of(cells.p_value[counted]) ** 2))
-    p_value = evidence.squares_p_value(misfit, gram) if counted.any() else 1.0
+    p_value = evidence.squares_p_value(misfit, sketches.gram()) if counted.any() else 1.0
     return Fit(cells, misfit, int(counted.sum()), p_value)
+
+
+class _Sketches:
+    """Vectors of cells. Their products by cell and by position have the same eigenvalues."""
+
+    def __init__(self, cells: int) -> None:
+        self.few = cells <= _SKETCH_WIDTH
+        self.held = np.zeros((0 if self.few else _SKETCH_WIDTH, _SKETCH_WIDTH))
+
+    def add(self, vectors: Floats) -> None:
+        self.held = np.vstack([self.held, vectors]) if self.few else self.held + vectors.T @ vectors
+
+    def gram(self) -> Floats:
+        return self.held @ self.held.T if self.few else self.held
 
 
 def _by_output(reference: Reference) -> dict[tuple[str, str], list[int]]:
@@ -86,11 +103,15 @@ def _sketch(parts: Floats) -> Floats:
     return np.asarray(folded / np.linalg.norm(folded, axis=1, keepdims=True))
 
 
-def _cell_fits(terms: Terms, reference: Reference, rows: Ints) -> CellFits:
-    """Of all the values that would print as the published one, the nearest to ours is tested."""
+def _cell_fits(terms: Terms, reference: Reference, rows: Ints, kept: Floats) -> CellFits:
+    """Of all the values that would print as the published one, the nearest to ours is tested.
+
+    The source is taken to have `kept` the same share of its replicates from failing as we have.
+    """
     value, given = reference.value[rows], reference.mcse[rows]
     rounding = reference.rounding[rows] + ROUNDING * abs(value)
     stated = np.where(np.isnan(reference.replicates[rows]), np.inf, reference.replicates[rows])
+    stated = stated if terms.sample.exact else np.ceil(stated * kept)
     nearest = np.clip(terms.value, value - rounding, value + rounding)
     estimate = terms.estimate
     if isinstance(estimate, Share):
@@ -108,8 +129,14 @@ def _cell_fits(terms: Terms, reference: Reference, rows: Ints) -> CellFits:
         p_value = _quantile_p_value(terms, estimate, nearest, count)
     else:
         gap = nearest - ours.value
-        gap[abs(gap) <= ROUNDING * ours.spread] = 0.0
+        gap[abs(gap) <= ROUNDING * np.fmax(ours.spread, height := terms.height)] = 0.0
+        # A spread's error grows with it, so a larger one is tested on the log scale.
+        gap = np.where((gap > 0) & (height > 0), height * np.log1p(gap / height), gap)
         p_value = evidence.gap_p_value(gap, ours, their_se, given > 0)
+        if isinstance(estimate, Smooth) and estimate.least == -1:
+            # Either part of a ratio may have missed its tail, so the sign of the skewness is moot.
+            mirrored = evidence.gap_p_value(-gap, ours, their_se, given > 0)
+            p_value = np.maximum(p_value, mirrored)
     p_value = np.where(np.isfinite(ours.value), p_value, np.nan)
     return CellFits(ours.value, ours.mcse, their_se, p_value, ours.spread, ours.count)
 

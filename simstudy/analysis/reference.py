@@ -81,10 +81,17 @@ def read_reference(path: Path, reader: ReplicateReader, defaults: Defaults) -> R
     with naming(path):
         methods, targets, measures = _cells(reader, scenarios[rows], labels, lines, defaults)
         differs = _differs(labels["expect"], lines)
-        rounding = places / scale / 2
         reference = Reference(
-            *(scenarios[rows], methods, targets, measures),
-            *(value, rounding, mcse / scale, replicates, scale, differs),
+            scenarios[rows],
+            methods,
+            targets,
+            measures,
+            value,
+            rounding=places / scale / 2,
+            mcse=mcse / scale,
+            replicates=replicates,
+            scale=scale,
+            differs=differs,
         )
         _refuse_impossible(reference, lines)
     return replace(reference, rounding=_rounding(reference, places))

@@ -12,6 +12,7 @@ from simstudy.measures.apply import estimate_of
 from simstudy.measures.cells import Cells
 from simstudy.measures.estimate import Estimate
 from simstudy.measures.measure import Measure
+from simstudy.measures.moments import Smooth
 from simstudy.measures.sample import Sample
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.summary import cells_for
@@ -65,6 +66,12 @@ class Terms:
     @property
     def value(self) -> Floats:
         return self.estimate.value[:, 0]
+
+    @property
+    def height(self) -> Floats:
+        """How far a spread or a ratio lies above its least value. For other measures, 0."""
+        least = self.estimate.least if isinstance(self.estimate, Smooth) else -np.inf
+        return np.nan_to_num(self.value - least, posinf=0.0)
 
     @property
     def usable(self) -> Bools:
