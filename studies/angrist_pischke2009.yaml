@@ -3,7 +3,7 @@ description: Conventional and robust standard errors when only three of thirty a
 # often when the untreated vary less, and the larger of two standard errors helps. The table's
 # HC0 rows are smaller than these by the factor sqrt(28 / 30).
 seed: 2009
-replicates: 25000
+replicates: 100000
 
 grid:
   sigma: [0.5, 0.85, 1]     # the SD of the untreated; that of the treated is 1
@@ -36,3 +36,8 @@ methods:
   max_conventional_HC3: wald(slope.estimate, maximum(slope.se, hc3), critical)
 
 measures: [mean, empirical_se, mean(se), sd(se), rejection]
+
+reference:
+  file: references/angrist_pischke2009.csv
+  source: Angrist and Pischke (2009), Mostly Harmless Econometrics, Table 8.1.1 (manuscript)
+  replicates: 25000

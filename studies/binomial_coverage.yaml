@@ -24,3 +24,7 @@ methods:
     upper=quantile(resampled, (1 + confidence) / 2) / n)
 
 measures: [coverage]
+
+reference:
+  file: references/binomial_coverage.csv
+  source: 'Lecture slides "Statistical Simulation: An Introduction"'

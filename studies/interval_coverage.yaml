@@ -16,3 +16,8 @@ methods:
   normal: z_test(x)
 
 measures: [coverage, width]
+
+reference:
+  file: references/interval_coverage.csv
+  source: Spicker, Monte Carlo Simulation Techniques
+  replicates: 5000

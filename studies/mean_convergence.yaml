@@ -16,3 +16,8 @@ methods:
   mean: mean(x)
 
 measures: [mse]
+
+reference:
+  file: references/mean_convergence.csv
+  source: Spicker, Monte Carlo Simulation Techniques
+  replicates: 1000

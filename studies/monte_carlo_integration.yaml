@@ -11,3 +11,7 @@ methods:
   inside: x**2 + y**2 <= 1
 
 measures: [rate]
+
+reference:
+  file: references/monte_carlo_integration.csv
+  source: The exact area, pi / 4

@@ -28,3 +28,8 @@ methods:
 baseline: weibull
 measures: [bias, empirical_se, mse, model_se, relative_se_error, relative_precision, coverage,
            bias_eliminated_coverage]
+
+reference:
+  file: references/morris2019.csv
+  source: Morris, White and Crowther (2019), summarised from the authors' replicates
+  replicates: 1600

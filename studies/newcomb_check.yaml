@@ -22,3 +22,7 @@ methods:
   as low as observed: min(replicated) <= min(y)
 
 measures: [mean, empirical_se, rate]
+
+reference:
+  file: references/newcomb_check.csv
+  source: 'Lecture slides "Statistical Simulation: An Introduction"'

@@ -22,3 +22,8 @@ methods:
   permutation: permutation_test(t_test(x, y, equal_var=True), pool=[x, y], resamples=999)
 
 measures: [rejection]
+
+reference:
+  file: references/sleep_power.csv
+  source: 'The R tutorial "Resampling Techniques"'
+  replicates: 1000

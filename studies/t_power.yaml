@@ -15,3 +15,7 @@ methods:
   t: t_test(x)
 
 measures: [rejection]
+
+reference:
+  file: references/t_power.csv
+  source: The noncentral t distribution

@@ -26,3 +26,8 @@ methods:
   wilcoxon: wilcoxon_test(x, y)
 
 measures: [rejection]
+
+reference:
+  file: references/two_sample_tests.csv
+  source: Thulin, Modern Statistics with R, chapter 7
+  replicates: 9999

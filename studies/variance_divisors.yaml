@@ -22,3 +22,8 @@ methods:
   n+1: squares / (n + 1)
 
 measures: [bias, mse]
+
+reference:
+  file: references/variance_divisors.csv
+  source: Spicker, Monte Carlo Simulation Techniques
+  replicates: 1000

@@ -23,3 +23,7 @@ methods:
   households that switch: sum(switches)
 
 measures: [mean, empirical_se, quantile(0.025), quantile(0.975)]
+
+reference:
+  file: references/wells_predictions.csv
+  source: 'Lecture slides "Statistical Simulation: An Introduction"'
