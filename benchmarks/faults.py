@@ -42,6 +42,8 @@ def slow(x, rng):
 """
 # The command, but saving and joining parts so often that many kills land inside a write.
 PROGRAM = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
 from simstudy.store import writer
 writer.SECONDS_UNSAVED, writer._SMALL_PARTS_TO_JOIN = 0.0, 3
 from simstudy.cli.main import main

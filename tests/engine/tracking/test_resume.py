@@ -125,4 +125,4 @@ def test_a_late_column_reaches_the_parts_of_before(run, study, interrupted, writ
 
 
 def test_real_signals_at_random_moments(tmp_path):
-    assert survive_kills(tmp_path, kills=3, seed=0).kills >= 3
+    assert survive_kills(tmp_path, kills=3, seed=0).kills == 3
