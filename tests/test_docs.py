@@ -60,3 +60,9 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.DOTALL)
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_shows_real_output(cli, write):
+    write("centre.yaml", blocks("README.md", "yaml")[0])
+    assert blocks("README.md", "text")[0] in cli("run", "centre.yaml").stdout
+    run_commands("README.md", cli)
