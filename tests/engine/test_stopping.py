@@ -110,3 +110,17 @@ def test_time_limits():
     for text in ["1:30", "0", "-5", "soon", "nan", ""]:
         with pytest.raises(simstudy.InputError, match="a time limit reads like"):
             seconds_in(text)
+
+
+def test_a_stop_that_a_callback_swallows_comes_again(until):
+    class Finalized:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    def compile_for_long():
+        with stoppable():
+            Finalized()
+            until(lambda: False)
+
+    with pytest.raises(Stopped):
+        compile_for_long()

@@ -113,7 +113,7 @@ class _LocalWorkers(Launcher):
 
 @contextmanager
 def slurm_cluster(settings: Mapping[str, Any], workers: int | None) -> Iterator[Launcher]:
-    from dask_jobqueue import SLURMCluster
+    from simstudy.engine.backends.jobqueue import SLURMCluster
 
     if shutil.which("sbatch") is None:
         raise RunError("sbatch was not found. Use the slurm backend on a machine that submits jobs")
@@ -137,9 +137,16 @@ def slurm_cluster(settings: Mapping[str, Any], workers: int | None) -> Iterator[
         launcher.submit()
         yield launcher
     finally:
-        for job in list(cluster.workers.values()):
-            job.status = Status.closing  # the cluster insists on it, and jobs do not set it
-        cluster.close()
+        _close(cluster)
+
+
+def _close(cluster: Any) -> None:
+    for job in list(cluster.workers.values()):
+        job.status = Status.closing  # the cluster insists on it, and jobs do not set it
+    cluster.close()
+    for name in ("_job_ca_file", "_job_cert", "_job_key"):  # else only collected garbage goes
+        if key_file := getattr(cluster, name, None):
+            key_file.close()
 
 
 class _SlurmJobs(Launcher):

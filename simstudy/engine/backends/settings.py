@@ -61,8 +61,7 @@ def checked_settings(kind: str, given: Mapping[str, Any], problems: Problems) ->
 
 
 def _jobqueue_keys() -> list[str]:
-    from dask_jobqueue.core import Job, JobQueueCluster
-    from dask_jobqueue.slurm import SLURMJob
+    from simstudy.engine.backends.jobqueue import Job, JobQueueCluster, SLURMJob
 
     return [
         name

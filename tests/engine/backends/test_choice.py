@@ -47,3 +47,14 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda n: n != "distributed" and found(n))
     with pytest.raises(InputError, match=r"pip install 'simstudy\[dask\]'"):
         choose_backend("dask", [], {})
+
+
+def test_choosing_slurm_leaves_ctrl_c_alone(python):
+    script = """
+import signal
+from simstudy.engine.backends.choice import choose_backend
+before = signal.getsignal(signal.SIGINT)
+choose_backend("slurm", [], {})
+assert signal.getsignal(signal.SIGINT) is before
+"""
+    assert python("-c", script).finish() == 0
