@@ -1,6 +1,7 @@
 """Running tasks on a Dask cluster."""
 
 import asyncio
+import logging
 import pickle
 import sys
 import threading
@@ -15,7 +16,7 @@ from typing import Any
 import cloudpickle
 from distributed import Client, KilledWorker, Security
 from distributed.comm.core import connect
-from distributed.utils import LoopRunner
+from distributed.utils import LoopRunner, silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 
 from simstudy.core.errors import InputError, RunError
@@ -77,7 +78,8 @@ def _connected(launcher: Launcher) -> Iterator[Any]:
     try:
         yield client
     finally:
-        with suppress(OSError):  # the scheduler may be gone
+        # The scheduler may be gone, which has been said already.
+        with suppress(OSError), silence_logging_cmgr(logging.CRITICAL):
             client.close(_SECONDS_TO_CLOSE)
 
 
