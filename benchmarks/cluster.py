@@ -4,7 +4,7 @@
 
 Scaling is timed from the first result to the last, and for the whole run with its start-up.
 The coordinator's cost is the CPU time of this process, which holds Dask's scheduler and writes
-the results, for each task.
+the results, for each task. A slow method's task takes the time that the schedule aims for.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 import simstudy
-from simstudy.engine import execute
+from simstudy.engine import execute, schedule
 
 SLOW_METHOD = """
 def slow_mean(x):
@@ -66,15 +66,25 @@ def scaling(study, backend):
         print(f"| {name} | {one:.1f} s | {two:.1f} s | {one / two:.2f} |")
 
 
-def coordinator(studies, backend):
-    print("| method | tasks | mean task | coordinator | workers it could feed |")
-    print("|---|---|---|---|---|")
-    for name, study in studies.items():
-        _, noted = timed(study, backend, 1)
-        tasks, cost = len(noted) - 1, noted[-1][1] - noted[0][1]
-        work = sum(busy for *_, busy in noted[1:])
-        each = f"{1000 * work / tasks:.0f} ms | {1000 * cost / tasks:.1f} ms"
-        print(f"| {name} | {tasks} | {each} | {work / cost:.0f} |")
+def task_costs(study, backend):
+    """The mean seconds of a task for its worker, and for the coordinator."""
+    _, noted = timed(study, backend, 1)
+    tasks = len(noted) - 1
+    return sum(busy for *_, busy in noted[1:]) / tasks, (noted[-1][1] - noted[0][1]) / tasks
+
+
+def coordinator(slow, backend):
+    # Tasks of one row come so fast that the coordinator's idling does not count as their cost.
+    with mock.patch.object(schedule, "_SECONDS_AIMED", 0):
+        _, handling = task_costs(slow | {"replicates": 400}, backend)
+    quick = sized({"data": DATA, "methods": {"m": "t_test(x)"}}, 10**6, 2)
+    costs = {
+        "slow Python": (schedule._SECONDS_AIMED, handling),
+        "t_test, n = 20": task_costs(quick, backend),
+    }
+    print("| method | task | coordinator | workers it could feed |\n|---|---|---|---|")
+    for name, (work, cost) in costs.items():
+        print(f"| {name} | {1000 * work:.0f} ms | {1000 * cost:.1f} ms | {work / cost:.0f} |")
 
 
 def main():
@@ -90,8 +100,7 @@ def main():
         if arguments.only != "coordinator":
             scaling(slow, arguments.backend)
         if arguments.only != "scaling":
-            quick = sized({"data": DATA, "methods": {"m": "t_test(x)"}}, 10**6, 2)
-            coordinator({"slow Python": slow, "t_test, n = 20": quick}, arguments.backend)
+            coordinator(slow, arguments.backend)
 
 
 if __name__ == "__main__":
