@@ -86,11 +86,11 @@ def test_a_late_worker_with_other_versions_is_refused(
     study, scheduler, worker, run_study, background, write, until, tmp_path
 ):
     # The working directory comes first on the path of `python -m`.
-    write("other/numba-0.1.dist-info/METADATA", "Name: numba\nVersion: 0.1\n")
+    write("other/pandas-0.1.dist-info/METADATA", "Name: pandas\nVersion: 0.1\n")
     running = background(run_study, study, backend=scheduler.address)
     until(lambda: "Receive client connection" in scheduler.errors or running.done())
     worker("other")
-    with pytest.raises(simstudy.RunError, match=r"(?s)other software.*numba: .* here, 0\.1 there"):
+    with pytest.raises(simstudy.RunError, match=r"(?s)other software.*pandas: .* here, 0\.1 there"):
         running.result(60)
     assert not list(tmp_path.glob("outputs*/**/part-*.parquet"))
 
