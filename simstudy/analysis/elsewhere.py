@@ -173,7 +173,7 @@ def _scenarios(frame: pd.DataFrame, by: Sequence[str]) -> tuple[Scenarios, Ints]
 def _replicates(frame: pd.DataFrame, keys: pd.DataFrame, source: Any) -> Ints:
     """Numbers from 0 in each scenario: by the table's ids, or else by the order of the rows."""
     if source is None:
-        return keys.groupby(list(keys.columns)).cumcount().to_numpy(np.int64)
+        return np.asarray(keys.groupby(list(keys.columns)).cumcount(), np.int64)
     ids = pd.Series(_coded(frame, source, sort=True)[1])
     if (again := keys.assign(id=ids).duplicated()).any():
         row = int(again.argmax())
@@ -181,7 +181,7 @@ def _replicates(frame: pd.DataFrame, keys: pd.DataFrame, source: Any) -> Ints:
             f"row {row + 1}: {source} {frame[source][row]} occurs twice for one method and "
             f"scenario. Name the columns that tell such rows apart, with `method`, `target` or `by`"
         )
-    return ids.groupby(keys["scenario"]).rank("dense").to_numpy(np.int64) - 1
+    return np.asarray(ids.groupby(keys["scenario"]).rank("dense"), np.int64) - 1
 
 
 def _layout(

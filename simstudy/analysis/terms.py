@@ -142,7 +142,10 @@ class Replicates:
         if not wanted.all():
             cells = replace(cells, fields={**cells.fields, _WANTED: np.where(wanted, 0.0, np.nan)})
             measure = replace(measure, fields=(*measure.fields, _WANTED))
-        return Terms(measure, *estimate_of(measure, cells))
+        sample, estimate = estimate_of(measure, cells)
+        # The estimate has taken what it needs, and the fields of a long cell are worth freeing.
+        sample.cells = replace(cells, fields={}, truth=None, baseline=None)
+        return Terms(measure, sample, estimate)
 
     @cached_property
     def _cells(self) -> Cells:

@@ -157,11 +157,12 @@ def reproduce(
     *studies: str | Path,
     out: str | Path = "outputs",
     jobs: int | None = None,
+    fresh: bool = False,
     progress: bool = True,
 ) -> Scoreboard:
     """Run and check some studies, by default all that have a `reference`."""
-    checks = reproduce_studies(list(map(str, studies)), Options(Path(out), jobs, progress))
-    return Scoreboard(checks)
+    options = Options(Path(out), jobs, progress, fresh=fresh, command=("simstudy", "reproduce"))
+    return Scoreboard(reproduce_studies(list(map(str, studies)), options))
 
 
 def _text(displays: Iterable[Display], remarks: Sequence[str]) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from simstudy.analysis.elsewhere import Reading, import_results
 from simstudy.api.runs import Run
+from simstudy.core.paths import given_path
 from simstudy.tables.csv import naming
 from simstudy.tables.load import load_frame
 
@@ -54,7 +55,7 @@ def summarize(
     reading = Reading(columns, by, measures, baseline, null, significance, confidence)
     frame = load_frame(results)
     name = "results" if isinstance(results, pd.DataFrame) else Path(results).stem
-    folder = Path(tempfile.mkdtemp(prefix="simstudy-") if out is None else out)
+    folder = given_path("out", tempfile.mkdtemp(prefix="simstudy-") if out is None else out)
     owner: object = reading
     try:
         with naming(name if isinstance(results, pd.DataFrame) else results):

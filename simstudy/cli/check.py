@@ -9,7 +9,9 @@ from simstudy.cli.options import all_option, format_option, out_option, plot_opt
 
 @click.command()
 @run_argument
-@click.argument("reference", required=False, metavar="[REFERENCE.csv]")
+@click.argument(
+    "reference", required=False, metavar="[REFERENCE.csv]", type=click.Path(readable=False)
+)
 @click.option(
     "--replicates", type=click.FloatRange(1), help="Those behind the table, or inf if it is exact."
 )

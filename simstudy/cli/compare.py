@@ -4,12 +4,13 @@ from pathlib import Path
 
 import click
 
+from simstudy.cli import completion
 from simstudy.cli.options import all_option, format_option, out_option, plot_option
 
 
 @click.command()
-@click.argument("a")
-@click.argument("b", required=False)
+@click.argument("a", shell_complete=completion.runs)
+@click.argument("b", required=False, shell_complete=completion.runs)
 @click.option("--methods", nargs=2, metavar="A B", help="Compare two methods of one run.")
 @click.option("--measure", "measures", multiple=True, help="Only this measure. May be repeated.")
 @click.option("--fail-on-change", is_flag=True, help="Exit 1 if a cell changed or none is shared.")
@@ -28,7 +29,9 @@ def compare(
     style: str,
     plot: Path | None,
 ) -> None:
-    """Show what changed from run A to run B, and whether by more than Monte Carlo error.
+    """Compare two runs, or two methods of one run.
+
+    It shows what changed from A to B, and whether by more than Monte Carlo error.
 
     \b
       simstudy compare estimators~1 estimators

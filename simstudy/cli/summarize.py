@@ -9,7 +9,7 @@ from simstudy.cli.options import format_option, out_option
 
 
 @click.command()
-@click.argument("file")
+@click.argument("file", type=click.Path(readable=False))
 @click.option("--estimate", metavar="COLUMN", help="The estimates.")
 @click.option("--se", metavar="COLUMN", help="Their standard errors.")
 @click.option("--truth", metavar="NUMBER|COLUMN", help="The true value.")
@@ -30,9 +30,10 @@ from simstudy.cli.options import format_option, out_option
 @out_option
 @format_option
 def summarize(file: str, keep: bool, out: Path, style: str, **options: Any) -> None:
-    """Apply the measures to estimates made elsewhere: a CSV, Parquet or Stata file.
+    """Apply the measures to estimates made elsewhere.
 
-    It has a row for each replicate and method. A column that has an option's name needs no option.
+    FILE is a CSV, Parquet or Stata file with a row for each replicate and method.
+    A column that has an option's name needs no option.
 
     \b
       simstudy summarize estimates.dta --estimate b --truth 0.5 --replicate dataset

@@ -31,17 +31,20 @@ def comparison_displays(comparison: Comparison, most: int | None = None) -> Iter
         }
         yield Display(cells, "What changed", keys=2)
     if len(table := comparison.table.slice(0, most)):
-        keys = key_columns(table, comparison.factors)
+        keys, common = key_columns(table, comparison.factors)
         a, b, gaps, errors, changed = (
             table[name].to_pylist() for name in ("a", "b", "difference", "mcse", "changed")
         )
         cells = {
             "A": [plain_number(value, 4) for value in a],
             "B": [plain_number(value, 4) for value in b],
-            "B - A": list(map(with_error, gaps, errors)),
-            "changed": ["yes" * flag for flag in changed],
+            "B - A": [
+                with_error(gap, mcse) + "*" * flag
+                for gap, mcse, flag in zip(gaps, errors, changed, strict=True)
+            ],
         }
-        yield Display({**keys, **cells}, "Differences (Monte Carlo SE), largest first", len(keys))
+        title = f"Differences (Monte Carlo SE), largest first{common}"
+        yield Display({**keys, **cells}, title, len(keys), ["* Changed."] * any(changed))
 
 
 def comparison_remarks(comparison: Comparison, most: int | None = None) -> list[str]:
@@ -62,10 +65,15 @@ def comparison_verdict(comparison: Comparison) -> str:
     )
 
 
-def key_columns(table: pa.Table, factors: Sequence[str]) -> dict[Any, list[Any]]:
-    """The columns that name a cell, under headings that none of a result's own can have."""
+def key_columns(table: pa.Table, factors: Sequence[str]) -> tuple[dict[Any, list[Any]], str]:
+    """The columns that tell cells apart, and the end of a title for what all have in common."""
     columns = {name: table[name].to_pylist() for name in (*factors, "method", "target", "measure")}
-    return {("", n): cells for n, cells in columns.items() if n != "target" or any(cells)}
+    varying = [name for name, cells in columns.items() if len(set(cells)) > 1] or ["measure"]
+    common = [f"{n} = {c[0]}" for n, c in columns.items() if n not in varying and c[0] != ""]
+    # A pair as the heading keeps a factor apart from any column of the result.
+    return {("", name): columns[name] for name in varying}, f", for {', '.join(common)}" * bool(
+        common
+    )
 
 
 def _shortened(text: str, other: str) -> str:

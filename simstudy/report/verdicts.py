@@ -30,7 +30,7 @@ def check_display(check: Check, most: int | None = None) -> Display:
         ranks = [SOUND_VERDICTS.index(v) if v in SOUND_VERDICTS else 2 for v in verdicts]
         sizes = np.abs(table["z"].to_pylist())
         table = table.take(np.sort(np.lexsort((-sizes, np.negative(ranks)))[:most]))
-    keys = key_columns(table, check.factors)
+    keys, common = key_columns(table, check.factors)
     published, ours, errors, z, verdicts = (
         table[name].to_pylist() for name in ("published", "ours", "mcse", "z", "verdict")
     )
@@ -42,7 +42,7 @@ def check_display(check: Check, most: int | None = None) -> Display:
         "z": list(map(_z_text, z)),
         "verdict": verdicts,
     }
-    return Display({**keys, **cells}, f"{check.study} against {check.source}", len(keys))
+    return Display({**keys, **cells}, f"{check.study} against {check.source}{common}", len(keys))
 
 
 def check_remarks(check: Check, most: int | None = None) -> list[str]:
