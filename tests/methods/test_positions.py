@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from statsmodels.stats.multitest import multipletests
+
+from simstudy.core.batch import Batch
+from simstudy.core.errors import InputError
+from simstudy.language.standalone import evaluate
+
+LENGTHS = np.array([7, 1, 4, 6, 2])
+VALUES = np.random.default_rng(1).uniform(0, 0.4, (5, 7)).round(1) + 0.003  # with ties
+STATSMODELS = {"holm": "holm", "bonferroni": "b", "hochberg": "sh", "BH": "fdr_bh", "BY": "fdr_by"}
+PEERS = {
+    "argsort(x)": lambda x: np.argsort(x, kind="stable"),
+    "argmin(x)": np.argmin,
+    "argmax(x)": np.argmax,
+    "cummax(x)": np.maximum.accumulate,
+    "cummin(x)": np.minimum.accumulate,
+    "weighted_mean(x, 1 / x)": lambda x: np.average(x, weights=1 / x),
+} | {
+    f'p_adjust(x, "{ours}")': lambda x, theirs=theirs: multipletests(x, method=theirs)[1]
+    for ours, theirs in STATSMODELS.items()
+}
+
+
+@pytest.mark.parametrize("padding", [np.nan, -5, 5])
+@pytest.mark.parametrize("text", PEERS)
+def test_ragged_rows_agree_with_other_libraries(text, padding):
+    x = Batch(np.where(np.arange(7) < LENGTHS[:, None], VALUES, padding), LENGTHS)
+    found = evaluate(text, values={"x": x}, rows=5).value
+    for row in range(5):
+        np.testing.assert_allclose(found.row(row), PEERS[text](x.row(row)), rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("argsort([3, nan, 1])", [2, 0, 1]),
+        ("argmax([3, nan, 1])", np.nan),
+        ("argmin(zeros(0))", np.nan),
+        ("argmax([False, True, True])", 1),
+        ("cummin([3, nan, 1])", [3, np.nan, np.nan]),
+        ("p_adjust([0.04, nan, 0.01])", [0.04, np.nan, 0.02]),
+        ('p_adjust([0.04, nan, 0.01], "BY")', [0.06, np.nan, 0.03]),
+        ('p_adjust(zeros(0), "BY")', []),
+        ("weighted_mean([1, nan, 4], [2, 0, 1])", 2),
+    ],
+)
+def test_missing_values_and_empty_vectors(text, expected):
+    found = evaluate(text).value
+    np.testing.assert_allclose(found.row(0), expected)
+
+
+def test_weights_must_match():
+    with pytest.raises(InputError, match="sizes 3 and 1"):
+        evaluate("weighted_mean([1, 2, 3], [1])")
