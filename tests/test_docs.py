@@ -34,7 +34,7 @@ def test_the_tutorial(cli, write):
     write("mine.py", own_method)
     run_commands(page, cli)
     exec(session, names := {})
-    assert len(names["p_values"]) == 12 * 10000
+    assert len(names["p_values"]) == 12 * 2000
     assert len(names["sizes"]) == 6 * 2
 
 

@@ -1,11 +1,11 @@
 """Planning a study."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from simstudy.analysis import plan as planning
 from simstudy.analysis.goals import Asked
+from simstudy.api.arguments import Overrides, override_texts
 from simstudy.engine.prepare import StudySource
 from simstudy.report.plan import plan_columns, plan_displays
 from simstudy.report.tables import table_text
@@ -36,7 +36,7 @@ class Plan(planning.Plan):
 
 def plan(
     study: StudySource,
-    overrides: Sequence[str] | str = (),
+    overrides: Overrides = (),
     *,
     mcse: Asked = (),
     width: Asked = (),
@@ -50,5 +50,5 @@ def plan(
     >>> simstudy.plan("t_power", width={"rejection": 0.01}, guess={"rejection": 0.8}).replicates
     24584
     """
-    listed = [overrides] if isinstance(overrides, str) else overrides
+    listed = override_texts(overrides)
     return Plan(**vars(planning.plan_study(study, listed, mcse, width, guess, jobs)))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simstudy.api.arguments import Overrides, override_texts, texts
+from simstudy.core.paths import given_path
 from simstudy.engine.backends.choice import choose_backend
 from simstudy.engine.execute import Options, run_study, run_sweep
 from simstudy.engine.prepare import StudySource
@@ -62,7 +64,7 @@ class Run(StoredRun):
 
 def run(
     study: StudySource,
-    overrides: Sequence[str] | str = (),
+    overrides: Overrides = (),
     *,
     out: str | Path = "outputs",
     jobs: int | None = None,
@@ -84,15 +86,17 @@ def run(
     >>> simstudy.run("estimators", ["replicates=500", "grid.n=10,20"]).summary
     """
     with stoppable_in_python(time_limit):
-        choice, others = choose_backend(backend, _listed(overrides), study)
-        share = None if shard is None else Shard.parse(shard)
-        options = Options(Path(out), jobs, progress, choice, fresh, _listed(tag), share)
+        choice, others = choose_backend(backend, override_texts(overrides), study)
+        share = None if shard is None else Shard.parse(str(shard))
+        options = Options(
+            given_path("out", out), jobs, progress, choice, fresh, texts("tag", tag), share
+        )
         return Run(run_study(study, others, options).folder)
 
 
 def sweep(
     study: StudySource,
-    overrides: Sequence[str] | str,
+    overrides: Overrides,
     *,
     out: str | Path = "outputs",
     jobs: int | None = None,
@@ -109,15 +113,11 @@ def sweep(
     >>> simstudy.summary(simstudy.sweep("estimators", "seed=1,2,3"))
     """
     with stoppable_in_python(time_limit):
-        choice, others = choose_backend(backend, _listed(overrides), study)
-        options = Options(Path(out), jobs, progress, choice, fresh, _listed(tag))
+        choice, others = choose_backend(backend, override_texts(overrides), study)
+        options = Options(given_path("out", out), jobs, progress, choice, fresh, texts("tag", tag))
         return [Run(made.folder) for made in run_sweep(study, others, options)]
-
-
-def _listed(given: Sequence[str] | str) -> Sequence[str]:
-    return [given] if isinstance(given, str) else given
 
 
 def load(run: str | Path | StoredRun, *, out: str | Path = "outputs") -> Run:
     """Open a run by its folder, id or tag, or by its study's name: the latest, or `name~1`."""
-    return Run(run.folder if isinstance(run, StoredRun) else find_run(run, Path(out)))
+    return Run(run.folder if isinstance(run, StoredRun) else find_run(run, given_path("out", out)))

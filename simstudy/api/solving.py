@@ -1,14 +1,16 @@
 """Solving a study for one factor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simstudy.analysis.solve import solution
 from simstudy.analysis.solve.main import solve_study
+from simstudy.api.arguments import Overrides, override_texts
 from simstudy.api.runs import Run
 from simstudy.core.errors import InputError
+from simstudy.core.paths import given_path
 from simstudy.engine.execute import Options
 from simstudy.engine.prepare import StudySource
 from simstudy.report.solution import point_columns, solution_columns, solution_display
@@ -49,7 +51,7 @@ class Solution(solution.Solution):
 
 def solve(
     study: StudySource,
-    overrides: Sequence[str] | str = (),
+    overrides: Overrides = (),
     *,
     factor: str,
     between: tuple[float, float],
@@ -69,7 +71,7 @@ def solve(
         if len(target) != 1:
             raise InputError(f"target: give one measure, not {len(target)}")
         (target,) = (f"{name}={goal}" for name, goal in target.items())
-    listed = [overrides] if isinstance(overrides, str) else overrides
-    options = Options(Path(out), jobs, progress, command=["simstudy.solve"])
+    listed = override_texts(overrides)
+    options = Options(given_path("out", out), jobs, progress, command=["simstudy.solve"])
     found = solve_study(study, listed, factor, between, target, whole, options)
     return Solution(Run(found.run.folder), found.question, found.answers)

@@ -1,6 +1,6 @@
 """Finding, combining, merging and verifying runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,6 +9,7 @@ import pandas as pd
 from simstudy.analysis.verify import Verification, verify_run
 from simstudy.api.runs import Run, load
 from simstudy.core.errors import InputError
+from simstudy.core.paths import given_path
 from simstudy.engine.execute import Options
 from simstudy.engine.merge import find_shards, merge_shards
 from simstudy.report.runs import run_columns
@@ -28,7 +29,7 @@ def runs(
     out: str | Path = "outputs",
 ) -> pd.DataFrame:
     """A row for each run that passes the filters, latest first."""
-    found = list_runs(Path(out), study, [tag] if tag else (), status, text=search)
+    found = list_runs(given_path("out", out), study, [tag] if tag else (), status, text=search)
     return pd.DataFrame(run_columns(found))
 
 
@@ -42,7 +43,9 @@ def summary(
 
     A tag stands for all its runs. Other `measures` are computed from the stored replicates.
     """
-    found = [StoredRun(path) for name in _names(runs) for path in find_runs(name, Path(out))]
+    found = [
+        StoredRun(path) for name in _names(runs) for path in find_runs(name, given_path("out", out))
+    ]
     chosen = [measures] if isinstance(measures, str) else measures
     tables = [run.summarize(chosen).table for run in found]
     frame: pd.DataFrame = combined_summary(found, tables).to_pandas()
@@ -53,8 +56,8 @@ def merge(
     shards: Named | Sequence[Named], *, tag: str | None = None, out: str | Path = "outputs"
 ) -> Run:
     """Join shards into one run. A study's name stands for all the shards of its latest version."""
-    found = find_shards(_names(shards), Path(out))
-    return Run(merge_shards(found, Path(out), [tag] if tag else ()).folder)
+    found = find_shards(_names(shards), given_path("out", out))
+    return Run(merge_shards(found, given_path("out", out), [tag] if tag else ()).folder)
 
 
 def verify(
@@ -66,10 +69,12 @@ def verify(
     progress: bool = True,
 ) -> Verification:
     """Check a run's files, and compute a sample of its replicates (or `all`) again."""
-    return verify_run(load(run, out=out), all, Options(Path(out), jobs, progress))
+    return verify_run(load(run, out=out), all, Options(given_path("out", out), jobs, progress))
 
 
 def _names(runs: Named | Sequence[Named]) -> list[str | Path]:
-    if not (listed := [runs] if isinstance(runs, str | Path | StoredRun) else list(runs)):
+    if not (
+        listed := list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
+    ):
         raise InputError("name at least one run")
     return [run.folder if isinstance(run, StoredRun) else run for run in listed]

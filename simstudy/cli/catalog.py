@@ -1,19 +1,29 @@
 """`simstudy new`, `studies` and `functions`."""
 
+import shlex
+
 import click
+
+from simstudy.cli import completion
+from simstudy.cli.options import unused_out_option
 
 
 @click.command()
 @click.argument("name")
+@unused_out_option
 def new(name: str) -> None:
-    """Write a commented study to start from, as studies/NAME.yaml or at a path."""
+    """Write a commented study to start from.
+
+    It becomes studies/NAME.yaml, unless NAME is a path. A JSON Schema for editors goes beside it.
+    """
     from simstudy.study.starter import write_starter
 
     path = write_starter(name)
-    click.echo(f"Wrote {path}. Edit it, then:\n  simstudy run {path}")
+    click.echo(f"Wrote {path}. Edit it, then:\n  simstudy run {shlex.quote(str(path))}")
 
 
 @click.command()
+@unused_out_option
 def studies() -> None:
     """List the studies in ./studies, and the bundled ones."""
     from simstudy.report.reference import print_studies
@@ -22,8 +32,9 @@ def studies() -> None:
 
 
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=completion.functions)
 @click.option("--markdown", is_flag=True, help="The whole reference, as a Markdown page.")
+@unused_out_option
 def functions(name: str | None, markdown: bool) -> None:
     """List the functions and measures, or explain one."""
     from simstudy.report import reference

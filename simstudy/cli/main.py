@@ -28,6 +28,14 @@ from simstudy.core.errors import InputError, SimstudyError
 from simstudy.engine.stopping import Reason, Stopped
 
 _BAD_INPUT, _UNFINISHED = 2, 1
+_SECTIONS = {
+    "Write a study": [catalog.new, catalog.studies, catalog.functions],
+    "Run it": [plan.plan, run.run, solve.solve, merge.merge],
+    "Read the results": [summary.summary, plot.plot, report.report, replay.replay],
+    "Compare and check": [compare.compare, check.check, reproduce.reproduce, verify.verify],
+    "Keep track": [tracking.runs, tracking.show, tracking.tag, tracking.note, tracking.delete],
+    "Data from elsewhere": [analyze.analyze, summarize.summarize],
+}
 
 
 class _Commands(click.Group):
@@ -43,37 +51,19 @@ class _Commands(click.Group):
             click.echo("\n".join([reason.message, *getattr(interrupt, "__notes__", ())]), err=True)
             ctx.exit(reason.status)
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for heading, commands in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{c.name:{width}}", c.get_short_help_str(limit=200)) for c in commands]
+                )
 
 
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    commands=[
-        run.run,
-        plan.plan,
-        summary.summary,
-        compare.compare,
-        check.check,
-        reproduce.reproduce,
-        summarize.summarize,
-        replay.replay,
-        solve.solve,
-        analyze.analyze,
-        plot.plot,
-        report.report,
-        tracking.runs,
-        tracking.show,
-        tracking.tag,
-        tracking.note,
-        tracking.delete,
-        verify.verify,
-        merge.merge,
-        catalog.new,
-        catalog.studies,
-        catalog.functions,
-    ],
+    commands=[command for commands in _SECTIONS.values() for command in commands],
 )
 @click.version_option(package_name="simstudy")
 def main() -> None:

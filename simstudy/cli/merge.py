@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from simstudy.cli.options import command_line, format_option, out_option, tag_option
+from simstudy.cli.options import command_line, format_option, out_option, runs_argument, tag_option
 
 
 @click.command()
-@click.argument("names", nargs=-1, required=True, metavar="RUN...")
+@runs_argument
 @tag_option
 @out_option
 @format_option

@@ -5,19 +5,27 @@ from pathlib import Path
 
 import click
 
+from simstudy.cli import completion
+from simstudy.core.paths import given_path
+
 FORMATS = ("table", "csv", "markdown", "latex", "json")
 
-study_argument = click.argument("study")
+study_argument = click.argument("study", shell_complete=completion.studies)
 overrides_argument = click.argument("overrides", nargs=-1, metavar="[OVERRIDE]...")
-run_argument = click.argument("run")
+run_argument = click.argument("run", shell_complete=completion.runs)
+runs_argument = click.argument(
+    "names", nargs=-1, required=True, metavar="RUN...", shell_complete=completion.runs
+)
 
 out_option = click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=click.Path(file_okay=False),
+    callback=lambda context, option, name: given_path("--out", name),
     default="outputs",
     show_default=True,
     help="The folder that holds the runs.",
 )
+unused_out_option = click.option("--out", hidden=True, expose_value=False)  # every command takes it
 jobs_option = click.option(
     "--jobs", "-j", type=click.IntRange(1, 4096), help="How many workers. [default: every core]"
 )
@@ -43,7 +51,7 @@ format_option = click.option(
 
 def picture_path(context: click.Context, option: click.Parameter, name: str | None) -> Path | None:
     """Refuse a file of unknown format before any work is done."""
-    if name is None:
+    if name is None or context.resilient_parsing:
         return None
     from simstudy.report.plots.sheet import format_of
 

@@ -34,7 +34,7 @@ def plan(
     out: Path,
     style: str,
 ) -> None:
-    """Check a study, and show what it will do, its time and disk, and the replicates it needs.
+    """Check a study, and estimate its time, disk and replicates.
 
     \b
     It writes no run.

@@ -17,7 +17,7 @@ from simstudy.cli.options import out_option, run_argument
 def replay(
     run: str, where: str | None, replicate: int, methods: tuple[str, ...], debug: bool, out: Path
 ) -> None:
-    """Make one replicate of a run again, and show its data, results and errors."""
+    """Show the data, results and errors of one replicate."""
     from simstudy.analysis.replay import replay_replicate
     from simstudy.report.replay import replay_text
     from simstudy.store.folder import StoredRun

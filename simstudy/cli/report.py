@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from simstudy.cli.options import out_option
+from simstudy.cli.options import out_option, runs_argument
 from simstudy.cli.summary import null_option
 
 
 @click.command()
-@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@runs_argument
 @click.option(
     "--to",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -17,12 +17,12 @@ from simstudy.cli.summary import null_option
 )
 @null_option
 @out_option
-def report(runs: tuple[str, ...], to: Path | None, null: str | None, out: Path) -> None:
+def report(names: tuple[str, ...], to: Path | None, null: str | None, out: Path) -> None:
     """Write one HTML file, to send to a co-author. Later runs are compared with the first."""
     from simstudy.report.document import write_report
     from simstudy.store.folder import StoredRun
     from simstudy.store.locate import find_runs
 
-    folders = [folder for run in runs for folder in find_runs(run, out)]
+    folders = [folder for name in names for folder in find_runs(name, out)]
     path = write_report(list(map(StoredRun, folders)), to, null)
     click.echo(f"Wrote {path}")

@@ -45,8 +45,9 @@ def run(
     out: Path,
     style: str,
 ) -> None:
-    """Run a study: a file, or a name from ./studies or among the bundled ones.
+    """Run a study, and show its results.
 
+    STUDY is a file, or a name from ./studies or among the bundled ones.
     The same command goes on with an unfinished run, and results of earlier runs are reused.
 
     \b

@@ -46,7 +46,7 @@ def solve(
     style: str,
     plot: Path | None,
 ) -> None:
-    """Find the sample size, or any other value, at which a measure reaches a target.
+    """Find the sample size, or other value, that meets a target.
 
     \b
       simstudy solve correlation_power --for n --between 5 500 --target rejection=0.9

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from simstudy.cli.options import format_option, out_option
+from simstudy.cli.options import format_option, out_option, runs_argument
 
 null_option = click.option(
     "--null",
@@ -14,7 +14,7 @@ null_option = click.option(
 
 
 @click.command()
-@click.argument("names", nargs=-1, required=True, metavar="RUN...")
+@runs_argument
 @click.option(
     "--measure",
     "measures",

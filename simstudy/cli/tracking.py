@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from simstudy.cli.options import format_option, out_option, run_argument
+from simstudy.cli import completion
+from simstudy.cli.options import format_option, out_option, run_argument, runs_argument
 from simstudy.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("study", required=False)
+@click.argument("study", required=False, shell_complete=completion.runs)
 @click.option("--study", "named", metavar="NAME", help="Only this study, as with STUDY.")
 @click.option("--tag", "tags", multiple=True, metavar="NAME", help="Only runs with this tag.")
 @click.option("--status", type=click.Choice(["complete", "partial", "running", "shard"]))
@@ -52,7 +53,7 @@ def runs(
 @click.option("--format", "style", type=click.Choice(["table", "json"]), default="table")
 @out_option
 def show(run: str, style: str, out: Path) -> None:
-    """Explain a run: what was asked, when, where, and with which code."""
+    """Explain a run: what was asked, when, and with which code."""
     from simstudy.report.runs import print_run
 
     found = _open(run, out)
@@ -91,7 +92,7 @@ def note(run: str, text: tuple[str, ...], clear: bool, out: Path) -> None:
 
 
 @click.command()
-@click.argument("names", nargs=-1, required=True, metavar="RUN...")
+@runs_argument
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @out_option
 def delete(names: tuple[str, ...], yes: bool, out: Path) -> None:

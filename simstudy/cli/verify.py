@@ -15,9 +15,10 @@ from simstudy.cli.stopping import stopping_promptly
 @out_option
 @format_option
 def verify(run: str, everything: bool, jobs: int | None, out: Path, style: str) -> None:
-    """Check a run's files, and compute replicates again from its folder alone.
+    """Check a run's files, and compute replicates again.
 
-    This runs the Python files in the folder. The exit status is 1 unless all is well.
+    It works from the run's folder alone, and runs the Python files in it.
+    The exit status is 1 unless all is well.
     """
     with stopping_promptly(None):
         from simstudy.analysis.verify import verify_run

@@ -8,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Protocol
 
 from simstudy.core.errors import InputError, RunError
+from simstudy.core.paths import check_writable
 from simstudy.engine.backends.choice import BackendChoice
 from simstudy.engine.identity import identify
 from simstudy.engine.modules import Modules
@@ -58,6 +60,10 @@ class Options:
     shard: Shard | None = None
     command: Sequence[str] = ("simstudy.run",)
 
+    def __post_init__(self) -> None:
+        if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
+            raise InputError(f"jobs: give 1 or more, or None for every core, not {self.jobs!r}")
+
 
 class Sink(Protocol):
     def add(self, blocks: Iterable[Block]) -> None: ...
@@ -65,6 +71,7 @@ class Sink(Protocol):
 
 
 def run_study(source: StudySource, overrides: Sequence[str], options: Options) -> StoredRun:
+    check_writable("--out", options.out)
     jobs = options.jobs if options.backend.uses_threads else 1
     with prepare(source, overrides, jobs) as prepared:
         return run_prepared(prepared, options)

@@ -16,6 +16,7 @@ from simstudy.language import indexing, operators
 from simstudy.language.binding import bind
 from simstudy.language.calls import Call, NamedStatistic, Slot
 from simstudy.language.catalog import builtin_function, builtin_functions, namespace_functions
+from simstudy.language.habits import REWRITES, function_advice
 from simstudy.language.nodes import (
     Comparison,
     Conditional,
@@ -273,11 +274,11 @@ class Compiler:
                 if name in (members := namespace_functions(prefix)):
                     return members[name]
                 raise InputError(unknown(f"{prefix} function", name, members))
-            case ast.Attribute(attr=name) if builtin_function(name):
+            case ast.Attribute(attr=name) if builtin_function(name) and not _from_r(tree):
                 raise InputError(f"write {name}(...) alone, not {written(tree)}(...)")
             case ast.Name() | ast.Attribute():
-                known = sorted({*builtin_functions(), *own})
-                raise InputError(unknown("function", written(tree), known))
+                advice = function_advice(written(tree), sorted({*builtin_functions(), *own}))
+                raise InputError(f"unknown function {written(tree)!r}. {advice}")
         raise InputError(f"{written(tree)!r} is not the name of a function")
 
 
@@ -295,6 +296,12 @@ def literal(value: object) -> Value:
     if isinstance(value, int) and value.bit_length() > 1023:
         raise InputError("a number is past the largest, about 1.8e308")
     return Batch([float(value)], kind=Kind.WHOLE if isinstance(value, int) else Kind.NUMBER)
+
+
+def _from_r(tree: ast.Attribute) -> bool:
+    """Whether a dotted name, such as `weighted.mean`, is R's for one of our functions."""
+    name = written(tree)
+    return name in REWRITES or name.replace(".", "_") in builtin_functions()
 
 
 def _symbol(op: ast.AST) -> str:

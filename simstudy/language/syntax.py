@@ -11,10 +11,19 @@ _BARE_FORMULA = re.compile(r"\s*(?:[\w.]+(?:\([^~\"']*\))?|`[^`]+`)\s*~")
 _ENCODED = "_quoted_name_"
 _HINTS = {
     r"\w\s*~": 'put the formula in quotes: "y ~ x"',
+    r"\bna\.rm\b": "leave missing values out with x[not isnan(x)]",
+    r"\bis\.na\b": "write isnan(x)",
+    r"\bvar\.equal\b": "write equal_var=True",
+    r"\bconf\.level\b": "set the study's `confidence`",
+    r"[(,]\s*[A-Za-z]\w*\.\w+\s*=[^=]": "the names of arguments have _ and no dots",
+    r"%in%": "write x in [1, 2], or isin(x, values)",
+    r"%%|%/%": "write % for a remainder and // for a whole quotient",
+    r"^\s*if\b": "write `a if condition else b`",
+    r"\bfunction\s*\(": "put functions of your own in a file, and name it under `python`",
     r"&&|\|\|": "write `and` and `or`",
     r"!(?!=)": "write `not`",
     r"%\*%": "write @ for a matrix product",
-    r"\$": "write data.column",
+    r"\$": "write . for $, as in data.column or t_test(x).p_value",
     r"\blambda\b": "`lambda` is reserved: call it `lam` or `rate`",
     r"\d\s*:\s*\w": "write arange(start, stop) for a sequence",
     r"[^=!<>]=[^=]": "write == to compare",
@@ -70,8 +79,9 @@ def _unreadable(text: str, reason: str) -> str:
     if "nested" in reason:
         return _TOO_DEEP
     hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), "")
-    advice = f" (perhaps: {hint})" if hint and reason.startswith("invalid syntax") else ""
-    return f"cannot read {_shortened(text)!r}: {reason}{advice}"
+    if hint and reason.startswith(("invalid syntax", "expression cannot contain assignment")):
+        reason = f"invalid syntax (perhaps: {hint})"  # Python's own guess would mislead
+    return f"cannot read {_shortened(text)!r}: {reason}"
 
 
 def _shortened(text: str) -> str:

@@ -7,10 +7,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError
 from simstudy.core.registry import EXAMPLE_DATA, Function
 from simstudy.language.binding import usage
 from simstudy.language.catalog import builtin_functions, namespace_functions
+from simstudy.language.habits import function_advice
 from simstudy.language.signature import signature_of
 from simstudy.measures.registry import MEASURES
 from simstudy.study.catalog import list_studies
@@ -38,7 +39,9 @@ def print_functions() -> None:
     for group, heading in _HEADINGS.items():
         _print_list(heading, [(f.name, _description(f)) for f in _functions_of(group)])
     _print_list("Measures", [(name, measure.description) for name, measure in MEASURES.items()])
-    print(f"{_SCIPY} See `simstudy functions scipy`, or `simstudy functions NAME` for one.")
+    print(
+        f"{_SCIPY}\n`simstudy functions scipy` lists them; `simstudy functions NAME` explains one."
+    )
 
 
 def explain(name: str) -> str:
@@ -54,7 +57,9 @@ def explain(name: str) -> str:
     if name in MEASURES:
         entries.append(f"The measure {name}: {MEASURES[name].description}")
     if not entries:
-        raise InputError(unknown("function or measure", member, [*sorted(functions), *MEASURES]))
+        known = [f"{prefix}.{each}" for each in functions] if prefix and functions else None
+        advice = function_advice(name, known or [*builtin_functions(), *MEASURES])
+        raise InputError(f"unknown function or measure {name!r}. {advice}")
     return "\n\n".join(entries)
 
 

@@ -11,7 +11,7 @@ from simstudy.report.tables import print_remark, print_table, table_text, termin
 from simstudy.store.folder import StoredRun
 from simstudy.store.reader import Tally
 
-SCREEN_LINES = 36
+SCREEN_LINES = 44
 _MOST_MESSAGES = 3  # of each kind, at the end of a run
 _LONGEST_MESSAGE = 200
 

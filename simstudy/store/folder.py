@@ -86,7 +86,7 @@ class StoredRun(RecordedRun):
         """Every replicate's results, by scenario, method, target and replicate."""
         from simstudy.store.frames import replicate_frame
 
-        return replicate_frame(self.reader, columns)
+        return replicate_frame(self.reader, [columns] if isinstance(columns, str) else columns)
 
     def check_holds(self, work: Work) -> None:
         for method, ranges in work.items():

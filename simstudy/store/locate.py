@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from simstudy.core.errors import InputError, SimstudyError, unknown
+from simstudy.core.paths import given_path
 from simstudy.store.record import RECORD_FILE, RecordedRun
 
 _MOST_NAMED = 10
@@ -59,8 +60,9 @@ def find_run(name: str | Path, out: Path) -> Path:
 
 def find_runs(name: str | Path, out: Path) -> list[Path]:
     """As `find_run`, but a tag gives all its runs, earliest first."""
-    if os.path.isfile(Path(name) / RECORD_FILE):  # noqa: PTH113 (Path's raises for a long name)
-        return [Path(name)]
+    path, out = given_path("run", name), given_path("out", out)
+    if os.path.isfile(path / RECORD_FILE):  # noqa: PTH113 (Path's raises for a long name)
+        return [path]
     stepped = re.fullmatch(r"(.+)~(\d{1,9})", str(name))
     kind, runs = _lookup(stepped[1] if stepped else str(name), out)
     if stepped is None:
@@ -96,6 +98,8 @@ def _lookup(name: str, out: Path) -> tuple[str, list[RecordedRun]]:
     if not found:
         names = {word: None for run in everything for word in (run.name, *run.tags)}
         mistake = unknown("run", name, names) if everything else "there are no runs. See --out"
+        if name.endswith((".yaml", ".yml")) and Path(name).stem in names:
+            mistake = f"a run is named by its study, not its file. Write {Path(name).stem}"
         raise InputError("\n".join([f"in {out}: {mistake}", *map(str, faults[:_MOST_NAMED])]))
     if len(found) > 1 or len(kinds["id"]) > 1:
         meant = [*kinds["id"], *kinds["tag"], *kinds["study"][:1]]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from simstudy.core.bundled import BUNDLED_GROUPS, BUNDLED_STUDIES
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.paths import given_path
 from simstudy.study.yaml_text import parse_yaml, read_text
 
 _SUFFIXES = (".yaml", ".yml")
@@ -22,12 +23,15 @@ class ListedStudy:
 
 def find_study(name: str | Path) -> Path:
     """The file of a study given by its path, or by its name in `./studies` or among the bundled."""
-    folders = _study_folders()
-    if path := find_yaml(str(Path(name).expanduser()), [Path.cwd(), *folders]):
+    if path := find_yaml(str(given_path("study", name)), [Path.cwd(), *_study_folders()]):
         return path
     if Path(name).name != str(name):
         raise InputError(f"there is no study file {name}")
-    raise InputError(unknown("study", str(name), yaml_files([*folders, Path.cwd()])))
+    raise InputError(unknown("study", str(name), study_names()))
+
+
+def study_names() -> list[str]:
+    return list(yaml_files([Path.cwd(), *_study_folders()]))
 
 
 def list_studies() -> list[ListedStudy]:

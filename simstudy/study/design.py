@@ -16,6 +16,7 @@ from simstudy.language.scope import InnerScope, Line, Scope, Setting
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.streams.address import level_text
 from simstudy.study.exact import Outcomes, OutcomeScope, check_listable, list_outcomes
+from simstudy.study.grid import MISTAKEN
 from simstudy.study.lines import compile_lines
 from simstudy.study.model import Study
 from simstudy.study.names import LEVEL_SETTINGS
@@ -102,7 +103,9 @@ class Design:
         columns = dict(zip(self.factors, codes.T.tolist(), strict=True))
         values = dict(self._constants)
         for name, factor in self.factors.items():
-            if factor.expressions is None:
+            if factor.levels is MISTAKEN and name not in LEVEL_SETTINGS:
+                values[name] = VOID  # so that its mistake brings no others after it
+            elif factor.expressions is None:
                 levels = [factor.levels[code] for code in columns[name]]
                 values[name] = literal(levels[0]) if len(set(levels)) == 1 else Batch.of(levels)
 
@@ -162,10 +165,12 @@ class Design:
         """The factors that drawn data or this line use, less those in `share_draws`."""
         methods = self.lines.methods.values()
         lines: list[Line] = [*program.variables.values(), *(method.line for method in methods)]
+        in_data = {line.name for line in program.variables.values() if line.section == "data"}
+        in_data = in_data.union(*(program.upstream(program.variables[n].node) for n in in_data))
         used: set[str] = set()
         for line in lines:
-            draws_data = line.node.draws and line.section not in (PARAMETERS, "methods")
-            if draws_data or line.address == address:
+            is_data = line.section not in (PARAMETERS, "methods") and line.name in in_data
+            if (is_data and line.node.draws) or line.address == address:
                 used |= program.upstream(line.node) | ({line.name} if line.label else set())
         return [n for n in self.factors if n in used and n not in self.study.share_draws]
 

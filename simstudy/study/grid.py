@@ -16,6 +16,7 @@ from simstudy.study.schema import StudyKeys
 from simstudy.study.selection import select
 from simstudy.study.sequences import generate
 
+MISTAKEN = (math.nan,)  # the levels of a factor with a mistake
 _LARGEST_EXACT = 2**53
 _KINDS = {bool: "truth values", int: "numbers", float: "numbers", str: "text", tuple: "lists"}
 
@@ -55,7 +56,7 @@ def _cross(axes: Sequence[Scenarios]) -> Scenarios:
 
 
 def _grid_axis(name: str, written: Any, problems: Problems) -> Scenarios:
-    factor = Factor(name, (math.nan,))
+    factor = Factor(name, MISTAKEN)
     with problems.at(f"grid.{name}"):
         factor = _factor(name, written, problems)
     return Scenarios((factor,), np.arange(len(factor.levels), dtype=np.int64)[:, np.newaxis])
@@ -80,6 +81,8 @@ def _listed(written: Any) -> list[Any]:
         return list(written or [])
     if not isinstance(written, str):
         return [written]
+    if listed := re.fullmatch(r"c\((.*)\)", written):
+        raise InputError(f"write a list as [{listed[1]}], not {written}")
     if "(" in written:
         return generate(written)
     if ends := re.fullmatch(r"(-?\d{1,15}) *(?::|\.\.) *(-?\d{1,15})", written):

@@ -28,7 +28,7 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _folder_name(name: str) -> str:
+def folder_name(name: str) -> str:
     if not re.fullmatch(r"\w([\w .+-]{0,98}\w)?", name):
         raise ValueError("a name serves as a folder: use up to 100 letters, digits, _ and -")
     return name
@@ -70,7 +70,7 @@ class StudyKeys(_Keys):
     defaults: list[str | dict[str, Any]] = Field(
         [], description="Studies beside this one, and groups in conf/, to build on."
     )
-    name: Annotated[str, AfterValidator(_folder_name)] = Field(
+    name: Annotated[str, AfterValidator(folder_name)] = Field(
         "study", description="Names the folder of its runs. The file's name by default."
     )
     description: str = Field("", description="What the study is about, in a line.")

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from simstudy.core.errors import InputError
-from simstudy.study.schema import json_schema
+from simstudy.study.schema import folder_name, json_schema
 
 _SCHEMA_FILE = "simstudy.schema.json"
 _STUDY = f"""\
@@ -47,6 +47,10 @@ def write_starter(name: str) -> Path:
     path = Path(name)
     if path.suffix not in (".yaml", ".yml"):
         path = (Path("studies") if path.name == name else Path()) / f"{name}.yaml"
+    try:
+        folder_name(path.stem)
+    except ValueError as error:
+        raise InputError(f"{error}, not {name!r}") from None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:

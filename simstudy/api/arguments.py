@@ -1,0 +1,38 @@
+"""Checking the arguments that several verbs share, as the command line checks its options."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from simstudy.core.errors import InputError
+
+Overrides: TypeAlias = Sequence[str] | str | Mapping[str, Any] | None
+
+
+def texts(name: str, given: object) -> list[str]:
+    """One string or several, or `None`, as a list."""
+    if given is None:
+        return []
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for item in listed:
+        if not isinstance(item, str):
+            raise InputError(f"{name}: expected text or a list of texts, not {item!r:.80}")
+    return listed
+
+
+def override_texts(given: Overrides) -> list[str]:
+    """Overrides as on the command line. `{"grid.n": [10, 20]}` stands for `grid.n=[10, 20]`."""
+    if not isinstance(given, Mapping):
+        return texts("overrides", given)
+    return [f"{key}={_written(key, value)}" for key, value in given.items()]
+
+
+def _written(key: str, value: object) -> str:
+    def plain(item: Any) -> object:
+        if isinstance(item, range):
+            return list(item)
+        if not hasattr(item, "tolist"):
+            raise InputError(f"overrides: {key} cannot be a {type(item).__name__}")
+        return item.tolist()
+
+    return value if isinstance(value, str) else json.dumps(value, default=plain, ensure_ascii=False)

@@ -1,0 +1,23 @@
+"""Paths as users give them."""
+
+import os
+from pathlib import Path
+
+from simstudy.core.errors import InputError
+
+
+def given_path(name: str, value: object) -> Path:
+    """A path with `~` expanded, which Python never does and a shell not after `--out=`."""
+    if not isinstance(value, str | Path) or value == "":
+        raise InputError(f"{name}: expected a name or a path, not {value!r:.80}")
+    return Path(os.path.expanduser(value))  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def check_writable(name: str, folder: Path) -> None:
+    """Refuse a folder that could not be made or written in, without making it."""
+    folder_and_above = [folder, *folder.absolute().parents]
+    nearest = next(path for path in folder_and_above if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{name}: cannot write in {folder}, since {nearest} is not a folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"{name}: cannot write in {folder}, since {nearest} is read-only")

@@ -1,0 +1,66 @@
+"""What to write in place of a function of R's that the language spells otherwise."""
+
+from collections.abc import Iterable
+
+from simstudy.core.errors import MOST_CHOICES_SHOWN, suggest
+
+_DISTRIBUTIONS = {
+    "beta": "beta",
+    "binom": "binomial",
+    "cauchy": "cauchy",
+    "chisq": "chisquare",
+    "exp": "exponential",
+    "f": "f",
+    "gamma": "gamma",
+    "lnorm": "lognormal",
+    "logis": "logistic",
+    "nbinom": "negative_binomial",
+    "norm": "normal",
+    "pois": "poisson",
+    "t": "t",
+    "unif": "uniform",
+    "weibull": "weibull",
+}
+_USES = {
+    "r": "draw({}(...), n)",
+    "d": "density({}(...), x)",
+    "p": "cdf({}(...), x)",
+    "q": "quantile({}(...), p)",
+}
+REWRITES = {
+    prefix + short: use.format(name)
+    for short, name in _DISTRIBUTIONS.items()
+    for prefix, use in _USES.items()
+} | {
+    "c": "[1, 2] for single values, or concatenate([x, y]) for vectors",
+    "cbind": "column_stack([x, y])",
+    "coxph": "cox(...)",
+    "ifelse": "where(condition, a, b)",
+    "lm": 'ols("y ~ x")',
+    "mvrnorm": "draw(multivariate_normal(...), n)",
+    "ncol": "length(X.T)",
+    "nrow": "length(X)",
+    "order": "argsort(x), which counts from 0",
+    "pmax": "maximum(x, y)",
+    "pmin": "minimum(x, y)",
+    "rep": "tile(x, n) for the whole vector, or repeat(x, n) for each element",
+    "rev": "x[::-1]",
+    "rmvnorm": "draw(multivariate_normal(...), n)",
+    "seq": "arange(start, stop, step), which leaves out the stop, or linspace(start, stop, num)",
+    "tapply": "per_group(mean, y, group)",
+    "var.test": "variance_test(x, y)",
+    "which": "arange(length(x))[condition], or just x[condition]",
+    "which.max": "argmax(x), which counts from 0",
+    "which.min": "argmin(x), which counts from 0",
+}
+
+
+def function_advice(name: str, known: Iterable[str]) -> str:
+    """What to say of an unknown function. The start of the long list would not help."""
+    if name in REWRITES:
+        return f"Write {REWRITES[name]}"
+    names = list(known)
+    advice = suggest(name, names)
+    if len(names) > MOST_CHOICES_SHOWN and advice.startswith("Choices"):
+        return "`simstudy functions` lists them, and your own go in a file under `python`"
+    return advice

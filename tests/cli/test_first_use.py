@@ -1,0 +1,128 @@
+"""What a newcomer meets: help, completion, the starter, and the messages for common slips."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.shell_completion import ShellComplete
+
+import simstudy
+from simstudy.cli.main import main
+
+STUDY = """\
+replicates: 10
+grid:
+  n: [5]
+data:
+  x: draw(normal(), n)
+methods:
+  m: mean(x)
+"""
+
+
+@pytest.fixture(autouse=True)
+def study(cli, write):
+    write("small.yaml", STUDY)
+
+
+def test_help_gives_each_command_one_whole_line(cli):
+    lines = cli("--help").stdout.splitlines()
+    for name in main.commands:
+        (line,) = [line for line in lines if line.startswith(f"  {name:9}  ")]
+        assert line.endswith(".")
+        assert not line.endswith("...")
+
+
+def test_every_command_takes_out():
+    assert all(any("--out" in p.opts for p in c.params) for c in main.commands.values())
+
+
+def test_names_are_completed(cli):
+    def offered(*words):
+        found = ShellComplete(main, {}, "simstudy", "").get_completions([*words[:-1]], words[-1])
+        return [item.value if item.type == "plain" else item.type for item in found]
+
+    cli("run", "small", "--tag", "draft", "--out", "elsewhere")
+    assert offered("run", "sm") == ["small"]
+    assert offered("plan", "esti") == ["estimators"]
+    assert offered("run", "folder/") == ["file"]
+    assert offered("summary", "--out", "elsewhere", "") == ["draft", "small"]
+    assert offered("plot", "--to", "a.jpg", "dr") == ["file"]
+    assert offered("functions", "t_t") == ["t_test"]
+
+
+def test_the_starter_shows_all_its_measures(cli):
+    cli("new", "mine")
+    shown = cli("run", "mine").stdout
+    assert shown.count("(Monte Carlo SE)") == 3
+    assert "This shows" not in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "small", "methods.m=rnorm(1)"], "Write draw(normal(...), n)"),
+        (["run", "small", "methods.m=qt(0.9, 3)"], "Write quantile(t(...), p)"),
+        (["run", "small", "methods.m=weighted.mean(x, x)"], "Did you mean 'weighted_mean'?"),
+        (["run", "small", "methods.m=which.max(x)"], "Write argmax(x)"),
+        (["run", "small", "methods.m=zzz(x)"], "`simstudy functions` lists them"),
+        (["run", "small", "methods.m=mean(x, na.rm=TRUE)"], "x[not isnan(x)]"),
+        (["run", "small", "methods.m=t_test(x, x, var.equal=TRUE)"], "equal_var=True"),
+        (["run", "small", "grid.n=c(5, 6)"], "Error: grid.n: write a list as [5, 6]"),
+        (["run", "small", "grid.n=[]"], "Error: grid.n: the factor has no levels"),
+        (["run", "small", "--out", "small.yaml/runs"], "small.yaml is not a folder"),
+        (["run", "small", "--out", ""], "--out: expected a name or a path"),
+        (["run", "~no-such-user/a.yaml"], "there is no study file"),
+        (["functions", "t.test"], "Did you mean 't_test'?"),
+        (["new", ""], "a name serves as a folder"),
+    ],
+)
+def test_slips_are_explained(cli, arguments, message):
+    result = cli(*arguments)
+    assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
+    assert [path.name for path in Path().iterdir()] == ["small.yaml"]
+
+
+def test_a_read_only_folder_is_refused(cli, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: not mode & os.W_OK)  # root may write
+    result = cli("run", "small")
+    assert (result.exit_code, "read-only" in result.stderr) == (2, True)
+
+
+def test_a_run_named_by_its_file(cli):
+    cli("run", "small.yaml")
+    assert "Write small" in cli("summary", "small.yaml").stderr
+
+
+def test_a_tilde_means_home(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    cli("run", "small", "--out=~/runs")
+    assert simstudy.load("small", out="~/runs").folder.parent == tmp_path / "home/runs/small"
+
+
+def test_overrides_may_be_a_mapping():
+    changes = {"replicates": np.int64(4), "grid.n": range(3, 5), "+methods.s": "sd(x)"}
+    frame = simstudy.run("small", changes, tag=None).replicates("estimate")
+    assert len(frame) == 4 * 2 * 2
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: simstudy.run(None),
+        lambda: simstudy.run("small", [10]),
+        lambda: simstudy.run("small", {"seed": print}),
+        lambda: simstudy.run("small", jobs=0),
+        lambda: simstudy.run("small", jobs="2"),
+        lambda: simstudy.run("small", out=None),
+        lambda: simstudy.run("small", tag=3),
+        lambda: simstudy.run("small", shard=(1, 2)),
+        lambda: simstudy.load(3),
+        lambda: simstudy.summary(3),
+        lambda: simstudy.analyze("data.csv", np.mean),
+    ],
+)
+def test_odd_arguments_in_python(call):
+    with pytest.raises(simstudy.InputError):
+        call()
