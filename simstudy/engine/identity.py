@@ -14,6 +14,7 @@ from simstudy.core.arrays import Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.engine.provenance import digest, packages
 from simstudy.language.calls import Call
+from simstudy.language.models.frame import FormulaNode
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Node
 from simstudy.language.syntax import parse
@@ -102,6 +103,7 @@ class _Hasher:
             "method": [method, self._canonical(study.methods[method].value)],
             "truth": sorted((key, self._canonical(text)) for key, text in truths.items()),
             "lines": [(line.address, line.label, self._text(line)) for line in lines],
+            "order": list(program.variables) if study.exact else [],  # it numbers the outcomes
             "streams": streams,
             "data": [(name, self._column(name)) for name in sorted(names) if self._is_data(name)],
             "python": [called, study.timeout] if called else [],
@@ -135,6 +137,8 @@ def _python_calls(nodes: Iterable[Node]) -> Iterator[str]:
     for node in nodes:
         if isinstance(node, Call) and node.function.group == "python":
             yield node.function.name
+        if isinstance(node, FormulaNode):  # its terms are not among its children
+            yield from _python_calls(n for formula in node.formulas.values() for n in formula.nodes)
         yield from _python_calls(node.children)
 
 

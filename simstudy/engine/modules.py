@@ -8,7 +8,7 @@ from typing import Any
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.provenance import digest, installed_version, packages
 from simstudy.store.folder import StoredRun
-from simstudy.store.snapshot import module_place, python_root, write_snapshot
+from simstudy.store.snapshot import file_places, module_places, python_root, write_snapshot
 
 
 class Modules:
@@ -25,12 +25,12 @@ class Modules:
         then = run.record.get("python")
         if not then or not self._study.python:
             return None if then or self._study.python else {}
-        if not set(then["files"]) <= set(self._files()):
+        if not set(then["files"]) <= set(file_places(self._study)):
             return None
         if any(installed_version(name) != version for name, version in then["packages"].items()):
             return None
         loaded = self._code.sources
-        paths = {module_place(self._study, path): path for path in loaded}
+        paths = {place: path for path, place in module_places(self._study, loaded).items()}
         sources = {}
         for place, module in then["modules"].items():
             path = paths.get(place) or Path(os.path.normpath(self._root / module["origin"]))
@@ -55,19 +55,16 @@ class Modules:
         versions = dict(sorted((self._inherited | imports.distributions).items()))
         if self._saved == (state := (list(imports.files), versions)):
             return
-        places = {module_place(self._study, path): path for path in imports.files}
+        places = {place: path for path, place in module_places(self._study, imports.files).items()}
         write_snapshot(run.folder, {place: imports.files[path] for place, path in places.items()})
         modules = {place: self._entry(path, imports.files[path]) for place, path in places.items()}
-        python = {"files": self._files(), "modules": modules, "packages": versions}
+        python = {"files": file_places(self._study), "modules": modules, "packages": versions}
         run.update(python=python, packages=packages() | versions)
         self._saved = state
 
     @property
     def _root(self) -> Path:
         return python_root(self._study)
-
-    def _files(self) -> list[str]:
-        return [module_place(self._study, path.resolve()) for path in self._study.python]
 
     def _entry(self, path: Path, source: bytes) -> dict[str, Any]:
         return {"origin": os.path.relpath(path, self._root), "digest": digest(source)}

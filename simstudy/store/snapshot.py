@@ -1,7 +1,7 @@
 """The files from which a study runs anywhere: its YAML, the user's Python, data and reference."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from simstudy.store.folder import REPLICATES_FOLDER, STUDY_FILE, StoredRun
 from simstudy.study.model import Study
 from simstudy.study.yaml_text import dump_study
 from simstudy.tables.load import RDATASETS, load_frame
+from simstudy.usercode.reachable import imported_names
 
 
 def snapshot(study: Study, sources: Mapping[Path, bytes]) -> dict[str, bytes]:
@@ -18,7 +19,7 @@ def snapshot(study: Study, sources: Mapping[Path, bytes]) -> dict[str, bytes]:
 
     `sources` are the user's modules that have been imported, as `UserCode.sources` gives them.
     """
-    files = {module_place(study, path): source for path, source in sources.items()}
+    files = {place: sources[path] for path, place in module_places(study, sources).items()}
     files |= {_dataset_place(study, name): _dataset(at) for name, at in study.datasets.items()}
     if study.reference is not None:
         files[_reference_place(study.reference.file)] = _read(study.reference.file)
@@ -44,7 +45,7 @@ def portable_config(study: Study) -> dict[str, Any]:
     """The study's config, with the paths that its files have in a snapshot."""
     config = dict(study.config)
     if study.python:
-        places = [module_place(study, path.resolve()) for path in study.python]
+        places = file_places(study)
         config["python"] = places[0] if isinstance(config["python"], str) else places
     if study.datasets:
         config["datasets"] = {name: _dataset_place(study, name) for name in study.datasets}
@@ -58,16 +59,42 @@ def python_root(study: Study) -> Path:
     return Path(os.path.commonpath([path.resolve().parent for path in study.python]))
 
 
-def module_place(study: Study, module: Path) -> str:
+def file_places(study: Study) -> list[str]:
+    """Where the files under `python` go."""
+    files = [path.resolve() for path in study.python]
+    places = module_places(study, dict.fromkeys(files, b""))
+    return [places[file] for file in files]
+
+
+def module_places(study: Study, sources: Mapping[Path, bytes]) -> dict[Path, str]:
     """A module keeps its place below the root. One from elsewhere joins the first file."""
+    if not sources:
+        return {}
     root = python_root(study)
-    if module.is_relative_to(root):
-        place = module.relative_to(root)
-    else:
-        top = next(folder for folder in module.parents if not (folder / "__init__.py").exists())
-        place = study.python[0].resolve().parent.relative_to(root) / module.relative_to(top)
+    plain = {path: Path(os.path.normpath(path)) for path in sources}  # `sys.path` may hold ".."
+    places = {
+        module: module.relative_to(root) for module in plain.values() if root in module.parents
+    }
+    if outside := sorted(set(plain.values()) - places.keys()):
+        beside = study.python[0].resolve().parent.relative_to(root)
+        names = imported_names(sources.values())
+        for module in outside:
+            place = beside / _as_imported(module, names)
+            while place in places.values():
+                place = "elsewhere" / place
+            places[module] = place
     clashes = any((root / REPLICATES_FOLDER).glob("**/*.py"))
-    return ("python" / place if clashes else place).as_posix()
+    return {path: Path("python" * clashes, places[plain[path]]).as_posix() for path in sources}
+
+
+def _as_imported(module: Path, names: Collection[str]) -> Path:
+    """A module's path within its packages, of which those without `__init__.py` show in imports."""
+    paths = [module.relative_to(folder) for folder in module.parents]
+    shortest = next(n for n, up in enumerate(module.parents) if not (up / "__init__.py").exists())
+    for path in reversed(paths[shortest:]):
+        if ".".join(path.with_suffix("").parts).removesuffix(".__init__") in names:
+            return path
+    return paths[shortest]
 
 
 def _dataset_place(study: Study, name: str) -> str:

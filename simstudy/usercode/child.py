@@ -27,6 +27,7 @@ def main() -> None:
     printed = sys.stdout, sys.stderr
     request = pickle.load(requests)
     host = Host(request, progress, on_error=lambda error: None)
+    host.importer.watch()
     while True:
         reply = host.answer(request)
         for stream in printed:

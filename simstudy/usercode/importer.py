@@ -9,6 +9,7 @@ from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 
 
 class _SourceLoader(SourceFileLoader):
@@ -38,6 +39,19 @@ class Importer:
         sys.path[:0] = self._folders
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         importlib.invalidate_caches()
+
+    def watch(self) -> None:
+        """Also keep the files that are run by their path, as by `runpy`. It cannot be undone."""
+
+        def note(event: str, arguments: tuple[Any, ...]) -> None:
+            if event == "exec" and (file := getattr(arguments[0], "co_filename", "")).endswith(
+                ".py"
+            ):
+                path = Path(file).absolute()
+                if not _is_library(str(path)) and path not in self.sources and path.is_file():
+                    self.sources[path] = path.read_bytes()
+
+        sys.addaudithook(note)
 
     def remove(self) -> None:
         sys.meta_path.remove(self)

@@ -1,7 +1,7 @@
 """The user's modules that a call might still import."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 
@@ -19,24 +19,34 @@ def reachable_modules(sources: Mapping[Path, bytes]) -> dict[Path, bytes]:
     return found
 
 
+def imported_names(sources: Iterable[bytes]) -> set[str]:
+    """Every dotted name that an absolute import in some sources could be loading."""
+    names = [name.split(".") for source in sources for name, up in _imports(source) if not up]
+    return {".".join(parts[: end + 1]) for parts in names for end in range(len(parts))}
+
+
 def _root(module: Path) -> Path:
     return next(folder for folder in module.parents if not (folder / "__init__.py").exists())
 
 
 def _named_files(module: Path, source: bytes, roots: set[Path]) -> Iterator[Path]:
+    for name, up in _imports(source):
+        for folder in module.parents[up - 1 : up] if up else roots:
+            yield from _files(folder, name)
+
+
+def _imports(source: bytes) -> Iterator[tuple[str, int]]:
+    """Each imported name, and how many dots stand before it."""
     try:
         nodes = ast.walk(ast.parse(source))
     except (SyntaxError, ValueError):  # importing it will say so, if that ever happens
         return
     for node in nodes:
         if isinstance(node, ast.Import):
-            names, folders = [alias.name for alias in node.names], roots
+            yield from ((alias.name, 0) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
-            folders = set(module.parents[node.level - 1 : node.level]) if node.level else roots
-        else:
-            continue
-        yield from (path for folder in folders for name in names for path in _files(folder, name))
+            for alias in node.names:
+                yield f"{node.module or ''}.{alias.name}".lstrip("."), node.level
 
 
 def _files(folder: Path, name: str) -> Iterator[Path]:

@@ -14,7 +14,7 @@ from simstudy.engine.blas import one_blas_thread
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Report, Worker
-from simstudy.store.snapshot import module_place, write_snapshot
+from simstudy.store.snapshot import module_places, write_snapshot
 from simstudy.study.design import Design
 from simstudy.study.model import Study
 from simstudy.usercode.library import Activity, UserCode
@@ -39,8 +39,7 @@ class Parcel:
         if shared_disk:
             return Parcel(study, prepared.design.datasets, modules, {})
         modules = reachable_modules(modules)
-        places = {path: module_place(study, path) for path in modules}
-        return Parcel(study, prepared.design.datasets, modules, places)
+        return Parcel(study, prepared.design.datasets, modules, module_places(study, modules))
 
 
 @dataclass(frozen=True)

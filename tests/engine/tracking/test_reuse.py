@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
+import simstudy
 from simstudy.engine import provenance
 
 ALL = 4 * 2 * 30
@@ -161,3 +162,49 @@ def test_a_damaged_part_is_computed_again(run, study, assert_as_fresh, capsys, d
     second = run(study)
     assert part.name in capsys.readouterr().err
     assert_as_fresh(second)
+
+
+RARE = "def own(x):\n    return x + {} * (x > 3.3)"
+BESIDE = "import os, runpy, sys\nup = os.path.join(os.path.dirname(__file__), '..')\n"
+
+
+@pytest.fixture
+def long_study():
+    data = {"x": "draw(normal(), 4)", "y": "x + draw(normal(), 4)"}
+    return {"replicates": 2000, "data": data, "methods": {"o": "mean(own(x))"}}
+
+
+def test_the_order_of_draws_numbers_exact_outcomes(run, assert_as_fresh):
+    data = {"x": "draw(binomial(3, 0.4))", "y": "draw(bernoulli(0.3))"}
+    study = {"exact": True, "data": data, "methods": {"sum": "x + y"}}
+    run(study)
+    assert_as_fresh(run(study | {"data": dict(reversed(data.items()))}))
+
+
+def test_python_within_a_formula_counts(run, long_study, write):
+    long_study |= {"python": str(write("own.py", RARE.format(1)))}
+    long_study["methods"] = {"fit": 'ols("y ~ own(x)")'}
+    run(long_study, jobs=1)
+    write("own.py", RARE.format(2))
+    assert reused(run(long_study, jobs=1)) == 0
+
+
+@pytest.mark.parametrize(
+    ("place", "source"),
+    [
+        ("lib/h.py", "sys.path.append(up + '/lib')\nimport h\ninner = h.own"),
+        ("lib/h.py", "sys.path.append(up)\nfrom lib import h\ninner = h.own"),
+        ("lib/h.py", "sys.path.append(os.path.abspath(up))\nfrom lib.h import own as inner"),
+        ("code/h.py", "inner = runpy.run_path(os.path.dirname(__file__) + '/h.py')['own']"),
+    ],
+)
+def test_modules_loaded_in_other_ways(run, long_study, write, tmp_path, place, source):
+    own = write("code/own.py", f"{BESIDE}{source}\ndef own(x):\n    return inner(x)")
+    long_study["python"] = str(own)
+    write(place, RARE.format(1))
+    first = run(long_study, jobs=1)
+    assert reused(run(long_study, jobs=1)) == 2000
+    module = write(place, RARE.format(2))
+    assert reused(run(long_study, jobs=1)) == 0
+    module.unlink()
+    assert simstudy.verify(shutil.move(first.folder, tmp_path / "far/away"), jobs=1).passed
