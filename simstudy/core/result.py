@@ -1,18 +1,19 @@
 """What a test, an interval or a model term gives."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import ClassVar, Literal, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
 from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
-from simstudy.core.values import Composite, Lazy, Value, entry, force, noun_of
+from simstudy.core.values import Composite, Lazy, Piece, Value, entry, force, join, noun_of
 
 RESULT_FIELDS = ("estimate", "se", "lower", "upper", "statistic", "df", "p_value")
 EVENT = "event"  # the one field of a method that gives true or false
+NO_INTERVAL = "no interval: "  # opens a warning that is a failure where the limits are needed
 
 Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
 Extreme: TypeAlias = Literal["two-sided", "less", "greater", "absolute"]
@@ -61,6 +62,16 @@ class Result(Composite):
 
     def item(self, key: str) -> Batch:
         return self.field(key)
+
+    def join(self, pieces: Sequence[Piece], rows: int) -> Self:
+        """Tests that disagree on what is extreme leave it open."""
+        extremes = {piece.extreme for _, piece in pieces}
+        return replace(
+            self,
+            fields=join([(where, piece.fields) for where, piece in pieces], rows),
+            extreme=self.extreme if len(extremes) == 1 else None,
+            null=join([(w, np.zeros(1) if p.null is None else p.null) for w, p in pieces], rows),
+        )
 
     def operate(self, symbol: str, other: Value, reflected: bool) -> Value:
         fields = ", ".join(f".{name}" for name in self.fields)

@@ -137,11 +137,7 @@ def join(pieces: Sequence[Piece], rows: int, *, ragged: bool = True) -> Value:
 
     Vectors come out ragged even if these rows agree in length, since other batches may not.
     """
-    pieces = [
-        (where, value.joinable() if isinstance(value, Composite) else value)
-        for where, value in pieces
-        if value is not VOID
-    ]
+    pieces = [(where, _joinable(value)) for where, value in pieces if value is not VOID]
     if not pieces:
         return VOID
     values = [value for _, value in pieces]
@@ -150,11 +146,10 @@ def join(pieces: Sequence[Piece], rows: int, *, ragged: bool = True) -> Value:
         return Lazy(lambda: join([(where, force(value)) for where, value in pieces], rows))
     if all(isinstance(value, np.ndarray) for value in values):
         return _join_arrays(pieces, rows)
-    if any(isinstance(value, Batch) for value in values):
+    words = {value for value in values if isinstance(value, str)}
+    if len(words) > 1 or any(isinstance(value, Batch) for value in values):
         return _join_batches([(where, as_batch(value)) for where, value in pieces], rows, ragged)
-    if isinstance(first, Composite | dict) and any(type(v) is not type(first) for v in values):
-        nouns = " and ".join(sorted({noun_of(value) for value in values}))
-        raise MixedValues(f"the value differs in type between replicates: {nouns}")
+    _require_one_type(values)
     if isinstance(first, Composite):
         return first.join(pieces, rows)
     if isinstance(first, dict):
@@ -163,10 +158,24 @@ def join(pieces: Sequence[Piece], rows: int, *, ragged: bool = True) -> Value:
             key: join([(where, value[key]) for where, value in pieces if key in value], rows)
             for key in keys
         }
-    if type(first) is tuple and all(len(value) == len(first) for value in values):
+    if type(first) is tuple:
         places = range(len(first))
         return tuple(join([(where, value[i]) for where, value in pieces], rows) for i in places)
     return first
+
+
+def _joinable(value: Value) -> Value:
+    return value.joinable() if isinstance(value, Composite) else value
+
+
+def _require_one_type(values: Sequence[Value]) -> None:
+    types = {type(value) for value in values}
+    if len(types) > 1 and any(isinstance(value, Composite | dict | tuple) for value in values):
+        nouns = sorted({noun_of(value) for value in values})
+        found = " and ".join(nouns) if len(nouns) > 1 else f"{nouns[0]}, but not of one kind"
+        raise MixedValues(f"the value differs in type between replicates: {found}")
+    if types == {tuple} and len({len(value) for value in values}) > 1:
+        raise MixedValues("a list of several things must be equally long in all replicates")
 
 
 def force(value: Value) -> Value:

@@ -69,9 +69,9 @@ def _columns(matrix: Batch, selector: Value, varies: bool, context: Context) -> 
     positions = Batch.shared(np.arange(matrix.shape[1]))
     picked = _along(positions, selector, varies, context).require_regular()
     columns = np.nan_to_num(picked.data).astype(np.int64)
+    context.fail(picked.any_in_row(np.isnan(picked.data)), "a column index is missing")
     if picked.rows == 1:
         return matrix.like(matrix.data.take(columns[0], axis=2), matrix.lengths)
-    context.fail(picked.any_in_row(np.isnan(picked.data)), "a column index is missing")
     matrix = matrix.spread(picked.rows)
     data = np.take_along_axis(matrix.data, columns.reshape(picked.rows, 1, -1), axis=2)
     return matrix.like(data if picked.ndim else data[..., 0], matrix.lengths)

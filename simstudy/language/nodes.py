@@ -110,7 +110,9 @@ class Conditional(Node):
             rows = np.flatnonzero(chosen)
             pieces.append((rows, take(values[-1], rows) if len(rows) else values[-1]))
         if not all(isinstance(value, Batch | str) for value in values):
-            faults.fail(np.isnan(condition.data), "the condition is missing")
+            # Beside a number, as below, whether or not the other branch gave anything.
+            if not any(isinstance(value, Batch) and value.ndim == 0 for value in values):
+                faults.fail(np.isnan(condition.data), "the condition is missing")
             return join(
                 [(rows, _first_rows(value, len(rows))) for rows, value in pieces], scope.rows
             )

@@ -56,6 +56,10 @@ class Node:
         """The children that may be a different number in each row at no cost."""
         return ()
 
+    def structural_children(self) -> Sequence["Node"]:
+        """The drawn children whose distribution decides the form of the value."""
+        return ()
+
 
 @dataclass(frozen=True)
 class Line:
@@ -118,6 +122,7 @@ class Scope:
         self._values = {name: Outcome(value, self._sound) for name, value in values.items()}
         self._computed: dict[Node, Outcome] = {}
         self._keys: dict[tuple[str, str], Words] = {}
+        self._whole: tuple[Scope, Ints] | None = None  # of which these are some rows
 
     def evaluate(self, node: Node, faults: Faults) -> Value:
         """The node's value in these rows. What goes wrong in them is added to `faults`."""
@@ -142,7 +147,11 @@ class Scope:
         return self._computed[node]
 
     def lookup(self, name: str) -> Outcome:
-        if name not in self._values:
+        if name not in self._values and self._whole is not None:
+            whole, rows = self._whole
+            value, upstream = whole.lookup(name)
+            self._values[name] = Outcome(take(value, rows), upstream.take(rows))
+        elif name not in self._values:
             self._values[name] = self._evaluate_line(self.setting.variables[name])
         return self._values[name]
 
@@ -187,8 +196,7 @@ class Scope:
         faults, pieces = Faults(self.rows), []
         for rows in row_groups([lengths]):
             part = self._part(rows)
-            for name, (value, upstream) in self._values.items():
-                part._values[name] = Outcome(take(value, rows), upstream.take(rows))
+            part._whole = self, rows
             value, own = part.outcome(node)
             pieces.append((rows, value))
             faults.absorb_part(own, rows)

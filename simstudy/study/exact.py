@@ -16,7 +16,7 @@ from simstudy.distributions.outcomes import list_draw
 from simstudy.language.calls import Call
 from simstudy.language.program import PARAMETERS, Program
 from simstudy.language.resampling.roles import calls_in
-from simstudy.language.scope import InnerScope, Line, Node, Scope
+from simstudy.language.scope import InnerScope, Line, Node, Outcome, Scope
 from simstudy.study.lines import Lines
 
 _OR_SIMULATE = "Set exact=false to simulate"
@@ -55,6 +55,14 @@ class OutcomeScope(InnerScope):
             return self._draws[node].take(self._numbers())
         dist = next(slot.node for slot in node.slots if slot.name == "dist")
         raise _UnlistedError(node, self.evaluate(dist, Faults(self.rows)), value, faults.failed)
+
+    def _by_length(self, node: Node, lengths: Ints) -> Outcome:
+        """Rows that are evaluated apart would really draw."""
+        if not node.draws:
+            return super()._by_length(node, lengths)
+        advice = "in an exact study, give each draw of this line a line of its own"
+        self.mistake(node.key, advice, faults := Faults(self.rows))
+        return Outcome(VOID, faults)
 
 
 def list_outcomes(parent: Scope, program: Program) -> Outcomes:
