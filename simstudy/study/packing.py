@@ -17,6 +17,7 @@ def structural_names(program: Program, outputs: Iterable[Node]) -> frozenset[str
     while pending:
         node = pending.pop()
         packable = node.packable_children()
+        found.update(*map(program.upstream, node.structural_children()))
         for child in node.children:
             if child not in packable and not _varies(child, program):
                 found |= program.upstream(child)

@@ -1,7 +1,7 @@
 """A fitted model, as expressions see it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -18,6 +18,10 @@ from simstudy.methods.models.estimates import Estimates
 
 _BRACKETS = re.compile(r"\[[^]]*\]")
 _LEVELS_ARGUMENT = re.compile(r", levels=.*?\)(?=\[|:|$)")
+
+
+def _shape(factors: Iterable[str]) -> list[str]:
+    return sorted(_BRACKETS.sub("", ":".join(factors)).split(":"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +81,24 @@ class Model(Composite):
         unsettled = (":".join(term) for term in terms if self.unsettled.intersection(term))
         return shape != name and any(_BRACKETS.sub("", term) == shape for term in unsettled)
 
+    def _measured_from(self, name: str) -> str | None:
+        """An unsettled factor whose reference level decides what a column means."""
+        shape = _shape([name])
+        for column in self.layout.columns.values():
+            for contrast in (piece for piece in column.pieces if piece.suffix.startswith("[T.")):
+                factors = {piece.factor for piece in column.pieces}
+                beside = factors - {contrast.factor} or {"Intercept"}
+                if contrast.factor in self.unsettled and shape in (_shape(factors), _shape(beside)):
+                    return contrast.factor
+        return None
+
     def term(self, name: str) -> Result:
         columns = self.columns(name)
+        if factor := self._measured_from(name):
+            raise InputError(
+                f"{name} is measured from the first level of {factor}, which can differ between "
+                "replicates. List the levels, as in C(g, levels=[0, 1, 2])"
+            )
         if columns == [name] or (len(columns) == 1 and not self.unsettled):
             return self.estimates.term(columns[0])
         if self.could_have(name):
@@ -118,6 +138,8 @@ class Fit(Composite):
                 f"the levels of {factor} can differ between replicates, and so can the terms. "
                 f'List them, as in C(g, levels=[0, 1, 2]), or pick one term, as in ["x"]'
             )
+        if len({model.estimates.terms for model in self.models}) > 1:
+            raise InputError('the terms differ between replicates. Pick one, as in ["x"]')
         return {name: self.item(name) for name in first.estimates.terms}
 
     def apply(

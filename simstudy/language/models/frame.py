@@ -51,6 +51,15 @@ class FormulaNode(Node):
         self.costly |= any(node.costly for node in inner)
         self.formulas = formulas
 
+    def structural_children(self) -> list[Node]:
+        """What a categorical factor can be decides the terms."""
+        return [
+            node
+            for formula in self.formulas.values()
+            for name, node in formula.inputs.items()
+            if any(name in formula.factors[factor].names for factor in formula.categorical)
+        ]
+
     def compute(self, scope: Scope, faults: Faults) -> Value:
         if (formula := self._chosen(scope, faults)) is None:
             return VOID

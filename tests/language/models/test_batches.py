@@ -35,7 +35,7 @@ def rows_of(text, first, rows):
     "text",
     [
         "ols('y ~ x + C(g)', weights=w).coef",
-        "ols('y ~ x + C(g)')['C(g)[T.3]']",
+        "ols('y ~ 0 + x + C(g)')['C(g)[3]']",
         "ols('y ~ x * word', cov=kind)['x']",
         "ols('y ~ x + C(g)', cov=kind).residuals",
         "ols('y ~ x', cluster=g, cov='HC2', weights=w)['x']",

@@ -137,6 +137,27 @@ def test_the_levels_of_a_draw_are_known(line):
 def test_terms_that_can_differ_between_replicates_are_no_targets():
     lines = {"g": "draw(poisson(1), 20)", "y": "draw(normal(), 20)"}
     fit = evaluate("ols('y ~ C(g)')", lines=lines).value
-    assert np.isnan(fit.item("C(g)[T.19]")["estimate"])
     with pytest.raises(InputError, match="levels="):
         fit.targets()
+
+
+@pytest.mark.parametrize(
+    ("formula", "shifting", "steady"),
+    [
+        ("y ~ x + C(g)", ["Intercept", "C(g)[T.2]", "C(g)[T.19]"], "x"),
+        ("y ~ z + x * C(g)", ["x", "x:C(g)[T.2]"], "z"),
+    ],
+)
+def test_a_term_whose_reference_can_shift_is_refused(formula, shifting, steady):
+    lines = {"g": "draw(poisson(1), 90)"} | dict.fromkeys("xyz", "draw(normal(), 90)")
+    fit = evaluate(f"ols('{formula}')", lines=lines).value
+    assert "estimate" in fit.item(steady)
+    for name in shifting:
+        with pytest.raises(InputError, match="first level of C"):
+            fit.item(name)
+
+
+def test_the_mean_of_a_level_that_does_not_occur_is_missing():
+    lines = {"g": "draw(poisson(1), 20)", "y": "draw(normal(), 20)"}
+    fit = evaluate("ols('y ~ 0 + C(g)')", lines=lines).value
+    assert np.isnan(fit.item("C(g)[19]")["estimate"])

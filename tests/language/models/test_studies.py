@@ -63,7 +63,7 @@ def test_words_from_python_do_not_depend_on_the_batch(run_study, write):
         "replicates": 40,
         "python": str(write("words.py", code)),
         "data": {"g": "words()", "x": "draw(normal(), 12)", "y": "draw(normal(), 12)"},
-        "methods": {"slope": 'ols("y ~ x + g")["x"]', "rare": 'ols("y ~ x + g")["g[T.c]"]'},
+        "methods": {"slope": 'ols("y ~ x + g")["x"]', "rare": 'ols("y ~ 0 + x + g")["g[c]"]'},
     }
     failed = run_study(study, jobs=1).replicates().groupby("method", observed=True)["error"].count()
     assert failed["slope"] == 0 < failed["rare"] < 40
