@@ -50,6 +50,17 @@ class Faults:
             self.warnings[row] = "\n".join(dict.fromkeys(lines))
         np.copyto(self.warnings, messages, where=where & ~earlier)
 
+    def escalate(self, where: Bools, opening: str) -> None:
+        """In some rows, make the first warning that opens so the error, if there is none yet."""
+        if self.warnings is None:
+            return
+        errors = np.full(self.rows, None)
+        for row in np.flatnonzero(where & self.warnings.astype(bool) & ~self.failed):
+            lines = self.warnings[row].split("\n")
+            errors[row] = next((line for line in lines if line.startswith(opening)), None)
+            self.warnings[row] = "\n".join(line for line in lines if line != errors[row]) or None
+        self.fail(errors.astype(bool), errors)
+
     def absorb(self, other: "Faults", where: Bools | bool = True) -> None:
         """Take over the faults of the same rows, or of one row that stands for all."""
         if other.errors is not None:

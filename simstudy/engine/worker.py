@@ -104,7 +104,8 @@ class Worker:
 
     def columns(self, output: Output) -> dict[str, Floats]:
         columns = {self._layout.column_of(name): values for name, values in output.fields.items()}
-        return columns if output.truth is None else columns | {"truth": output.truth}
+        beside = {"truth": output.truth, "null": output.null}
+        return columns | {name: values for name, values in beside.items() if values is not None}
 
     def _new_scenario_scope(self, scenarios: tuple[int, ...]) -> Scope:
         scope = self.design.scenario_scope(np.array(scenarios))

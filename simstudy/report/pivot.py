@@ -178,7 +178,8 @@ class Pivot:
         ):
             if len(levels := np.unique(results.nominal[rows])):
                 level = plain_number(levels[0]) if len(levels) == 1 else "its nominal level"
-                null = f" The null is taken to hold where {results.null or 'the truth is 0'}."
+                holds = results.null or "the truth is 0, or the value that a test names"
+                null = f" The null is taken to hold where {holds}."
                 verb = unsafe if self.exact else "differs from"
                 yield f"* {noun} {verb} {level}{beyond}.{null * (noun == 'Size')}"
         if (failed := self._numbers("failed")).any():

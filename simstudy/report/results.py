@@ -81,8 +81,8 @@ class Results:
     def _null_holds(self, rows: Ints) -> Bools:
         if self.nulls is not None:
             return self.nulls[self.scenario[rows]]
-        zeros = np.array([_true_zeros(self.run.reader, *output) for output in self.outputs])
-        return np.asarray(zeros[self.output[rows], self.scenario[rows]])
+        holds = np.array([_true_nulls(self.run.reader, *output) for output in self.outputs])
+        return np.asarray(holds[self.output[rows], self.scenario[rows]])
 
     def numbers(self, column: str, rows: Ints) -> Any:
         return to_numpy(self.table[column])[rows] if len(rows) else np.zeros(0)
@@ -161,12 +161,15 @@ def _measures(table: pa.Table, order: Sequence[str]) -> tuple[list[str], Ints]:
     return names, np.array([names.index(name) for name in found], np.int64)[measure]
 
 
-def _true_zeros(reader: ReplicateReader, method: str, target: str) -> Bools:
-    """The scenarios in which a test's truth is 0 in every replicate that has one."""
+def _true_nulls(reader: ReplicateReader, method: str, target: str) -> Bools:
+    """The scenarios in which a test's truth is its null value, in every replicate that works."""
     largest = np.full(len(reader.layout.scenarios), np.nan)
     for group in reader.groups[method].get(target, ()):
         if {"truth", "p_value"} <= set(group.columns):
             starts = np.cumsum(group.ranges.counts) - group.ranges.counts
-            sizes = np.abs(group.numbers(["truth"])["truth"])
-            np.fmax.at(largest, group.ranges.scenarios, np.fmax.reduceat(sizes, starts))
-    return np.asarray(largest == 0)
+            stored = group.numbers(["truth", "null", "error"])
+            null = np.nan_to_num(stored.get("null", 0.0))
+            gaps = np.abs(stored["truth"] - null) - _ROUNDING * np.abs(null)
+            gaps = np.where(stored.get("error", False), np.nan, gaps)
+            np.fmax.at(largest, group.ranges.scenarios, np.fmax.reduceat(gaps, starts))
+    return np.asarray(largest <= 0)

@@ -16,7 +16,8 @@ from simstudy.study.design import Design
 from simstudy.study.model import Factor, Level, Scenarios
 
 SCENARIOS_FILE = "scenarios.parquet"
-FIXED_COLUMNS = ("method", "target", "replicate", "truth", "weight", "error", "warning")
+NO_FIELDS = ("truth", "null", "weight")  # the number columns that are no part of a result
+FIXED_COLUMNS = ("method", "target", "replicate", *NO_FIELDS, "error", "warning")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class Layout:
         return f"result_{field}" if taken else field
 
     def field_of(self, column: str) -> str | None:
-        """The result field that a number column holds. The truth and the weight are none."""
+        """The result field that a number column holds, if any."""
         plain = column.removeprefix("result_")
         return (
             None

@@ -82,7 +82,8 @@ def write_part(path: Path, blocks: Sequence[Block], layout: Layout, columns: Seq
     first = _table(blocks[0], layout, columns)
     texts = [field.name for field in first.schema if pa.types.is_dictionary(field.type)]
     # Random numbers do not compress, and trying doubles the time.
-    random = {name for name in columns if all(name in b.columns for b in blocks)} - {"truth"}
+    random = {name for name in columns if all(name in b.columns for b in blocks)}
+    random -= {"truth", "null"}
     with (
         replacing(path) as temporary,
         pq.ParquetWriter(

@@ -16,7 +16,6 @@ from simstudy.store.layout import Layout
 from simstudy.store.parts import Group, read_groups
 
 _ROWS_AT_ONCE = 2_000_000
-_NO_FIELDS = {"truth", "weight"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class ReplicateReader:
             return min((g.ranges.scenarios.min(), g.position) for g in groups[target])
 
         groups = self.groups[method]
-        named = [t for t in groups if t or len(groups) == 1 or self.columns(method, t) - _NO_FIELDS]
+        named = [t for t in groups if t or len(groups) == 1 or self.fields(method, t)]
         return sorted(named, key=first_seen)
 
     def columns(self, method: str, target: str) -> set[str]:
@@ -75,10 +74,19 @@ class ReplicateReader:
 
     def chunks(self, method: str, target: str) -> Iterator[Ints]:
         """A target's scenarios in groups that fit in memory, each lying in few parts."""
-        listed = np.concatenate([group.ranges.scenarios for group in self.groups[method][target]])
+        listed = np.concatenate([self._scenarios(method, [target]), self._without_targets(method)])
         scenarios = listed[np.sort(np.unique(listed, return_index=True)[1])]
         step = max(1, _ROWS_AT_ONCE // int(self.reached(method).stops.max()))
         return (scenarios[start : start + step] for start in range(0, len(scenarios), step))
+
+    def _without_targets(self, method: str) -> Ints:
+        """The scenarios in which a method with targets always failed, and so named none."""
+        named = self._scenarios(method, self.targets(method))
+        return np.setdiff1d(self._scenarios(method, [""]), named)
+
+    def _scenarios(self, method: str, targets: Collection[str]) -> Ints:
+        groups = [group for target in targets for group in self.groups[method].get(target, ())]
+        return Ranges.chained([group.ranges for group in groups]).scenarios
 
     def present(self, method: str, scenarios: Ints, width: int) -> Bools:
         """Which of the first `width` replicates of each scenario have been computed."""

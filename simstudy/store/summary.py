@@ -113,7 +113,14 @@ def cells_for(
     """What some measures need of the first `width` replicates, the baseline's included."""
     needed = {field for measure in measures for field in measure.fields}
     with_truth = any(measure.needs_truth or measure.is_spread for measure in measures)
-    cells = reader.cells(method, target, scenarios, needed, width, with_truth)
+    required: set[str] = set()
+    if any(measure.name == "failure" for measure in measures):
+        required = {field for measure in chosen_measures(reader) for field in measure.fields}
+        required &= reader.fields(method, target)
+    cells = reader.cells(method, target, scenarios, needed | required, width, with_truth)
+    # A batch in which no replicate gave a field could not know that it lacked one.
+    for missing in (np.isnan(cells.fields[field]) for field in required):
+        np.logical_or(cells.failed, missing & ~missing.all(axis=1, keepdims=True), out=cells.failed)
     if not any(measure.needs_baseline for measure in measures):
         return cells
     other = _baseline_target(reader, target) or ""
@@ -139,7 +146,12 @@ def _measure(
     for own, cells in parts:
         varies = bool(cells.truth_varies().any())
         for measure in measures:
-            yield _Rows(method, target, measure.name, own, apply_measure(measure, cells), varies)
+            measured = apply_measure(measure, cells)
+            # As where a level's expression gives no interval: sound replicates, none with a value.
+            applies = (measured.used > 0) | cells.failed.all(axis=1)
+            if applies.any():
+                kept = Measured(*(values[applies] for values in vars(measured).values()))
+                yield _Rows(method, target, measure.name, own[applies], kept, varies)
 
 
 def _only(cells: Cells, row: int, replicates: Bools) -> Cells:

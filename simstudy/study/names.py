@@ -9,7 +9,7 @@ from simstudy.core.errors import Problems
 from simstudy.core.result import EVENT, RESULT_FIELDS
 
 RESULT_COLUMNS = (
-    *("method", "target", "replicate", "error", "warning", "truth", "weight", EVENT),
+    *("method", "target", "replicate", "error", "warning", "truth", "null", "weight", EVENT),
     *("measure", "value", "mcse", "used", "failed"),
     *(field for field in RESULT_FIELDS if field != "df"),  # too natural a factor to refuse
 )

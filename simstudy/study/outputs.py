@@ -9,7 +9,7 @@ from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError
-from simstudy.core.result import RESULT_FIELDS, Result, as_results
+from simstudy.core.result import NO_INTERVAL, RESULT_FIELDS, Result, as_results
 from simstudy.core.values import VOID, Composite, Lazy, Value, noun_of
 from simstudy.language.scope import Node, Scope
 from simstudy.measures.registry import usual_measures
@@ -18,11 +18,15 @@ from simstudy.study.design import Design
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """One target's values in each row. A row that failed outright is missing in all fields."""
+    """One target's values in each row. A row that failed outright is missing in all fields.
+
+    `null` is the value that a test with a truth holds it against, and missing where that is 0.
+    """
 
     fields: dict[str, Floats]
     truth: Floats | None
     faults: Faults
+    null: Floats | None = None
 
     @property
     def succeeded(self) -> bool:
@@ -77,11 +81,17 @@ class Recorder:
         if truth is not None and self.needs_truth:
             faults.absorb(truth[1])
             faults.fail(np.isnan(truth[0]), "the truth is missing")
-        return Output(fields, truth and truth[0], faults)
+        return Output(fields, truth and truth[0], faults, truth and _null(result, faults))
 
     def _check_truth(self, name: str, value: Value, results: Mapping[str, Result]) -> None:
-        is_fit = isinstance(value, Composite) and len(results) > 1
-        if is_fit and self.needs_truth and isinstance(self.methods[name].truth, Node):
+        # A resampled fit is a plain mapping, but an intercept never shares a slope's truth.
+        is_fit = isinstance(value, Composite) or "Intercept" in results
+        if (
+            is_fit
+            and len(results) > 1
+            and self.needs_truth
+            and isinstance(self.methods[name].truth, Node)
+        ):
             last = list(results)[-1]
             raise InputError(
                 f"one truth cannot serve the targets {', '.join(results)}. Give the truth as a "
@@ -105,8 +115,17 @@ class Recorder:
         return np.where(faults.failed, np.nan, truth) if faults else truth, faults
 
 
+def _null(result: Result, faults: Faults) -> Floats | None:
+    if result.null is None or "p_value" not in result or not result.null.any():
+        return None
+    null = np.where((result.null == 0) | faults.failed, np.nan, result.null)
+    return None if np.isnan(null).all() else null
+
+
 def _note_missing(fields: Mapping[str, Floats], needed: Collection[str], faults: Faults) -> None:
     missing = {name: np.isnan(values) for name, values in fields.items()}
+    for name in missing.keys() & needed & {"lower", "upper", "p_value"}:
+        faults.escalate(missing[name], NO_INTERVAL)
     faults.fail(np.logical_and.reduce(list(missing.values())), "the result is missing")
     for name in sorted(missing.keys() & needed):
         faults.fail(missing[name], f"{name} is missing")

@@ -17,7 +17,7 @@ from simstudy.language.resampling.outcome import Count, conclude, observe, resam
 from simstudy.language.resampling.quoting import Expression, Grouping, Names, Redraw
 from simstudy.language.resampling.rebinding import Rebinding
 from simstudy.language.resampling.sampling import prepare_samples
-from simstudy.language.resampling.variables import refuse_unused
+from simstudy.language.resampling.variables import refuse_unused, warn_of_held_sizes
 from simstudy.methods.resampling import bootstrap as mathematics
 from simstudy.methods.resampling.intervals import Interval
 from simstudy.methods.resampling.samples import Samples
@@ -110,6 +110,7 @@ def jackknife(
     The jackknife does not suit the median and other quantiles.
     """
     rebinding, data = prepare_samples(expr, rows, samples, None, cluster, fixed, context)
+    warn_of_held_sizes(rebinding, list(data.data.values()), context)
     estimate, statistic = observe(rebinding, "estimate", context), rebinding.statistic(data.data)
 
     def build(target: int, fields: Mapping[str, Floats]) -> Result:
@@ -154,6 +155,6 @@ def _bootstrap(
     )
 
     def build(target: int, fields: Mapping[str, Floats]) -> Result:
-        return Result({"estimate": estimate[target], **fields})
+        return Result({"estimate": estimate[target], **fields}, null=method.null)
 
     return conclude(rebinding, method.run, resamples, build, context)

@@ -85,7 +85,8 @@ def permutation_test(
             return rearranger.pool(rows, lambda: _minds_order(statistic, data, observed))
         return rearranger.shuffle(rows) if way == "shuffle" else rearranger.flip(rows)
 
-    return _test(rebinding, statistic, plans, observed, offset, resamples, alternative, context)
+    options = resamples, alternative, context, null
+    return _test(rebinding, statistic, plans, observed, offset, *options)
 
 
 @register(
@@ -129,11 +130,13 @@ def _test(
     resamples: int,
     alternative: Extreme | None,
     context: Context,
+    null: Floats | None = None,
 ) -> Value:
     extremes = [alternative or _extreme(result) for result in rebinding.results.values()]
+    nulls = [result.null if null is None else null for result in rebinding.results.values()]
 
     def build(target: int, fields: Mapping[str, Floats]) -> Result:
-        return Result({"statistic": observed[target], **fields}, extremes[target])
+        return Result({"statistic": observed[target], **fields}, extremes[target], nulls[target])
 
     return conclude(
         rebinding,

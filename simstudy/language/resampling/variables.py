@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
-from simstudy.core.batch import Batch
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language import indexing
@@ -75,6 +76,19 @@ def refuse_unlisted(rebinding: Rebinding, resampled: Iterable[Batch]) -> None:
             f"the expression needs {names}, which would not be resampled. "
             f"List it in rows= or samples=, or write fixed=[{names}]"
         )
+
+
+def warn_of_held_sizes(rebinding: Rebinding, resampled: Sequence[Batch], context: Context) -> None:
+    """`sum(x) / n` is no mean once a row is left out."""
+    for name in rebinding.roles.held:
+        value = value_of(rebinding.expr, name)
+        is_number = isinstance(value, Batch) and value.ndim == 0 and value.kind is not Kind.TEXT
+        for vector in resampled if is_number and name not in rebinding.fixed else ():
+            context.warn(
+                value.data == vector.sizes,
+                f"{name} equals the number of rows, but stays the same when one is left out. "
+                f"Use length(...), or write fixed=[{name}]",
+            )
 
 
 def refuse_dependent(rebinding: Rebinding, samples: Sequence[str]) -> None:

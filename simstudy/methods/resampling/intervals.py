@@ -9,16 +9,16 @@ import numpy as np
 import scipy
 
 from simstudy.core.arrays import Bools, Floats
-from simstudy.core.result import Alternative
+from simstudy.core.result import NO_INTERVAL, Alternative
 from simstudy.methods.resampling.distribution import Distribution
 
 Interval: TypeAlias = Literal["normal", "basic", "percentile", "bc", "bca", "studentized"]
 
 CONSTANT = "all resamples give the same value"
-TOO_FEW = "no interval: too few resamples for the confidence level"
-INFINITE_CORRECTION = "no interval: the estimate is not inside its resampled values"
-NO_ACCELERATION = "no interval: the statistic fails when an observation is left out"
-NO_SE = "no interval: the standard error is 0 or missing"
+TOO_FEW = NO_INTERVAL + "too few resamples for the confidence level"
+INFINITE_CORRECTION = NO_INTERVAL + "the estimate is not inside its resampled values"
+NO_ACCELERATION = NO_INTERVAL + "the statistic fails when an observation is left out"
+NO_SE = NO_INTERVAL + "the standard error is 0 or missing"
 EXTREME_LIMIT = "a limit is the most extreme resample: use more resamples"
 
 
