@@ -12,6 +12,7 @@ from simstudy.analysis.reference import Defaults
 from simstudy.analysis.reproduce import reproduce_studies
 from simstudy.api.runs import load
 from simstudy.core.errors import InputError
+from simstudy.core.paths import given_path
 from simstudy.engine.execute import Options
 from simstudy.report import comparison, verdicts
 from simstudy.report.display import Display
@@ -148,7 +149,7 @@ def check(
     --------
     >>> simstudy.check("my_study", "table2.csv", replicates=1000, scale=100).passed
     """
-    path = None if reference is None else Path(reference)
+    path = None if reference is None else given_path("reference", reference)
     found = checking.check_run(load(run, out=out), path, Defaults(replicates, measure, scale))
     return Check(found)
 
@@ -161,7 +162,9 @@ def reproduce(
     progress: bool = True,
 ) -> Scoreboard:
     """Run and check some studies, by default all that have a `reference`."""
-    options = Options(Path(out), jobs, progress, fresh=fresh, command=("simstudy", "reproduce"))
+    options = Options(
+        given_path("out", out), jobs, progress, fresh=fresh, command=("simstudy", "reproduce")
+    )
     return Scoreboard(reproduce_studies(list(map(str, studies)), options))
 
 

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
+from simstudy.cli import completion
 from simstudy.cli.options import format_option, jobs_option, out_option
 
 
 @click.command()
-@click.argument("studies", nargs=-1, metavar="[STUDY]...")
+@click.argument("studies", nargs=-1, metavar="[STUDY]...", shell_complete=completion.studies)
 @click.option("--fresh", is_flag=True, help="Take nothing from earlier runs.")
 @jobs_option
 @out_option

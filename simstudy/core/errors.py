@@ -11,6 +11,10 @@ MOST_CHOICES_SHOWN = 30
 class SimstudyError(Exception):
     """An error whose message says all that the user needs, so no traceback is shown."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython and notebooks show in place of the traceback."""
+        return f"{type(self).__name__}: {self}".splitlines()
+
 
 class RunError(SimstudyError):
     """The input was valid, but the work could not be finished or read back."""

@@ -9,6 +9,7 @@ from simstudy.analysis.replay import Replay, Step
 from simstudy.core.values import Value
 
 _MOST_VALUES_SHOWN = 200
+_WIDTH = 78  # with the indent, a narrow terminal
 
 
 def replay_text(replay: Replay) -> str:
@@ -28,7 +29,7 @@ def _steps(steps: Mapping[str, Step]) -> Iterator[str]:
     shown: set[str] = set()
     for name, step in steps.items():
         if step.error is None:
-            yield f"{name}: {_text(step.value, len(name) + 2)}"
+            yield from _wrapped(f"{name}: {_text(step.value, len(name) + 2)}")
         else:
             yield f"{name}: failed: {step.error}"
         if step.warning is not None:
@@ -38,12 +39,21 @@ def _steps(steps: Mapping[str, Step]) -> Iterator[str]:
             yield textwrap.indent(step.traceback.rstrip(), "  ")
 
 
+def _wrapped(text: str) -> list[str]:
+    """Break a long line of fields between them. An array has broken its own lines."""
+    if "\n" in text:
+        return [text]
+    return textwrap.wrap(
+        text, _WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+
+
 def _text(value: Value, indent: int) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key}={_nested(part, indent)}" for key, part in value.items())
     if isinstance(value, np.ndarray):
         return np.array2string(
-            value, 96, 6, separator=", ", prefix=" " * indent, threshold=_MOST_VALUES_SHOWN
+            value, _WIDTH, 6, separator=", ", prefix=" " * indent, threshold=_MOST_VALUES_SHOWN
         )
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 

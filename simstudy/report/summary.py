@@ -11,7 +11,9 @@ from simstudy.report.tables import print_remark, print_table, table_text, termin
 from simstudy.store.folder import StoredRun
 from simstudy.store.reader import Tally
 
-SCREEN_LINES = 44
+SCREEN_LINES = 36
+_LINES_TO_SHOW_ALL = 44  # a few more lines are better than a second command
+_FEW_CELLS = 200
 _MOST_MESSAGES = 3  # of each kind, at the end of a run
 _LONGEST_MESSAGE = 200
 
@@ -38,7 +40,7 @@ def print_finished(run: StoredRun, style: str) -> None:
     """Print a screenful of results, what went wrong, and where the run is."""
     results = Results.of(run)
     if style == "table":
-        shown = Pivot.of(results).fitted(SCREEN_LINES, terminal_width())
+        shown = _screenful(Pivot.of(results))
         print_table(results.table, style, shown.displays())
         if omitted := what_is_shown(shown):
             print_remark(f"\n{omitted} For the rest:", style)
@@ -49,6 +51,14 @@ def print_finished(run: StoredRun, style: str) -> None:
     seconds = run.record.get("seconds")
     print_remark(f"\n{extent(run)}{'' if seconds is None else f', in {duration(seconds)}'}.", style)
     print_remark(f"Results: {run.folder}", style, wrap=False)
+
+
+def _screenful(whole: Pivot) -> Pivot:
+    if len(whole.rows) <= _FEW_CELLS:
+        roomy = whole.fitted(_LINES_TO_SHOW_ALL, terminal_width())
+        if len(roomy.rows) == len(whole.rows):
+            return whole
+    return whole.fitted(SCREEN_LINES, terminal_width())
 
 
 def extent(run: StoredRun) -> str:

@@ -221,6 +221,8 @@ def _measures(study: Study, problems: Problems) -> list[Measure]:
     measures = {}
     for text in study.measures or ():
         with problems.at("measures"):
+            if "," in text and "(" not in text:
+                raise InputError(f"write a list in brackets: [{text}]")
             measure = parse_measure(text)
             measures[measure.name] = measure
     return list(measures.values())

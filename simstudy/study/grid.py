@@ -71,6 +71,9 @@ def _factor(name: str, written: Any, problems: Problems) -> Factor:
         return Factor(name, tuple(expressions), expressions)
     if not (levels := _levels(_listed(written))):
         raise InputError("the factor has no levels, so the grid is empty")
+    for level in levels:
+        if isinstance(level, str) and re.fullmatch(r"-?[\d.]+( +-?[\d.]+)+", level):
+            raise InputError(f"put commas between the levels: [{', '.join(level.split())}]")
     if len(set(levels)) < len(levels):
         raise InputError(f"the level {Counter(levels).most_common(1)[0][0]!r} appears twice")
     return Factor(name, levels)

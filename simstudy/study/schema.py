@@ -136,6 +136,9 @@ def json_schema() -> dict[str, Any]:
         if key in ("measures", "keep", "python", "share_draws"):
             entry.pop("type", None)
             entry["anyOf"] = [{"type": "array"}, {"type": "string"}, {"type": "null"}]
+    long_form = {"if": {"type": "object", "required": ["value"]}}
+    long_form["then"] = MethodKeys.model_json_schema()
+    schema["properties"]["methods"]["additionalProperties"] = long_form
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 

@@ -165,6 +165,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     line = lines[number]
     if isinstance(error, _Mistake):
         hint = ""
+    elif spaced := [n for n in (number, number - 1) if n >= 0 and "\xa0" in lines[n]]:
+        hint = f". Line {spaced[0] + 1} holds a no-break space. Type a plain one"
     elif "\t" in line:
         hint = ". Indent with spaces, not tabs"
     else:

@@ -1,14 +1,21 @@
 """What a newcomer meets: help, completion, the starter, and the messages for common slips."""
 
+import json
 import os
+import sys
 from pathlib import Path
+from unittest.mock import Mock
 
+import jsonschema
 import numpy as np
 import pytest
 from click.shell_completion import ShellComplete
 
 import simstudy
 from simstudy.cli.main import main
+from simstudy.core.bundled import BUNDLED_STUDIES
+from simstudy.engine.progress import progress_bar
+from simstudy.study.yaml_text import parse_yaml
 
 STUDY = """\
 replicates: 10
@@ -75,6 +82,7 @@ def test_the_starter_shows_all_its_measures(cli):
         (["run", "small", "--out", ""], "--out: expected a name or a path"),
         (["run", "~no-such-user/a.yaml"], "there is no study file"),
         (["functions", "t.test"], "Did you mean 't_test'?"),
+        (["run", "small", "grid.n=[5 10]"], "commas between the levels: [5, 10]"),
         (["new", ""], "a name serves as a folder"),
     ],
 )
@@ -82,6 +90,47 @@ def test_slips_are_explained(cli, arguments, message):
     result = cli(*arguments)
     assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
     assert [path.name for path in Path().iterdir()] == ["small.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("measures: bias, mse", "write a list in brackets: [bias, mse]"),
+        ("seed:\xa01\ntruth: 0", "Line 8 holds a no-break space"),
+    ],
+)
+def test_slips_in_the_file(cli, write, line, message):
+    assert message in cli("run", write("slip.yaml", STUDY + line)).stderr
+
+
+def test_a_replay_fits_a_narrow_terminal(cli):
+    cli("run", "small", "grid.n=30", "methods.m=t_test(x)")
+    assert max(map(len, cli("replay", "small").stdout.splitlines())) <= 80
+
+
+def test_the_schema_accepts_every_study_and_no_mistyped_key(cli):
+    cli("new", "mine")
+    schema = json.loads(Path("studies/simstudy.schema.json").read_text())
+    validator = jsonschema.Draft202012Validator(schema)
+    for path in [Path("studies/mine.yaml"), *BUNDLED_STUDIES.glob("*.yaml")]:
+        validator.validate(parse_yaml(path.read_text("utf-8"), path.name))
+    assert not validator.is_valid({"replicate": 10})
+    assert not validator.is_valid({"methods": {"m": {"value": "mean(x)", "truht": 0}}})
+
+
+def test_a_notebook_has_one_bar_and_no_traceback(monkeypatch, recwarn):
+    ipython = Mock()
+    monkeypatch.setitem(sys.modules, "IPython.display", ipython)
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setattr("simstudy.engine.progress._SECONDS_BETWEEN_DRAWINGS", 1e-12)
+    with progress_bar("study", 2, shown=True) as advance:
+        advance(1)
+    assert ipython.display.call_count == 1
+    redrawn, cleared = ipython.display.return_value.update.call_args_list
+    assert "50%" in redrawn.args[0]._repr_mimebundle_((), ())["text/plain"]
+    assert cleared.args == ({"text/plain": ""},)
+    assert not recwarn
+    assert simstudy.InputError("a\nb")._render_traceback_() == ["InputError: a", "b"]
 
 
 def test_a_read_only_folder_is_refused(cli, monkeypatch):
