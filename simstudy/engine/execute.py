@@ -3,10 +3,10 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from numbers import Integral
 from pathlib import Path
@@ -31,7 +31,7 @@ from simstudy.store.block import Block, Work
 from simstudy.store.folder import REPLICATES_FOLDER, StoredRun, new_run
 from simstudy.store.layout import Layout
 from simstudy.store.locate import runs_in
-from simstudy.store.record import check_tags
+from simstudy.store.record import RecordedRun, check_tags
 from simstudy.store.snapshot import snapshot, write_snapshot
 from simstudy.store.writer import PartWriter
 from simstudy.study.override_syntax import expand_sweeps
@@ -49,6 +49,8 @@ class Options:
         Take nothing from earlier runs.
     command
         The words that started the run, for its record.
+    turn
+        The run's place in a sweep.
     """
 
     out: Path = Path("outputs")
@@ -59,6 +61,7 @@ class Options:
     tags: Sequence[str] = ()
     shard: Shard | None = None
     command: Sequence[str] = ("simstudy.run",)
+    turn: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
@@ -79,14 +82,33 @@ def run_study(source: StudySource, overrides: Sequence[str], options: Options) -
 
 def run_sweep(source: StudySource, overrides: Sequence[str], options: Options) -> list[StoredRun]:
     """A run for each combination of swept values. None starts unless all are valid."""
-    sweep = expand_sweeps(overrides)
+    sweep, names = expand_sweeps(overrides), set()
     for chosen in sweep if len(sweep) > 1 else ():
         try:
-            with prepare(source, chosen):
-                pass
+            with prepare(source, chosen) as prepared:
+                names.add(prepared.design.study.name)
         except InputError as error:
             raise InputError(f"with {' '.join(chosen)}: {error}") from error
-    return [run_study(source, chosen, options) for chosen in sweep]
+    earlier = [] if options.fresh else [r for r in runs_in(options.out, 2) if r.name in names]
+    whole = _sweep_record(overrides, len(sweep), options.shard, earlier)
+    return [
+        run_study(source, chosen, replace(options, turn=whole | {"number": number}))
+        for number, chosen in enumerate(sweep, 1)
+    ]
+
+
+def _sweep_record(
+    overrides: Sequence[str], count: int, shard: Shard | None, earlier: Sequence[RecordedRun]
+) -> dict[str, Any]:
+    """That of the same sweep if it was cut short, so that it makes none of its runs twice."""
+    share = None if shard is None else str(shard)
+    new = {"started": datetime.now(UTC).isoformat(), "overrides": list(overrides), "runs": count}
+    for run in earlier:
+        turn = run.record.get("sweep") or {}
+        if turn.get("overrides") == new["overrides"] and run.record.get("shard") == share:
+            ended = turn["number"] == count and "finished" in run.record
+            return new if ended else new | {"started": turn["started"]}
+    return new
 
 
 def run_prepared(prepared: Prepared, options: Options) -> StoredRun:
@@ -94,6 +116,8 @@ def run_prepared(prepared: Prepared, options: Options) -> StoredRun:
     check_tags(options.tags, prepared.design.study.name, options.out)
     with ThreadPoolExecutor(1) as background, ExitStack() as locks:
         attempt = _Attempt(prepared, options, background)
+        if run := attempt.made_before():
+            return run
         run, left = attempt.open(locks)
         with attempt.resumable(run):
             attempt.fill(run, left)
@@ -142,8 +166,9 @@ class _Attempt:
         self.git = background.submit(git_state, self.study.folder)
         self.identity = identify(prepared.design)
         self.modules = Modules(prepared)
-        self.reuse = Reuse(prepared, self.identity, self.modules, self.say)
-        self.earlier = [] if options.fresh else runs_in(options.out / self.study.name)
+        self.earlier = runs_in(options.out / self.study.name, 1, self._say_unread)
+        self.reuse = Reuse(prepared, self.identity, self.modules, self.earlier, self.say)
+        self.shard = None if options.shard is None else str(options.shard)
         self.method_seconds: Counter[str] = Counter()
         whole = self.identity.fingerprints.work()
         self.wanted = options.shard.share(whole) if options.shard else whole
@@ -152,19 +177,28 @@ class _Attempt:
         if self.options.progress:
             print(text, file=sys.stderr)
 
+    def made_before(self) -> StoredRun | None:
+        options = self.options
+        run = self.reuse.finished(options.turn, self.shard, self.wanted) if options.turn else None
+        if run and options.tags:
+            run.tag(*options.tags)
+        return run
+
     def open(self, locks: ExitStack) -> tuple[StoredRun, Work]:
         """The run to work in, held until `locks` closes, and what it lacks."""
         options, study = self.options, self.study
-        shard = None if options.shard is None else str(options.shard)
         files = snapshot(study, self.prepared.code.sources) | self.identity.fingerprints.file()
-        if resumed := self.reuse.resume(self.earlier, shard, self.wanted, locks):
+        if options.fresh:
+            for other in self.reuse.unfinished(self.shard)[:1]:
+                self.say(f"Starting again. Without --fresh, {other.id} would go on.")
+        elif resumed := self.reuse.resume(self.shard, self.wanted, locks):
             run, _ = resumed
             write_snapshot(run.folder, files)
-            run.update(resumed=datetime.now(UTC).isoformat())
+            run.update(resumed=datetime.now(UTC).isoformat(), sweep=options.turn)
             self.began -= run.record.get("seconds", 0)
             self.method_seconds.update(run.record.get("method_seconds", {}))
             return resumed
-        layout, record = Layout.of(self.prepared.design), self._record(shard)
+        layout, record = Layout.of(self.prepared.design), self._record()
         made = new_run(options.out, study.name, layout, record, files)
         return locks.enter_context(made), self.wanted
 
@@ -174,7 +208,9 @@ class _Attempt:
         layout = Layout.of(self.prepared.design)
         folder, columns = run.folder / REPLICATES_FOLDER, _columns(self.prepared, layout)
         writer = PartWriter(folder, layout, columns, lambda: self._save_sources(run))
-        others = [] if run.record["fresh"] else [r for r in self.earlier if r.id != run.id]
+        since = run.record["started"] if run.record.get("fresh") else ""
+        others = [r for r in self.earlier if r.id != run.id and r.record["started"] > since]
+        others = [] if self.options.fresh else others
         left, taken = self.reuse.take(others, left, writer)
         if taken:
             run.update(reused=dict(Counter(run.record.get("reused")) + Counter(taken)))
@@ -201,6 +237,9 @@ class _Attempt:
             error.add_note(advice)
             raise
 
+    def _say_unread(self, error: Exception) -> None:
+        self.say(f"Not used: {error}")
+
     def _save_sources(self, run: StoredRun) -> None:
         self.modules.save(run)
         self.prepared.printed.save(run.folder)
@@ -212,16 +251,17 @@ class _Attempt:
             "method_seconds": dict(self.method_seconds),
         }
 
-    def _record(self, shard: str | None) -> dict[str, Any]:
+    def _record(self) -> dict[str, Any]:
         study, identity = self.study, self.identity
         return {
             "description": study.description,
             "seed": study.seed,
-            "replicates": study.replicates,
+            "replicates": None if study.exact else study.replicates,
             "command": list(self.options.command),
             "overrides": list(study.overrides),
             "fresh": self.options.fresh,
-            "shard": shard,
+            "shard": self.shard,
+            "sweep": self.options.turn,
             "git": self.git.result() if self.git.done() else None,
             "packages": packages(),
             "machine": machine(),

@@ -17,6 +17,7 @@ _BY_CHANCE = re.compile("timed out after|was killed")  # failures that need not 
 _SCENARIOS = 16
 _REPLICATES = 12  # at least, over all the scenarios
 _FAILURES = 3
+_ONE_IN = 50  # of a long run, since an event or a rare branch can agree by chance
 _FEWEST = 3  # however slow they are
 _SECONDS = 1.0
 
@@ -96,7 +97,7 @@ def still_holds(prepared: Prepared, stock: Stock, method: str, among: Ranges, la
 
 
 def _trials(stock: Stock, method: str, among: Ranges) -> Iterator[Ranges]:
-    """One replicate at a time, the scenarios in turn."""
+    """One replicate at a time, the scenarios in turn, and then ever more at once."""
     tallied = (entry for group in stock.groups(method) for entry in group.errors)
     firsts = {text: (s, r, 1) for text, _, s, r in tallied if not _BY_CHANCE.search(text)}
     for first in list(firsts.values())[:_FAILURES]:
@@ -107,6 +108,10 @@ def _trials(stock: Stock, method: str, among: Ranges) -> Iterator[Ranges]:
         for place in np.random.default_rng().permutation(np.flatnonzero(picked.counts > step)):
             one = picked.pick(np.array([place]))
             yield Ranges(one.scenarios, one.starts + step, np.ones(1, np.int64))
+    size = _REPLICATES
+    while 2 * size <= among.rows // _ONE_IN:
+        yield sample(among, size // 2, size)
+        size *= 2
 
 
 def _places(ranges: Ranges) -> Ints:

@@ -1,14 +1,14 @@
 """Going on with an unfinished run, and taking what earlier runs have already computed."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from simstudy.core.errors import RunError
 from simstudy.engine.identity import Identity
 from simstudy.engine.modules import Modules
 from simstudy.engine.prepare import Prepared
-from simstudy.engine.recheck import still_holds
+from simstudy.engine.recheck import Recheck, sample, still_holds
 from simstudy.engine.recording import Recording
 from simstudy.engine.work import results_in
 from simstudy.store.block import Work
@@ -20,27 +20,49 @@ from simstudy.store.record import RecordedRun, holding
 from simstudy.store.stock import Stock
 from simstudy.store.writer import PartWriter
 
+_RANGES, _REPLICATES = 10_000, 200_000  # of a fresh run, to compare an older one with
+
 
 class Reuse:
     """Nothing is taken unless its fingerprint, modules and a recomputed sample all agree."""
 
     def __init__(
-        self, prepared: Prepared, identity: Identity, modules: Modules, say: Callable[[str], None]
+        self,
+        prepared: Prepared,
+        identity: Identity,
+        modules: Modules,
+        earlier: Sequence[RecordedRun],
+        say: Callable[[str], None],
     ) -> None:
         self.recording = Recording.of(prepared)
         self._prepared = prepared
         self._identity = identity
         self._modules = modules
+        self._earlier = earlier
         self._say = say
         self._distrusted: set[str] = set()
 
+    def unfinished(self, shard: str | None) -> list[RecordedRun]:
+        return [run for run in self._earlier if self._is_unfinished(run, shard)]
+
+    def finished(self, turn: object, shard: str | None, wanted: Work) -> StoredRun | None:
+        """The run that this turn of a sweep has already made, if it is whole and still holds."""
+        for found in self._earlier:
+            same = self._is_same(found, shard) and found.record.get("sweep") == turn
+            if same and "finished" in found.record:
+                with suppress(RunError):
+                    stock = Stock(StoredRun(found.folder))
+                    held = {method: stock.held(method) for method in wanted}
+                    if not stock.faults and self._trusts(stock, held):
+                        self._say(f"Keeping {found.id}, which this sweep has already made.")
+                        return stock.run
+        return None
+
     def resume(
-        self, earlier: Sequence[RecordedRun], shard: str | None, wanted: Work, locks: ExitStack
+        self, shard: str | None, wanted: Work, locks: ExitStack
     ) -> tuple[StoredRun, Work] | None:
         """An unfinished run of this very study, now held in `locks`, and what it lacks."""
-        for found in earlier:
-            if not self._is_unfinished(found, shard):
-                continue
+        for found in self.unfinished(shard):
             with ExitStack() as own:
                 try:
                     held = own.enter_context(holding(found.folder))
@@ -76,20 +98,28 @@ class Reuse:
                 self._say(f"Reused {count:,} results of {methods} from {found.id}.")
         return left, taken
 
-    def _is_unfinished(self, run: RecordedRun, shard: str | None) -> bool:
-        record = run.record
-        same = record.get("fingerprints", {}).get("study") == self._identity.study
-        return bool(same and record["status"] == "partial" and record.get("shard") == shard)
+    def _is_same(self, run: RecordedRun, shard: str | None) -> bool:
+        same = run.record.get("fingerprints", {}).get("study") == self._identity.study
+        return bool(same and run.record.get("shard") == shard)
 
-    def _go_on(self, stock: Stock, wanted: Work) -> Work | None:
-        stock.read_through()
-        held = {method: stock.held(method) for method in wanted}
+    def _is_unfinished(self, run: RecordedRun, shard: str | None) -> bool:
+        return self._is_same(run, shard) and run.record["status"] == "partial"
+
+    def _trusts(self, stock: Stock, held: Work) -> bool:
+        """Whether the user's Python still stands behind a run of this very study."""
         sources = self._modules.unchanged(stock.run) if "python" in stock.run.record else {}
         if sources is None or not all(
             self._holds(stock, method, held, True) for method in self._identity.python
         ):
-            return None
+            return False
         self._modules.inherit(stock.run, sources)
+        return True
+
+    def _go_on(self, stock: Stock, wanted: Work) -> Work | None:
+        stock.read_through()
+        held = {method: stock.held(method) for method in wanted}
+        if not self._trusts(stock, held):
+            return None
         self._say_faults(stock)
         with writing(stock.run.folder):
             for path in stock.faults:
@@ -103,7 +133,8 @@ class Reuse:
         methods = [
             method
             for method, own in identity.recipes.items()
-            if left[method].rows
+            if method in left
+            and left[method].rows
             and method not in self._distrusted
             and not set(own).isdisjoint(recipes.get(method, ()))
             and self.recording.can_use(Recording.recorded(found.record), method)
@@ -141,7 +172,7 @@ class Reuse:
                 del stock.origins[method]
 
     def _holds(self, stock: Stock, method: str, offered: Work, same_rules: bool) -> bool:
-        if method in self._distrusted:
+        if method in self._distrusted or self._is_outdated(stock, method):
             return False
         if still_holds(self._prepared, stock, method, offered[method], not same_rules):
             return True
@@ -151,6 +182,26 @@ class Reuse:
                 f"{method} no longer gives the results stored in {stock.run.id}, though its code "
                 "is the same. All that calls your Python is computed again."
             )
+        return False
+
+    def _is_outdated(self, stock: Stock, method: str) -> bool:
+        """Whether a later `--fresh` run got other results from the same Python."""
+        then = stock.run.record
+        for run in self._earlier if method in self._identity.python else ():
+            if not run.record.get("fresh") or run.record["started"] <= then["started"]:
+                continue
+            held = stock.held(method)
+            fresh = self._stock(run, {method: held}, stock.layout)
+            if fresh is None or self._modules.unchanged(fresh.run) is None:
+                continue
+            if not Recording.recorded(run.record).same_rules(Recording.recorded(then)):
+                continue
+            shared = sample(fresh.held(method).within(held), _RANGES, _REPLICATES)
+            recheck = Recheck(stock)
+            recheck.add(fresh.blocks(method, shared))
+            if any(agreement.inexact for agreement in recheck.methods.values()):
+                self._say(f"Not using {stock.run.id}: {method} gave other results in {run.id}.")
+                return True
         return False
 
     def _say_faults(self, stock: Stock) -> None:

@@ -1,8 +1,7 @@
 """The report: one HTML file that needs nothing else."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,10 @@ from simstudy.core.errors import InputError, RunError
 from simstudy.measures.registry import parse_measure
 from simstudy.report.findings import checked, compared
 from simstudy.report.gallery import Gallery
-from simstudy.report.numbers import duration
 from simstudy.report.pivot import Pivot
 from simstudy.report.plots.main import main_figures
 from simstudy.report.results import Results
+from simstudy.report.runs import run_entries
 from simstudy.report.summary import extent, notes_of, replay_command, what_is_shown
 from simstudy.report.templating import render
 from simstudy.store.arrow import level_label
@@ -30,8 +29,7 @@ _PICTURE_BYTES, _STUDY_CHARACTERS, _CELLS = 2_000_000, 200_000, 30_000  # shared
 _FINDING_BYTES = 500_000  # for the pictures of all checks, and again of all comparisons
 _CELLS_A_ROW = 50  # so that a check or a comparison takes a fifth of the summary's room
 _MOST_LEVELS, _MOST_MESSAGES = 24, 40
-_SHOWN_ELSEWHERE = ("layout", "notes", "description", "format_version", "study")
-_BOOKKEEPING = ("fingerprints", "parts", "python", "fresh")
+_SHOWN_ELSEWHERE = ("Study", "About", "Folder", "Factor", "Methods")
 
 
 def write_report(
@@ -97,7 +95,7 @@ def _chapter(results: Results, runs: int) -> dict[str, Any]:
         "measures": [(name, parse_measure(name).description) for name in results.measures],
         "messages": [(t, replay_command(run, t, run.id)) for t in _commonest(tallies)],
         "message_count": len(tallies),
-        "provenance": list(_provenance(run)),
+        "provenance": [entry for entry in run_entries(run) if entry[0] not in _SHOWN_ELSEWHERE],
         "gallery": Gallery.of(main_figures(run), _PICTURE_BYTES // runs),
     }
 
@@ -130,29 +128,3 @@ def _truths(study: Study) -> Iterator[tuple[str, str]]:
             yield owner, truth
         elif truth:
             yield from ((f"{owner}, {target}", text) for target, text in truth.items())
-
-
-def _provenance(run: StoredRun) -> Iterator[tuple[str, str]]:
-    record: dict[str, Any] = run.record | {"tags": run.tags, "own_notes": run.notes}
-    for key in record.keys() & {"command", "overrides"}:
-        record[key] = shlex.join(record[key])
-    for key in record.keys() & {"started", "resumed", "finished"}:
-        record[key] = f"{datetime.fromisoformat(record[key]):%Y-%m-%d %H:%M:%S %Z}"
-    for key, value in record.items():
-        is_shown = key not in _SHOWN_ELSEWHERE + _BOOKKEEPING and value is not None
-        if is_shown and (text := _recorded(value, key.endswith("seconds"))):
-            label = {
-                "own_notes": "notes",
-                "seconds": "time",
-                "method_seconds": "time by method",
-            }.get(key, key)
-            yield label.replace("_", " "), text
-
-
-def _recorded(value: Any, is_time: bool) -> str:
-    if isinstance(value, Mapping):
-        texts = {key: _recorded(part, is_time) for key, part in value.items()}
-        return ", ".join(f"{key}: {text}" for key, text in texts.items() if text)
-    if isinstance(value, list):
-        return "; ".join(_recorded(part, is_time) for part in value)
-    return "" if value is None else duration(value) if is_time else str(value)

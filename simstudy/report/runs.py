@@ -46,7 +46,7 @@ def print_runs(runs: Sequence[RecordedRun], style: str) -> None:
 
 
 def print_run(run: RecordedRun) -> None:
-    entries = [(heading, one_line(text)) for heading, text in _entries(run) if text]
+    entries = [(heading, one_line(text)) for heading, text in run_entries(run)]
     width = max(len(heading) for heading, _ in entries)
     lines = [f"{heading:{width}}  {text}" for heading, text in entries]
     print_remark("\n".join(lines), "table", wrap=False)
@@ -56,6 +56,11 @@ def print_shard(run: RecordedRun, out: Path, style: str) -> None:
     command = shlex.join(["simstudy", "merge", run.name, "--out", str(out)])
     lines = [f"Shard {run.record['shard']} is done. Once all are:", f"  {command}"]
     print_remark("\n".join([*lines, f"Results: {run.folder}"]), style, wrap=False)
+
+
+def run_entries(run: RecordedRun) -> list[tuple[str, str]]:
+    """The record in words, under headings."""
+    return [(heading, text) for heading, text in _entries(run) if text]
 
 
 def _entries(run: RecordedRun) -> Iterator[tuple[str, str]]:
@@ -82,6 +87,7 @@ def _entries(run: RecordedRun) -> Iterator[tuple[str, str]]:
     for other, count in record.get("reused", {}).items():
         yield "Reused", f"{counted(count, 'result')} from {other}"
     yield "Merged from", ", ".join(record.get("merged", ()))
+    yield "Read from", ", ".join(f"{k}: {v}" for k, v in record.get("imported", {}).items())
     yield "Python files", ", ".join(record.get("python", {}).get("modules", ()))
     yield "Data files", ", ".join(path.name for path in sorted(run.folder.glob("datasets/*")))
     yield "Git", _git(record["git"]) if "git" in record else ""

@@ -1,12 +1,12 @@
 """A run's folder: its record, its replicates and its summary."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from simstudy.core.errors import InputError, RunError
 from simstudy.store.block import Work
 from simstudy.store.files import replacing, write_file, write_json, writing
-from simstudy.store.inventory import part_sizes, unlike_record
+from simstudy.store.inventory import part_paths, part_seals, unlike_record
 from simstudy.store.layout import Layout
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.record import FORMAT_VERSION, RECORD_FILE, RecordedRun, holding
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 STUDY_FILE = "study.yaml"
 SUMMARY_FILE = "summary.parquet"
 REPLICATES_FOLDER = "replicates"
+_ADVICE = "Run the study again, which computes only what is lost."
+
+Read = TypeVar("Read")
 
 
 class StoredRun(RecordedRun):
@@ -54,7 +57,7 @@ class StoredRun(RecordedRun):
             raise InputError(f"{self.folder} holds results made elsewhere, and no study to run")
 
     def part_faults(self) -> dict[Path, str]:
-        """The parts that are not as they were when the run finished, going by names and sizes."""
+        """The parts that are not as they were when the run finished."""
         recorded = self.record.get("parts")
         return {} if recorded is None else unlike_record(self.folder / REPLICATES_FOLDER, recorded)
 
@@ -68,13 +71,18 @@ class StoredRun(RecordedRun):
                 self.folder / SUMMARY_FILE, page_checksum_verification=True
             ).read()
         except (OSError, pa.ArrowException) as error:
-            raise RunError(f"{self.folder / SUMMARY_FILE} is damaged or missing") from error
+            raise RunError(
+                f"{self.folder / SUMMARY_FILE} is damaged or missing. {_ADVICE}"
+            ) from error
         return Summary(table, self.record["notes"])
 
     def summarize_anew(self, measures: Sequence[str] | None = None) -> Summary:
-        cautions = check_measures_apply(self.reader, measures, self._kept) if measures else []
-        made = summarize_replicates(self.reader, measures)
-        return Summary(_plain(made.table), made.notes + cautions)
+        def made_from(reader: ReplicateReader) -> Summary:
+            cautions = check_measures_apply(reader, measures, self._kept) if measures else []
+            made = summarize_replicates(reader, measures)
+            return Summary(_plain(made.table), made.notes + cautions)
+
+        return self._steadily(made_from)
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
@@ -86,7 +94,8 @@ class StoredRun(RecordedRun):
         """Every replicate's results, by scenario, method, target and replicate."""
         from simstudy.store.frames import replicate_frame
 
-        return replicate_frame(self.reader, [columns] if isinstance(columns, str) else columns)
+        names = [columns] if isinstance(columns, str) else columns
+        return self._steadily(lambda reader: replicate_frame(reader, names))
 
     def check_holds(self, work: Work) -> None:
         for method, ranges in work.items():
@@ -105,7 +114,7 @@ class StoredRun(RecordedRun):
                 )
             entries["notes"] = summary.notes
         status = "shard" if self.record.get("shard") else "complete"
-        parts = part_sizes(self.folder / REPLICATES_FOLDER)
+        parts = part_seals(self.folder / REPLICATES_FOLDER)
         self.update(status=status, finished=datetime.now(UTC).isoformat(), parts=parts, **entries)
 
     @property
@@ -114,10 +123,22 @@ class StoredRun(RecordedRun):
         kept: list[str] | None = recording.get("kept")
         return kept
 
+    def _steadily(self, read: Callable[[ReplicateReader], Read]) -> Read:
+        """Start again if the process that works on the run joins its small parts meanwhile."""
+        folder = self.folder / REPLICATES_FOLDER
+        while True:
+            paths = self.reader.paths if "reader" in vars(self) else part_paths(folder)
+            try:
+                return read(self.reader)
+            except RunError:
+                now = set(part_paths(folder))
+                if now >= set(paths) or now <= set(paths):
+                    raise
+                vars(self).pop("reader", None)
+
     def _refuse_damaged(self) -> None:
         if faults := self.part_faults():
-            advice = "Run the study again, which computes only what is lost."
-            raise RunError("\n".join([*faults.values(), advice]))
+            raise RunError("\n".join([*faults.values(), _ADVICE]))
 
 
 @contextmanager

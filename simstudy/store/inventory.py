@@ -1,14 +1,18 @@
 """Which parts a run has, and what is wrong with them."""
 
 import re
+import zlib
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
+from simstudy.core.errors import RunError
 from simstudy.store.block import Ranges
 from simstudy.store.layout import Layout
 from simstudy.store.parts import Group
 
 _NUMBERS = re.compile(r"part-(\d+)(?:-(\d+))?\.parquet")
+_BYTES_AT_ONCE = 1 << 20
 
 
 def part_name(first: int, last: int | None = None) -> str:
@@ -32,22 +36,23 @@ def part_paths(folder: Path) -> list[Path]:
     return paths
 
 
-def part_sizes(folder: Path) -> dict[str, int]:
-    return {path.name: path.stat().st_size for path in part_paths(folder)}
+def part_seals(folder: Path) -> dict[str, dict[str, int]]:
+    """Each part's size and checksum. Parquet's own checksums leave out headers and the footer."""
+    return {path.name: _seal(path) for path in part_paths(folder)}
 
 
-def unlike_record(folder: Path, recorded: Mapping[str, int]) -> dict[Path, str]:
+def unlike_record(folder: Path, recorded: Mapping[str, Mapping[str, int]]) -> dict[Path, str]:
     """How the parts differ from those that the run had when it finished."""
-    found, faults = part_sizes(folder), {}
+    found, faults = part_seals(folder), {}
     for name in dict.fromkeys([*recorded, *found]):
         if name not in found:
             faults[folder / name] = "is missing"
         elif name not in recorded:
             faults[folder / name] = "is no part of this run"
+        elif (size := found[name]["bytes"]) != (whole := recorded[name]["bytes"]):
+            faults[folder / name] = f"is damaged: it has {size:,} of {whole:,} bytes"
         elif found[name] != recorded[name]:
-            faults[folder / name] = (
-                f"is damaged: it has {found[name]:,} of {recorded[name]:,} bytes"
-            )
+            faults[folder / name] = "is damaged: its checksum has changed"
     return {path: f"{path} {fault}" for path, fault in faults.items()}
 
 
@@ -73,3 +78,21 @@ def misplaced(groups: Iterable[Group], layout: Layout) -> dict[Path, str]:
             else:
                 seen = Ranges.chained([seen, group.ranges]).union()
     return faults
+
+
+def _seal(path: Path) -> dict[str, int]:
+    try:
+        status = path.stat()
+        version = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+        return {"bytes": status.st_size, "crc32": _checksum(path, version)}
+    except OSError as error:
+        raise RunError(f"cannot read {path}: {error.strerror}") from error
+
+
+@lru_cache(maxsize=4096)
+def _checksum(path: Path, version: object) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while chunk := file.read(_BYTES_AT_ONCE):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from simstudy.core.errors import InputError, SimstudyError, unknown
+from simstudy.core.errors import InputError, RunError, SimstudyError, unknown
 from simstudy.core.paths import given_path
-from simstudy.store.record import RECORD_FILE, RecordedRun
+from simstudy.store.record import LABELS_FILE, RECORD_FILE, RecordedRun, labels_in
 
 _MOST_NAMED = 10
 
@@ -35,7 +35,7 @@ def list_runs(
     on_fault: Callable[[SimstudyError], object] = lambda error: None,
 ) -> list[RecordedRun]:
     """The runs that pass every filter, latest first. `since` is an ISO time in UTC."""
-    runs = runs_in(out, 2, on_fault)
+    runs = _with_labels(runs_in(out, 2, on_fault), on_fault)
     if study is not None and runs and study not in (names := sorted({run.name for run in runs})):
         raise InputError(f"in {out}: {unknown('study', study, names)}")
     return [
@@ -69,6 +69,8 @@ def find_runs(name: str | Path, out: Path) -> list[Path]:
         return [run.folder for run in (reversed(runs) if kind == "tag" else runs[:1])]
     if (steps := int(stepped[2])) >= len(runs):
         raise InputError(f"there is no {name}: the earliest is {stepped[1]}~{len(runs) - 1}")
+    if kind != "tag":
+        _refuse_unreadable_later(runs[steps])
     return [runs[steps].folder]
 
 
@@ -84,10 +86,11 @@ def _lookup(name: str, out: Path) -> tuple[str, list[RecordedRun]]:
     """What kind of name it is, and the runs that `~` steps back through."""
     faults: list[SimstudyError] = []
     everything = runs_in(out, 2, faults.append)
+    labelled = _with_labels(everything, faults.append)
     by_id = [run for run in everything if name in _ids(run)]
     kinds = {
         "study": [run for run in everything if name in (run.name, run.folder.parent.name)],
-        "tag": [run for run in everything if name in run.tags],
+        "tag": [run for run in labelled if name in run.tags],
         "id": by_id,
     }
     if name and not any(kinds.values()):
@@ -96,7 +99,7 @@ def _lookup(name: str, out: Path) -> tuple[str, list[RecordedRun]]:
             kinds["study"] = runs_in(Path(name), 1, faults.append)
     found = {kind: runs for kind, runs in kinds.items() if runs}
     if not found:
-        names = {word: None for run in everything for word in (run.name, *run.tags)}
+        names = {word: None for run in labelled for word in (run.name, *run.tags)}
         mistake = unknown("run", name, names) if everything else "there are no runs. See --out"
         if name.endswith((".yaml", ".yml")) and Path(name).stem in names:
             mistake = f"a run is named by its study, not its file. Write {Path(name).stem}"
@@ -107,6 +110,8 @@ def _lookup(name: str, out: Path) -> tuple[str, list[RecordedRun]]:
     kind, runs = found.popitem()
     if kind == "study":
         _refuse_unreadable_later(runs[0])
+    if kind == "tag":
+        _refuse_unreadable_tagged(name, out)
     if kind == "id":
         runs = [run for run in everything[everything.index(runs[0]) :] if run.name == runs[0].name]
     return kind, runs
@@ -114,9 +119,31 @@ def _lookup(name: str, out: Path) -> tuple[str, list[RecordedRun]]:
 
 def _refuse_unreadable_later(latest: RecordedRun) -> None:
     """An earlier run must not stand in silently for a damaged one."""
-    for path in latest.folder.parent.glob(f"*/{RECORD_FILE}"):
-        if path.parent.name > latest.folder.name:
+    for folder in latest.folder.parent.iterdir():
+        held = (os.path.isfile(folder / name) for name in (RECORD_FILE, "summary.parquet"))  # noqa: PTH113
+        if folder.name > latest.folder.name and any(held):
+            RecordedRun(folder)
+
+
+def _refuse_unreadable_tagged(tag: str, out: Path) -> None:
+    """A tag must not stand silently for fewer runs than have it."""
+    for path in out.glob(f"*/*/{LABELS_FILE}"):
+        if tag in labels_in(path.parent)["tags"]:
             RecordedRun(path.parent)
+
+
+def _with_labels(
+    runs: Sequence[RecordedRun], on_fault: Callable[[SimstudyError], object]
+) -> list[RecordedRun]:
+    """The runs whose tags and notes can be read."""
+    sound = []
+    for run in runs:
+        try:
+            _ = run.tags
+            sound.append(run)
+        except RunError as error:
+            on_fault(error)
+    return sound
 
 
 def _ids(run: RecordedRun) -> tuple[str, ...]:

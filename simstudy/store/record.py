@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,22 @@ RECORD_FILE = "run.json"
 LABELS_FILE = "labels.json"  # apart from the record, which a running run keeps rewriting
 _LOCK_FILE = ".lock"
 _SECONDS_FOR_LOCK = 0.02  # a process that only looks holds it for an instant
-_REQUIRED = ("id", "study", "status", "started", "layout")
+_ALWAYS = {"id": str, "study": str, "status": str, "started": str, "description": str} | {
+    "overrides": list,
+    "layout": {"factors": list, "methods": list, "replicates": int},
+}
+_RECORDING = {"kept": list | None, "needed": list, "needs_truth": bool, "fields": dict}
+#: What a record that has one entry must have too.
+_TOGETHER: dict[str, dict[str, Any]] = {
+    "format_version": _ALWAYS,
+    "finished": {"parts": dict},
+    "python": {"python": {"files": list, "modules": dict, "packages": dict}},
+    "fingerprints": {
+        "fingerprints": {"study": str, "methods": dict, "recording": _RECORDING},
+        "packages": dict,
+        "machine": dict,
+    },
+}
 
 
 class RecordedRun:
@@ -35,7 +50,8 @@ class RecordedRun:
             raise RunError(f"{path} is damaged or missing: {error}") from error
         if version != FORMAT_VERSION:
             raise InputError(f"{folder} has format version {version}. Upgrade simstudy to read it")
-        if lacking := [key for key in _REQUIRED if key not in self.record]:
+        shapes = (shape for key, shape in _TOGETHER.items() if key in self.record)
+        if lacking := [key for shape in shapes for key in _lacking(self.record, shape)]:
             raise RunError(f"{path} is damaged: it lacks {', '.join(lacking)}")
 
     @property
@@ -112,18 +128,22 @@ class RecordedRun:
 
     @cached_property
     def _labels(self) -> dict[str, list[str]]:
-        path = self.folder / LABELS_FILE
-        try:
-            labels = json.loads(path.read_bytes())
-            return {key: list(map(str, labels[key])) for key in ("tags", "notes")}
-        except FileNotFoundError:
-            return {"tags": [], "notes": []}
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise RunError(f"{path} is damaged. Mend or remove it: {error}") from error
+        return labels_in(self.folder)
 
     def _label(self, **labels: list[str]) -> None:
         write_json(self.folder / LABELS_FILE, self._labels | labels)
         self._labels.update(labels)
+
+
+def labels_in(folder: Path) -> dict[str, list[str]]:
+    path = folder / LABELS_FILE
+    try:
+        labels = json.loads(path.read_bytes())
+        return {key: list(map(str, labels[key])) for key in ("tags", "notes")}
+    except FileNotFoundError:
+        return {"tags": [], "notes": []}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise RunError(f"{path} is damaged. Mend or remove it: {error}") from error
 
 
 def check_tags(tags: Iterable[str], study: str, out: Path) -> None:
@@ -150,3 +170,11 @@ def _is_held(folder: Path) -> bool:
     with suppress(RunError), holding(folder) as free:  # nobody runs in a read-only folder
         return not free
     return False
+
+
+def _lacking(entries: Mapping[str, Any], shape: Mapping[str, Any]) -> Iterator[str]:
+    for key, kind in shape.items():
+        if not isinstance(entries.get(key, ...), dict if isinstance(kind, dict) else kind):
+            yield key
+        elif isinstance(kind, dict):
+            yield from (f"{key}.{inner}" for inner in _lacking(entries[key], kind))

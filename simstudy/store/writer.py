@@ -1,6 +1,5 @@
 """Collecting finished blocks into parts."""
 
-import os
 import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -78,14 +77,11 @@ class PartWriter:
             self._join_small()
 
     def adopt(self, part: Path) -> None:
-        """Take another run's part whole. No part is ever edited in place, so a link will do."""
+        """Take another run's part whole. A link would let damage to one run reach the other."""
         self.flush()
         self._before_part()
         with replacing(self.folder / part_name(self._unsaved.number)) as temporary:
-            try:
-                os.link(part, temporary)
-            except OSError:  # another disk, or one without links
-                shutil.copyfile(part, temporary)
+            shutil.copyfile(part, temporary)
         self._small, self._unsaved = [], _Unsaved(self._unsaved.number + 1)
 
     def _join_small(self) -> None:

@@ -69,7 +69,7 @@ def test_every_way_to_name_a_run(run, study, tmp_path, monkeypatch):
         first.id[:4]: "ambiguous",
         "demo~3": "the earliest is demo~2",
         "bse": "Did you mean 'base'",
-        "": "unknown run",
+        "": "expected a name",
         "x" * 5000: "unknown run",
     }.items():
         with pytest.raises(simstudy.InputError, match=message):
@@ -147,3 +147,28 @@ def test_other_measures_apply_to_stored_replicates(run, run_study, study, cli):
     refused = cli("summary", "demo", "--measure", "rejection")
     assert refused.exit_code == 2
     assert "keep=[p_value]" in refused.stderr
+
+
+@pytest.mark.parametrize("damage", ["remove", "recording", "description"])
+def test_no_name_passes_over_a_damaged_record(run, study, cli, damage):
+    first, second, third = (run(study, f"seed={seed}", tag="all") for seed in range(3))
+    path = second.folder / "run.json"
+    path.write_text(path.read_text().replace(f'"{damage}"', '"other"'))
+    if damage == "remove":
+        path.unlink()
+    for name in ("all", "demo~1"):
+        assert f"{second.id}/run.json is damaged" in cli("summary", name).stderr
+    assert [cli("summary", good.id).exit_code for good in (first, third)] == [0, 0]
+    assert run(study, "seed=1").complete
+
+
+def test_damaged_labels_spare_the_other_runs(run, study, cli):
+    (run(study, tag="old").folder / "labels.json").write_text("{")
+    run(study)
+    assert cli("summary", "demo").exit_code == cli("runs").exit_code == 0
+    assert "labels.json is damaged" in cli("summary", "old").stderr
+
+
+def test_an_exact_run_records_no_replicates(run):
+    study = {"exact": True, "data": {"x": "draw(bernoulli(0.5))"}, "methods": {"x": "x"}}
+    assert run(study).record["replicates"] is None

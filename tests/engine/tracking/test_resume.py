@@ -8,6 +8,7 @@ import pytest
 import simstudy
 from benchmarks.faults import survive_kills
 from simstudy.store import writer
+from simstudy.store.folder import StoredRun
 from simstudy.store.record import holding
 
 
@@ -126,3 +127,38 @@ def test_a_late_column_reaches_the_parts_of_before(run, study, interrupted, writ
 
 def test_real_signals_at_random_moments(tmp_path):
     assert survive_kills(tmp_path, kills=3, seed=0).kills == 3
+
+
+def test_a_sweep_goes_on_without_repeating_a_run(study, tmp_path, monkeypatch):
+    def sweep():
+        return [r.id for r in simstudy.sweep(study, "seed=1,2,3", out=tmp_path, tag="all")]
+
+    def stop_at_the_third(run, *arguments, **entries):
+        if run.record["seed"] == 3:
+            raise KeyboardInterrupt
+        finish(run, *arguments, **entries)
+
+    finish = StoredRun.finish
+    with monkeypatch.context() as patch:
+        patch.setattr(StoredRun, "finish", stop_at_the_third)
+        with pytest.raises(KeyboardInterrupt):
+            sweep()
+    made = sweep()
+    assert sorted(simstudy.runs(tag="all", out=tmp_path).id) == made
+    assert set(sweep()).isdisjoint(made)
+
+
+def test_fresh_names_the_run_that_it_passes_over(run, study, interrupted, capsys):
+    partial = interrupted(study, fresh=True)
+    again = run(study, fresh=True)
+    assert f"Without --fresh, {partial.id} would go on" in capsys.readouterr().err
+    assert list(run(study).record["reused"]) == [again.id]
+
+
+def test_a_run_is_read_while_its_parts_are_joined(study, interrupted):
+    partial = interrupted(study)
+    assert partial.reader.paths == parts(partial)
+    joiner = writer.PartWriter(partial.folder / "replicates", partial.layout, ())
+    joiner._small = parts(partial)
+    joiner._join_small()
+    pd.testing.assert_frame_equal(partial.summary, simstudy.load(partial).summary)

@@ -208,3 +208,27 @@ def test_modules_loaded_in_other_ways(run, long_study, write, tmp_path, place, s
     assert reused(run(long_study, jobs=1)) == 0
     module.unlink()
     assert simstudy.verify(shutil.move(first.folder, tmp_path / "far/away"), jobs=1).passed
+
+
+def test_damage_to_a_run_spares_those_that_reused_it(run, study, assert_as_fresh):
+    first, second = run(study), run(study)
+    first.reader.paths[0].write_bytes(b"")
+    assert_as_fresh(second)
+
+
+def test_a_changed_footer_is_not_believed(run, study, assert_as_fresh):
+    (part,) = run(study).reader.paths
+    part.write_bytes(part.read_bytes().replace(b'"p_value"', b'"p_valuf"'))
+    assert_as_fresh(run(study))
+
+
+def test_what_a_fresh_run_disproved_is_not_used(run, long_study, write, monkeypatch):
+    monkeypatch.setattr("simstudy.engine.reuse.still_holds", lambda *_: True)  # a sample may miss
+    source = "import os\n" + RARE.format("float(os.environ.get('UNSEEN', 0))")
+    long_study["python"] = str(write("own.py", source))
+    run(long_study, jobs=1)
+    monkeypatch.setenv("UNSEEN", "1")
+    fresh = run(long_study, "replicates=1500", jobs=1, fresh=True)
+    assert run(long_study, jobs=1).record["reused"] == {fresh.id: 1500}
+    run(long_study, "replicates=100", jobs=1, fresh=True)
+    assert reused(run(long_study, jobs=1)) == 2000

@@ -50,3 +50,13 @@ def test_a_bad_shard(cli, shard):
     result = cli("run", "estimators", "--shard", shard)
     assert result.exit_code == 2
     assert "I/N" in result.stderr
+
+
+def test_a_merge_that_was_cut_short_is_finished_by_a_run(run, study, monkeypatch, assert_as_fresh):
+    shards = [run(study, shard=f"{number}/2") for number in (1, 2)]
+    with monkeypatch.context() as patch:
+        patch.setattr("simstudy.store.folder.StoredRun.finish", lambda *_, **__: None)
+        merged = simstudy.merge(shards, out=shards[0].folder.parents[1])
+    resumed = run(study)
+    assert resumed.id == merged.id
+    assert_as_fresh(resumed)

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 import simstudy
+from simstudy.store.inventory import part_seals
 from simstudy.store.parts import number_columns, read_groups, write_part
 
 
@@ -25,7 +26,7 @@ def test_one_altered_number_is_found(run, study, factor, passed):
     middle.columns["estimate"] = middle.columns["estimate"].copy()
     middle.columns["estimate"][7] *= factor
     write_part(path, blocks, made.layout, number_columns(path))
-    made.update(parts={path.name: path.stat().st_size})
+    made.update(parts=part_seals(path.parent))
     found = simstudy.verify(made, all=True)
     assert (found.passed, found.methods["middle"].inexact) == (passed, 1)
     assert found.methods["middle"].example == (None if passed else (0, 7))
@@ -42,8 +43,7 @@ def test_a_bad_part_is_named(run, study, cli, damage):
     else:
         content[len(content) // 4] ^= damage == "flip"
         part.write_bytes(content[:-9] if damage == "cut" else content)
-    commands = [["verify"], ["summary"], ["summary", "--measure", "mae"]]
-    for command in commands[:1] if damage == "flip" else commands:
+    for command in [["verify"], ["summary"], ["summary", "--measure", "mae"]]:
         result = cli(*command, "demo")
         assert result.exit_code == 1
         assert part.name in result.output
