@@ -100,7 +100,7 @@ class Layout:
         arrays = [*self.scenarios.codes.T, *self.applies.values()]
         names = [*self.factor_names, *(f"applies.{method}" for method in self.applies)]
         table = pa.Table.from_arrays([from_numpy(a.astype(np.int64)) for a in arrays], names)
-        pq.write_table(table, folder / SCENARIOS_FILE)
+        pq.write_table(table, folder / SCENARIOS_FILE, write_page_checksum=True)
         factors = [vars(factor) for factor in self.scenarios.factors]
         settings = {k: v for k, v in vars(self).items() if k not in ("scenarios", "applies")}
         return {"factors": factors, "methods": self.methods, **settings}
@@ -111,7 +111,7 @@ class Layout:
             Factor(factor["name"], tuple(map(_level, factor["levels"])), factor["expressions"])
             for factor in saved["factors"]
         )
-        table = pq.ParquetFile(folder / SCENARIOS_FILE).read()
+        table = pq.ParquetFile(folder / SCENARIOS_FILE, page_checksum_verification=True).read()
         columns = np.column_stack([to_numpy(column) for column in table.columns])
         applies = dict(zip(saved["methods"], columns[:, len(factors) :].T == 1, strict=True))
         return cls(

@@ -5,6 +5,7 @@ each group, so that a reader finds a cell without reading the factors' columns.
 """
 
 import json
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +24,7 @@ from simstudy.store.block import Block, Ranges
 from simstudy.store.files import replacing
 from simstudy.store.layout import Layout
 
-_FOOTER_KEY = b"simstudy"
+_FOOTER_KEY, _CHECKSUM_KEY = b"simstudy", b"simstudy.crc32"
 _MOST_MESSAGES = 50  # tallied in a row group; the columns hold them all
 
 
@@ -101,12 +102,16 @@ def write_part(path: Path, blocks: Sequence[Block], layout: Layout, columns: Seq
         for block in blocks:
             table = first if block is blocks[0] else _table(block, layout, columns)
             writer.write_table(table, row_group_size=len(table))
-        writer.add_key_value_metadata({_FOOTER_KEY: json.dumps(list(map(_describe, blocks)))})
+        footer = json.dumps(list(map(_describe, blocks))).encode()
+        writer.add_key_value_metadata({_FOOTER_KEY: footer, _CHECKSUM_KEY: str(zlib.crc32(footer))})
 
 
 def read_groups(path: Path) -> list[Group]:
     with _reading(path) as file:
-        described = json.loads(file.metadata.metadata[_FOOTER_KEY])
+        entries = file.metadata.metadata
+        if zlib.crc32(entries[_FOOTER_KEY]) != int(entries[_CHECKSUM_KEY]):
+            raise ValueError("its footer has changed")
+        described = json.loads(entries[_FOOTER_KEY])
         sizes = [file.metadata.row_group(place).num_rows for place in range(file.num_row_groups)]
         if sizes != [sum(group["ranges"][2]) for group in described]:
             raise ValueError("its rows are not those that it lists")

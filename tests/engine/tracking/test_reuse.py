@@ -216,10 +216,11 @@ def test_damage_to_a_run_spares_those_that_reused_it(run, study, assert_as_fresh
     assert_as_fresh(second)
 
 
-def test_a_changed_footer_is_not_believed(run, study, assert_as_fresh):
-    (part,) = run(study).reader.paths
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_changed_footer_is_not_believed(run, study, interrupted, assert_as_fresh, finished):
+    part, *_ = (run if finished else interrupted)(study).reader.paths
     part.write_bytes(part.read_bytes().replace(b'"p_value"', b'"p_valuf"'))
-    assert_as_fresh(run(study))
+    assert_as_fresh(run(study, "replicates=31"))
 
 
 def test_what_a_fresh_run_disproved_is_not_used(run, long_study, write, monkeypatch):
