@@ -9,11 +9,12 @@ from simstudy.core.errors import InputError
 Overrides: TypeAlias = Sequence[str] | str | Mapping[str, Any] | None
 
 
-def texts(name: str, given: object) -> list[str]:
+def texts(name: str, given: Any) -> list[str]:
     """One string or several, or `None`, as a list."""
     if given is None:
         return []
-    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    listed = list(given) if several else [given]
     for item in listed:
         if not isinstance(item, str):
             raise InputError(f"{name}: expected text or a list of texts, not {item!r:.80}")

@@ -90,7 +90,10 @@ def choose(accepted: Sequence[Accepted], value: Value, name: str) -> tuple[Accep
     if choices and (word := single_text(value)) is not None:
         raise InputError(f"{name} cannot be {word!r}. {suggest(word, choices)}")
     wanted = " or ".join(dict.fromkeys(kind.wording for kind in accepted))
-    raise InputError(f"{name} must be {wanted}, not {noun_of(value)}")
+    mistake = f"{name} must be {wanted}, not {noun_of(value)}"
+    if (word := single_text(value)) and word.endswith(")"):
+        mistake += f". A level that is an expression needs a label, as in `label: {word}`"
+    raise InputError(mistake)
 
 
 def single_text(value: Value) -> str | None:

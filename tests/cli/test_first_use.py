@@ -83,6 +83,7 @@ def test_the_starter_shows_all_its_measures(cli):
         (["run", "~no-such-user/a.yaml"], "there is no study file"),
         (["functions", "t.test"], "Did you mean 't_test'?"),
         (["run", "small", "grid.n=[5 10]"], "commas between the levels: [5, 10]"),
+        (["run", "small", "+grid.d=[t(3)]", "data.x=draw(d, n)"], "`label: t(3)`"),
         (["new", ""], "a name serves as a folder"),
     ],
 )

@@ -71,6 +71,11 @@ EXPECTED = {
         "mean(y[not isnan(y)])": 2 * stats.norm.expect(lambda x: x * special.expit(-2 * x)),
         "mean((y - x)[not isnan(y)])": 0,
     },
+    "Random-effects meta-analysis": {
+        "pooled": 0.3,
+        "(Q - 9) / (sum(1 / v) - sum(v**-2) / sum(1 / v))": 0.1,
+    },
+    "False discoveries": {"false_share": 0.05 * 45 / 50},
     "A true value from a large population": {
         "mean(y[treated]) - mean(y[not treated]) - risk_difference": 0
     },
