@@ -138,6 +138,7 @@ def test_with_csv_the_rest_goes_to_standard_error(cli):
 
 def test_a_partial_run_shows_its_counts(run_study):
     run = run_study(STUDY)
+    del run.record["finished"]
     run.update(status="partial", parts=None, layout=run.record["layout"] | {"replicates": 1000})
     partial = simstudy.load(run.folder)
     title, rows = next(iter(tables(partial).items()))
