@@ -15,6 +15,7 @@ from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language.compiler import Compiler, Vocabulary, literal
 from simstudy.language.program import Program
 from simstudy.language.scope import InnerScope, Line, Node, Outcome, Scope, Setting
+from simstudy.study.selection import compared_with_text
 from simstudy.tables.load import columns_of, load_frame
 from simstudy.usercode.library import UserCode
 
@@ -98,6 +99,9 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
         vocabulary = Vocabulary(names, functions=code.functions, texts=texts)
 
         def compiled(key: str, address: str, text: str) -> Node:
+            for name, word in compared_with_text(text):
+                if name in columns and word not in (levels := columns[name].levels or [word]):
+                    problems.add(key, unknown(f"value of {name}", word, levels))
             return Compiler(vocabulary, problems, key, address).compile_text(text)
 
         for name in request.lets.keys() & columns.keys():

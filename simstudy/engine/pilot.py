@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from simstudy.core.errors import Problems, unknown
 from simstudy.engine.pace import VALUES_IN_BATCH
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Worker
+from simstudy.measures.registry import Measure
 from simstudy.study.outputs import Output
 from simstudy.study.validate import Survey
 
@@ -40,6 +41,7 @@ def pilot(
             problems.add(f"methods.{method}", trial.describe_failures(traceback_of))
     if not problems:
         _check_truth_keys(worker, survey, problems)
+        _check_measures(design.measures, survey, problems)
 
 
 def _spread(scenarios: Ints) -> list[int]:
@@ -142,3 +144,13 @@ def _check_truth_keys(worker: Worker, survey: Survey, problems: Problems) -> Non
         if targets.keys() - truth.keys():
             for key in truth.keys() - targets.keys():
                 problems.add(truth[key].key, unknown("target", key, targets))
+
+
+def _check_measures(measures: Sequence[Measure], survey: Survey, problems: Problems) -> None:
+    """A measure may fit no method, as after an override, but one of them must."""
+    outputs = [fields for targets in survey.outputs.values() for fields in targets.values()]
+    if not any(fields.issuperset(measure.fields) for measure in measures for fields in outputs):
+        given = ", ".join(sorted(set().union(*outputs)))
+        for measure in measures:
+            needs = " and ".join(measure.fields)
+            problems.add("measures", f"{measure.name} needs {needs}, but the methods give {given}")

@@ -79,7 +79,8 @@ def test_the_command_line(cli, write):
     failed = cli("analyze", "data.csv", "t_test(x)", "--where", "g == 'b'")
     assert failed.exit_code == 1
     assert "essentially constant" in failed.stdout
-    mistaken = cli("analyze", "data.csv", "mean(X)", "meen(x)")
+    mistaken = cli("analyze", "data.csv", "mean(X)", "meen(x)", "--where", "g != 'A'")
     assert mistaken.exit_code == 2
     assert "Did you mean 'x'?" in mistaken.stderr
+    assert "Did you mean 'a'?" in mistaken.stderr
     assert "Did you mean 'mean'?" in mistaken.stderr

@@ -44,6 +44,7 @@ def test_every_mistake_is_reported_at_once(refusal):
     [
         ({"methods": {"m": "x"}}, "a method must give a number"),
         ({"measures": ["bias"]}, "truth: it is needed for bias"),
+        ({"measures": ["rejection"]}, "rejection needs p_value, but the methods give estimate"),
         ({"truth": "x"}, "the truth must be a number"),
         ({"truth": "draw(normal())"}, "the truth cannot draw"),
         ({"parameters": {"p": "mean(x)"}}, "Move this line to data"),
