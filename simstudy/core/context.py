@@ -43,6 +43,8 @@ class Faults:
             return
         if self.warnings is None:
             self.warnings = np.full(self.rows, None)
+            np.copyto(self.warnings, np.asarray(message, object), where=where)
+            return
         messages = np.broadcast_to(np.asarray(message, object), self.rows)
         earlier = self.warnings.astype(bool)
         for row in np.flatnonzero(where & earlier):  # several warnings take a line each

@@ -14,10 +14,9 @@ from simstudy.core.kernel import kernel
 def compress(values: Batch, keep: Bools, sizes: Ints) -> Batch:
     """Keep the flagged among the first `sizes` elements (or matrix rows) of each row."""
     rows = max(values.rows, len(keep))
-    data = values.data.reshape(values.rows, values.shape[0], -1 if values.data.size else 1)
-    kept = np.empty((rows, *data.shape[1:]))
-    lengths = _compress(data, np.ascontiguousarray(keep), sizes, kept)
-    return values.like(kept.reshape(rows, *values.shape), lengths)
+    kept, flags = np.empty((rows, *values.shape)), np.ascontiguousarray(keep)
+    fill = _compress_values if values.ndim == 1 else _compress_rows
+    return values.like(kept, fill(values.data, flags, sizes, kept))
 
 
 def complete(vectors: Sequence[Batch], context: Context) -> list[Batch]:
@@ -39,8 +38,14 @@ def complete(vectors: Sequence[Batch], context: Context) -> list[Batch]:
 def has_missing(values: Batch) -> bool:
     """Whether any row holds a missing value."""
     per_element = int(np.prod(values.shape[1:]))
+    if values.lengths is None:
+        return holds_nan(values.data)
     flat = values.data.reshape(values.rows, values.shape[0] * per_element)
     return _has_missing(flat, values.sizes * per_element)
+
+
+def holds_nan(values: Floats) -> bool:
+    return bool(np.isnan(values.min(initial=0)))
 
 
 @kernel
@@ -50,21 +55,36 @@ def _has_missing(data: Floats, sizes: Ints) -> bool:
         values = data[row]
         for place in range(sizes[row]):
             missing |= values[place] != values[place]
+        if missing:
+            break
     return missing
 
 
 @kernel
-def _compress(data: Floats, keep: Bools, sizes: Ints, kept: Floats) -> Ints:
+def _compress_values(data: Floats, keep: Bools, sizes: Ints, kept: Floats) -> Ints:
     lengths = np.empty(len(kept), np.int64)
     for row in range(len(kept)):
-        source, flags = min(row, len(data) - 1), min(row, len(keep) - 1)
-        count = 0
-        for column in range(data.shape[2]):
-            count = 0
-            for place in range(sizes[min(row, len(sizes) - 1)]):
-                kept[row, count, column] = data[source, place, column]  # no branch to mispredict
-                count += keep[flags, place]
-        for place in range(count, kept.shape[1]):  # stray bits could be slow denormals
+        source, flags = np.uint64(min(row, len(data) - 1)), np.uint64(min(row, len(keep) - 1))
+        count = np.uint64(0)
+        for place in range(sizes[min(row, len(sizes) - 1)]):
+            kept[row, count] = data[source, place]  # no branch to mispredict
+            count += np.uint64(keep[flags, place])
+        for padding in range(count, np.uint64(kept.shape[1])):  # stray bits could be slow denormals
+            kept[row, padding] = 1.0
+        lengths[row] = count
+    return lengths
+
+
+@kernel
+def _compress_rows(data: Floats, keep: Bools, sizes: Ints, kept: Floats) -> Ints:
+    lengths = np.empty(len(kept), np.int64)
+    for row in range(len(kept)):
+        source, flags, count = min(row, len(data) - 1), min(row, len(keep) - 1), 0
+        for place in range(sizes[min(row, len(sizes) - 1)]):
+            for column in range(data.shape[2]):
+                kept[row, count, column] = data[source, place, column]
+            count += keep[flags, place]
+        for place in range(count, kept.shape[1]):
             for column in range(data.shape[2]):
                 kept[row, place, column] = 1.0
         lengths[row] = count

@@ -13,6 +13,7 @@ from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError, MixedValues, unknown
 from simstudy.core.limits import MAX_OUTCOMES
 from simstudy.core.parameters import is_whole
+from simstudy.core.subset import holds_nan
 from simstudy.core.values import Composite, Piece, Value, noun_of
 from simstudy.distributions import samplers
 from simstudy.distributions.interval import Curve, Interval, Moments
@@ -201,7 +202,10 @@ class Distribution(Composite):
         size = Size.common([x, *self.parameters], context)
         points = np.broadcast_to(lined_up(x, size.shape), (x.rows, *size.shape))
         with np.errstate(all="ignore"):
-            return size.batch(np.where(np.isnan(points), np.nan, function(points)))
+            values = function(points)
+        if holds_nan(x.data) or values.shape[1:] != size.shape or len(values) < x.rows:
+            values = np.where(np.isnan(points), np.nan, values)
+        return size.batch(values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,8 @@ class Symmetric(Sampled):
 
     def height(self, x: Floats) -> Floats:
         location, scale = self.at(x)
-        return self.unit_height((x - location) / scale) / scale
+        heights = self.unit_height(_standardized(x, location, scale))
+        return heights if _is_one(scale) else heights / scale
 
     def inverse(self, p: Floats) -> Floats:
         location, scale = self.at(p)
@@ -434,11 +435,26 @@ def check_order(low: Batch, high: Batch, context: Context) -> None:
 
 
 def _z_score(x: Floats, location: Floats, scale: Floats) -> Floats:
-    return np.where((scale == 0) & (x == location), np.inf, (x - location) / scale)
+    z = _standardized(x, location, scale)
+    return z if scale.all() else np.where((scale == 0) & (x == location), np.inf, z)
+
+
+def _standardized(x: Floats, location: Floats, scale: Floats) -> Floats:
+    """Steps that change nothing are skipped, since each is a pass through all values."""
+    centred = x if location.size == 1 and not location.any() else x - location
+    return centred if _is_one(scale) else centred / scale
+
+
+def _is_one(scale: Floats) -> bool:
+    return scale.size == 1 and scale.item() == 1
 
 
 def _bell(z: Floats) -> Floats:
-    return np.asarray(np.exp(-0.5 * z * z) * (2 * np.pi) ** -0.5)
+    heights = np.asarray(-0.5 * z)
+    heights *= z
+    np.exp(heights, out=heights)
+    heights *= (2 * np.pi) ** -0.5
+    return heights
 
 
 def _positive_only(x: Floats, density: Floats) -> Floats:

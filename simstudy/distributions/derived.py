@@ -9,6 +9,7 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
 from simstudy.core.parameters import Numeric
 from simstudy.core.registry import register
+from simstudy.distributions import samplers
 from simstudy.distributions.base import ONE, ZERO, Distribution
 from simstudy.distributions.continuous import check_order
 from simstudy.distributions.family import NotNegative
@@ -16,6 +17,7 @@ from simstudy.distributions.finite import Finite
 from simstudy.distributions.interval import Interval, Moments
 from simstudy.distributions.mixture import Mixture
 from simstudy.distributions.size import Size, lined_up
+from simstudy.streams.address import Streams
 
 _LEAST_MASS = 1e-290  # below this, the probabilities within the interval underflow
 _LOWEST, _HIGHEST = Batch.shared(-np.inf), Batch.shared(np.inf)
@@ -46,6 +48,10 @@ class Truncated(Distribution):
         mass = size.batch(self._interval(np.zeros((1, *size.shape))).mass)
         empty = mass.any_in_row(mass.data < _LEAST_MASS)
         context.reject(empty, "the distribution has no probability between min and max")
+
+    def sample(self, size: Size, streams: Streams, context: Context) -> Batch:
+        uniforms = size.filled(samplers.open_uniform, streams)
+        return size.batch(self._interval(uniforms).inverse_inside(uniforms), self.kind)
 
     def listed(self, low: float, high: float) -> tuple[Batch, Floats]:
         interval = self._interval(np.zeros(1))

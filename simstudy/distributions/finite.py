@@ -26,6 +26,8 @@ from simstudy.streams.address import Streams
 from simstudy.streams.bits import state_of
 from simstudy.streams.variates import next_below
 
+_FEW = 8  # values that are gone through sooner than bisected
+
 
 @dataclass(frozen=True, eq=False)
 class Finite(Distribution):
@@ -65,7 +67,12 @@ class Finite(Distribution):
         else:
             totals = np.where(_used(self.probs), self.probs.data, 0).cumsum(axis=1)
             uniforms = size.filled(samplers.open_uniform, streams)
-            places = _ranks(totals / totals[:, -1:], self.probs.sizes, uniforms)
+            levels, values = totals / totals[:, -1:], self.values
+            shared = values.data.shape == levels.shape and levels.shape == (1, self.probs.sizes[0])
+            if shared and levels.size <= _FEW and levels[0, -1] == 1:
+                _replace_by_steps(uniforms.reshape(-1), levels[0], values.data[0])
+                return size.batch(uniforms, values.kind, values.levels)
+            places = _ranks(levels, self.probs.sizes, uniforms)
         return _picked(self.values, places, size)
 
     def listed(self, low: float, high: float) -> tuple[Batch, Floats]:
@@ -255,7 +262,7 @@ def _bisect(ascending: Floats, sizes: Ints, x: Floats) -> Floats:
         size = sizes[min(row, len(sizes) - 1)]
         for place in range(x.shape[1]):
             point, start, left = x[points, place], 0, size
-            while left > 8:
+            while left > _FEW:
                 half = left >> 1
                 start += half * (ascending[table, np.uint64(start + half - 1)] <= point)
                 left -= half
@@ -264,6 +271,18 @@ def _bisect(ascending: Floats, sizes: Ints, x: Floats) -> Floats:
                 rank += ascending[table, np.uint64(start + step)] <= point
             ranks[row, place] = rank if point == point else np.nan
     return ranks
+
+
+@kernel
+def _replace_by_steps(points: Floats, levels: Floats, values: Floats) -> None:
+    """Turn each point into the value of the first level above it."""
+    for start in range(0, len(points), 256):
+        some = points[start : start + 256]
+        given = some.copy()
+        for step in range(len(levels) - 1, -1, -1):
+            level, value = levels[step], values[step]
+            for place in range(len(some)):
+                some[place] = value if given[place] < level else some[place]
 
 
 @kernel

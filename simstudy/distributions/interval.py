@@ -54,6 +54,15 @@ class Interval:
     def inverse(self, p: Floats) -> Floats:
         return self._quantile(self.before > 0.5, p, 1 - p)
 
+    def inverse_inside(self, p: Floats) -> Floats:
+        """As `inverse`, where no `p` is 0 or 1. It overwrites `p`, which has the full shape."""
+        if self.base.discrete or (self.before > 0.5).any():
+            return self.inverse(p)
+        p *= self.mass
+        p += self.before
+        values = self.base.inverse(np.minimum(p, 1, out=p))
+        return np.minimum(np.maximum(values, self.low, out=p), self.high, out=p)
+
     def inverse_above(self, p: Floats) -> Floats:
         return self._quantile(self.after <= 0.5, 1 - p, p)
 

@@ -21,6 +21,7 @@ from simstudy.streams.address import Streams
 
 # Their quantile functions search for a root, which takes far longer than their samplers.
 _SLOW_QUANTILES = {"invgauss", "ncf", "nct", "ncx2", "skewnorm", "wald"}
+_VALUES_AT_ONCE = 1 << 14  # SciPy makes many temporaries, which then stay in the cache
 _VECTOR_PARAMETERS = {"poisson_binom"}
 
 
@@ -108,7 +109,10 @@ class FromScipy(Distribution):
 
     def _called(self, method: str, x: Floats) -> Floats:
         shape, columns = _columns(x, *self.at(x))
-        values: Floats = getattr(self.family, method)(*columns)
+        values = np.empty(len(columns[0]))
+        for start in range(0, len(values), _VALUES_AT_ONCE):
+            block = slice(min(start, len(values) - 2), start + _VALUES_AT_ONCE)
+            values[block] = getattr(self.family, method)(*(column[block] for column in columns))
         return values[: int(np.prod(shape))].reshape(shape)
 
 
@@ -121,7 +125,7 @@ def _whole_as_int(values: Floats) -> Floats | Ints:
 def _columns(*arrays: Floats) -> tuple[tuple[int, ...], list[Floats]]:
     """Flat arrays of two or more values, since NumPy rounds powers of a lone value differently."""
     full = np.broadcast_arrays(*arrays)
-    return full[0].shape, [array.repeat(2 if array.size == 1 else 1) for array in full]
+    return full[0].shape, [array.repeat(2) if array.size == 1 else array.ravel() for array in full]
 
 
 def _function(name: str, family: Any) -> Function:

@@ -10,6 +10,7 @@ from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.broadcast import elementwise
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
+from simstudy.core.subset import holds_nan
 from simstudy.core.values import Composite, Value, as_batch, noun_of
 
 _SHORTCUTS: dict[float, Callable[[Floats], Floats]] = {
@@ -90,10 +91,10 @@ def compare(symbol: str, left: Value, right: Value, context: Context) -> Batch:
         operands = [numeric(left, symbol), numeric(right, symbol)]
 
     def comparison(a: Floats, b: Floats) -> Floats:
-        result: Floats = _COMPARISONS[symbol](a, b).astype(np.float64)
+        result: Floats = _COMPARISONS[symbol](a, b, out=np.empty(np.broadcast(a, b).shape))
         for operand in (a, b):
-            if (missing := np.isnan(operand)).any():
-                np.copyto(result, np.nan, where=missing)
+            if holds_nan(operand):
+                np.copyto(result, np.nan, where=np.isnan(operand))
         return result
 
     return elementwise(comparison, *operands, context=context, kind=Kind.TRUTH)

@@ -1,6 +1,6 @@
 """Evaluating one expression outside a study."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
@@ -32,9 +32,21 @@ def evaluate(
     InputError
         With every mistake in the expression and the lines.
     """
-    values, lines, problems = values or {}, lines or {}, Problems()
-    texts = {name: [line] for name, line in lines.items()}
-    vocabulary = Vocabulary([*values, *lines], functions=functions or {}, texts=texts)
+    run = prepare(text, values or {}, lines or {}, seed, confidence, functions)
+    return run(values or {}, rows, first)
+
+
+def prepare(
+    text: str,
+    given: Collection[str],
+    lines: Mapping[str, str],
+    seed: int = 0,
+    confidence: float = 0.95,
+    functions: Mapping[str, Function] | None = None,
+) -> Callable[[Mapping[str, Value], int, int], Outcome]:
+    """Compile once, to a function of the given values, the rows and the first replicate."""
+    problems, texts = Problems(), {name: [line] for name, line in lines.items()}
+    vocabulary = Vocabulary([*given, *lines], functions=functions or {}, texts=texts)
     compiled = [
         Line("data", name, Compiler(vocabulary, problems, name, f"data.{name}").compile_text(line))
         for name, line in lines.items()
@@ -44,14 +56,18 @@ def evaluate(
     problems.raise_any()
     setting = Setting(program.variables, seed, confidence=confidence, problems=problems)
     fed = {
-        name for name, line in program.variables.items() if program.upstream(line.node) & {*values}
+        name for name, line in program.variables.items() if program.upstream(line.node) & {*given}
     }
-    own = program.per_replicate.union(values, fed)
-    origin = np.zeros(rows, np.int64)
-    scope = InnerScope(Scope(setting, {}), origin, lambda: first + np.arange(rows), own, values)
-    outcome = scope.outcome(node)
-    problems.raise_any()
-    return outcome
+    own = program.per_replicate.union(given, fed)
+
+    def run(values: Mapping[str, Value], rows: int, first: int) -> Outcome:
+        origin = np.zeros(rows, np.int64)
+        scope = InnerScope(Scope(setting, {}), origin, lambda: first + np.arange(rows), own, values)
+        outcome = scope.outcome(node)
+        problems.raise_any()
+        return outcome
+
+    return run
 
 
 def evaluate_condition(text: str, values: Mapping[str, Value], rows: int) -> Bools:

@@ -11,7 +11,7 @@ from simstudy.measures.estimate import Estimate, Uncertainty
 from simstudy.measures.measure import Measure
 from simstudy.measures.sample import Sample, baseline_of, field_of, spread_values, truth_of
 
-_VALUES_AT_ONCE = 1 << 17  # keeps temporaries in the processor's cache
+_VALUES_AT_ONCE = 1 << 20  # enough to dwarf the interpreter, and it bounds the temporaries
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +33,10 @@ def apply_measure(measure: Measure, cells: Cells) -> Measured:
     counts = np.empty((2, len(cells.failed), 1), np.int64)
     for rows, sample, estimate in _estimates(measure, cells):
         value = estimate.value
-        numbers[:, rows] = value, *(_certain(value) if sample.exact else estimate.uncertainty())
-        counts[:, rows] = sample.used, sample.failed
+        error = _certain(value) if sample.exact else estimate.uncertainty()
+        parts = value, *error, sample.used, sample.failed
+        for whole, part in zip((*numbers, *counts), parts, strict=True):
+            whole[rows] = part
     value, mcse, lower, upper = numbers[..., 0]
     return Measured(value, mcse, lower, upper, *counts[..., 0])
 

@@ -127,9 +127,10 @@ def bias_eliminated_coverage(sample: Sample) -> Share:
     if (varies := sample.cells.truth_varies()).any():
         centre = centre + np.where(varies[:, np.newaxis], sample.truth, 0.0)
     # The mean has an error of its own, which moves the coverage where estimates are skewed.
-    step = np.sqrt(sample.average(average.terms**2)) * sample.used**-0.2
+    step = np.sqrt(average.squares / sample.used) * sample.used**-0.2
     rise = sample.share(_holds(sample, centre + step)) - sample.share(_holds(sample, centre - step))
-    drift = np.multiply(average.terms, np.where(step > 0, rise / (2 * step), 0), out=average.terms)
+    drift = average.terms()
+    drift *= np.where(step > 0, rise / (2 * step), 0)
     return Share(sample, _holds(sample, centre), drift)
 
 

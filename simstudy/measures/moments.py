@@ -1,58 +1,65 @@
 """Means, variances and smooth functions of them, with their error by the delta method."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from simstudy.core.arrays import Floats
+from simstudy.core.batch import Batch
 from simstudy.measures.estimate import TAIL, Uncertainty
-from simstudy.measures.sample import Sample, row_sums
+from simstudy.measures.sample import Sample
+from simstudy.methods.moments import moments_of_present
+from simstudy.methods.null_tables import per_distinct
 from simstudy.methods.student import t_quantile
 
 
 @dataclass(frozen=True, eq=False)
 class Smooth:
-    """A value and its influence terms. The functions here reuse their arguments' terms in place.
+    """A value and its influence terms, which are only made when asked for.
 
     Attributes
     ----------
+    squares
+        The sum of the squared terms.
     least
         The smallest value possible, at which the lower limit is cut.
     """
 
     sample: Sample
     value: Floats
-    terms: Floats
+    terms: Callable[[], Floats]
+    squares: Floats
     least: float = -np.inf
 
     def influence(self) -> Floats:
-        return self.sample.cleared(self.terms)
+        return self.sample.cleared(self.terms())
 
     def uncertainty(self) -> Uncertainty:
-        used, terms = self.sample.used, self.influence()
-        mcse = np.sqrt(row_sums(np.square(terms, out=terms)) / (used * (used - 1.0)))
-        mcse[(used < 2) | ~np.isfinite(self.value)] = np.nan
-        counts, positions = np.unique(used, return_inverse=True)
-        margin = t_quantile(1 - TAIL, counts - 1.0)[positions.reshape(used.shape)] * mcse
+        df = self.sample.used.astype(np.float64) - 1
+        mcse = np.sqrt(self.squares / (self.sample.used * df))
+        mcse[(df < 1) | ~np.isfinite(self.value)] = np.nan
+        critical = per_distinct(lambda _, each: t_quantile(1 - TAIL, each), np.zeros(1), df[:, 0])
+        margin = critical[:, np.newaxis] * mcse
         return Uncertainty(mcse, np.maximum(self.value - margin, self.least), self.value + margin)
 
 
 def mean_of(sample: Sample, values: Floats, least: float = -np.inf) -> Smooth:
-    centre = _centre(sample, values)
-    return Smooth(sample, centre, np.subtract(values, centre, order="C"), least)
+    centre, squares = _centre_and_squares(sample, values)
+    return Smooth(sample, centre, lambda: np.subtract(values, centre, order="C"), squares, least)
 
 
 def mean_square_of(sample: Sample, values: Floats) -> Smooth:
-    return _mean_in_place(sample, np.square(values, order="C"))
+    return mean_of(sample, np.square(values, order="C"), least=0.0)
 
 
 def variance_of(sample: Sample, values: Floats) -> Smooth:
     """The unbiased variance. Its terms are the jackknife's, so no distribution is assumed."""
-    deviations = mean_of(sample, values).terms
-    squares = _mean_in_place(sample, np.square(deviations, out=deviations))
+    deviations = mean_of(sample, values).terms()
+    squares = mean_of(sample, np.square(deviations, out=deviations), least=0.0)
     if sample.exact:
         return squares
-    used = sample.used
+    used = sample.used.astype(np.float64)
     slope = np.where(used > 2, used / (used - 2), np.nan)
     return _through(squares, squares.value * (used / (used - 1)), slope)
 
@@ -66,26 +73,28 @@ def root(square: Smooth) -> Smooth:
 def excess(top: Smooth, bottom: Smooth) -> Smooth:
     """The ratio of two positive values less one, allowing for their correlation."""
     ratio = np.where(bottom.value == 0, np.nan, top.value / bottom.value)
-    np.subtract(top.terms, _through(bottom, ratio, ratio).terms, out=top.terms)
-    return replace(_through(top, ratio - 1, 1 / bottom.value), least=-1.0)
+    terms = top.terms()
+    terms -= _through(bottom, ratio, ratio).terms()
+    gap = Smooth(top.sample, ratio, terms.copy, mean_of(top.sample, terms).squares, least=-1.0)
+    return _through(gap, ratio - 1, 1 / bottom.value)
 
 
 def _through(inner: Smooth, value: Floats, slope: Floats) -> Smooth:
-    return replace(inner, value=value, terms=np.multiply(inner.terms, slope, out=inner.terms))
+    def terms() -> Floats:
+        own = inner.terms()
+        return np.multiply(own, slope, out=own)
+
+    return Smooth(inner.sample, value, terms, inner.squares * slope * slope, inner.least)
 
 
-def _mean_in_place(sample: Sample, squares: Floats) -> Smooth:
-    centre = _centre(sample, squares)
-    return Smooth(sample, centre, np.subtract(squares, centre, out=squares), least=0.0)
-
-
-def _centre(sample: Sample, values: Floats) -> Floats:
+def _centre_and_squares(sample: Sample, values: Floats) -> tuple[Floats, Floats]:
     """The mean, free of rounding for a constant so that its spread is exactly zero."""
-    mean = sample.average(values)
-    if not values.size:
-        return mean
-    first = np.take_along_axis(values, sample.left_out.argmin(axis=1, keepdims=True), axis=1)
-    constant = abs(mean - first) <= 1e-9 * abs(first)
-    if constant.any():
-        constant &= ((values == first) | sample.left_out).all(axis=1, keepdims=True)
-    return np.where(constant, first, mean)
+    found = moments_of_present(Batch(sample.blanked(values)))
+    centre, squares = found.mean[:, np.newaxis], found.squares[:, np.newaxis]
+    undefined = found.count[:, np.newaxis] < sample.used  # as where infinities cancel
+    centre[undefined] = squares[undefined] = np.nan
+    if sample.exact:
+        weighted = sample.average(values)
+        constant = (squares == 0) & (abs(weighted - centre) <= 1e-9 * abs(centre))
+        centre = np.where(constant, centre, weighted)
+    return centre, squares

@@ -9,9 +9,13 @@ import numpy as np
 import scipy
 
 from simstudy.core.arrays import Bools, Floats
+from simstudy.core.batch import Batch
+from simstudy.core.kernel import reordering_kernel
 from simstudy.measures.estimate import TAIL, Uncertainty
-from simstudy.measures.sample import Sample, row_sums
+from simstudy.measures.sample import Sample
+from simstudy.methods.sorting import sorted_rows
 
+_LONG = 2000  # replicates, from which selecting beats sorting
 _NEGLIGIBLE = 1e-10  # a probability too small to matter, and larger than any rounding
 
 
@@ -20,8 +24,7 @@ class Quantile:
 
     def __init__(self, sample: Sample, values: Floats, p: float) -> None:
         self.sample, self.values, self.p = sample, values, p
-        self.ordered = np.array(values, order="C")
-        np.copyto(self.ordered, np.nan, where=sample.left_out)
+        self.ordered = sample.blanked(values) if sample.exact else self._ordered()
         self.value = self._of_distribution() if sample.exact else self._of_sample()
 
     def influence(self) -> Floats:
@@ -30,7 +33,7 @@ class Quantile:
         # A tie with the quantile lies on neither side.
         side = np.subtract(self.values > self.value, self.values < self.value, dtype=np.float64)
         side = np.subtract(side, self.sample.average(side), order="C")
-        variance = self.sample.average(np.square(side, out=self.ordered)) / (self.sample.used - 1)
+        variance = self.sample.average(np.square(side)) / (self.sample.used - 1)
         side *= np.where(variance > 0, mcse / np.sqrt(variance), mcse)
         return self.sample.cleared(side)
 
@@ -43,24 +46,35 @@ class Quantile:
             # Beyond the last replicate, the sample says nothing of a quantile's error.
             if used * min(self.p, 1 - self.p) >= 1 - _NEGLIGIBLE:
                 near = self.ordered[rows, ranks.window] - self.value[rows]
-                near -= row_sums(near * ranks.weights)
-                mcse[rows] = np.sqrt(row_sums(near**2 * ranks.weights))
+                mcse[rows, 0] = _weighted_sd(np.ascontiguousarray(near), ranks.weights)
         return Uncertainty(mcse, lower, upper)
 
-    def _by_count(self) -> Iterator[tuple[int, Bools]]:
+    def _by_count(self) -> Iterator[tuple[int, Bools | slice]]:
         used = self.sample.used[:, 0]
+        if self.sample.complete and self.values.size:
+            return iter([(self.values.shape[1], slice(None))])
         return ((count, used == count) for count in np.unique(used[used > 0]).tolist())
 
+    def _ordered(self) -> Floats:
+        """Rows that are in order at least as far around the quantile as its error looks."""
+        values, count = self.sample.blanked(self.values), self.values.shape[1]
+        if count < _LONG or not self.sample.complete:
+            return sorted_rows(Batch(values)).data
+        ranks, ordered = _ranks(count, self.p), np.array(values, order="C")
+        start = max(min(ranks.window.start, ranks.lower), 0)
+        last = min(max(ranks.window.stop, ranks.upper), count - 1)
+        ordered.partition(start, axis=1)
+        ordered[:, start:].partition(last - start, axis=1)
+        ordered[:, start:last].sort(axis=1)
+        return ordered
+
     def _of_sample(self) -> Floats:
-        if not self.ordered.size:
-            return np.full(self.sample.used.shape, np.nan)
-        self.ordered.sort(axis=1)
-        position = np.maximum(self.sample.used - 1, 0) * self.p
-        below, above = (
-            np.take_along_axis(self.ordered, rank.astype(np.int64), axis=1)
-            for rank in (np.floor(position), np.ceil(position))
-        )
-        return _between(below, above, position % 1)
+        value = np.full(self.sample.used.shape, np.nan)
+        for used, rows in self._by_count():
+            position = (used - 1) * self.p
+            below, above = (self.ordered[rows, rank(position)] for rank in (math.floor, math.ceil))
+            value[rows, 0] = _between(below, above, position % 1)
+        return value
 
     def _of_distribution(self) -> Floats:
         """Where the distribution function is flat at p, the middle of that stretch."""
@@ -80,6 +94,19 @@ class Quantile:
 
 def _between(below: Floats, above: Floats, part: Floats | float) -> Floats:
     return np.where(below == above, below, (1 - part) * below + part * above)
+
+
+@reordering_kernel
+def _weighted_sd(values: Floats, weights: Floats) -> Floats:
+    found = np.empty(len(values))
+    for row in range(len(values)):
+        mean = variance = 0.0
+        for place in range(len(weights)):
+            mean += weights[place] * values[row, place]
+        for place in range(len(weights)):
+            variance += weights[place] * (values[row, place] - mean) ** 2
+        found[row] = np.sqrt(variance)
+    return found
 
 
 class _Ranks(NamedTuple):

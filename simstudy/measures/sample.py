@@ -7,6 +7,8 @@ import numpy as np
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.kernel import kernel
+from simstudy.core.subset import holds_nan
 from simstudy.measures.cells import Cells
 
 
@@ -20,19 +22,26 @@ class Sample:
 
     def __init__(self, cells: Cells, needed: Iterable[Floats] = ()) -> None:
         self.cells = cells
-        self.left_out: Bools = np.zeros(cells.failed.shape, bool)
-        for values in needed:
-            self.left_out |= np.isnan(values)
-        replicates = cells.failed.shape[1]
+        count, replicates = cells.failed.shape
+        gaps = [np.isnan(values) for values in needed if holds_nan(values)]
         possible: Ints | int = replicates
         if cells.weights is not None:
             # An impossible outcome is no failure, and its infinite values must not count.
-            impossible = cells.weights == 0
-            self.left_out |= impossible
-            possible = replicates - _count(impossible)
-        self.used: Ints = replicates - _count(self.left_out)
+            gaps.append(cells.weights == 0)
+            possible = replicates - _count(gaps[-1])
+        self._gaps = gaps
+        self.used: Ints = np.full((count, 1), replicates)
+        if gaps:
+            self.used -= _count(self.left_out)
         self.failed: Ints = possible - self.used
-        self.complete = bool((self.used == replicates).all())
+        self.complete = not gaps
+
+    @cached_property
+    def left_out(self) -> Bools:
+        flags = np.zeros(self.cells.failed.shape, bool)
+        for gaps in self._gaps:
+            flags |= gaps
+        return flags
 
     def __getitem__(self, field: str) -> Floats:
         return field_of(self.cells, field)
@@ -55,6 +64,10 @@ class Sample:
             return row_sums(self.cleared(values * self.weights)) / self._total_weight
         kept = values if self.complete else np.where(self.left_out, 0.0, values)
         return row_sums(kept) / self.used
+
+    def blanked(self, values: Floats) -> Floats:
+        """The values, with `nan` for the replicates that are left out."""
+        return values if self.complete else np.where(self.left_out, np.nan, values)
 
     def share(self, hits: Bools) -> Floats:
         """The proportion of replicates that are hits."""
@@ -109,8 +122,12 @@ def row_sums(values: Floats) -> Floats:
     return sums
 
 
+@kernel
 def _count(flags: Bools) -> Ints:
-    if not flags.any():
-        return np.zeros((len(flags), 1), np.int64)
-    counts: Ints = np.bitwise_count(np.packbits(flags, axis=1)).sum(1, np.int64, keepdims=True)
+    counts = np.empty((len(flags), 1), np.int64)
+    for row in range(len(flags)):
+        count = np.uint32(0)  # narrow, so that many are added at once
+        for place in range(np.uint64(flags.shape[1])):
+            count = np.uint32(count + np.uint8(flags[row, place]))
+        counts[row, 0] = count
     return counts

@@ -57,7 +57,7 @@ def _of_labels(x: Batch, y: Batch, correct: bool, context: Context) -> Floats:
     if x.ndim != 1 or y.ndim != 1:
         raise InputError("x and y must be vectors of labels")
     sizes, first, second = common_lengths([x, y], context), groups_of(x), groups_of(y)
-    heights, widths = np.resize(first.slots, len(sizes)), np.resize(second.slots, len(sizes))
+    heights, widths = (np.broadcast_to(each.slots, len(sizes)) for each in (first, second))
     too_large = heights * widths > _MOST_CELLS
     context.fail(too_large, f"the table has more than {_MOST_CELLS:,} cells")
     sizes, heights, widths = sizes * ~too_large, heights * ~too_large, widths * ~too_large

@@ -1,6 +1,7 @@
 """Covariance, and the correlations of Pearson, Spearman and Kendall."""
 
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -43,7 +44,7 @@ class Concordance:
 def cov(x: Vector, y: Vector, *, context: Context) -> Floats:
     """The sample covariance, with the divisor n - 1."""
     sizes = common_lengths([x, y], context)
-    return _cross_products(x, y) / np.maximum(sizes - 1, 0)
+    return cross_products(x, y) / np.maximum(sizes - 1, 0)
 
 
 @register("statistic", "cor(x, y)")
@@ -60,7 +61,7 @@ def cor(x: Vector, y: Vector, method: Method = "pearson", *, context: Context) -
 
 def pearson(x: Batch, y: Batch) -> Floats:
     """The correlation of paired vectors."""
-    return _correlations(_cross_products(x, y), moments(x).squares, moments(y).squares)
+    return _correlations(cross_products(x, y), moments(x).squares, moments(y).squares)
 
 
 def concordance(x: Batch, y: Batch) -> Concordance:
@@ -72,7 +73,9 @@ def concordance(x: Batch, y: Batch) -> Concordance:
     return Concordance(parts[0], parts[1], parts[2])
 
 
-def _cross_products(x: Batch, y: Batch) -> Floats:
+@singledispatch
+def cross_products(x: Batch, y: Batch) -> Floats:
+    """The sum of the products of paired deviations from the means."""
     sums, sizes = np.empty(x.rows), np.minimum(x.sizes, y.sizes)
     _fill_cross_products(x.data, y.data, sizes, moments(x).mean, moments(y).mean, sums)
     return sums

@@ -86,7 +86,8 @@ def round_(x: Numeric, decimals: Annotated[int, _DIGITS] = 0) -> Batch:
     if decimals == 0:
         return Batch(np.rint(x.data), x.lengths, Kind.WHOLE)
     rounded = np.round(x.data, decimals)
-    np.copyto(rounded, x.data, where=np.isinf(rounded))  # scaling a huge number overflows
+    if (endless := np.isinf(rounded)).any():  # scaling a huge number overflows
+        np.copyto(rounded, x.data, where=endless)
     return Batch(rounded, x.lengths, counted_kind(x))
 
 
@@ -138,10 +139,22 @@ def where(condition: Numeric, x: Batch, y: Batch, *, context: Context) -> Batch:
 
 
 def _choose(condition: Floats, x: Floats, y: Floats) -> Floats:
+    if condition.shape == x.shape == y.shape:
+        return _choose_alike(condition.ravel(), x.ravel(), y.ravel()).reshape(x.shape)
     chosen = np.where(condition != 0, x, y)
     missing = np.isnan(condition)
     if missing.any():
         np.copyto(chosen, np.nan, where=missing)
+    return chosen
+
+
+@kernel
+def _choose_alike(condition: Floats, x: Floats, y: Floats) -> Floats:
+    """Unlike NumPy's, this loop has no branch to guess wrongly."""
+    chosen = np.empty(len(x))
+    for place in range(len(x)):
+        flag, one, other = condition[place], x[place], y[place]
+        chosen[place] = flag if flag != flag else one if flag else other
     return chosen
 
 

@@ -11,7 +11,17 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import inlined, kernel
-from simstudy.methods.lanes import WIDTH, clipped, copies, load, load_first, multiply_add, total
+from simstudy.core.subset import holds_nan
+from simstudy.methods.lanes import (
+    WIDTH,
+    clipped,
+    copies,
+    if_nan,
+    load,
+    load_first,
+    multiply_add,
+    total,
+)
 
 # Sums about the first value lose this factor at most to cancellation, or are taken again.
 _MOST_CANCELLATION = 32.0
@@ -47,6 +57,16 @@ def totals(x: Batch) -> Floats:
 def moments(x: Batch) -> Moments:
     """The moments of each row's vector."""
     return x.derived(_moments)
+
+
+def moments_of_present(x: Batch) -> Moments:
+    """The moments of the values that are not missing. Complete rows are as in `moments`."""
+    found = moments(x)
+    if not holds_nan(found.mean):
+        return found
+    parts = np.array([found.count, found.mean, found.squares])
+    _mend_moments(x.data, x.sizes, parts)
+    return Moments(parts[0], parts[1], parts[2])
 
 
 def _totals(x: Batch) -> Floats:
@@ -100,10 +120,41 @@ def _fill_moments(data: Floats, sizes: Ints, parts: Floats) -> None:
         centre = data[row, 0] if size else np.nan
         deviation, squared = _plain_sums(data, row, size, centre)
         squares = squared - deviation * (deviation / size)
-        if not squared <= _MOST_CANCELLATION * squares:
+        missing = squared != squared and not np.isinf(centre)
+        if not (missing or squared <= _MOST_CANCELLATION * squares):
             centre = _plain_sums(data, row, size, 0.0)[0] / size
             deviation, squared = _plain_sums(data, row, size, centre)
             squares = squared - deviation * (deviation / size)
         parts[0, row] = size
         parts[1, row] = mean_about(centre, deviation, size) if np.isfinite(centre) else centre
         parts[2, row] = squares
+
+
+@inlined
+def _present_sums(data: Floats, row: int, size: int, centre: float) -> tuple[float, float, float]:
+    """The count, and the sums of `sums_about`, of the values that are not missing."""
+    count = plain = squared = copies(0.0)
+    for place in range(0, size, WIDTH):
+        values = load_first(data, row * data.shape[1] + place, size - place, np.nan)
+        deviations = if_nan(values, 0.0, values - centre)
+        count, plain = count + if_nan(values, 0.0, 1.0), plain + deviations
+        squared = multiply_add(deviations, deviations, squared)
+    return total(count), total(plain), total(squared)
+
+
+@kernel
+def _mend_moments(data: Floats, sizes: Ints, parts: Floats) -> None:
+    for row in range(len(data)):
+        if not np.isnan(parts[1, row]):
+            continue
+        size, first = sizes[row], 0
+        while first < size and np.isnan(data[row, first]):
+            first += 1
+        centre = data[row, first] if first < size else np.nan
+        count, deviation, squared = _present_sums(data, row, size, centre)
+        if not squared <= _MOST_CANCELLATION * (squared - deviation * (deviation / count)):
+            centre = _present_sums(data, row, size, 0.0)[1] / count
+            count, deviation, squared = _present_sums(data, row, size, centre)
+        parts[0, row] = count
+        parts[1, row] = mean_about(centre, deviation, int(count)) if np.isfinite(centre) else centre
+        parts[2, row] = squared - deviation * (deviation / count)

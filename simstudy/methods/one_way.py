@@ -3,7 +3,6 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-import scipy
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
@@ -16,6 +15,7 @@ from simstudy.core.registry import register
 from simstudy.core.result import Result
 from simstudy.core.subset import complete
 from simstudy.methods.ranks import ranks
+from simstudy.methods.tails import chi_square_tail, f_tail
 from simstudy.methods.within_groups import absolute_deviations, group_moments, groups_of
 
 _CLASSIC, _WELCH, _BROWN_FORSYTHE = range(3)
@@ -92,7 +92,7 @@ def chi_square_result(statistic: Floats, df: Floats) -> Result:
     return Result.of(
         statistic=statistic,
         df=df,
-        p_value=lambda: np.asarray(scipy.special.chdtrc(df, statistic)),
+        p_value=lambda: chi_square_tail(statistic, df),
         extreme="greater",
     )
 
@@ -103,7 +103,7 @@ def _f_result(layout: _Layout) -> Result:
         statistic=layout.f,
         df=layout.df,
         df_numerator=numerator,
-        p_value=lambda: np.asarray(scipy.special.fdtrc(numerator, layout.df, layout.f)),
+        p_value=lambda: f_tail(layout.f, numerator, layout.df),
         extreme="greater",
     )
 

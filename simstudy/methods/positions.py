@@ -65,7 +65,7 @@ def p_adjust(
     tests = np.sum(~np.isnan(values), axis=1, keepdims=True)
     if method == "bonferroni":
         return Batch(np.minimum(values * tests, 1), p.lengths)
-    order, ranks = _order(values), np.arange(1, p.shape[0] + 1)
+    order, ranks = values.argsort(axis=1), np.arange(1, p.shape[0] + 1)  # ties end up equal
     factors = tests / ranks if method in ("BH", "BY") else tests + 1 - ranks
     if method == "BY":
         factors = factors * np.append(0, np.cumsum(1 / ranks))[tests]

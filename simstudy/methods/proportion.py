@@ -47,13 +47,12 @@ def proportion(
 
 def proportion_limits(successes: Floats, n: Floats, interval: str, tail: float) -> Limits:
     """The limits that leave `tail` on each side."""
-    lower, upper = _LIMITS[interval](successes, n, tail)
+    lower, upper = map(np.asarray, _LIMITS[interval](successes, n, tail))
     if interval == "wald":
         return lower, upper
-    return (
-        np.where(successes == 0, 0.0, np.maximum(lower, 0)),
-        np.where(successes == n, 1.0, np.minimum(upper, 1)),
-    )
+    lower[(successes == 0) | (lower < 0)] = 0.0
+    upper[(successes == n) | (upper > 1)] = 1.0
+    return lower, upper
 
 
 def _wald(successes: Floats, n: Floats, tail: float) -> Limits:
@@ -70,7 +69,8 @@ def _agresti_coull(successes: Floats, n: Floats, tail: float) -> Limits:
 def _wilson(successes: Floats, n: Floats, tail: float) -> Limits:
     share, pull = successes / n, normal_quantile(tail) ** 2 / n
     centre, margin = share + pull / 2, np.sqrt(pull * (share * (1 - share) + pull / 4))
-    return (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
+    pull += 1
+    return (centre - margin) / pull, (centre + margin) / pull
 
 
 def _clopper_pearson(successes: Floats, n: Floats, tail: float) -> Limits:

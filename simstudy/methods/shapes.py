@@ -91,6 +91,8 @@ def repeat(x: Batch, repeats: Annotated[Numeric, COUNT], *, context: Context) ->
         totals = np.sum(np.where(np.arange(repeats.shape[0]) < sizes[:, np.newaxis], counts, 0), 1)
         varies |= repeats.lengths is not None
     totals = _sizes(totals, varies, context)
+    if not varies and counts.size == 1 and totals.all():
+        return x.like(x.data.repeat(int(counts.item()), axis=1))
     rows = max(x.rows, len(totals))
     repeated = np.ones((rows, totals.max()))
     _repeat(x.data, sizes, counts, totals, repeated)
@@ -102,6 +104,8 @@ def tile(x: Batch, reps: Count, *, context: Context) -> Batch:
     """Repeat the whole vector: `tile([0, 1], 2)` is 0, 1, 0, 1."""
     x, varies = _as_vector(x, "x"), "reps" in context.varying or x.lengths is not None
     totals = _sizes(x.sizes * np.rint(reps), varies, context)
+    if not varies and len(totals) == x.rows and totals[0] and (totals == totals[0]).all():
+        return x.like(np.tile(x.data, totals[0] // x.shape[0]))
     tiled = np.ones((len(totals), totals.max()))
     _tile(x.data, x.sizes, totals, tiled)
     return x.like(tiled, _lengths(totals, varies))

@@ -16,6 +16,8 @@ from simstudy.methods.moments import Moments, mean_about, sums_about
 from simstudy.methods.sorting_network import sort_by_network
 
 _LONGEST_FOR_NETWORK = 400  # beyond this NumPy's sort, with fewer comparisons, is faster
+_LONG_ENOUGH_ALONE = 4000  # to outweigh the interpreter if rows are selected in one by one
+_VALUES_AT_ONCE = 1 << 17  # a copy of these stays in the processor's cache
 _MOST_SELECTED = 4  # places in a long row that are found sooner without sorting it all
 
 
@@ -33,9 +35,19 @@ def order_statistics(x: Batch, places: Ints) -> Floats:
     value gives `nan`, and so does a place outside the row.
     """
     picked = np.empty((x.rows, places.shape[1]))
-    partly = _is_long(x) and len(places) == 1 and places.size <= _MOST_SELECTED
-    ordered = _partitioned(x, places[0].tolist()) if partly else sorted_rows(x).data
-    _pick(ordered, x.sizes, places, picked)
+    sizes, few = x.sizes, places.shape[1] <= _MOST_SELECTED
+    if few and _is_long(x) and len(places) == 1:
+        step = max(_VALUES_AT_ONCE // x.shape[0], 1)
+    elif few and type(x) is Batch and sizes.min() > _LONG_ENOUGH_ALONE:
+        step = 1
+    else:
+        _pick(sorted_rows(x).data, sizes, places, picked)
+        return picked
+    for start in range(0, x.rows, step):
+        rows = slice(start, start + step)
+        wanted = places if len(places) == 1 else places[rows]
+        ordered = _partitioned(x.data[rows, : sizes[start]], wanted[0].tolist())
+        _pick(ordered, sizes[rows], wanted, picked[rows])
     return picked
 
 
@@ -48,7 +60,7 @@ def trimmed_moments(x: Batch, trim: float) -> Moments:
     parts = np.empty((3, x.rows))
     if _is_long(x):
         cut = _cut(x.shape[0], float(trim))
-        ordered = _partitioned(x, [cut, x.shape[0] - cut - 1])
+        ordered = _partitioned(x.data, [cut, x.shape[0] - cut - 1])
     else:
         ordered = sorted_rows(x).data
     # Summed in the order given, so that the bits do not depend on how the ends were found.
@@ -78,9 +90,10 @@ def _is_long(x: Batch) -> bool:
     return type(x) is Batch and x.lengths is None and x.shape[0] > _LONGEST_FOR_NETWORK
 
 
-def _partitioned(x: Batch, places: list[int]) -> Floats:
+def _partitioned(values: Floats, places: list[int]) -> Floats:
     """Rows that are right at `places`, and that end in `nan` if they hold one."""
-    data, start, last = x.data.copy(), 0, x.shape[0] - 1
+    data, start, last = values.copy(), 0, values.shape[1] - 1
+    scanned = False
     # NumPy's SIMD selection takes one place at a time.
     for place in sorted({place for place in places if 0 <= place < last}):
         rest = data[:, start:]
@@ -88,8 +101,9 @@ def _partitioned(x: Batch, places: list[int]) -> Floats:
             _move_least_first(rest)
         else:
             rest.partition(place - start, axis=1)
-        start = place + 1
-    data[:, last] = data[:, start:].max(axis=1)
+        start, scanned = place + 1, place == start
+    if last in places or not scanned:
+        data[:, last] = data[:, start:].max(axis=1)
     return data
 
 

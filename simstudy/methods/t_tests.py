@@ -14,7 +14,7 @@ from simstudy.core.parameters import FINITE, POSITIVE, Number, Rule, Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Alternative, Result
 from simstudy.core.subset import complete
-from simstudy.methods.moments import Moments, moments
+from simstudy.methods.moments import Moments, moments, moments_of_present
 from simstudy.methods.sorting import order_statistics, trimmed_moments
 from simstudy.methods.student import ZERO, t_result
 
@@ -85,20 +85,18 @@ def z_test(
 
 def present_moments(x: Batch, trim: float, context: Context) -> Moments:
     """The moments of the values that are not missing."""
-    found = _moments(x, trim)
-    if not _has_nan(found.mean):
+    if not trim:
+        return moments_of_present(x)
+    found = trimmed_moments(x, trim)
+    if not (missing := np.isnan(found.mean)).any():
         return found
     # The other rows keep their bits, even if `x` has its own way to its moments.
-    again, missing = _moments(complete([x], context)[0], trim), np.isnan(found.mean)
+    again = trimmed_moments(complete([x], context)[0], trim)
     return Moments(
         np.where(missing, again.count, found.count),
         np.where(missing, again.mean, found.mean),
         np.where(missing, again.squares, found.squares),
     )
-
-
-def _moments(x: Batch, trim: float) -> Moments:
-    return trimmed_moments(x, trim) if trim else moments(x)
 
 
 def _paired_summary(x: Batch, y: Batch, trim: float, context: Context) -> Moments:
@@ -171,14 +169,6 @@ def _fill_two(
         parts[1, row] = np.sqrt(variance)
         parts[2, row] = df
         parts[3, row] = _ROUNDING * max(abs(mean_x[row]), abs(mean_y[row]))
-
-
-@kernel
-def _has_nan(values: Floats) -> bool:
-    found = False
-    for row in range(len(values)):
-        found |= values[row] != values[row]
-    return found
 
 
 @kernel

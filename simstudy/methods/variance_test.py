@@ -12,6 +12,7 @@ from simstudy.core.registry import register
 from simstudy.core.result import Alternative, Result
 from simstudy.methods.null_tables import p_from_tails, per_distinct, tail_beyond
 from simstudy.methods.t_tests import present_moments
+from simstudy.methods.tails import f_tail
 
 
 @register("test", "variance_test(x, y)")
@@ -59,7 +60,5 @@ def variance_test(
 def _p_value(f: Floats, above: Floats, below: Floats, alternative: Alternative) -> Floats:
     """Compute only the tail that points away from 1, since it alone can be tiny."""
     high = f > 1
-    far = scipy.special.fdtrc(
-        np.where(high, above, below), np.where(high, below, above), np.maximum(f, 1 / f)
-    )
+    far = f_tail(np.maximum(f, 1 / f), np.where(high, above, below), np.where(high, below, above))
     return p_from_tails(np.where(high, 1 - far, far), np.where(high, far, 1 - far), alternative)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,21 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import kernel
 from simstudy.core.values import Lazy, take
+from simstudy.methods.correlation import cross_products
 from simstudy.methods.moments import Moments, moments, totals
 from simstudy.methods.sorting import order_statistics
 
 #: For each resample, the positions that it takes from its replicate's data.
 Picks: TypeAlias = NDArray[np.uint32]
+
+
+@dataclass(frozen=True)
+class Omissions:
+    """For resamples that lack one value: a `LeftOut`, and the row and position of each in it."""
+
+    tables: Any
+    rows: Ints
+    positions: Ints
 
 
 @dataclass(frozen=True)
@@ -25,13 +35,16 @@ class Shortcuts:
     totals: Callable[[], Floats] | None = None
     moments: Callable[[], Moments] | None = None
     order_statistics: Callable[[Ints], Floats] | None = None
+    omissions: Omissions | None = None
 
     def take(self, rows: Ints) -> "Shortcuts":
         sums, spread, ordered = self.totals, self.moments, self.order_statistics
+        lacking = self.omissions
         return Shortcuts(
             sums and (lambda: sums()[rows]),
             spread and (lambda: Moments(**take(vars(spread()), rows))),
             ordered and (lambda places: ordered(places)[rows]),
+            lacking and Omissions(lacking.tables, lacking.rows[rows], lacking.positions[rows]),
         )
 
 
@@ -91,6 +104,15 @@ def _totals(x: Resampled) -> Floats:
 @moments.register
 def _moments(x: Resampled) -> Moments:
     return x.shortcuts.moments() if x.shortcuts.moments else moments.dispatch(Batch)(x)
+
+
+@cross_products.register(Resampled)
+def _cross_products(x: Resampled, y: Batch) -> Floats:
+    own, other = x.shortcuts.omissions, y.shortcuts.omissions if isinstance(y, Resampled) else None
+    if own and other and x.shape == y.shape and np.array_equal(own.positions, other.positions):
+        products: Floats = own.tables.products(other.tables)
+        return products[np.maximum(own.rows, other.rows), own.positions]
+    return cross_products.dispatch(Batch)(x, y)
 
 
 @order_statistics.register(Resampled)
