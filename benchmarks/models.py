@@ -37,7 +37,8 @@ def make_data(n, rng):
 
 
 def design_of(data):
-    return np.stack([np.ones_like(data["x1"]), data["x1"], data["x2"], data["x3"]], axis=1)
+    columns = [rows for name, rows in data.items() if name.startswith("x")]
+    return np.stack([np.ones_like(data["x1"]), *columns], axis=1)
 
 
 def in_blocks(function):
@@ -65,7 +66,7 @@ def numpy_hc3(data):
 @in_blocks
 def numpy_logistic(data):
     design = design_of(data)
-    coef = np.zeros((len(design), 4, 1))
+    coef = np.zeros((*design.shape[:2], 1))
     for _ in range(25):
         p = 1 / (1 + np.exp(-(coef.mT @ design)))
         information = (design * (p * (1 - p))) @ design.mT
