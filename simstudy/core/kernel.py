@@ -12,9 +12,11 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 
 from simstudy.core.bundled import PACKAGE
+from simstudy.core.callee import Callee
 
 Compilable = TypeVar("Compilable", bound=Callable[..., Any])
 
@@ -30,6 +32,14 @@ def kernel(function: Compilable) -> Compilable:
     return _compiled(function)
 
 
+def in_place_kernel(function: Compilable) -> Compilable:
+    """A kernel that makes no array and returns none. No callee may return a new one or a slice.
+
+    It counts no references, so it compiles sooner, and passes arrays to other kernels for free.
+    """
+    return _compiled(function, _nrt=False)
+
+
 def reordering_kernel(function: Compilable) -> Compilable:
     """A kernel whose sums may be regrouped into SIMD lanes. It still honours nan and inf.
 
@@ -41,7 +51,7 @@ def reordering_kernel(function: Compilable) -> Compilable:
 
 def inlined(function: Compilable) -> Compilable:
     """A small step that is pasted into the kernels that call it."""
-    return cast(Compilable, numba.njit(function, error_model="numpy", forceinline=True))
+    return cast(Compilable, _Kernel(function, forceinline=True))
 
 
 def cache_root() -> Path:
@@ -51,9 +61,26 @@ def cache_root() -> Path:
 
 
 def _compiled(function: Compilable, **options: object) -> Compilable:
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", **options)
+    dispatcher = _Kernel(function, nogil=True, **options)
     dispatcher._cache = _DiskCache(function)
     return cast(Compilable, dispatcher)
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """What `numba.njit` gives, except that other kernels see a `Callee` in its place."""
+
+    def __init__(self, function: Callable[..., Any], **options: object) -> None:
+        options = {"fastmath": False, "_nrt": True} | options  # not those of the first caller
+        options |= {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        super().__init__(function, targetoptions=options)
+
+    @cached_property
+    def _callee(self) -> Callee:
+        return Callee(self.py_func, self.targetoptions)
+
+    @property
+    def _numba_type_(self) -> object:
+        return self._callee._numba_type_
 
 
 class _DiskCache:
