@@ -1,11 +1,13 @@
 """Time the models beside a batched NumPy script and a statsmodels loop.
 
-    python benchmarks/models.py
+    python benchmarks/models.py [PART OF A MODEL'S NAME]
 
 Both sides get the same data, and their standard errors must agree. The times are those of one
-thread, without drawing the data: the best of several turns.
+thread, the best of several turns. They leave out drawing the data and reading the expression,
+which a run does once.
 """
 
+import sys
 import time
 
 import numpy as np
@@ -13,12 +15,14 @@ from statsmodels.duration.hazard_regression import PHReg
 from threadpoolctl import threadpool_limits
 
 from simstudy.core.batch import Batch
-from simstudy.language.standalone import evaluate
+from simstudy.core.memory import keep_freed_memory
+from simstudy.language.standalone import prepare
 
 VALUES_IN_BATCH = 200_000  # of each variable, about as in a run
 VALUES_IN_BLOCK = 12_500  # NumPy is fastest on blocks that stay in the cache
 LOOPED_REPLICATES = 2
-TURNS = 7
+TURNS = 15
+CLUSTER_SIZE = 5
 
 
 def make_data(n, rng):
@@ -33,6 +37,7 @@ def make_data(n, rng):
         "hit": rng.logistic(predictor - 0.5) > 0,
         "time": np.minimum(lifetime, 1.5),
         "died": lifetime < 1.5,
+        "school": np.arange(n)[None] // CLUSTER_SIZE,
     }
 
 
@@ -51,6 +56,28 @@ def in_blocks(function):
         )
 
     return run
+
+
+@in_blocks
+def numpy_classic(data):
+    design, y = design_of(data), data["y"][:, None]
+    inverse = np.linalg.inv(design @ design.mT)
+    residuals = (y - (y @ design.mT @ inverse) @ design)[:, 0]
+    variance = np.einsum("rn,rn->r", residuals, residuals) / (residuals.shape[1] - 4)
+    return np.sqrt(variance * inverse[:, 1, 1])
+
+
+@in_blocks
+def numpy_clustered(data):
+    """It knows that the clusters are consecutive and of one size."""
+    design, y = design_of(data), data["y"][:, None]
+    inverse = np.linalg.inv(design @ design.mT)
+    residuals = y - (y @ design.mT @ inverse) @ design
+    terms = (inverse[:, 1:2] @ design) * residuals
+    totals = (terms.reshape(-1, CLUSTER_SIZE) @ np.ones(CLUSTER_SIZE)).reshape(len(y), -1)
+    n, clusters = y.shape[2], totals.shape[1]
+    scale = clusters / (clusters - 1) * (n - 1) / (n - 4)
+    return np.sqrt(scale * np.einsum("rg,rg->r", totals, totals))
 
 
 @in_blocks
@@ -84,40 +111,48 @@ def statsmodels_cox(data):
 
 
 CASES = {
+    "OLS": ('ols("y ~ x1 + x2 + x3")', "batched NumPy", numpy_classic),
+    "OLS with clusters": (
+        'ols("y ~ x1 + x2 + x3", cluster=school)',
+        "batched NumPy",
+        numpy_clustered,
+    ),
     "OLS with HC3": ('ols("y ~ x1 + x2 + x3", cov="HC3")', "batched NumPy", numpy_hc3),
     "logistic": ('glm("hit ~ x1 + x2 + x3", family="binomial")', "batched NumPy", numpy_logistic),
     "Cox": ('cox("time ~ x1 + x2 + x3", event=died)', "statsmodels loop", statsmodels_cox),
 }
 
 
-def timed(function):
-    """A function's standard errors, and its best microseconds for each."""
-    best = np.inf
-    for _ in range(TURNS):
+def timed(*functions):
+    """Each function's standard errors, and its best microseconds for each. They take turns."""
+    errors, best = {}, dict.fromkeys(functions, np.inf)
+    for function in functions * TURNS:
         began = time.thread_time()
-        errors = function()
-        best = min(best, time.thread_time() - began)
-    return errors, 1e6 * best / len(errors)
+        errors[function] = function()
+        best[function] = min(best[function], time.thread_time() - began)
+    return [(errors[each], 1e6 * best[each] / len(errors[each])) for each in functions]
 
 
 def compare(name, n, data):
     call, peer_name, peer = CASES[name]
+    names = [key for key in data if key in call]
+    run = prepare(f'{call}["x1"].se', names, {})
 
     def ours():
-        values = {key: Batch.of(rows) for key, rows in data.items() if key in call}
-        return evaluate(f'{call}["x1"].se', values, len(data["y"])).value.data
+        return run({key: Batch.of(data[key]) for key in names}, len(data["y"]), 0).value.data
 
-    (found, own), (expected, theirs) = timed(ours), timed(lambda: peer(data))
+    (found, own), (expected, theirs) = timed(ours, lambda: peer(data))
     fitted = np.flatnonzero(~np.isnan(found[: len(expected)]))  # the peers overlook separation
     np.testing.assert_allclose(found[fitted], expected[fitted], rtol=1e-4)
-    print(f"| {name} | {n} | {own:.1f} µs | {peer_name} | {theirs:.1f} µs | {theirs / own:.1f} |")
+    print(f"| {name} | {n} | {own:.2f} µs | {peer_name} | {theirs:.2f} µs | {theirs / own:.1f} |")
 
 
 def main():
+    keep_freed_memory()  # as a run does; it serves both sides
     print("| model | n | simstudy | peer | its time | ratio |\n|---|---|---|---|---|---|")
     with threadpool_limits(1), np.errstate(over="ignore"):
-        for name in CASES:
-            for n in (30, 100, 400):
+        for name in (name for name in CASES if " ".join(sys.argv[1:]) in name):
+            for n in (30, 100, 400, 10_000):
                 compare(name, n, make_data(n, np.random.default_rng(n)))
 
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined, kernel
 from simstudy.methods.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
 from simstudy.methods.models.columns import Columns, column_values
 
@@ -50,7 +50,7 @@ def copy_scaled(
         store(work, target * work.shape[1] + place, values * scales)
 
 
-@kernel
+@in_place_kernel
 def products(work: Floats, span: int, one: int, by: int, count: int, out: Floats, row: int) -> None:
     """Set `out[row, k]` to the sum of `work[one] * work[by] * work[k]`, for `k` below `count`."""
     stride, last = work.shape[1], count - 1
@@ -67,7 +67,7 @@ def products(work: Floats, span: int, one: int, by: int, count: int, out: Floats
         out[row, k2], out[row, k3] = total(sum2), total(sum3)
 
 
-@kernel
+@in_place_kernel
 def combine(
     work: Floats, span: int, factors: Floats, count: int, base: int, scale: float, target: int
 ) -> None:
@@ -87,7 +87,7 @@ def combine(
         base, scale = target, 1.0
 
 
-@kernel
+@in_place_kernel
 def orthonormalize(
     work: Floats, span: int, column: int, ones: int, lower: Floats, sums: Floats, factors: Floats
 ) -> float:
@@ -118,7 +118,7 @@ def orthonormalize(
     return math.sqrt(left / whole)
 
 
-@kernel
+@in_place_kernel
 def load_design(
     places: Ints,
     row: int,
@@ -140,7 +140,7 @@ def load_design(
     return 0
 
 
-@kernel
+@in_place_kernel
 def newton_step(
     information: Floats, factor: Floats, solution: Floats, step: Floats, settled: float
 ) -> tuple[float, bool]:
@@ -189,7 +189,7 @@ def solve_transposed(lower: Floats, size: int, vector: Floats) -> None:
         vector[i] = rest * (1 / lower[i, i])
 
 
-@kernel
+@in_place_kernel
 def write_fit(lower: Floats, factor: Floats, solution: Floats, coef: Floats, root: Floats) -> None:
     """Turn a fit in orthonormal columns into coefficients, and a root of their covariance.
 
@@ -228,9 +228,18 @@ def transposed(matrices: Floats) -> Floats:
 
 def linear_predictor(coef: Floats, design: Columns) -> Floats:
     predictor = np.zeros((max(len(coef), *map(len, design.arrays)), design.width))
-    for place, column in enumerate(design.arrays):
-        predictor += coef[:, place, np.newaxis] * column
+    _add_terms(np.ascontiguousarray(coef), design.places, predictor)
     return predictor
+
+
+@in_place_kernel
+def _add_terms(coef: Floats, places: Ints, predictor: Floats) -> None:
+    for row in range(len(predictor)):
+        for column in range(len(places)):
+            factor = coef[row if len(coef) > 1 else 0, column]
+            values = column_values(places, column, row, predictor.shape[1])
+            for place in range(len(values)):
+                predictor[row, place] += factor * values[place]
 
 
 def sum_of_squares(arrays: Floats, axis: int) -> Floats:

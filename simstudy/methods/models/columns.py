@@ -34,15 +34,21 @@ class Columns:
         """Shaped (rows, columns, width)."""
         return np.stack(np.broadcast_arrays(*self.arrays), axis=1)
 
+    def checked(self) -> tuple[Floats, ...]:
+        """The arrays, for a kernel that addresses them as if flat."""
+        if not all(array.flags.c_contiguous and array.dtype == float for array in self.arrays):
+            raise TypeError("columns must be C-contiguous float64")
+        if any(array.shape[1] != self.width for array in self.arrays):
+            raise TypeError("columns must have one width")
+        return self.arrays
+
     @property
     def places(self) -> Ints:
         """Each column's address and the bytes between its rows, valid while this object lives.
 
         Numba would compile a kernel anew for each length of a tuple of arrays.
         """
-        if not all(array.flags.c_contiguous and array.dtype == float for array in self.arrays):
-            raise TypeError("columns must be C-contiguous float64")
-        steps = (array[0].nbytes * (len(array) > 1) for array in self.arrays)
+        steps = (array[0].nbytes * (len(array) > 1) for array in self.checked())
         return np.array([(a.ctypes.data, step) for a, step in zip(self.arrays, steps, strict=True)])
 
 

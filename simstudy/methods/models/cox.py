@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.values import Lazy
 from simstudy.methods.models.algebra import (
     combine,
@@ -83,7 +83,7 @@ def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estim
     return Estimates(sample.terms[1:], slopes, root, None, fields, None, "log", context.confidence)
 
 
-@kernel
+@in_place_kernel
 def _fit(
     places: Ints,
     vectors: tuple[Floats, Floats],
@@ -141,7 +141,7 @@ def _fit(
                 break
 
 
-@kernel
+@in_place_kernel
 def _sweep(work: Floats, size: int, terms: int, ends: Ints, efron: bool, outer: Floats) -> float:
     """The log partial likelihood. Also fill in each observation's hazard and martingale residual.
 

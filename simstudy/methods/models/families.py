@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from simstudy.core.arrays import Floats
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 
 Family: TypeAlias = Literal["gaussian", "binomial", "poisson"]
 Link: TypeAlias = Literal["identity", "log", "logit", "probit", "cloglog"]
@@ -58,7 +58,7 @@ def working_values(family: Family, link: Link, y: Floats, predictor: Floats) -> 
     return values.reshape(3, *y.shape)
 
 
-@kernel
+@in_place_kernel
 def mean_of(link: int, predictor: float) -> tuple[float, float, float]:
     """The mean, 1 less the mean (without cancellation), and the mean's derivative."""
     if link == IDENTITY:
@@ -88,7 +88,7 @@ def information_and_score(
     return gain * slope, gain * (y - mean)
 
 
-@kernel
+@in_place_kernel
 def unit_deviance(family: int, link: int, y: float, predictor: float) -> float:
     """One observation's deviance, which is infinite for a mean that the family cannot have."""
     mean, rest, _ = mean_of(link, predictor)
@@ -102,13 +102,13 @@ def unit_deviance(family: int, link: int, y: float, predictor: float) -> float:
     return 2 * (first + ((1 - y) * math.log((1 - y) / max(rest, _TINY)) if y < 1 else 0.0))
 
 
-@kernel
+@in_place_kernel
 def _fill_means(link: int, predictor: Floats, mean: Floats, slope: Floats) -> None:
     for place in range(len(predictor)):
         mean[place], _, slope[place] = mean_of(link, predictor[place])
 
 
-@kernel
+@in_place_kernel
 def _fill_working(family: int, link: int, y: Floats, predictor: Floats, values: Floats) -> None:
     for i in range(len(y)):
         values[0, i], values[1, i] = information_and_score(family, link, y[i], predictor[i])

@@ -23,16 +23,19 @@ def least_squares(sample: Sample, cov: Covariance, context: Context) -> Estimate
     used = sample.weighed()
     weights, clustered = used.extra("weights", 1.0), "cluster" in used.extras
     power = None if clustered else LEVERAGE_POWERS.get(cov)
-    solution = project(used.design, _less_offset(used), np.sqrt(weights), used.sizes, power)
+    scales = np.sqrt(weights) if "weights" in used.extras else None
+    solution = project(used.design, _less_offset(used), scales, used.sizes, power)
     report(solution.status, used, context)
     coef, squares, residual_df = solution.coef, solution.length**2, used.sizes - len(used.terms)
     sigma = np.sqrt(squares / np.where(residual_df > 0, residual_df, np.nan))
     df: Floats = residual_df.astype(float)
     if clustered:
-        scores = weights * (used.response.data - used.predictor(coef))
-        root, df = clustered_root(used, solution.bread, weights, scores, cov, context)
+        scores = used.predictor(coef)
+        np.subtract(used.response.data, scores, out=scores)
+        scores = scores if scales is None else weights * scores
+        root, df = clustered_root(used, solution.root, weights, scores, cov, context)
     elif cov == "classic":
-        root = solution.bread * sigma[:, np.newaxis, np.newaxis]
+        root = solution.root * sigma[:, np.newaxis, np.newaxis]
     else:
         root = robust_root(used, solution, cov, context)
     perfect = (solution.status == FITTED) & ~(solution.share > _PERFECT)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.batch import Batch
+from simstudy.core.kernel import in_place_kernel, inlined
+from simstudy.distributions.multivariate import upper_roots
 from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, load, multiply_add, store
 from simstudy.methods.models.algebra import (
     copy_in,
@@ -14,14 +16,15 @@ from simstudy.methods.models.algebra import (
     load_design,
     orthonormalize,
     products,
+    row_products,
     span_of,
+    transposed,
     work_array,
     write_fit,
 )
 from simstudy.methods.models.columns import Columns
+from simstudy.methods.models.normal_equations import MOST_TERMS, NO_MEAT, solve_normal_equations
 from simstudy.methods.models.sample import FITTED
-
-_NO_MEAT = -1
 
 # The rows of `work` after the design's columns
 _RESIDUAL, _ONES, _SCALE = range(3)
@@ -33,62 +36,76 @@ class Projection:
 
     Attributes
     ----------
-    bread
-        A root of the inverse of X'WX.
+    root
+        A root of the inverse of X'WX or, if a meat was asked for, of the sandwich.
     length, share
         The length of the residuals, and that as a share of the response's.
-    meat
-        The sum of the outer products of the scores, in coordinates in which X'WX is 1.
     leverage
         The highest of any observation, where the meat is corrected for it.
     """
 
     coef: Floats
-    bread: Floats
+    root: Floats
     length: Floats
     share: Floats
-    meat: Floats
     leverage: Floats
     status: Ints
 
 
 def project(
-    design: Columns, y: Floats, scales: Floats, sizes: Ints, power: int | None
+    design: Columns, y: Floats, scales: Floats | None, sizes: Ints, power: int | None
 ) -> Projection:
     """Regress `scales * y` on `scales * design`.
 
     The meat divides each squared residual by `(1 - leverage) ** power`. Without that it is skipped.
     """
-    rows, terms = len(y), len(design)
-    coef, numbers = np.full((rows, terms), np.nan), np.full((3, rows), np.nan)
-    bread = np.full((rows, terms, terms), np.nan)
-    meat = np.full((0 if power is None else rows, terms, terms), np.nan)
-    status, fixed = np.empty(rows, np.int64), design.fixed and len(scales) == 1
+    rows, terms, code = len(y), len(design), NO_MEAT if power is None else power
+    coef, root = np.empty((rows, terms)), np.empty((rows, terms, terms))
+    numbers, status, solved = np.empty((3, rows)), np.full(rows, FITTED), np.zeros(rows, bool)
+    if terms <= MOST_TERMS:
+        columns, factors = (*design.checked(), y), () if scales is None else (scales,)
+        solve_normal_equations(columns, factors, sizes, code, coef, root, numbers, solved)
+    if not solved.all():
+        scales = np.ones((1, design.width)) if scales is None else scales
+        _orthogonalize(design, y, scales, sizes, code, (coef, root, numbers), solved, status)
+    return Projection(coef, root, numbers[0], numbers[1], numbers[2], status)
+
+
+def _orthogonalize(
+    design: Columns,
+    y: Floats,
+    scales: Floats,
+    sizes: Ints,
+    power: int,
+    outputs: tuple[Floats, Floats, Floats],
+    solved: Bools,
+    status: Ints,
+) -> None:
+    """Fill in the other rows by a slower method, which also finds what is wrong with them."""
+    (coef, root, numbers), rows, terms = outputs, np.flatnonzero(~solved), len(design)
+    coef[rows] = root[rows] = numbers[:, rows] = np.nan
+    meat = np.full((0 if power == NO_MEAT else len(rows), terms, terms), np.nan)
     work, small = work_array(terms + _SCALE + 1, design.width), np.zeros((4, terms + 1, terms + 1))
     work[terms + _ONES], small[2] = 1, np.eye(terms + 1)
-    outputs = coef, bread, meat, numbers
-    _fit(
-        design.places,
-        fixed,
-        y,
-        scales,
-        sizes,
-        _NO_MEAT if power is None else power,
-        work,
-        small,
-        outputs,
-        status,
-    )
-    return Projection(coef, bread, numbers[0], numbers[1], meat, numbers[2], status)
+    fixed, filled = design.fixed and len(scales) == 1, (coef, root, meat, numbers)
+    _fit(design.places, fixed, y, scales, sizes, rows, power, work, small, filled, status)
+    if power != NO_MEAT:
+        root[rows] = sandwich_root(root[rows], meat)
 
 
-@kernel
+def sandwich_root(bread: Floats, meat: Floats) -> Floats:
+    """`meat` sums the outer products of the scores, in coordinates in which X'WX is 1."""
+    return row_products(bread, transposed(upper_roots(Batch(meat))))
+
+
+@in_place_kernel
 def _fit(
     places: Ints,
     fixed: bool,
     y: Floats,
     scales: Floats,
     sizes: Ints,
+    rows: Ints,
     power: int,
     work: Floats,
     small: Floats,
@@ -99,7 +116,8 @@ def _fit(
     terms, width = len(places), y.shape[1]
     lower, sums, identity, factors = small[0], small[1], small[2], small[3, 0]
     ones, scale, prepared, state = terms + _ONES, terms + _SCALE, -1, FITTED
-    for row in range(len(y)):
+    for turn in range(len(rows)):
+        row = rows[turn]
         size, span = sizes[row], span_of(sizes[row])
         if len(scales) > 1 or size != prepared:
             copy_in(scales, min(row, len(scales) - 1) * width, size, work, scale)
@@ -115,12 +133,12 @@ def _fit(
             status[row] = -1
             continue
         write_fit(lower, identity, lower[terms], coef[row], bread[row])
-        if power != _NO_MEAT:
+        if power != NO_MEAT:
             numbers[2, row] = _square_residuals(work, span, terms, length, power)
             for j in range(terms):
                 products(work, span, j, terms, j + 1, sums, j)
                 for k in range(j + 1):
-                    meat[row, j, k] = meat[row, k, j] = sums[j, k]
+                    meat[turn, j, k] = meat[turn, k, j] = sums[j, k]
 
 
 @inlined

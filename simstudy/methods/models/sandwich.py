@@ -1,6 +1,5 @@
 """Covariances that allow for unequal variances and for clusters."""
 
-from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,13 +8,11 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.kernel import kernel
-from simstudy.distributions.multivariate import upper_roots
-from simstudy.methods.models.algebra import (
-    row_products,
-    transposed,
-)
-from simstudy.methods.models.projection import Projection
+from simstudy.core.kernel import in_place_kernel
+from simstudy.methods.lanes import WIDTH, copies, load, multiply_add, store
+from simstudy.methods.models.algebra import products, row_products, transposed, work_array
+from simstudy.methods.models.columns import column_values
+from simstudy.methods.models.projection import Projection, sandwich_root
 from simstudy.methods.models.sample import Sample
 from simstudy.methods.within_groups import groups_of
 
@@ -37,7 +34,7 @@ def robust_root(sample: Sample, solution: Projection, cov: Covariance, context: 
     context.fail(stuck, f"an observation has leverage 1, so {cov} is not defined")
     residual_df = _residual_df(sample)
     scale = (sample.sizes if cov == "HC1" else residual_df) / residual_df
-    return _root(solution.bread, solution.meat, scale)
+    return _scaled(solution.root, scale)
 
 
 def clustered_root(
@@ -53,27 +50,27 @@ def clustered_root(
     `bread` is a root of the inverse information. `weights` is each observation's share in the
     information, and `scores` the slope of its log-likelihood in its linear predictor.
     """
-    groups = groups_of(sample.extras["cluster"])
-    whitened = row_products(transposed(bread), sample.design.stacked)
-
-    def sums(left: Floats, right: Floats) -> Floats:
-        out = np.zeros((len(bread), max(groups.slots.max(), 1), left.shape[1], right.shape[1]))
-        _add_by_group(left, right, sample.sizes, groups.codes, out)
-        return out
-
-    ones = np.ones((1, 1, sample.design.width))
-    clusters = np.count_nonzero(sums(ones, ones), axis=(1, 2, 3))
-    context.fail(clusters < 2, "there are fewer than two clusters")
-    scores, weights = scores[:, np.newaxis], weights[:, np.newaxis]
-    totals, residual_df = sums(whitened, scores)[..., 0], _residual_df(sample)
-    scale = (sample.sizes - 1 if cov == "HC1" else residual_df) / residual_df
+    groups = groups_of(_shared_if_alike(sample.extras["cluster"]))
+    slots = max(groups.slots.max(), 1)
+    sizes, counts = sample.sizes, np.zeros(len(bread))
+    meat, totals = np.empty(bread.shape), work_array(2 * bread.shape[1] + 2, slots)
+    totals[-2] = 1
+    _cluster_meat(sample.design.places, scores, sizes, groups.codes, bread, totals, meat, counts)
+    context.fail(counts < 2, "there are fewer than two clusters")
+    residual_df = _residual_df(sample)
+    scale = (sizes - 1 if cov == "HC1" else residual_df) / residual_df
     if power := LEVERAGE_POWERS[cov]:
-        totals, slack = _corrected(totals, sums, whitened, weights, scores, power)
+        meat, slack = _corrected_meat(sample, groups.codes, slots, bread, weights, scores, power)
         context.fail(slack < _LEAST_SLACK, f"a cluster has leverage 1, so {cov} is not defined")
     else:
-        scale *= clusters / (clusters - 1)
-    meat = row_products(transposed(totals), np.ascontiguousarray(totals))
-    return _root(bread, meat, scale), clusters - 1.0
+        scale *= counts / (counts - 1)
+    return _scaled(sandwich_root(bread, meat), scale), counts - 1.0
+
+
+def _shared_if_alike(labels: Batch) -> Batch:
+    """Clusters are mostly the same in all rows, and then need numbering only once."""
+    alike = labels.lengths is None and (labels.data == labels.data[0]).all()
+    return labels.like(labels.data[:1]) if alike else labels
 
 
 def _residual_df(sample: Sample) -> Floats:
@@ -81,25 +78,79 @@ def _residual_df(sample: Sample) -> Floats:
     return np.where(sample.sizes > len(sample.terms), sample.sizes - len(sample.terms), np.nan)
 
 
-def _root(bread: Floats, meat: Floats, scale: Floats) -> Floats:
-    root = row_products(bread, transposed(upper_roots(Batch(meat))))
-    root *= np.sqrt(scale)[:, np.newaxis, np.newaxis]
-    return root
+def _scaled(root: Floats, scale: Floats) -> Floats:
+    return root if (scale == 1).all() else root * np.sqrt(scale)[:, np.newaxis, np.newaxis]
 
 
-def _corrected(
+@in_place_kernel
+def _cluster_meat(
+    places: Ints,
+    scores: Floats,
+    sizes: Ints,
+    codes: Ints,
+    bread: Floats,
     totals: Floats,
-    sums: Callable[[Floats, Floats], Floats],
-    whitened: Floats,
+    meat: Floats,
+    counts: Floats,
+) -> None:
+    """Count the clusters, and add up the outer products of their scores times the bread.
+
+    `totals` has a column for each cluster. Its rows are the terms' whitened totals, their plain
+    totals, ones, and whether the cluster occurs.
+    """
+    terms, span = len(places), totals.shape[1]
+    ones, seen, first = 2 * terms, 2 * terms + 1, terms
+    for row in range(len(meat)):
+        labelled = min(row, len(codes) - 1)
+        for j in range(terms):
+            for slot in range(span):
+                totals[first + j, slot] = totals[seen, slot] = 0.0
+        for j in range(0, terms, 2):  # two sums at a time need not wait for each other
+            other = min(j + 1, terms - 1)
+            one = column_values(places, j, row, sizes[row])
+            two = column_values(places, other, row, sizes[row])
+            for i in range(sizes[row]):
+                own, score = np.uint64(codes[labelled, i]), scores[row, i]
+                sums = totals[first + j, own], totals[first + other, own]
+                totals[first + j, own] = sums[0] + one[i] * score
+                totals[first + other, own], totals[seen, own] = sums[1] + two[i] * score, 1.0
+        for j in range(terms):
+            for place in range(0, span, WIDTH):
+                whitened = copies(0.0)
+                for k in range(terms):
+                    values = load(totals, (first + k) * span + place)
+                    whitened = multiply_add(bread[row, k, j], values, whitened)
+                store(totals, j * span + place, whitened)
+            products(totals, span, j, ones, j + 1, meat[row], j)
+            for k in range(j):
+                meat[row, k, j] = meat[row, j, k]
+        for slot in range(span):
+            counts[row] += totals[seen, slot]
+
+
+def _corrected_meat(
+    sample: Sample,
+    codes: Ints,
+    slots: int,
+    bread: Floats,
     weights: Floats,
     scores: Floats,
     power: int,
 ) -> tuple[Floats, Floats]:
-    """The clusters' totals once their scores are multiplied by (I - H) ** (-power / 2).
+    """The meat once the clusters' scores are multiplied by (I - H) ** (-power / 2).
 
     A cluster's block H of the hat matrix is U U' W. Any function of it follows from the small
     matrix U' W U, which has the same eigenvalues but for zeros.
     """
+    whitened = row_products(transposed(bread), sample.design.stacked)
+
+    def sums(left: Floats, right: Floats) -> Floats:
+        out = np.zeros((len(bread), slots, left.shape[1], right.shape[1]))
+        _add_by_group(left, right, sample.sizes, codes, out)
+        return out
+
+    scores, weights = scores[:, np.newaxis], weights[:, np.newaxis]
+    totals = sums(whitened, scores)[..., 0]
     leverages, axes = np.linalg.eigh(
         np.nan_to_num(sums(whitened, whitened * weights), posinf=0, neginf=0)
     )
@@ -110,15 +161,17 @@ def _corrected(
     along = row_products(transposed(axes), sums(whitened, scores * weights).reshape(-1, terms, 1))
     change = row_products(axes, along * gains.reshape(-1, terms, 1))
     change = row_products(sums(whitened, whitened).reshape(-1, terms, terms), change)
-    return totals + change.reshape(rows, groups, terms), rest.min(axis=(1, 2))
+    totals = totals + change.reshape(rows, groups, terms)
+    return row_products(transposed(totals), totals), rest.min(axis=(1, 2))
 
 
-@kernel
+@in_place_kernel
 def _add_by_group(left: Floats, right: Floats, sizes: Ints, codes: Ints, out: Floats) -> None:
     """Add up the outer products of `left` and `right` over the observations of each group."""
     for row in range(len(out)):
         own, other = min(row, len(left) - 1), min(row, len(right) - 1)
+        labelled = min(row, len(codes) - 1)
         for j in range(left.shape[1]):
             for k in range(right.shape[1]):
                 for i in range(sizes[row]):
-                    out[row, codes[row, i], j, k] += left[own, j, i] * right[other, k, i]
+                    out[row, codes[labelled, i], j, k] += left[own, j, i] * right[other, k, i]

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, load, store
 from simstudy.methods.logistic import lesser_odds
 from simstudy.methods.models.algebra import (
@@ -96,7 +96,7 @@ def _typical_mean(sample: Sample, family: Family) -> Floats:
     return np.where((mean == 0) | ((mean == 1) & (family == "binomial")), 0.5, mean)
 
 
-@kernel
+@in_place_kernel
 def _fit(
     places: Ints,
     fixed: bool,
@@ -165,7 +165,7 @@ def _start(
     return total if model[2] else 0.0
 
 
-@kernel
+@in_place_kernel
 def _iterate(
     work: Floats,
     size: int,
@@ -264,7 +264,7 @@ def _extent(work: Floats, size: int, terms: int, family: int) -> tuple[float, fl
     return greatest(largest), np.inf if unknown else greatest(overlap)
 
 
-@kernel
+@in_place_kernel
 def _share(
     work: Floats, size: int, terms: int, family: int, link: int, barrier: float, growth: float
 ) -> float:

@@ -1,0 +1,192 @@
+"""Least squares with few terms by the normal equations, in the rows where they lose few digits.
+
+The kernel is compiled for each number of terms, so that its sums stay in registers. A triangle is
+a list of rows, each of which ends at the diagonal.
+"""
+
+import math
+import operator
+from functools import reduce
+from typing import Any, TypeAlias
+
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.kernel import in_place_kernel, inlined
+from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, load_first, multiply_add, total
+from simstudy.methods.models.unrolling import call, unrolled
+
+MOST_TERMS = 6
+NO_MEAT = -1
+
+_MOST_INFLATION = 1e5  # rounding errors grow by about this factor
+_MOST_LEVERAGE = 0.999
+
+Vector: TypeAlias = list[Any]
+Triangle: TypeAlias = list[Vector]
+
+
+@in_place_kernel
+def solve_normal_equations(
+    columns: tuple[Floats, ...],
+    scales: tuple[Floats, ...],
+    sizes: Ints,
+    power: int,
+    coef: Floats,
+    roots: Floats,
+    numbers: Floats,
+    solved: Bools,
+) -> None:
+    """Regress the last column on the others. What a row gets is void unless it is `solved`.
+
+    `scales` is empty, or holds the factors of the observations.
+    """
+    for row in range(len(solved)):
+        size, sums = sizes[row], _no_products(columns, row)
+        for place in range(0, size, WIDTH):
+            sums = _add_products(sums, _read(columns, scales, row, place, size - place))
+        inverse, length, share, inflation = _solve(sums)
+        root, highest, sound = inverse[:-1], 0.0, inflation < _MOST_INFLATION
+        if power != NO_MEAT:
+            meat, peaks = _no_products(columns[:-1], row), copies(0.0)
+            for place in range(0, size, WIDTH):
+                values = _read(columns, scales, row, place, size - place)
+                whitened, leverage, residual = _whiten(inverse, values)
+                peaks, weight = if_less(peaks, leverage, leverage, peaks), residual * residual
+                if power:
+                    rest = 1.0 - leverage
+                    weight /= rest * rest if power == 2 else rest
+                meat = _add_weighted_products(meat, whitened, weight)
+            highest = greatest(peaks) if power else 0.0
+            least = _write_sandwich(root, meat, roots, row)
+            sound &= (highest < _MOST_LEVERAGE) & (least > 0)
+        else:
+            _write_bread(root, roots, row)
+        _write_coefficients(inverse[-1], coef, row)
+        numbers[0, row], numbers[1, row], numbers[2, row] = length, share, highest
+        solved[row] = sound
+
+
+@inlined
+def _row_start(array: Floats, row: int) -> int:
+    return row * array.shape[1] if len(array) > 1 else 0
+
+
+@unrolled
+def _read(columns: Vector, scales: Vector, row: Any, place: Any, count: Any) -> Vector:
+    def part(array: Any) -> Any:
+        return call(load_first, array, call(_row_start, array, row) + place, count, 0.0)
+
+    factors = list(map(part, scales))
+    return [reduce(operator.mul, factors, part(column)) for column in columns]
+
+
+@unrolled
+def _no_products(columns: Vector, row: Any) -> Triangle:
+    zero = call(copies, row * 0)
+    return [[zero] * (i + 1) for i in range(len(columns))]
+
+
+@unrolled
+def _add_products(sums: Triangle, values: Vector) -> Triangle:
+    return _plus_outer(sums, values, values)
+
+
+@unrolled
+def _add_weighted_products(sums: Triangle, values: Vector, weight: Any) -> Triangle:
+    return _plus_outer(sums, [value * weight for value in values], values)
+
+
+@unrolled
+def _solve(sums: Triangle) -> tuple[Triangle, Any, Any, Any]:
+    """A triangle that turns an observation into its orthonormal coordinates and its residual.
+
+    Also the residuals' length, that as a share of the response's, and the sum of all columns'
+    variance inflation factors, which bounds the condition number of the scaled equations.
+    """
+    products = _totals(sums)
+    lower = _cholesky(products)
+    inverse, length = _inverse(lower), lower[-1][-1]
+    squares = [row[-1] for row in products]
+    inflations = (_dot([part * part for part in row], squares) for row in inverse)
+    inflation = reduce(operator.add, inflations)
+    inverse[-1] = [part * length for part in inverse[-1]]
+    return inverse, length, length / call(math.sqrt, squares[-1]), inflation
+
+
+@unrolled
+def _whiten(inverse: Triangle, values: Vector) -> tuple[Vector, Any, Any]:
+    *whitened, residual = (_dot_in_lanes(values, row) for row in inverse)
+    return whitened, _dot_in_lanes(whitened, whitened), residual
+
+
+@unrolled
+def _write_coefficients(residual: Vector, coef: Any, row: Any) -> Any:
+    for i, part in enumerate(residual[:-1]):
+        call(operator.setitem, coef, [row, i], part * -1.0)
+    return row
+
+
+@unrolled
+def _write_bread(inverse: Triangle, roots: Any, row: Any) -> Any:
+    for j, parts in enumerate(inverse):
+        for i in range(len(inverse)):
+            call(operator.setitem, roots, [row, i, j], parts[i] if i <= j else 0.0)
+    return row
+
+
+@unrolled
+def _write_sandwich(inverse: Triangle, meat: Triangle, roots: Any, row: Any) -> Any:
+    """Give the last pivot of the meat, which is positive only if all are."""
+    lower, terms = _cholesky(_totals(meat)), len(meat)
+    for i in range(terms):
+        for j in range(terms):
+            shared = range(max(i, j), terms)
+            value = _dot([inverse[k][i] for k in shared], [lower[k][j] for k in shared])
+            call(operator.setitem, roots, [row, i, j], value)
+    return lower[-1][-1]
+
+
+def _plus_outer(sums: Triangle, left: Vector, right: Vector) -> Triangle:
+    return [
+        [call(multiply_add, left[i], right[j], part) for j, part in enumerate(row)]
+        for i, row in enumerate(sums)
+    ]
+
+
+def _totals(sums: Triangle) -> Triangle:
+    return [[call(total, part) for part in row] for row in sums]
+
+
+def _cholesky(matrix: Triangle) -> Triangle:
+    lower: Triangle = []
+    for given in matrix:
+        row: Vector = []
+        lower.append(row)
+        for part, earlier in zip(given, lower, strict=True):
+            rest = part - _dot(row, earlier) if row else part
+            row.append(call(math.sqrt, rest) if earlier is row else rest * _reciprocal(earlier[-1]))
+    return lower
+
+
+def _inverse(lower: Triangle) -> Triangle:
+    inverse: Triangle = []
+    for i, row in enumerate(lower):
+        diagonal = _reciprocal(row[i])
+        sums = (_dot(row[j:], [earlier[j] for earlier in inverse[j:]]) for j in range(i))
+        inverse.append([*(part * (diagonal * -1.0) for part in sums), diagonal])
+    return inverse
+
+
+def _reciprocal(value: Any) -> Any:
+    return call(operator.truediv, 1.0, value)
+
+
+def _dot(left: Vector, right: Vector) -> Any:
+    """As far as the shorter goes."""
+    return reduce(operator.add, map(operator.mul, left, right))
+
+
+def _dot_in_lanes(left: Vector, right: Vector) -> Any:
+    products = left[0] * right[0]
+    for pair in zip(left[1:], right[1:], strict=False):
+        products = call(multiply_add, *pair, products)
+    return products
