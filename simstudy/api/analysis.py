@@ -10,8 +10,8 @@ import pandas as pd
 
 from simstudy.analysis.analyze import DataSource, Findings, Request, analyze_data
 from simstudy.api.arguments import texts
-from simstudy.report.analysis import findings_display, findings_remarks
-from simstudy.report.tables import table_text
+from simstudy.report.analyze import findings_display, findings_remarks
+from simstudy.report.tables.printing import table_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,17 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from simstudy.analysis import check as checking
-from simstudy.analysis import compare as comparing
-from simstudy.analysis.reference import Defaults
-from simstudy.analysis.reproduce import reproduce_studies
+from simstudy.analysis.check import main as checking
+from simstudy.analysis.check.reference import Defaults
+from simstudy.analysis.check.reproduce import reproduce_studies
+from simstudy.analysis.compare import main as comparing
 from simstudy.api.runs import load
 from simstudy.core.errors import InputError
 from simstudy.core.paths import given_path
 from simstudy.engine.execute import Options
-from simstudy.report import comparison, verdicts
-from simstudy.report.display import Display
-from simstudy.report.tables import table_text
+from simstudy.report import check as verdicts
+from simstudy.report import compare as comparison
+from simstudy.report.tables.display import Display
+from simstudy.report.tables.printing import table_text
 from simstudy.store.folder import StoredRun
 
 if TYPE_CHECKING:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from simstudy.analysis import plan as planning
 from simstudy.analysis.goals import Asked
+from simstudy.analysis.plan import main as planning
 from simstudy.api.arguments import Overrides, override_texts
 from simstudy.engine.prepare import StudySource
 from simstudy.report.plan import plan_columns, plan_displays
-from simstudy.report.tables import table_text
+from simstudy.report.tables.printing import table_text
 
 if TYPE_CHECKING:
     import pandas as pd

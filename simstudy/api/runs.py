@@ -28,7 +28,7 @@ class Run(StoredRun):
 
         `where` keeps some scenarios. `null` picks those in which a rejection rate is a size.
         """
-        from simstudy.report.summary import summary_text
+        from simstudy.report.summary.text import summary_text
 
         return summary_text(self, format, where, null)
 
@@ -47,17 +47,17 @@ class Run(StoredRun):
         self, to: str | Path | None = None, *, others: Sequence["Run"] = (), null: str | None = None
     ) -> Path:
         """Write an HTML report, by default in the run's folder. `others` are compared with it."""
-        from simstudy.report.document import write_report
+        from simstudy.report.html.document import write_report
 
         return write_report([self, *others], None if to is None else Path(to), null)
 
     def __repr__(self) -> str:
-        from simstudy.report.summary import extent
+        from simstudy.report.summary.text import extent
 
         return f"<Run {self.name} {self.id}: {extent(self)}{', partial' * (not self.complete)}>"
 
     def _repr_html_(self) -> str:
-        from simstudy.report.templating import notebook_html
+        from simstudy.report.html.templating import notebook_html
 
         return notebook_html(self)
 

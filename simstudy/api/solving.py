@@ -13,8 +13,8 @@ from simstudy.core.errors import InputError
 from simstudy.core.paths import given_path
 from simstudy.engine.execute import Options
 from simstudy.engine.prepare import StudySource
-from simstudy.report.solution import point_columns, solution_columns, solution_display
-from simstudy.report.tables import table_text
+from simstudy.report.solve import point_columns, solution_columns, solution_display
+from simstudy.report.tables.printing import table_text
 
 if TYPE_CHECKING:
     import pandas as pd

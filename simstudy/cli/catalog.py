@@ -26,7 +26,7 @@ def new(name: str) -> None:
 @unused_out_option
 def studies() -> None:
     """List the studies in ./studies, and the bundled ones."""
-    from simstudy.report.reference import print_studies
+    from simstudy.report.catalog import print_studies
 
     print_studies()
 
@@ -37,11 +37,11 @@ def studies() -> None:
 @unused_out_option
 def functions(name: str | None, markdown: bool) -> None:
     """List the functions and measures, or explain one."""
-    from simstudy.report import reference
+    from simstudy.report import catalog
 
     if markdown:
-        click.echo(reference.reference_page(), nl=False)
+        click.echo(catalog.reference_page(), nl=False)
     elif name:
-        click.echo(reference.explain(name))
+        click.echo(catalog.explain(name))
     else:
-        reference.print_functions()
+        catalog.print_functions()

@@ -34,7 +34,7 @@ def check(
 ) -> None:
     """Hold a run against a published table, by default its study's. Exit 1 if they disagree."""
     from simstudy.api import comparing
-    from simstudy.report.verdicts import print_check
+    from simstudy.report.check import print_check
 
     found = comparing.check(
         run, reference, replicates=replicates, measure=measure, scale=scale, out=out

@@ -38,7 +38,7 @@ def compare(
       simstudy compare estimators --methods mean median
     """
     from simstudy.api import comparing
-    from simstudy.report.comparison import print_comparison
+    from simstudy.report.compare import print_comparison
 
     comparison = comparing.compare(a, b, methods=methods, measures=measures, out=out)
     print_comparison(comparison.details, style, every)

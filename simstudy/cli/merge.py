@@ -18,6 +18,6 @@ def merge(names: tuple[str, ...], tags: tuple[str, ...], out: Path, style: str) 
     A study's name stands for its latest shard and all others of the same study.
     """
     from simstudy.engine.merge import find_shards, merge_shards
-    from simstudy.report.summary import print_finished
+    from simstudy.report.summary.text import print_finished
 
     print_finished(merge_shards(find_shards(names, out), out, tags, command_line()), style)

@@ -41,9 +41,9 @@ def plan(
       simstudy plan t_power --mcse rejection=0.002
       simstudy plan t_power --width rejection=0.01 --guess rejection=0.8
     """
-    from simstudy.analysis.plan import plan_study
+    from simstudy.analysis.plan.main import plan_study
     from simstudy.report.plan import plan_columns, plan_displays
-    from simstudy.report.tables import print_table
+    from simstudy.report.tables.printing import print_table
 
     made = plan_study(study, overrides, mcse, width, guess, jobs)
     print_table(plan_columns(made), style, plan_displays(made))

@@ -19,7 +19,7 @@ from simstudy.cli.summary import null_option
 @out_option
 def report(names: tuple[str, ...], to: Path | None, null: str | None, out: Path) -> None:
     """Write one HTML file, to send to a co-author. Later runs are compared with the first."""
-    from simstudy.report.document import write_report
+    from simstudy.report.html.document import write_report
     from simstudy.store.folder import StoredRun
     from simstudy.store.locate import find_runs
 

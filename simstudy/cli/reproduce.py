@@ -19,7 +19,7 @@ def reproduce(
 ) -> None:
     """Run and check every study that names a published table. Exit 1 if one disagrees."""
     from simstudy.api import comparing
-    from simstudy.report.verdicts import print_scoreboard
+    from simstudy.report.check import print_scoreboard
 
     scoreboard = comparing.reproduce(*studies, out=out, jobs=jobs, fresh=fresh)
     print_scoreboard(scoreboard.details, style)

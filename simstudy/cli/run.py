@@ -60,8 +60,8 @@ def run(
             from simstudy.engine.execute import Options, run_study, run_sweep
             from simstudy.engine.work import Shard
             from simstudy.report.runs import print_shard
-            from simstudy.report.summary import print_finished
-            from simstudy.report.sweep import print_swept
+            from simstudy.report.summary.sweep import print_swept
+            from simstudy.report.summary.text import print_finished
 
         choice, others = choose_backend(backend, overrides, study)
         share = None if shard is None else Shard.parse(shard)

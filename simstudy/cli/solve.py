@@ -54,8 +54,8 @@ def solve(
     """
     from simstudy.analysis.solve.main import solve_study
     from simstudy.engine.execute import Options
-    from simstudy.report.solution import solution_columns, solution_display
-    from simstudy.report.tables import print_remark, print_table
+    from simstudy.report.solve import solution_columns, solution_display
+    from simstudy.report.tables.printing import print_remark, print_table
 
     options = Options(out, jobs, command=command_line())
     found = solve_study(study, overrides, factor, between, target, whole, options)

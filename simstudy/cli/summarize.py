@@ -39,8 +39,8 @@ def summarize(file: str, keep: bool, out: Path, style: str, **options: Any) -> N
       simstudy summarize estimates.dta --estimate b --truth 0.5 --replicate dataset
     """
     from simstudy.api import elsewhere
-    from simstudy.report.summary import print_summary
-    from simstudy.report.tables import print_remark
+    from simstudy.report.summary.text import print_summary
+    from simstudy.report.tables.printing import print_remark
 
     run = elsewhere.summarize(file, out=out if keep else None, **options)
     print_summary(run, style)

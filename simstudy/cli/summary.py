@@ -38,8 +38,8 @@ def summary(
 
     Several runs, or a tag that several have, make one table with their overrides as columns.
     """
-    from simstudy.report.summary import print_summary
-    from simstudy.report.sweep import print_combined
+    from simstudy.report.summary.sweep import print_combined
+    from simstudy.report.summary.text import print_summary
     from simstudy.store.folder import StoredRun
     from simstudy.store.locate import find_runs
 

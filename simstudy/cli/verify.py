@@ -23,7 +23,7 @@ def verify(run: str, everything: bool, jobs: int | None, out: Path, style: str) 
     with stopping_promptly(None):
         from simstudy.analysis.verify import verify_run
         from simstudy.engine.execute import Options
-        from simstudy.report.verification import print_verification
+        from simstudy.report.verify import print_verification
         from simstudy.store.folder import StoredRun
         from simstudy.store.locate import find_run
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from simstudy.analysis.plan import Need, Plan
+from simstudy.analysis.plan.main import Need, Plan
 from simstudy.core.limits import MAX_REPLICATES
-from simstudy.report.numbers import counted, duration
-from simstudy.report.tables import Display
+from simstudy.report.tables.display import Display
+from simstudy.report.tables.numbers import counted, duration
 from simstudy.store.arrow import level_label
 from simstudy.study.model import Factor
 

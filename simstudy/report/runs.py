@@ -6,9 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from simstudy.report.display import Display, one_line
-from simstudy.report.numbers import counted, duration
-from simstudy.report.tables import print_remark, print_table
+from simstudy.report.tables.display import Display, one_line
+from simstudy.report.tables.numbers import counted, duration
+from simstudy.report.tables.printing import print_remark, print_table
 from simstudy.store.record import RecordedRun
 
 _LONGEST_CELL = 40

@@ -19,6 +19,7 @@ from simstudy.store.layout import Layout
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.record import FORMAT_VERSION, RECORD_FILE, RecordedRun, holding
 from simstudy.store.summary import Summary, check_measures_apply, summarize_replicates
+from simstudy.study.yaml_text import parse_yaml, read_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,6 +52,12 @@ class StoredRun(RecordedRun):
     def reader(self) -> ReplicateReader:
         self._refuse_damaged()
         return ReplicateReader(self.folder / REPLICATES_FOLDER, self.layout)
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """The resolved study as plain data. Results made elsewhere have none."""
+        path = self.folder / STUDY_FILE
+        return {} if "imported" in self.record else parse_yaml(read_text(path), path)
 
     def check_has_study(self) -> None:
         if "fingerprints" not in self.record:

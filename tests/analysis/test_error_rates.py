@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 import simstudy
-from simstudy.analysis.check import Held, judge
+from simstudy.analysis.check.fit import fit_reference
+from simstudy.analysis.check.main import Held, judge
+from simstudy.analysis.check.reference import Defaults, read_reference
 from simstudy.analysis.evidence import LEVEL, holm
-from simstudy.analysis.fit import fit_reference
-from simstudy.analysis.reference import Defaults, read_reference
 
 AWKWARD = {
     "replicates": 200,

@@ -6,7 +6,7 @@ from scipy import stats
 
 import simstudy
 from simstudy import InputError
-from simstudy.analysis.precision import Goal, for_rate
+from simstudy.analysis.plan.precision import Goal, for_rate
 from simstudy.measures.registry import parse_measure
 
 STUDY = {

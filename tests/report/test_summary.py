@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import simstudy
-from simstudy.report.numbers import with_error
+from simstudy.report.tables.numbers import with_error
 
 STUDY = {
     "replicates": 400,

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from simstudy import InputError
-from simstudy.report.display import NUMBER_CELL
-from simstudy.report.tables import Display, table_text, with_error
-from simstudy.report.terminal import terminal_text
+from simstudy.report.tables.display import NUMBER_CELL, Display
+from simstudy.report.tables.numbers import with_error
+from simstudy.report.tables.printing import table_text
+from simstudy.report.tables.terminal import terminal_text
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 AWKWARD = ["[a]_b", "*x*", "(1) & 50% #2", r"\input{x} ~^", "$a|b$ <i>", 'a--b "q"', "χ² ≤ λ é"]
@@ -119,7 +120,7 @@ def test_latex_compiles_with_awkward_names(tmp_path):
 
 
 def test_a_closed_pipe_is_quiet():
-    code = "from simstudy.report.tables import *; print_table({'a': range(99999)}, 'csv')"
+    code = "from simstudy.report.tables.printing import *; print_table({'a': range(99999)}, 'csv')"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
         process.stdout.close()

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
 
-from simstudy.analysis.check import AGREES, DIFFERS, DISAGREES, NO_RESULT, NOT_SHOWN, Check
-from simstudy.analysis.compare import Comparison
+from simstudy.analysis.check.main import AGREES, DIFFERS, DISAGREES, NO_RESULT, NOT_SHOWN, Check
+from simstudy.analysis.compare.main import Comparison
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.errors import InputError
 from simstudy.report.plots.grid import MEASURE, METHOD, TARGET, Dimension, Grid

@@ -12,7 +12,7 @@ from simstudy.core.arrays import Bools
 from simstudy.core.errors import InputError
 from simstudy.report.plots.grid import METHOD, TARGET, Grid
 from simstudy.report.plots.sheet import Sheet
-from simstudy.report.results import kept_scenarios
+from simstudy.report.summary.results import kept_scenarios
 from simstudy.store.folder import StoredRun
 
 Drawing = TypeVar("Drawing", bound=Callable[..., Sheet])

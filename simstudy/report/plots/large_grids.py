@@ -12,7 +12,6 @@ from simstudy.core.arrays import Floats
 from simstudy.core.errors import InputError
 from simstudy.core.values import row_groups
 from simstudy.measures.registry import parse_measure
-from simstudy.report.numbers import counted
 from simstudy.report.plots.grid import MEASURE, METHOD, TARGET, Grid
 from simstudy.report.plots.kinds import Subset, kind
 from simstudy.report.plots.measured import Measures, measure_title, pens_for
@@ -26,6 +25,7 @@ from simstudy.report.plots.performance import (
 from simstudy.report.plots.scales import LevelAxis, dodges, name_ticks, spans_decades
 from simstudy.report.plots.sheet import Sheet
 from simstudy.report.plots.style import FAINT, INK, MUTED, NOMINAL, text
+from simstudy.report.tables.numbers import counted
 
 MOST_STEPS = 1000
 MOST_TILES = 1_000_000  # in one panel

@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.errors import InputError
 from simstudy.measures.registry import parse_measure
-from simstudy.report.numbers import counted
 from simstudy.report.plots.grid import MEASURE, METHOD, Dimension, Grid, output_dimensions
 from simstudy.report.plots.kinds import Subset
 from simstudy.report.plots.scales import Side, log_scale, spans_decades
 from simstudy.report.plots.sheet import Sheet
 from simstudy.report.plots.style import MOST_COLOURS, NOMINAL, Pen, ordered_pens, pen_at
-from simstudy.report.results import COVERAGES, Results, is_exact
+from simstudy.report.summary.results import COVERAGES, Results, is_exact
+from simstudy.report.tables.numbers import counted
 from simstudy.store.layout import Layout
 
 _FIRST = ("rejection", "coverage", "rate", "bias", "rmse")  # where not all measures fit

@@ -22,7 +22,7 @@ from simstudy.report.plots.grid import Grid
 from simstudy.report.plots.kinds import Subset
 from simstudy.report.plots.performance import panel_columns
 from simstudy.report.plots.sheet import Sheet
-from simstudy.report.results import is_exact
+from simstudy.report.summary.results import is_exact
 from simstudy.store.folder import STUDY_FILE
 from simstudy.study.design import Design
 

@@ -11,7 +11,6 @@ from simstudy.core.batch import Kind
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.result import Result, as_results
 from simstudy.core.values import VOID
-from simstudy.report.numbers import counted
 from simstudy.report.plots.data import MISSING
 from simstudy.report.plots.kinds import Subset, kind
 from simstudy.report.plots.marks import (
@@ -25,6 +24,7 @@ from simstudy.report.plots.performance import USUAL_PANELS
 from simstudy.report.plots.regenerated import Scenario, flat, regenerate
 from simstudy.report.plots.sheet import Sheet
 from simstudy.report.plots.style import DATA, Pen, pen_at
+from simstudy.report.tables.numbers import counted
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.report.numbers import counted
 from simstudy.report.plots.scales import Side
 from simstudy.report.plots.style import MUTED, styled, text
+from simstudy.report.tables.numbers import counted
 from simstudy.store.files import write_file
 
 Arguments = ParamSpec("Arguments")

@@ -11,13 +11,13 @@ from simstudy.analysis.solve.answer import SOLVED
 from simstudy.analysis.solve.solution import Answer, Solution
 from simstudy.core.arrays import Floats
 from simstudy.core.errors import InputError, unknown
-from simstudy.report.numbers import plain_number
 from simstudy.report.plots.kinds import Subset, kind
 from simstudy.report.plots.measured import measure_title
 from simstudy.report.plots.performance import USUAL_PANELS
 from simstudy.report.plots.scales import log_scale, spans_decades
 from simstudy.report.plots.sheet import Sheet, finished
 from simstudy.report.plots.style import MUTED, NOMINAL, Pen, pen_at, text
+from simstudy.report.tables.numbers import plain_number
 
 
 @kind

@@ -8,13 +8,13 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.errors import InputError, unknown
-from simstudy.report.numbers import counted
 from simstudy.report.plots.grid import METHOD, Grid, output_dimensions
 from simstudy.report.plots.kinds import Subset
 from simstudy.report.plots.performance import USUAL_PANELS, panel_columns
 from simstudy.report.plots.sheet import Sheet
 from simstudy.report.plots.style import Pen, pen_at
-from simstudy.report.results import is_exact
+from simstudy.report.summary.results import is_exact
+from simstudy.report.tables.numbers import counted
 
 MOST_READ = 5_000_000  # replicates in one picture
 

@@ -13,7 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 
-from simstudy.report.display import one_line
+from simstudy.report.tables.display import one_line
 
 #: Okabe and Ito's colours less their yellow, which is faint on white, and one of Paul Tol's.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#000000")

@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 
 from rich.cells import cell_len, chop_cells
 
-from simstudy.report.display import NUMBER_CELL, Column, Display, one_line
+from simstudy.report.tables.display import NUMBER_CELL, Column, Display, one_line
 
 _GAP = "  "
 _NARROWEST_TEXT = 16

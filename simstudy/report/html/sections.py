@@ -4,16 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from simstudy.analysis.changes import config_of
-from simstudy.analysis.check import check_run
-from simstudy.analysis.compare import compare_runs
+from simstudy.analysis.check.main import check_run
+from simstudy.analysis.compare.main import compare_runs
 from simstudy.core.errors import InputError
-from simstudy.report.comparison import comparison_displays, comparison_remarks
-from simstudy.report.display import Display
-from simstudy.report.gallery import Gallery
+from simstudy.report.check import check_display, check_remarks
+from simstudy.report.compare import comparison_displays, comparison_remarks
+from simstudy.report.html.gallery import Gallery
 from simstudy.report.plots.gaps import check_figure, comparison_figure
-from simstudy.report.verdicts import check_display, check_remarks
-from simstudy.store.folder import STUDY_FILE, StoredRun
+from simstudy.report.tables.display import Display
+from simstudy.store.folder import StoredRun
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ Section: TypeAlias = Callable[[int], Findings]
 
 
 def checked(run: StoredRun, picture_room: int) -> Section | None:
-    if not (run.folder / STUDY_FILE).exists() or not config_of(run).get("reference"):
+    if not run.config.get("reference"):
         return None
     title = "Check against the reference"
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from simstudy.analysis.check import Check, hold, judge
+from simstudy.analysis.check.main import Check, hold, judge
 from simstudy.core.errors import InputError
 from simstudy.engine.execute import Options, run_study
 from simstudy.study.catalog import find_study, list_studies

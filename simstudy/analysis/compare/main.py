@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from simstudy.analysis.changes import Change, changes_between, config_of
-from simstudy.analysis.difference import Difference, difference_of
+from simstudy.analysis.cell_table import factors_of, joined_table
+from simstudy.analysis.compare.changes import Change, changes_between
+from simstudy.analysis.compare.difference import Difference, difference_of
+from simstudy.analysis.compare.pairing import Pairing, constants_of, pair_scenarios
 from simstudy.analysis.evidence import LEVEL, holm
-from simstudy.analysis.pairing import Pairing, constants_of, pair_scenarios
 from simstudy.analysis.terms import Output, Replicates
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError, unknown
@@ -56,7 +57,7 @@ class _Rows:
 def compare_runs(a: StoredRun, b: StoredRun, measures: Sequence[str] | None = None) -> Comparison:
     """Compare the cells that two runs share, by default on the measures of either."""
     changes = changes_between(a, b)
-    constants = constants_of(a.layout, config_of(a)), constants_of(b.layout, config_of(b))
+    constants = constants_of(a.layout, a.config), constants_of(b.layout, b.config)
     pairing = pair_scenarios((a.layout, b.layout), constants)
     first, second = _outputs(a), _outputs(b)
     couples = [(output, second[key]) for key, output in first.items() if key in second]
@@ -109,7 +110,7 @@ def _compare(
         found += _differences(a, b, pairing, pairs, shared) if shared else ()
     table, changed = _table(runs, pairing, found)
     notes = [*pairing.notes, *_notes(runs, found)]
-    factors = tuple(table.column_names[: table.column_names.index("method")])
+    factors = factors_of(table)
     return Comparison(names, factors, table, changed, changes, one_sided, notes)
 
 
@@ -193,13 +194,6 @@ def _table(
     return joined_table(columns, own), int(changed.sum())
 
 
-def joined_table(factors: dict[str, pa.Array], own: dict[str, pa.Array]) -> pa.Table:
-    """Factors, then a result's own columns. A factor named like one of those gets a prefix."""
-    names = [f"factor_{name}" if name in own else name for name in factors]
-    plain = [c.cast(pa.string()) if pa.types.is_dictionary(c.type) else c for c in factors.values()]
-    return pa.Table.from_arrays([*plain, *own.values()], [*names, *own])
-
-
 def _notes(runs: tuple[StoredRun, StoredRun], found: Sequence[_Rows]) -> Iterator[str]:
     for side, run in zip("AB", runs, strict=True):
         if not run.complete and (side == "A" or run is not runs[0]):
@@ -209,7 +203,7 @@ def _notes(runs: tuple[StoredRun, StoredRun], found: Sequence[_Rows]) -> Iterato
     if runs[0] is runs[1] or not found:
         return
     paired = sum(int(rows.found.paired.sum()) for rows in found)
-    if paired and config_of(runs[0]).get("seed", 0) == config_of(runs[1]).get("seed", 0):
+    if paired and runs[0].config.get("seed", 0) == runs[1].config.get("seed", 0):
         cells = sum(len(rows.pairs) for rows in found)
         yield (
             f"The runs share their random numbers, visibly in {paired:,} of {cells:,} cells, "

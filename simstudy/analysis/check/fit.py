@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.analysis import evidence
+from simstudy.analysis.check.reference import Reference
 from simstudy.analysis.evidence import ROUNDING
-from simstudy.analysis.reference import Reference
 from simstudy.analysis.terms import Output, Replicates, Terms
 from simstudy.core.arrays import Floats, Ints
 from simstudy.measures.moments import Smooth

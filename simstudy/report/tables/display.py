@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from simstudy.report.numbers import plain_number
+from simstudy.report.tables.numbers import plain_number
 
 _NUMBER = r"[-+]?(?:[\d,]*\.?\d+(?:e[-+]?\d+)?|inf|nan)%?"
 #: A cell such as `-0.051 (0.002)*`, in the parts that line up down a column.

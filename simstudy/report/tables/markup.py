@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from simstudy.report.display import NUMBER_CELL, Column, Display, one_line
+from simstudy.report.tables.display import NUMBER_CELL, Column, Display, one_line
 
 # An underscore within a word is not emphasis, so `empirical_se` stays readable.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&$~#@]|(?<![^\W_])_|_(?![^\W_])")

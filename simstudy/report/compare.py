@@ -5,10 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from simstudy.analysis.compare import Comparison
-from simstudy.report.display import Display, one_line
-from simstudy.report.numbers import counted, plain_number, with_error
-from simstudy.report.tables import print_remark, print_table
+from simstudy.analysis.compare.main import Comparison
+from simstudy.report.tables.display import Display, one_line
+from simstudy.report.tables.numbers import counted, plain_number, with_error
+from simstudy.report.tables.printing import print_remark, print_table
 
 SCREEN_ROWS = 25
 _LONGEST_SETTING = 60

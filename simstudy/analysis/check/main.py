@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from simstudy.analysis.changes import config_of
-from simstudy.analysis.compare import joined_table
+from simstudy.analysis.cell_table import factors_of, joined_table
+from simstudy.analysis.check.fit import Fit, fit_reference
+from simstudy.analysis.check.reference import Defaults, Reference, read_reference
 from simstudy.analysis.evidence import LEVEL, holm, z_of
-from simstudy.analysis.fit import Fit, fit_reference
-from simstudy.analysis.reference import Defaults, Reference, read_reference
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.errors import InputError
 from simstudy.store.arrow import from_numpy, from_texts
@@ -83,7 +82,7 @@ def check_run(run: StoredRun, path: Path | None = None, given: Defaults | None =
 
 def hold(run: StoredRun, path: Path | None = None, given: Defaults | None = None) -> Held:
     defaults, source = given or Defaults(), str(path)
-    own = config_of(run).get("reference")
+    own = run.config.get("reference")
     if path is None and not own:
         raise InputError(f"the study {run.name} names no `reference`: give a CSV file to check")
     if own and (path is None or _same_content(path, run.folder / own["file"])):
@@ -128,7 +127,7 @@ def _check(held: Held, disagrees: Bools, misfits: bool, critical: float) -> Chec
         held.run.name,
         held.source,
         held.run.layout.replicates,
-        tuple(table.column_names[: table.column_names.index("method")]),
+        factors_of(table),
         table,
         {verdict: verdicts.count(verdict) for verdict in dict.fromkeys(verdicts)},
         Misfit(fit.misfit, fit.counted, fit.misfit_p_value, misfits),

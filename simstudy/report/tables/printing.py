@@ -9,21 +9,16 @@ from typing import TextIO
 from rich.console import Console
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.report.display import Display, one_line
-from simstudy.report.markup import latex_text, markdown_text
-from simstudy.report.numbers import plain_number, with_error
-from simstudy.report.records import Columns, column_names, csv_pieces, json_pieces, plain_values
-from simstudy.report.terminal import terminal_text, wrapped
-
-__all__ = [
-    "Columns",
-    "Display",
-    "plain_number",
-    "print_remark",
-    "print_table",
-    "table_text",
-    "with_error",
-]
+from simstudy.report.tables.display import Display, one_line
+from simstudy.report.tables.markup import latex_text, markdown_text
+from simstudy.report.tables.records import (
+    Columns,
+    column_names,
+    csv_pieces,
+    json_pieces,
+    plain_values,
+)
+from simstudy.report.tables.terminal import terminal_text, wrapped
 
 STYLES = ("table", "csv", "markdown", "latex", "json")
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.analysis.check import AGREES, DIFFERS, SOUND_VERDICTS, Check
-from simstudy.report.comparison import key_columns
-from simstudy.report.display import Display, one_line
-from simstudy.report.numbers import counted, plain_number, with_error
-from simstudy.report.tables import print_remark, print_table
+from simstudy.analysis.check.main import AGREES, DIFFERS, SOUND_VERDICTS, Check
+from simstudy.report.compare import key_columns
+from simstudy.report.tables.display import Display, one_line
+from simstudy.report.tables.numbers import counted, plain_number, with_error
+from simstudy.report.tables.printing import print_remark, print_table
 
 SCREEN_ROWS = 60
 _LARGEST_Z = 37.0  # past this, a p-value is too small to hold

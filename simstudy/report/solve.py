@@ -8,8 +8,8 @@ from typing import Any
 from simstudy.analysis.solve.answer import SOLVED, Crossing
 from simstudy.analysis.solve.curve import Question
 from simstudy.analysis.solve.solution import Answer, Solution
-from simstudy.report.numbers import plain_number, with_error
-from simstudy.report.tables import Display
+from simstudy.report.tables.display import Display
+from simstudy.report.tables.numbers import plain_number, with_error
 
 _MOST_NOTES = 10
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from simstudy.core.errors import InputError, RunError
 from simstudy.measures.registry import parse_measure
-from simstudy.report.findings import checked, compared
-from simstudy.report.gallery import Gallery
-from simstudy.report.pivot import Pivot
+from simstudy.report.html.gallery import Gallery
+from simstudy.report.html.sections import checked, compared
+from simstudy.report.html.templating import render
 from simstudy.report.plots.main import main_figures
-from simstudy.report.results import Results
 from simstudy.report.runs import run_entries
-from simstudy.report.summary import extent, notes_of, replay_command, what_is_shown
-from simstudy.report.templating import render
+from simstudy.report.summary.pivot import Pivot
+from simstudy.report.summary.results import Results
+from simstudy.report.summary.text import extent, notes_of, replay_command, what_is_shown
 from simstudy.store.arrow import level_label
 from simstudy.store.files import replacing
 from simstudy.store.folder import STUDY_FILE, StoredRun

@@ -8,10 +8,10 @@ import numpy as np
 
 from simstudy.core.arrays import Bools, Ints
 from simstudy.measures.registry import MEASURES
-from simstudy.report.display import Display
-from simstudy.report.numbers import plain_number, with_error
-from simstudy.report.results import COVERAGES, Results, is_exact
-from simstudy.report.terminal import terminal_text
+from simstudy.report.summary.results import COVERAGES, Results, is_exact
+from simstudy.report.tables.display import Display
+from simstudy.report.tables.numbers import plain_number, with_error
+from simstudy.report.tables.terminal import terminal_text
 from simstudy.store.arrow import level_label
 
 _MOST_ACROSS = 12  # more methods and targets than this go down the page

@@ -3,8 +3,9 @@
 import shlex
 
 from simstudy.analysis.verify import Verification
-from simstudy.report.numbers import counted
-from simstudy.report.tables import Display, print_remark, print_table
+from simstudy.report.tables.display import Display
+from simstudy.report.tables.numbers import counted
+from simstudy.report.tables.printing import print_remark, print_table
 
 
 def print_verification(found: Verification, style: str) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from simstudy.report.numbers import with_error
-from simstudy.report.results import Results
-from simstudy.report.summary import SCREEN_LINES, notes_of
-from simstudy.report.tables import Display, print_remark, print_table
+from simstudy.report.summary.results import Results
+from simstudy.report.summary.text import SCREEN_LINES, notes_of
+from simstudy.report.tables.display import Display
+from simstudy.report.tables.numbers import with_error
+from simstudy.report.tables.printing import print_remark, print_table
 from simstudy.store.combined import combined_summary
 from simstudy.store.folder import StoredRun
 

@@ -3,7 +3,8 @@
 import math
 
 from simstudy.analysis.analyze import Findings
-from simstudy.report.tables import Display, print_remark, print_table
+from simstudy.report.tables.display import Display
+from simstudy.report.tables.printing import print_remark, print_table
 
 
 def print_findings(findings: Findings, style: str) -> None:

@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Sequence
 
-from simstudy.report.display import one_line
-from simstudy.report.numbers import counted, duration
-from simstudy.report.pivot import Pivot
-from simstudy.report.results import Results, is_exact
-from simstudy.report.tables import print_remark, print_table, table_text, terminal_width
+from simstudy.report.summary.pivot import Pivot
+from simstudy.report.summary.results import Results, is_exact
+from simstudy.report.tables.display import one_line
+from simstudy.report.tables.numbers import counted, duration
+from simstudy.report.tables.printing import print_remark, print_table, table_text, terminal_width
 from simstudy.store.folder import StoredRun
 from simstudy.store.reader import Tally
 

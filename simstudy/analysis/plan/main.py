@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.analysis.cost import Cost, estimate_cost
 from simstudy.analysis.goals import Asked, lacking, measure_values
-from simstudy.analysis.precision import Goal, Noise, for_noise, for_rate, noises, noisiest
+from simstudy.analysis.plan.cost import Cost, estimate_cost
+from simstudy.analysis.plan.precision import Goal, Noise, for_noise, for_rate, noises, noisiest
 from simstudy.analysis.trial import pieces, try_span
 from simstudy.core.errors import InputError, Problems
 from simstudy.engine.capacity import default_jobs

@@ -6,10 +6,10 @@ from typing import Any
 
 import jinja2
 
-from simstudy.report.display import NUMBER_CELL, Display
-from simstudy.report.pivot import Pivot
-from simstudy.report.results import Results
-from simstudy.report.summary import extent, notes_of, what_is_shown
+from simstudy.report.summary.pivot import Pivot
+from simstudy.report.summary.results import Results
+from simstudy.report.summary.text import extent, notes_of, what_is_shown
+from simstudy.report.tables.display import NUMBER_CELL, Display
 from simstudy.store.folder import StoredRun
 
 _NOTEBOOK_LINES, _NOTEBOOK_WIDTH = 70, 200

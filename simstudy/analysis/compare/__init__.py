@@ -1,0 +1,1 @@
+"""Two runs, or two methods, held against each other."""

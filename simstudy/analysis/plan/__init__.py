@@ -1,0 +1,1 @@
+"""What a study will cost, and the replicates that it needs."""

@@ -1,0 +1,1 @@
+"""The report, and a run in a notebook."""

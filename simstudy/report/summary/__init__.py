@@ -1,0 +1,1 @@
+"""A run's measures, laid out as papers do."""

@@ -1,0 +1,1 @@
+"""Any table, in each of the five formats."""
