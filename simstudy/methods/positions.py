@@ -1,5 +1,6 @@
 """Positions and running extremes within a vector, and the adjusted p-values made from them."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
@@ -25,7 +26,7 @@ def argsort(x: Vector) -> Batch:
 @register("helper", "argmin(x)")
 def argmin(x: Vector) -> Batch:
     """The position, from 0, of the first least value. Missing if any value is."""
-    return argmax(Batch(-x.data, x.lengths))
+    return _first_extreme(x, np.argmin, np.inf)
 
 
 @register("helper", "argmax(x)")
@@ -34,8 +35,14 @@ def argmax(x: Vector) -> Batch:
 
     For truth values it is the first true one, or 0 if none is true.
     """
-    places = _padded(x, -np.inf).argmax(axis=1) if x.shape[0] else 0
-    missing = x.any_in_row(np.isnan(x.data)) | (x.sizes == 0)
+    return _first_extreme(x, np.argmax, -np.inf)
+
+
+def _first_extreme(x: Batch, find: Callable[..., Ints], filling: float) -> Batch:
+    if not x.shape[0]:
+        return Batch(np.full(x.rows, np.nan), kind=Kind.WHOLE)
+    places = find(_padded(x, filling), axis=1)  # NumPy stops at the first missing value
+    missing = np.isnan(x.data[np.arange(x.rows), places]) | (x.sizes == 0)
     return Batch(np.where(missing, np.nan, places), kind=Kind.WHOLE)
 
 
