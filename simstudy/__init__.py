@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from simstudy.api.comparing import Check, Comparison, Scoreboard, check, compare, reproduce
     from simstudy.api.elsewhere import summarize
     from simstudy.api.planning import Plan, plan
+    from simstudy.api.replaying import Replay, replay
     from simstudy.api.runs import Run, load, run, sweep
     from simstudy.api.solving import Solution, solve
     from simstudy.api.tracking import merge, runs, summary, verify
@@ -20,6 +21,7 @@ _MODULE_OF = {
     "Check": "comparing",
     "Comparison": "comparing",
     "Plan": "planning",
+    "Replay": "replaying",
     "Run": "runs",
     "Scoreboard": "comparing",
     "Solution": "solving",
@@ -29,6 +31,7 @@ _MODULE_OF = {
     "load": "runs",
     "merge": "tracking",
     "plan": "planning",
+    "replay": "replaying",
     "reproduce": "comparing",
     "run": "runs",
     "runs": "tracking",
@@ -44,6 +47,7 @@ __all__ = [
     "Comparison",
     "InputError",
     "Plan",
+    "Replay",
     "Run",
     "RunError",
     "Scoreboard",
@@ -55,6 +59,7 @@ __all__ = [
     "load",
     "merge",
     "plan",
+    "replay",
     "reproduce",
     "run",
     "runs",

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from simstudy.analysis.check import main as checking
 from simstudy.analysis.check.reference import Defaults
 from simstudy.analysis.check.reproduce import reproduce_studies
 from simstudy.analysis.compare import main as comparing
-from simstudy.api.runs import load
+from simstudy.api.runs import RunName, load
 from simstudy.core.errors import InputError
 from simstudy.core.paths import given_path
 from simstudy.engine.execute import Options
@@ -18,13 +18,10 @@ from simstudy.report import check as verdicts
 from simstudy.report import compare as comparison
 from simstudy.report.tables.display import Display
 from simstudy.report.tables.printing import table_text
-from simstudy.store.folder import StoredRun
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-RunName: TypeAlias = str | Path | StoredRun
 
 
 @dataclass(frozen=True, repr=False)

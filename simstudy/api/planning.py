@@ -45,6 +45,8 @@ def plan(
 ) -> Plan:
     """Check a study, estimate its time and disk, and find the replicates that it needs.
 
+    A bare number, as in `mcse=0.01`, is asked of each of the study's measures.
+
     Examples
     --------
     >>> simstudy.plan("t_power", width={"rejection": 0.01}, guess={"rejection": 0.8}).replicates

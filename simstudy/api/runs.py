@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from simstudy.api.arguments import Overrides, override_texts, texts
 from simstudy.core.paths import given_path
@@ -16,6 +16,8 @@ from simstudy.store.locate import find_run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+RunName: TypeAlias = str | Path | StoredRun
 
 
 class Run(StoredRun):
@@ -118,6 +120,6 @@ def sweep(
         return [Run(made.folder) for made in run_sweep(study, others, options)]
 
 
-def load(run: str | Path | StoredRun, *, out: str | Path = "outputs") -> Run:
+def load(run: RunName, *, out: str | Path = "outputs") -> Run:
     """Open a run by its folder, id or tag, or by its study's name: the latest, or `name~1`."""
     return Run(run.folder if isinstance(run, StoredRun) else find_run(run, given_path("out", out)))

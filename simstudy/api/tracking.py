@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
 from simstudy.analysis.verify import Verification, verify_run
-from simstudy.api.runs import Run, load
+from simstudy.api.runs import Run, RunName, load
 from simstudy.core.errors import InputError
 from simstudy.core.paths import given_path
 from simstudy.engine.execute import Options
@@ -16,8 +15,6 @@ from simstudy.report.runs import run_columns
 from simstudy.store.combined import combined_summary
 from simstudy.store.folder import StoredRun
 from simstudy.store.locate import find_runs, list_runs
-
-Named: TypeAlias = str | Path | StoredRun
 
 
 def runs(
@@ -34,7 +31,7 @@ def runs(
 
 
 def summary(
-    runs: Named | Sequence[Named],
+    runs: RunName | Sequence[RunName],
     measures: Sequence[str] | str | None = None,
     *,
     out: str | Path = "outputs",
@@ -53,7 +50,7 @@ def summary(
 
 
 def merge(
-    shards: Named | Sequence[Named], *, tag: str | None = None, out: str | Path = "outputs"
+    shards: RunName | Sequence[RunName], *, tag: str | None = None, out: str | Path = "outputs"
 ) -> Run:
     """Join shards into one run. A study's name stands for all the shards of its latest version."""
     found = find_shards(_names(shards), given_path("out", out))
@@ -61,7 +58,7 @@ def merge(
 
 
 def verify(
-    run: Named,
+    run: RunName,
     *,
     all: bool = False,
     out: str | Path = "outputs",
@@ -72,9 +69,8 @@ def verify(
     return verify_run(load(run, out=out), all, Options(given_path("out", out), jobs, progress))
 
 
-def _names(runs: Named | Sequence[Named]) -> list[str | Path]:
-    if not (
-        listed := list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
-    ):
+def _names(runs: RunName | Sequence[RunName]) -> list[str | Path]:
+    listed = list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
+    if not listed:
         raise InputError("name at least one run")
     return [run.folder if isinstance(run, StoredRun) else run for run in listed]

@@ -18,10 +18,6 @@ def replay(
     run: str, where: str | None, replicate: int, methods: tuple[str, ...], debug: bool, out: Path
 ) -> None:
     """Show the data, results and errors of one replicate."""
-    from simstudy.analysis.replay import replay_replicate
-    from simstudy.report.replay import replay_text
-    from simstudy.store.folder import StoredRun
-    from simstudy.store.locate import find_run
+    from simstudy.api import replaying
 
-    stored = StoredRun(find_run(run, out))
-    click.echo(replay_text(replay_replicate(stored, where, replicate, methods, debug)))
+    click.echo(replaying.replay(run, where, replicate, methods=methods, pdb=debug, out=out))

@@ -47,6 +47,8 @@ def choose_backend(
     name: str | None, overrides: Sequence[str], source: StudySource
 ) -> tuple[BackendChoice, list[str]]:
     """The backend, and the overrides that are left for the study."""
+    if not isinstance(name, str | None):
+        raise InputError(f"backend: expected a name such as 'processes', not {name!r:.80}")
     own = [text for text in overrides if _is_for_backend(text)]
     others = [text for text in overrides if text not in own]
     if name is None and not own:
