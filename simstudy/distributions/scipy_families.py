@@ -18,6 +18,7 @@ from simstudy.distributions.family import Finite, Positive, constructor
 from simstudy.distributions.interval import Moments
 from simstudy.distributions.size import Size, lined_up
 from simstudy.streams.address import Streams
+from simstudy.streams.generator import ReplicateGenerator
 
 # Their quantile functions search for a root, which takes far longer than their samplers.
 _SLOW_QUANTILES = {"invgauss", "ncf", "nct", "ncx2", "skewnorm", "wald"}
@@ -55,12 +56,8 @@ class FromScipy(Distribution):
         values = np.full((streams.rows, *size.shape), np.nan)
         given = [np.broadcast_to(lined_up(a, size.shape), values.shape) for a in self.arguments]
         valid = ~np.isnan(self.family.support(*self.at(values))[0] + np.zeros_like(values))
-        generator = np.random.Generator(np.random.SFC64())
-        position: Any = generator.bit_generator.state
         lengths = size.row_lengths(streams.rows)
-        for row, state in enumerate(streams.states()):
-            position["state"]["state"] = state
-            generator.bit_generator.state = position
+        for row, generator in enumerate(ReplicateGenerator().at_each(streams.states())):
             used = valid[row, ...]
             if size.lengths is not None:
                 used[lengths[row] :] = False

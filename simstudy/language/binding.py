@@ -8,6 +8,7 @@ from simstudy.core.registry import Function
 from simstudy.language.signature import Parameter, signature_of
 
 _KIND = inspect.Parameter
+_STARS: dict[int, str] = {_KIND.VAR_POSITIONAL: "*", _KIND.VAR_KEYWORD: "**"}
 
 #: A parameter, its keyword (empty if passed by position) and its tree (`None` for its default).
 Bound = tuple[Parameter, str, ast.expr | None]
@@ -38,7 +39,7 @@ def usage(function: Function) -> str:
     signature = signature_of(function)
     shown = []
     for name, declared in signature.public.parameters.items():
-        stars = {_KIND.VAR_POSITIONAL: "*", _KIND.VAR_KEYWORD: "**"}.get(declared.kind, "")  # type: ignore[call-overload]
+        stars = _STARS.get(declared.kind, "")
         converted = signature.parameters[name].default
         default = repr(declared.default).replace("'", '"')
         if converted is not None and converted.ndim == 0:

@@ -63,7 +63,8 @@ class Call(Node):
         values = [scope.evaluate(child, faults) for child in self.children]
         if self.function.elementwise:
             refuse_unnamed_draw(self.children, values)
-        checked = [self._check(*pair, scope, faults) for pair in zip(self.slots, values)]  # noqa: B905
+        pairs = zip(self.slots, values, strict=True)
+        checked = [self._check(slot, value, scope, faults) for slot, value in pairs]
         arguments = [argument for argument in checked if argument is not None]
         # Resampling checks its variables together, and then stops by itself.
         skipped = self.function.costly and self.function.group != "resampling"

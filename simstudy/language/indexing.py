@@ -95,9 +95,9 @@ def _masked(values: Batch, mask: Batch, fixed: bool, context: Context) -> Batch:
     sizes = common_lengths([values, mask], context)
     if mask.derived(has_missing):  # as in R, a missing flag selects a missing value
         width = min(values.shape[0], mask.shape[0])
-        missing = np.isnan(mask.data[:, :width]).reshape(
-            mask.rows, width, *(1,) * (values.ndim - 1)
-        )
+        missing = np.isnan(mask.data[:, :width])
+        if values.ndim == 2:
+            missing = missing[..., np.newaxis]
         values = values.like(np.where(missing, np.nan, values.data[:, :width]))
     if fixed and mask.rows == 1:
         return values.like(values.data.take(np.flatnonzero(mask.row(0)), axis=1))
@@ -115,16 +115,26 @@ def _sliced(values: Batch, selector: Slice, fixed: bool, context: Context) -> Ba
     if step == 0 or (steps is not None and (steps != step).any()):
         raise InputError("the step of a slice must be one fixed number other than 0")
     sizes = values.sizes[:1] if values.lengths is None else values.lengths
-    low, high = (np.zeros_like(sizes), sizes) if step > 0 else (-np.ones_like(sizes), sizes - 1)
-    first, last = (
-        default if bound is None else np.clip(np.where(bound < 0, bound + sizes, bound), low, high)
-        for bound, default in zip((start, stop), (low, high)[:: np.sign(step)], strict=True)
-    )
+    first, last = _ends(start, stop, step, sizes)
     counts = np.maximum(0, -((first - last) // step))
     if fixed and len(counts) == 1:
         return values.like(values.data[:, first[0] :: step][:, : counts[0]])
     positions = np.broadcast_to(first, len(counts))[:, np.newaxis] + step * np.arange(counts.max())
     return _picked(values, Batch(positions, counts), context)
+
+
+def _ends(start: Ints | None, stop: Ints | None, step: int, sizes: Ints) -> tuple[Ints, Ints]:
+    """What `slice.indices` gives, for each row's size."""
+    low, high = (np.zeros_like(sizes), sizes) if step > 0 else (-np.ones_like(sizes), sizes - 1)
+
+    def place(bound: Ints | None, default: Ints) -> Ints:
+        if bound is None:
+            return default
+        return np.clip(np.where(bound < 0, bound + sizes, bound), low, high)
+
+    if step > 0:
+        return place(start, low), place(stop, high)
+    return place(start, high), place(stop, low)
 
 
 def _whole(values: Floats) -> Ints:
@@ -163,10 +173,9 @@ def _gather(source: Floats, sizes: Ints, wanted: Floats, counts: Ints, picked: F
             position = wanted[positions, place] if place < count else np.nan
             nearest = np.rint(position)
             if -size <= nearest < size and abs(position - nearest) <= 1e-9:
+                at = int(nearest) + size * (nearest < 0)
                 for column in range(source.shape[2]):
-                    picked[row, place, column] = source[
-                        own, int(nearest) + size * (nearest < 0), column
-                    ]
+                    picked[row, place, column] = source[own, at, column]
             else:
                 for column in range(source.shape[2]):
                     picked[row, place, column] = np.nan

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from simstudy.core.arrays import Bools
 from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError
-from simstudy.core.values import VOID, Value, as_batch, join, take
+from simstudy.core.values import VOID, Piece, Value, as_batch, join, take
 from simstudy.language.labelled import unlabelled
 from simstudy.language.operators import compare, truth_of
 from simstudy.language.scope import Node, Scope
@@ -100,28 +101,19 @@ class Conditional(Node):
         return self._by_row(condition, scope, faults)
 
     def _by_row(self, condition: Batch, scope: Scope, faults: Faults) -> Value:
-        values, pieces = [], []
-        for branch, wanted in zip(self.children[1:], (1, 0), strict=True):
-            chosen = condition.spread(scope.rows).data == wanted
-            own = Faults(scope.rows)
-            own.fail(~chosen, "not chosen")  # spares the user's Python those rows
-            values.append(scope.evaluate(branch, own))
-            faults.absorb(own, chosen)
-            rows = np.flatnonzero(chosen)
-            pieces.append((rows, take(values[-1], rows) if len(rows) else values[-1]))
-        if not all(isinstance(value, Batch | str) for value in values):
-            # Beside a number, as below, whether or not the other branch gave anything.
-            if not any(isinstance(value, Batch) and value.ndim == 0 for value in values):
-                faults.fail(np.isnan(condition.data), "the condition is missing")
-            return join(
-                [(rows, _first_rows(value, len(rows))) for rows, value in pieces], scope.rows
-            )
-        batches = [as_batch(value) for value in values]
-        if batches[0].ndim == batches[1].ndim > 0:  # two vectors need not be of one length
-            pairs = [(rows, _first_rows(value, len(rows))) for rows, value in pieces]
-            faults.fail(np.isnan(condition.data), "the condition is missing")
-            return join(pairs, scope.rows, ragged=False)
-        return self._select(condition, batches, scope, faults)
+        flags = condition.spread(scope.rows).data
+        masks = flags == 1, flags == 0
+        pairs = zip(self.children[1:], masks, strict=True)
+        values = [_evaluate_where(branch, chosen, scope, faults) for branch, chosen in pairs]
+        ndims = [as_batch(value).ndim for value in values if isinstance(value, Batch | str)]
+        are_batches = len(ndims) == 2
+        if are_batches and (0 in ndims or ndims[0] != ndims[1]):
+            return self._select(condition, [as_batch(value) for value in values], scope, faults)
+        # Beside a number it is a missing number, whether or not the other branch gave anything.
+        if not any(isinstance(value, Batch) and value.ndim == 0 for value in values):
+            faults.fail(np.isnan(flags), "the condition is missing")
+        pieces = [_piece(value, chosen) for value, chosen in zip(values, masks, strict=True)]
+        return join(pieces, scope.rows, ragged=not are_batches)
 
     def _select(self, condition: Batch, values: list[Value], scope: Scope, faults: Faults) -> Value:
         if any(value is VOID for value in values):
@@ -131,9 +123,18 @@ class Conditional(Node):
         return where(condition, as_batch(values[0]), as_batch(values[1]), context=context)
 
 
-def _first_rows(value: Value, rows: int) -> Value:
+def _evaluate_where(branch: Node, chosen: Bools, scope: Scope, faults: Faults) -> Value:
+    own = Faults(scope.rows)
+    own.fail(~chosen, "not chosen")  # spares the user's Python those rows
+    value = scope.evaluate(branch, own)
+    faults.absorb(own, chosen)
+    return value
+
+
+def _piece(value: Value, chosen: Bools) -> Piece:
     """A branch that no row chose keeps one row, so that it still lends its fields."""
-    return value if rows else take(value, np.zeros(1, np.int64))
+    rows = np.flatnonzero(chosen)
+    return rows, take(value, rows if len(rows) else np.zeros(1, np.int64))
 
 
 def refuse_unnamed_draw(nodes: Sequence[Node], values: Sequence[Value]) -> None:

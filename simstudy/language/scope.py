@@ -7,6 +7,7 @@ rest, so a constant is computed once a scenario and a statistic of fixed data on
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -110,9 +111,18 @@ class Setting:
 
 
 class Scope:
-    """The values of names in some rows. Built directly, its rows are scenarios."""
+    """The values of names in some rows. Built directly, its rows are scenarios.
 
-    def __init__(self, setting: Setting, values: Mapping[str, Value], rows: int = 1) -> None:
+    If they are only some rows of another scope, `source` looks names up there.
+    """
+
+    def __init__(
+        self,
+        setting: Setting,
+        values: Mapping[str, Value],
+        rows: int = 1,
+        source: Callable[[str], Outcome] | None = None,
+    ) -> None:
         self.setting = setting
         self.rows = rows
         self.varying: frozenset[str] = frozenset()
@@ -122,7 +132,7 @@ class Scope:
         self._values = {name: Outcome(value, self._sound) for name, value in values.items()}
         self._computed: dict[Node, Outcome] = {}
         self._keys: dict[tuple[str, str], Words] = {}
-        self._whole: tuple[Scope, Ints] | None = None  # of which these are some rows
+        self._source = source
 
     def evaluate(self, node: Node, faults: Faults) -> Value:
         """The node's value in these rows. What goes wrong in them is added to `faults`."""
@@ -147,12 +157,8 @@ class Scope:
         return self._computed[node]
 
     def lookup(self, name: str) -> Outcome:
-        if name not in self._values and self._whole is not None:
-            whole, rows = self._whole
-            value, upstream = whole.lookup(name)
-            self._values[name] = Outcome(take(value, rows), upstream.take(rows))
-        elif name not in self._values:
-            self._values[name] = self._evaluate_line(self.setting.variables[name])
+        if name not in self._values:
+            self._values[name] = self._source(name) if self._source else self._evaluate_line(name)
         return self._values[name]
 
     def mistake(self, key: str, message: str, faults: Faults) -> None:
@@ -195,8 +201,7 @@ class Scope:
     def _by_length(self, node: Node, lengths: Ints) -> Outcome:
         faults, pieces = Faults(self.rows), []
         for rows in row_groups([lengths]):
-            part = self._part(rows)
-            part._whole = self, rows
+            part = self._part(rows, partial(self._lookup_rows, rows))
             value, own = part.outcome(node)
             pieces.append((rows, value))
             faults.absorb_part(own, rows)
@@ -206,11 +211,16 @@ class Scope:
             self._handle(error, node, faults)
             return Outcome(VOID, faults)
 
-    def _part(self, rows: Ints) -> "Scope":
-        """An empty scope for some of these rows. Scenarios that share one draw nothing."""
-        return Scope(self.setting, {}, len(rows))
+    def _lookup_rows(self, rows: Ints, name: str) -> Outcome:
+        value, faults = self.lookup(name)
+        return Outcome(take(value, rows), faults.take(rows))
 
-    def _evaluate_line(self, line: Line) -> Outcome:
+    def _part(self, rows: Ints, source: Callable[[str], Outcome]) -> "Scope":
+        """An empty scope for some of these rows. Scenarios that share one draw nothing."""
+        return Scope(self.setting, {}, len(rows), source)
+
+    def _evaluate_line(self, name: str) -> Outcome:
+        line = self.setting.variables[name]
         value, faults = self.outcome(line.node)
         if line.label is not None:
             value = Labelled(as_batch(line.label), value)
@@ -237,8 +247,9 @@ class InnerScope(Scope):
         numbers: Callable[[], Ints],
         own: frozenset[str],
         values: Mapping[str, Value] | None = None,
+        source: Callable[[str], Outcome] | None = None,
     ) -> None:
-        super().__init__(parent.setting, values or {}, len(origin))
+        super().__init__(parent.setting, values or {}, len(origin), source)
         self.parent = parent
         self.origin = origin
         self.own = own
@@ -277,9 +288,20 @@ class InnerScope(Scope):
             self._counters[:, self.depth] = self._numbers()
         return self._counters
 
-    def _part(self, rows: Ints) -> Scope:
-        return InnerScope(self.parent, self.origin[rows], lambda: self._numbers()[rows], self.own)
+    def _part(self, rows: Ints, source: Callable[[str], Outcome]) -> Scope:
+        def numbers() -> Ints:
+            return self._numbers()[rows]
+
+        return InnerScope(self.parent, self.origin[rows], numbers, self.own, source=source)
 
     def _inherit(self, outcome: Outcome) -> Outcome:
         value = outcome.value if self.parent.rows == 1 else take(outcome.value, self.origin)
         return Outcome(value, outcome.faults.take(self.origin) if outcome.faults else self._sound)
+
+
+def replicates_of(
+    parent: Scope, replicates: Ints, own: frozenset[str], values: Mapping[str, Value] | None = None
+) -> InnerScope:
+    """The same replicates of each of a scope's scenarios."""
+    origin = np.arange(parent.rows).repeat(len(replicates))
+    return InnerScope(parent, origin, lambda: np.tile(replicates, parent.rows), own, values)

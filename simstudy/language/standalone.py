@@ -11,7 +11,7 @@ from simstudy.core.registry import Function
 from simstudy.core.values import Value, noun_of
 from simstudy.language.compiler import Compiler, Vocabulary
 from simstudy.language.program import Program
-from simstudy.language.scope import InnerScope, Line, Outcome, Scope, Setting
+from simstudy.language.scope import Line, Outcome, Scope, Setting, replicates_of
 
 
 def evaluate(
@@ -61,8 +61,7 @@ def prepare(
     own = program.per_replicate.union(given, fed)
 
     def run(values: Mapping[str, Value], rows: int, first: int) -> Outcome:
-        origin = np.zeros(rows, np.int64)
-        scope = InnerScope(Scope(setting, {}), origin, lambda: first + np.arange(rows), own, values)
+        scope = replicates_of(Scope(setting, {}), first + np.arange(rows), own, values)
         outcome = scope.outcome(node)
         problems.raise_any()
         return outcome

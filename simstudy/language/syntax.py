@@ -5,10 +5,12 @@ import re
 
 from simstudy.core.errors import InputError
 from simstudy.core.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING
+from simstudy.core.parsing import parse_expression
 
 _TEXT_OR_BACKTICKS = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]+)`|\s""")
 _BARE_FORMULA = re.compile(r"\s*(?:[\w.]+(?:\([^~\"']*\))?|`[^`]+`)\s*~")
 _ENCODED = "_quoted_name_"
+_TOO_DEEP = f"the expression is nested more than {MAX_NESTING} deep. Split it over several lines"
 _HINTS = {
     r"\w\s*~": 'put the formula in quotes: "y ~ x"',
     r"\bna\.rm\b": "leave missing values out with x[not isnan(x)]",
@@ -40,7 +42,7 @@ def parse(text: str) -> ast.expr:
     if _BARE_FORMULA.match(text):
         return ast.Constant(text)
     try:
-        tree = ast.parse(_TEXT_OR_BACKTICKS.sub(_plain, text).strip(), mode="eval").body
+        tree = parse_expression(_TEXT_OR_BACKTICKS.sub(_encoded, text))
     except (RecursionError, MemoryError):
         raise InputError(_TOO_DEEP) from None
     except (SyntaxError, ValueError) as error:
@@ -54,10 +56,8 @@ def written(tree: ast.AST) -> str:
     return _shortened(ast.unparse(tree))
 
 
-_TOO_DEEP = f"the expression is nested more than {MAX_NESTING} deep. Split it over several lines"
-
-
-def _plain(match: re.Match[str]) -> str:
+def _encoded(match: re.Match[str]) -> str:
+    """Quoted text stays, a name in backticks becomes one of Python's, and a break a space."""
     text, name = match.groups()
     return text or (f" {_ENCODED}{name.encode().hex()} " if name else " ")
 

@@ -27,6 +27,7 @@ from simstudy.study.override_syntax import Override
 from simstudy.study.overrides import long_form
 from simstudy.study.plain import Config, plain
 from simstudy.study.yaml_text import parse_yaml, read_text
+from simstudy.tables.load import RDATASETS
 
 _STUDY = "the study"
 _PARSER_LOCK = threading.Lock()  # all of Hydra's parsers share their tables
@@ -167,7 +168,7 @@ def _with_absolute_paths(config: Config, folder: Path) -> Config:
             return [absolute(item) for item in value]
         if isinstance(value, dict):
             return {name: absolute(item) for name, item in value.items()}
-        is_path = isinstance(value, str) and not value.startswith(("rdatasets:", "~"))
+        is_path = isinstance(value, str) and not value.startswith((RDATASETS, "~"))
         return str(folder / value) if is_path else value
 
     config |= {key: absolute(config[key]) for key in ("python", "datasets") if key in config}

@@ -12,7 +12,7 @@ from simstudy.core.registry import Function
 from simstudy.core.values import VOID, Value, row_groups
 from simstudy.language.compiler import Vocabulary, literal
 from simstudy.language.program import PARAMETERS, Program
-from simstudy.language.scope import InnerScope, Line, Scope, Setting
+from simstudy.language.scope import InnerScope, Line, Scope, Setting, replicates_of
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.streams.address import level_text
 from simstudy.study.exact import Outcomes, OutcomeScope, check_listable, list_outcomes
@@ -22,6 +22,7 @@ from simstudy.study.model import Study
 from simstudy.study.names import LEVEL_SETTINGS
 from simstudy.study.packing import can_pack, structural_names
 from simstudy.study.selection import select
+from simstudy.tables.load import columns_of, load_frame
 
 
 class Design:
@@ -135,9 +136,7 @@ class Design:
             return OutcomeScope(
                 parent, self.program(scenario), self._outcomes(scenario), replicates
             )
-        origin = np.arange(parent.rows).repeat(len(replicates))
-        own = self.program(scenario).per_replicate
-        return InnerScope(parent, origin, lambda: np.tile(replicates, parent.rows), own)
+        return replicates_of(parent, replicates, self.program(scenario).per_replicate)
 
     def _list_outcomes(self, scenario: int) -> Outcomes:
         parent = self.scenario_scope(np.array([scenario]), found := Problems())
@@ -198,8 +197,6 @@ def _definitions(study: Study) -> dict[str, list[str]]:
 def _load_datasets(study: Study, problems: Problems) -> dict[str, Value]:
     datasets: dict[str, Value] = dict.fromkeys(study.datasets, VOID)
     for name, source in study.datasets.items():
-        from simstudy.tables.load import columns_of, load_frame
-
         with problems.at(f"datasets.{name}"):
             datasets[name] = columns_of(load_frame(source))
     return datasets

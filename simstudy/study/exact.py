@@ -103,10 +103,9 @@ def _drawn_lines(lines: Iterable[Line]) -> list[Line]:
 
 
 def _is_draw(node: Node) -> TypeGuard[Call]:
-    return isinstance(node, Call) and (node.function.group, node.function.name) == (
-        "drawing",
-        "draw",
-    )
+    if not isinstance(node, Call):
+        return False
+    return node.function.group == "drawing" and node.function.name == "draw"
 
 
 def _branched(outcomes: Outcomes, reached: _UnlistedError) -> Outcomes:

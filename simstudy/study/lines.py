@@ -1,13 +1,13 @@
 """Compiling every expression of a study."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from simstudy.core.errors import Problems
 from simstudy.language.compiler import Compiler, Vocabulary
 from simstudy.language.program import PARAMETERS
 from simstudy.language.scope import Line, Node
-from simstudy.study.model import Study, Truth
+from simstudy.study.model import Factor, Study, Truth
 from simstudy.study.selection import check_labels
 
 
@@ -42,43 +42,52 @@ class Lines:
 
 
 def compile_lines(study: Study, vocabulary: Vocabulary, problems: Problems) -> Lines:
-    def compiled(key: str, address: str, text: str) -> Node:
-        with problems.at(key):
-            check_labels(study.scenarios.factors, text)
-        return Compiler(vocabulary, problems, key, address).compile_text(text)
-
-    def line(section: str, name: str, text: str, label: str | None = None) -> Line:
-        address = f"{section}.{name}"
-        key = address if label is None else f"{address}.{label}"
-        return Line(section, name, compiled(key, address, text), label)
-
-    def truth_node(key: str, text: str) -> Node:
-        node = compiled(key, "truth", text)
-        if node.draws:
-            problems.add(key, "the truth cannot draw. Draw under parameters or data, and name it")
-        return node
-
-    def truth(key: str, written: Truth | None) -> Node | Mapping[str, Node] | None:
-        if isinstance(written, Mapping):
-            return {name: truth_node(f"{key}.{name}", text) for name, text in written.items()}
-        return None if written is None else truth_node(key, written)
-
+    compiler = _LineCompiler(study.scenarios.factors, vocabulary, problems)
     labelled = {
         factor.name: {
-            label: line("grid", factor.name, text, label)
+            label: compiler.line("grid", factor.name, text, label)
             for label, text in factor.expressions.items()
         }
         for factor in study.scenarios.factors
         if factor.expressions is not None
     }
-    variables = [line(PARAMETERS, name, text) for name, text in study.parameters.items()]
-    variables += [line("data", name, text) for name, text in study.data.items()]
-    common = truth("truth", study.truth)
+    variables = [compiler.line(PARAMETERS, name, text) for name, text in study.parameters.items()]
+    variables += [compiler.line("data", name, text) for name, text in study.data.items()]
+    common = compiler.truth("truth", study.truth)
     methods = {
         name: CompiledMethod(
-            line("methods", name, method.value),
-            truth(f"methods.{name}.truth", method.truth) or common,
+            compiler.line("methods", name, method.value),
+            compiler.truth(f"methods.{name}.truth", method.truth) or common,
         )
         for name, method in study.methods.items()
     }
     return Lines(tuple(variables), labelled, methods)
+
+
+@dataclass(frozen=True)
+class _LineCompiler:
+    factors: Sequence[Factor]
+    vocabulary: Vocabulary
+    problems: Problems
+
+    def line(self, section: str, name: str, text: str, label: str | None = None) -> Line:
+        address = f"{section}.{name}"
+        key = address if label is None else f"{address}.{label}"
+        return Line(section, name, self._node(key, address, text), label)
+
+    def truth(self, key: str, written: Truth | None) -> Node | Mapping[str, Node] | None:
+        if isinstance(written, Mapping):
+            return {name: self._truth(f"{key}.{name}", text) for name, text in written.items()}
+        return None if written is None else self._truth(key, written)
+
+    def _truth(self, key: str, text: str) -> Node:
+        node = self._node(key, "truth", text)
+        if node.draws:
+            message = "the truth cannot draw. Draw under parameters or data, and name it"
+            self.problems.add(key, message)
+        return node
+
+    def _node(self, key: str, address: str, text: str) -> Node:
+        with self.problems.at(key):
+            check_labels(self.factors, text)
+        return Compiler(self.vocabulary, self.problems, key, address).compile_text(text)

@@ -12,14 +12,16 @@ from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.core.result import RESULT_FIELDS
 from simstudy.study.catalog import find_study, group_names
 from simstudy.study.grid import build_scenarios
+from simstudy.study.interpolation import interpolate
 from simstudy.study.model import Method, Reference, Scenarios, Study, Truth
 from simstudy.study.names import LEVEL_SETTINGS, check_names
 from simstudy.study.override_syntax import Override
 from simstudy.study.overrides import apply_overrides, long_form
-from simstudy.study.plain import PLACEHOLDER, Config, checked_expression, interpolate, plain
+from simstudy.study.plain import PLACEHOLDER, Config, checked_expression, plain
 from simstudy.study.schema import MethodKeys, StudyKeys, check_keys
 from simstudy.study.sequences import tidy
 from simstudy.study.yaml_text import parse_yaml, read_text
+from simstudy.tables.load import RDATASETS
 
 
 def read_study(
@@ -42,14 +44,10 @@ def read_study(
         found.raise_any()
         return study
     written, folder, name = _open(source)
-    config = _resolve(written, folder, overrides, problems)
-    config = {"name": name} | config
+    config = {"name": name} | _resolve(written, folder, overrides, problems)
     keys = check_keys(config, problems)
-    cases_first = [key for key in config if key in ("grid", "cases")] == ["cases", "grid"]
-    scenarios = build_scenarios(keys, cases_first, problems)
+    scenarios = _scenarios(config, keys, problems)
     factors = [factor.name for factor in scenarios.factors]
-    _check_defined_names(keys, factors, problems)
-    _check_level_settings(config, scenarios, problems)
     datasets = _datasets(keys, folder, problems)
     unread = {name: PLACEHOLDER for name in keys.datasets if name not in datasets}
     return Study(
@@ -119,6 +117,14 @@ def _chooses_option(override: Override, groups: Collection[str]) -> bool:
     if override.prefix == "~":
         return override.key not in StudyKeys.model_fields
     return override.alternatives() == [override.text]
+
+
+def _scenarios(config: Config, keys: StudyKeys, problems: Problems) -> Scenarios:
+    cases_first = [key for key in config if key in ("grid", "cases")] == ["cases", "grid"]
+    scenarios = build_scenarios(keys, cases_first, problems)
+    _check_defined_names(keys, [factor.name for factor in scenarios.factors], problems)
+    _check_level_settings(config, scenarios, problems)
+    return scenarios
 
 
 def _check_defined_names(keys: StudyKeys, factors: list[str], problems: Problems) -> None:
@@ -202,7 +208,8 @@ def _keep(keys: StudyKeys, problems: Problems) -> tuple[str, ...]:
 
 def _baseline(keys: StudyKeys, problems: Problems) -> str:
     chosen = [] if keys.baseline is None else [keys.baseline]
-    return (*_among(chosen, keys.methods, "baseline", "method", problems), *keys.methods, "")[0]
+    valid = _among(chosen, keys.methods, "baseline", "method", problems)
+    return next(iter(valid or keys.methods), "")
 
 
 def _existing_file(written: Any, folder: Path) -> Path:
@@ -226,7 +233,7 @@ def _datasets(keys: StudyKeys, folder: Path, problems: Problems) -> dict[str, st
     datasets = {}
     for name, written in keys.datasets.items():
         with problems.at(f"datasets.{name}"):
-            packaged = str(written).startswith("rdatasets:")
+            packaged = str(written).startswith(RDATASETS)
             datasets[name] = str(written if packaged else _existing_file(written, folder))
     return datasets
 

@@ -144,8 +144,7 @@ def json_schema() -> dict[str, Any]:
 
 def check_keys(config: Config, problems: Problems) -> StudyKeys:
     """Validate the top-level keys. One with a mistake is reported and takes its default."""
-    known = StudyKeys.model_fields
-    given = {key: value for key, value in config.items() if value is not None or key not in known}
+    given = dict(config)
     try:
         return StudyKeys.model_validate(given)
     except ValidationError as error:

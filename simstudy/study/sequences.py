@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.limits import MAX_SCENARIOS
+from simstudy.core.parsing import parse_expression
 
 _LONGEST_CALL = 200  # characters, which also bounds nesting and the size of fractions
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -61,7 +62,7 @@ def tidy(levels: NDArray[Any]) -> NDArray[Any]:
 
 def _parse(text: str) -> ast.Call:
     try:
-        node = ast.parse(text.strip(), mode="eval").body if len(text) <= _LONGEST_CALL else None
+        node = parse_expression(text) if len(text) <= _LONGEST_CALL else None
     except (SyntaxError, ValueError):
         node = None
     if not isinstance(node, ast.Call):

@@ -11,14 +11,10 @@ import numpy as np
 
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError
+from simstudy.streams.generator import ReplicateGenerator
 from simstudy.usercode.arguments import each_row, together
 from simstudy.usercode.messages import NO_ROW, PASS, ROW, Call, Outcome, Rng
-from simstudy.usercode.randomness import (
-    RESTING_STATE,
-    ReplicateGenerator,
-    global_states,
-    seed_globals,
-)
+from simstudy.usercode.randomness import RESTING_STATE, global_states, seed_globals
 from simstudy.usercode.returns import FLOATS, NoValue, plain_return
 from simstudy.usercode.wording import one_line, user_traceback
 

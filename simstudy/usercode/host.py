@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError
+from simstudy.streams.generator import ReplicateGenerator
 from simstudy.usercode.assemble import assemble
 from simstudy.usercode.calls import Caller, Surroundings
 from simstudy.usercode.discover import describe, public_functions
 from simstudy.usercode.importer import Importer
 from simstudy.usercode.marks import is_vectorized
 from simstudy.usercode.messages import Call, Description, Load, Outcome, Reply
-from simstudy.usercode.randomness import RESTING_STATE, ReplicateGenerator, seed_globals
+from simstudy.usercode.randomness import RESTING_STATE, seed_globals
 from simstudy.usercode.vectorized import VectorizedCaller
 from simstudy.usercode.wording import user_traceback
 
@@ -63,7 +64,7 @@ class Host:
             raise InputError(f"{file} could not be imported:\n{user_traceback(error)}") from None
 
     def _call(self, call: Call) -> Outcome:
-        warnings.filters[:] = self._filters  # type: ignore[index]
+        warnings.filters = list(self._filters)
         function = self._functions[call.name]
         caller = VectorizedCaller if is_vectorized(function) else Caller
         outcome = caller(function, call, self._around).run()

@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from simstudy.core.parsing import parse_module
+
 
 def reachable_modules(sources: Mapping[Path, bytes]) -> dict[Path, bytes]:
     """Some modules, with all beside them that their import statements name, in functions too."""
@@ -38,7 +40,7 @@ def _named_files(module: Path, source: bytes, roots: set[Path]) -> Iterator[Path
 def _imports(source: bytes) -> Iterator[tuple[str, int]]:
     """Each imported name, and how many dots stand before it."""
     try:
-        nodes = ast.walk(ast.parse(source))
+        nodes = ast.walk(parse_module(source))
     except (SyntaxError, ValueError):  # importing it will say so, if that ever happens
         return
     for node in nodes:

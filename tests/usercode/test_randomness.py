@@ -3,7 +3,7 @@ import pytest
 
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
-from simstudy.usercode.randomness import ReplicateGenerator
+from simstudy.streams.generator import ReplicateGenerator
 
 SOURCE = """
 KEPT = []

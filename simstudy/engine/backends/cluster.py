@@ -62,7 +62,7 @@ def _connected(launcher: Launcher) -> Iterator[Any]:
         if launcher.outlives_run:
             _greet(launcher.address)
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            client: Any = Client(  # type: ignore[no-untyped-call]
+            client: Any = Client(
                 launcher.address,
                 timeout=_SECONDS_TO_CONNECT,
                 security=launcher.security,
@@ -87,9 +87,9 @@ def _greet(address: str) -> None:
     """A client would wait for ever on a port that accepts it and says nothing."""
 
     async def greet() -> None:
-        arguments = Security().get_connection_args("client")  # type: ignore[no-untyped-call]
+        arguments = Security().get_connection_args("client")
         async with asyncio.timeout(_SECONDS_TO_CONNECT):
-            await (await connect(address, **arguments)).close()  # type: ignore[no-untyped-call]
+            await (await connect(address, **arguments)).close()
 
     runner: Any = LoopRunner()  # a notebook's own thread has an event loop already
     runner.start()

@@ -37,6 +37,8 @@ class Launcher:
 
     def maintain(self, any_connected: bool) -> None:
         """Replace the workers that have ended."""
+        if any_connected:
+            self._failed_starts = 0
 
     def _keeps_failing(self, ended: int, wanted: int) -> bool:
         self._failed_starts += ended
@@ -45,7 +47,7 @@ class Launcher:
 
 @contextmanager
 def local_cluster(jobs: int, dashboard_port: int | None) -> Iterator[Launcher]:
-    cluster: Any = LocalCluster(  # type: ignore[no-untyped-call]
+    cluster: Any = LocalCluster(
         n_workers=0,
         host=_LOOPBACK,
         # Without an address of ours, the scheduler's HTTP server listens on every interface.
@@ -93,8 +95,8 @@ class _LocalWorkers(Launcher):
                 self._processes.append(process)
 
     def maintain(self, any_connected: bool) -> None:
+        super().maintain(any_connected)
         with self._lock:
-            self._failed_starts *= not any_connected
             wanted = len(self._processes)
             self._processes = [process for process in self._processes if process.poll() is None]
             if ended := wanted - len(self._processes):
@@ -172,7 +174,7 @@ class _SlurmJobs(Launcher):
             raise RunError(f"Slurm refused the job:\n{reason}") from None
 
     def maintain(self, any_connected: bool) -> None:
-        self._failed_starts *= not any_connected
+        super().maintain(any_connected)
         if time.monotonic() - self._looked_at < _SECONDS_BETWEEN_QUEUE_LOOKS:
             return
         self._looked_at = time.monotonic()

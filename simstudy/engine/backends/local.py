@@ -121,8 +121,7 @@ class Local(Backend):
         if place < len(self._processes) and not worker.stop.is_set():
             process = self._processes[place]
             # Unless it was asked for, a process takes over only once it has started well.
-            if self._kind == "processes" or (
-                process.started.done() and not process.started.exception()
-            ):
+            ready = process.started.done() and not process.started.exception()
+            if ready or self._kind == "processes":
                 return process.perform(spans)
         return worker.perform(spans)
