@@ -119,12 +119,16 @@ def _batch_rows(batch: Batch, rows: Ints) -> Iterator[Any]:
 
 
 def _exact(batch: Batch) -> Bools:
-    """The rows that arrive as integers, truth values or text, for nothing in them is missing."""
+    """The rows that arrive as integers, truth values or text, for nothing in them is missing.
+
+    Arithmetic on whole numbers counts as whole, though `2 ** -1` is not.
+    """
     if isinstance(batch, Returned) and batch.kind is Kind.NUMBER:
         return np.equal(batch.forms, Form.WHOLE)
     if batch.kind is Kind.NUMBER:
         return np.zeros(batch.rows, bool)
-    return ~batch.any_in_row(~(np.abs(batch.data) < float(LARGEST_WHOLE)))
+    whole = (np.abs(batch.data) < float(LARGEST_WHOLE)) & (batch.data == np.rint(batch.data))
+    return ~batch.any_in_row(~whole)
 
 
 def _typed_row(batch: Batch, row: int, exact: bool) -> Any:
