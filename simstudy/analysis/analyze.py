@@ -14,7 +14,7 @@ from simstudy.core.result import EVENT, RESULT_FIELDS, Result, as_results
 from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language.compiler import Compiler, Vocabulary, literal
 from simstudy.language.program import Program
-from simstudy.language.scope import InnerScope, Line, Node, Outcome, Scope, Setting
+from simstudy.language.scope import Line, Node, Outcome, Scope, Setting, replicates_of
 from simstudy.study.selection import compared_with_text
 from simstudy.tables.load import columns_of, load_frame
 from simstudy.usercode.library import UserCode
@@ -140,8 +140,7 @@ def _scope(
         program.variables, request.seed, confidence=request.confidence, problems=problems
     )
     data = Scope(setting, {"confidence": literal(request.confidence), **columns})
-    only = np.zeros(1, np.int64)
-    return InnerScope(data, only, lambda: only, program.per_replicate)
+    return replicates_of(data, np.zeros(1, np.int64), program.per_replicate)
 
 
 def _kept(frame: "pd.DataFrame", outcome: Outcome) -> "pd.DataFrame":

@@ -3,9 +3,9 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -19,10 +19,11 @@ from simstudy.store.block import Block
 from simstudy.store.layout import Layout
 from simstudy.study.design import Design
 from simstudy.study.exact import OutcomeScope
+from simstudy.study.forms import Form
 from simstudy.study.outputs import Output, Recorder
 
 _SECONDS_IN_TASK = 1.0
-_REPLICATES_TO_FIND_TARGETS = 100
+_REPLICATES_TO_FIND_FORM = 100
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Worker:
         self._layout = Layout.of(design)
         self._recorder = Recorder(design)
         self._scenario_scope = lru_cache(maxsize=8)(self._new_scenario_scope)
-        self._targets = lru_cache(maxsize=1024)(self._find_targets)
+        self._form = lru_cache(maxsize=1024)(self._find_form)
         self._pace = Pace(design.costly)
         keep_freed_memory()
 
@@ -82,11 +83,11 @@ class Worker:
         return self._recorder.outputs(scope, method)
 
     def blocks(self, scope: Scope, span: Span, method: str) -> list[Block]:
-        outputs = self._recorder.outputs(scope, method, targets=())
-        if not outputs:
-            outputs = self._recorder.outputs(
-                scope, method, self._targets(span.scenarios[0], method)
-            )
+        form = partial(self._form, int(span.scenarios[0]), method)
+        held_to = form if self.design.study.python else None
+        outputs = self._recorder.outputs(scope, method, (), held_to)
+        if not outputs:  # it failed throughout
+            outputs = self._recorder.outputs(scope, method, form() or ("",))
         ranges = span.ranges
         weight = {"weight": scope.weights} if isinstance(scope, OutcomeScope) else {}
         return [
@@ -112,11 +113,20 @@ class Worker:
         scope.setting = replace(scope.setting, stop=self.stop)
         return scope
 
-    def _find_targets(self, scenario: int, method: str) -> tuple[str, ...]:
-        """Learn from other replicates what a batch that failed throughout would have given."""
-        limit = min(_REPLICATES_TO_FIND_TARGETS, self.design.replicates[scenario])
-        for replicate in range(limit):
+    def _find_form(self, scenario: int, method: str) -> Form:
+        """The targets and fields of the first replicates, up to one with a value for each target.
+
+        They are evaluated one by one, so that every worker finds the same.
+        """
+        form: dict[str, dict[str, None]] = {}
+        unanswered: dict[str, Collection[str]] = {}
+        for replicate in range(min(_REPLICATES_TO_FIND_FORM, self.design.replicates[scenario])):
             span = Span(np.array([scenario]), (method,), replicate, replicate + 1, 1)
-            if outputs := self._recorder.outputs(self.scope(span), method, targets=()):
-                return tuple(outputs)
-        return ("",)
+            outputs = self._recorder.outputs(self.scope(span), method, targets=())
+            worked = {target: output for target, output in outputs.items() if output.succeeded}
+            for target, output in worked.items():
+                form.setdefault(target, {}).update(dict.fromkeys(output.fields))
+            unanswered = {target: output.fields for target, output in outputs.items()} or unanswered
+            if outputs and len(worked) == len(outputs):
+                return form
+        return unanswered | form

@@ -13,7 +13,8 @@ from simstudy.core.kernel import kernel
 from simstudy.core.limits import check_size
 from simstudy.core.parameters import is_whole
 from simstudy.core.subset import compress, has_missing
-from simstudy.core.values import Composite, Value, as_batch, entry, is_matrix_list, noun_of
+from simstudy.core.values import Composite, Value, as_batch, is_matrix_list, noun_of
+from simstudy.language.keys import pick
 from simstudy.language.operators import numeric
 from simstudy.language.signature import single_text
 
@@ -34,7 +35,7 @@ def field(name: str, value: Value, context: Context) -> Value:
     if isinstance(value, Composite):
         return value.field(name)
     if isinstance(value, dict):
-        return entry(value, name, "field")
+        return pick(value, name, "field", context)
     if name == "T" and (matrix := as_batch(value)).ndim == 2:
         return matrix.like(matrix.require_regular().data.swapaxes(1, 2))
     advice = f". If {name} is a function, write {name}(...)" if isinstance(value, Batch) else ""
@@ -46,7 +47,7 @@ def index(value: Value, *indices: Value, context: Context) -> Value:
     if isinstance(value, Composite | dict):
         if len(indices) > 1 or (key := single_text(indices[0])) is None or "1" in context.varying:
             raise InputError(f'{noun_of(value)} is indexed by a name in quotes, as in fit["x"]')
-        return entry(value, key) if isinstance(value, dict) else value.item(key)
+        return pick(value, key, "key", context) if isinstance(value, dict) else value.item(key)
     if isinstance(value, tuple) and len(indices) == 1 and _is_fixed_number(indices[0], context):
         positions = Batch.shared(np.arange(len(value)))
         return value[int(_along(positions, indices[0], False, context).data[0])]

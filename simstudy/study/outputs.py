@@ -1,6 +1,6 @@
 """What a method records in a batch: its fields and its truth, for each target."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from simstudy.core.values import VOID, Composite, Lazy, Value, noun_of
 from simstudy.language.scope import Node, Scope
 from simstudy.measures.registry import usual_measures
 from simstudy.study.design import Design
+from simstudy.study.forms import Form, conformed, is_freeform
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +46,16 @@ class Recorder:
         self.kept = None if keeps_all else self.needed.union(design.study.keep)
 
     def outputs(
-        self, scope: Scope, name: str, targets: Collection[str] = ("",)
+        self,
+        scope: Scope,
+        name: str,
+        targets: Collection[str] = ("",),
+        form: Callable[[], Form] | None = None,
     ) -> dict[str, Output]:
-        """A method's output by target. `targets` serve if no row gave a value."""
+        """A method's output by target.
+
+        `targets` serve if no row gave a value. `form` finds what a freeform value is held to.
+        """
         node = self.methods[name].line.node
         value, evaluated = scope.outcome(node)
         faults = evaluated.copy()
@@ -55,6 +63,8 @@ class Recorder:
         if value is not VOID:
             try:
                 results = as_results(value) or results
+                if form and is_freeform(value) and (expected := form()):
+                    results = conformed(results, expected, faults.failed, node.key)
                 self._check_truth(name, value, results)
             except InputError as error:
                 scope.mistake(node.key, str(error), faults)

@@ -1,0 +1,67 @@
+"""What is stored from the user's Python does not depend on which replicates share a batch."""
+
+import pandas as pd
+import pytest
+
+import simstudy
+from simstudy.engine.pace import Pace
+
+SOURCE = """
+def truth_then_number(u): return True if u < 0.5 else u
+def both(u): return {"a": u, "b": 2 * u}
+def omits_target(u, first): return both(u) if u == first or u < 0.5 else {"a": u}
+def omits_field(u, first):
+    return {"estimate": u, "se": 1.0} if u == first or u < 0.5 else {"estimate": u}
+def adds_target(u, first): return {"a": u} if u == first else both(u)
+def answers_late(u, first):
+    return {"a": u, "b": None if u == first else {"estimate": u, "se": 1.0}}
+def never_answers(u): return {"a": u, "b": None}
+def received(value): return float(value)
+"""
+
+
+@pytest.fixture
+def stored(write, run_study, monkeypatch):
+    study = {"replicates": 24, "data": {"u": "draw(uniform())"}, "truth": 0.5}
+    first = run_study(study | {"methods": {"m": "u"}}).replicates()["estimate"][0]
+    study |= {"python": str(write("own.py", SOURCE)), "parameters": {"first": float(first)}}
+
+    def replicates(method, rows):
+        monkeypatch.setattr(Pace, "rows", lambda self, span: rows)
+        return run_study(study | {"methods": {"m": method}}, jobs=1).replicates()
+
+    return replicates
+
+
+@pytest.mark.parametrize(
+    ("method", "rows", "failures"),
+    [
+        ("omits_target(u, first)", 48, "the result is missing"),
+        ("omits_field(u, first)", 24, "se is missing"),
+        ("answers_late(u, first)", 48, "the result is missing"),
+        ("never_answers(u)", 48, "the result is missing"),
+        ("isnan(omits_target(u, first)['b'])", 24, "unknown key 'b'. Choices: a."),
+    ],
+)
+def test_a_key_left_out_is_stored_alike_in_any_batch(stored, method, rows, failures):
+    together = stored(method, 24)
+    pd.testing.assert_frame_equal(stored(method, 1), together)
+    assert len(together) == rows
+    assert set(together["error"].dropna()) == {failures}
+
+
+@pytest.mark.parametrize("rows", [1, 24])
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        ("truth_then_number(u)", "a truth value in"),
+        ("adds_target(u, first)", "gives 'b' in some replicates"),
+    ],
+)
+def test_another_form_stops_the_run_in_any_batch(stored, method, message, rows):
+    with pytest.raises(simstudy.SimstudyError, match=message):
+        stored(method, rows)
+
+
+def test_a_fraction_from_whole_numbers_is_not_cut_to_an_integer(stored):
+    assert set(stored("received(2 ** -1)", 24)["estimate"]) == {0.5}
