@@ -1,4 +1,4 @@
-"""A table with a row for each cell: its factors, then its method and what was found."""
+"""How cells are named: by their factors, then by their method and target."""
 
 import pyarrow as pa
 
@@ -12,3 +12,7 @@ def joined_table(factors: dict[str, pa.Array], own: dict[str, pa.Array]) -> pa.T
 
 def factors_of(table: pa.Table) -> tuple[str, ...]:
     return tuple(table.column_names[: table.column_names.index("method")])
+
+
+def output_name(method: str, target: str) -> str:
+    return f"{method}[{target}]" if target else method

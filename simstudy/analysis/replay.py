@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simstudy.analysis.cell_table import output_name
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.values import Value
@@ -71,7 +72,7 @@ def replay_replicate(
         for method in _chosen_methods(design, scenario, methods):
             for target, output in Recorder(design, every_field=True).outputs(scope, method).items():
                 numbers = {name: float(values[0]) for name, values in output.fields.items()}
-                key = f"{method}[{target}]" if target else method
+                key = output_name(method, target)
                 if _differs(run, method, target, scenario, replicate, numbers):
                     changed.append(key)
                 numbers |= {} if output.truth is None else {"truth": float(output.truth[0])}

@@ -12,7 +12,7 @@ from simstudy.cli.options import (
     study_argument,
 )
 
-_ASKED = "MEASURE=NUMBER"
+_ASKED = "[MEASURE=]NUMBER"
 
 
 @click.command()

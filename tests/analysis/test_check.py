@@ -160,3 +160,24 @@ def test_the_commands(cli, write):
     assert failed.exit_code == 1
     assert "disagrees" in failed.stdout
     assert cli("reproduce", "plain").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " N , Noise,Measure, T ,Z,Remarks,Page\n10,NORMAL,Rejection,.050*,4.7%†,2 runs,17\n",
+        "N,METHOD,Rejection,Notes\n10, T ,.050,see above\n10,Z,.047,\n",
+        "n,N,Method,Measure,Value,Year\n10,20,t,REJECTION,.050,1999\n10,20,z,rejection,.047,1999\n",
+    ],
+)
+def test_letter_case_padding_and_extra_columns_change_nothing(check, text):
+    clean = check("n,measure,t,z\n10,rejection,.050,.047\n", replicates=1000).table
+    found = check(text, replicates=1000).table
+    assert found.p_value.tolist() == pytest.approx(clean.p_value.tolist())
+    assert found.method.tolist() == ["t", "z"]
+
+
+def test_an_ignored_column_is_named_and_a_misspelt_one_refused(check):
+    assert "ignored: Year" in repr(check("n,method,measure,value,Year\n10,t,rejection,.05,1999\n"))
+    with pytest.raises(simstudy.InputError, match="Did you mean 'replicates'"):
+        check("n,method,measure,value,replicats\n10,t,rejection,.05,100\n")

@@ -185,3 +185,20 @@ def test_the_command(cli, run_study):
     nothing = cli("compare", a, run_study(STUDY, "grid.n=[5]").folder, "--fail-on-change")
     assert nothing.exit_code == 1
     assert "nothing was compared" in nothing.stdout
+
+
+@pytest.mark.parametrize(("columns", "last"), [(120, "B"), (46, "B - A")])
+def test_the_terminal_has_one_table_with_the_difference_first(
+    cli, run_study, monkeypatch, columns, last
+):
+    study = {
+        "grid": {"observations": [5, 9]},
+        "data": {"x": "draw(normal(), observations)"},
+        "methods": {"a": "mean(x)", "b": "median(x)"},
+        "measures": ["mean", "variance"],
+    }
+    monkeypatch.setenv("COLUMNS", str(columns))
+    printed = cli("compare", run_study(study).folder, "--methods", "a", "b").stdout
+    (heading,) = (line for line in printed.splitlines() if line.startswith("observations"))
+    assert heading.split()[2:5] == ["B", "-", "A"]
+    assert heading.endswith(f"  {last}")

@@ -45,6 +45,7 @@ def test_the_worst_cell_decides_and_the_count_is_seldom_short():
 def test_failures_are_made_up_for(method, measure):
     data = STUDY["data"] | {"gap": "0 if x[1] > 0 else nan"}
     study = STUDY | {"grid": {"sd": [0.5]}, "data": data, "methods": {"m": method}}
+    study["measures"] = [measure]
     assert simstudy.plan(study, mcse={measure: 0.01}).replicates == pytest.approx(5000, rel=0.15)
 
 
@@ -86,7 +87,7 @@ def test_an_exact_study_has_outcomes_and_needs_no_replicates():
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
-        ({"mcse": "0.01"}, "expected MEASURE=NUMBER"),
+        ({"mcse": "bias"}, "expected MEASURE=NUMBER"),
         ({"mcse": "power=0.01"}, "Did you mean 'rejection'"),
         ({"width": "bias=0"}, "must be above 0"),
         ({"mcse": "rate=0.01"}, "no method has what rate needs"),
@@ -98,3 +99,17 @@ def test_an_exact_study_has_outcomes_and_needs_no_replicates():
 def test_bad_goals(asked, message):
     with pytest.raises(InputError, match=message):
         simstudy.plan(STUDY, **asked)
+
+
+def test_a_bare_number_is_asked_of_every_measure():
+    study = {
+        "data": {"x": "draw(normal(), 4)"},
+        "truth": 0,
+        "methods": {"t": "t_test(x)"},
+        "measures": ["bias", "coverage"],
+    }
+    bias, coverage = simstudy.plan(study, mcse=0.01, guess=0.9).needs
+    assert bias.replicates == pytest.approx(0.25 / 0.01**2, rel=0.1)
+    assert coverage.replicates == 900
+    needs = simstudy.plan(study, mcse=["bias=0.1", "0.01"]).needs
+    assert [need.size for need in needs] == [0.1, 0.01]

@@ -186,6 +186,8 @@ def _assumptions(reference: Reference) -> Iterator[str]:
 
 def _cautions(held: Held, too_small: bool, detectable: Floats) -> Iterator[str]:
     cells = held.fit.cells
+    if ignored := held.reference.ignored:
+        yield f"These columns name nothing in the run, and were ignored: {', '.join(ignored)}."
     if not held.run.complete:
         yield "The run is partial: only the replicates that it reached count."
     if too_small:

@@ -1,6 +1,5 @@
 """A published table, read as cells of a run."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,17 +8,21 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from simstudy.analysis.check.columns import (
+    LABELS,
+    measure_named,
+    sort_columns,
+    spelt_as,
+    with_our_headings,
+)
+from simstudy.analysis.check.levels import scenarios_of
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError, Problems, suggest, unknown
-from simstudy.measures.registry import MEASURES, Measure, parse_measure
-from simstudy.store.arrow import level_label
+from simstudy.measures.registry import Measure, parse_measure
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.summary import applicable_measures, chosen_measures
-from simstudy.study.model import Factor, Level
-from simstudy.tables.csv import ROW_NAMES, TextTable, naming, read_csv
+from simstudy.tables.csv import TextTable, naming, read_csv
 
-_LABELS = ("method", "target", "measure")
-_KNOWN = (*_LABELS, "value", "mcse", "replicates", "scale", "expect", "note", "source")
 _EXPECTATIONS = {"": False, "na": False, "agrees": False, "differs": True}
 _MOST_MISTAKES = 10
 
@@ -43,6 +46,8 @@ class Reference:
         How far printing may have moved the value.
     scale
         What the table multiplied by, such as 100.
+    ignored
+        The columns that mean nothing to the run.
     """
 
     scenarios: Ints
@@ -55,27 +60,26 @@ class Reference:
     replicates: Floats
     scale: Floats
     differs: Bools
+    ignored: list[str]
 
 
 def read_reference(path: Path, reader: ReplicateReader, defaults: Defaults) -> Reference:
     """Read a long or wide table. A row that names no cell of the run, or several, is an error."""
-    table = read_csv(path)
+    table = with_our_headings(read_csv(path), reader.layout)
     with naming(path):
-        factors = [f for f in reader.layout.scenarios.factors if f.name in table.columns]
-        heading, names = _value_columns(table, reader)
-        scenarios = _scenarios(table, reader, factors)
-    table, percent = _without_percent_signs(table, names)
+        found = sort_columns(table, reader.layout)
+        heading, names = found.heading, found.figures
+        scenarios = scenarios_of(table, reader.layout)
+    table, percent = _without_signs(table, names)
     value = np.column_stack([table.numbers(name) for name in names])
     # A blank in a wide table is no cell. A long table's row is one, and must have its value.
     rows, columns = np.nonzero(~np.isnan(value) | (heading == "value"))
     places = np.column_stack([table.last_places(name) for name in names])[rows, columns]
-    mcse, replicates, scale = (
-        _optional(table, name, default)[rows]
-        for name, default in [("mcse", None), *vars(defaults).items()]
-        if name != "measure"
-    )
+    mcse = _optional(table, "mcse", None)[rows]
+    replicates = _optional(table, "replicates", defaults.replicates)[rows]
+    scale = _optional(table, "scale", defaults.scale)[rows]
     scale = np.where(percent[rows, columns], 100.0, np.where(np.isnan(scale), 1.0, scale))
-    labels = {name: _labels(table, name, rows) for name in (*_LABELS, "expect")}
+    labels = {name: _labels(table, name, rows) for name in (*LABELS, "expect")}
     labels[heading] = [names[column] for column in columns]
     value, lines = value[rows, columns] / scale, table.lines[rows]
     with naming(path):
@@ -92,36 +96,18 @@ def read_reference(path: Path, reader: ReplicateReader, defaults: Defaults) -> R
             replicates=replicates,
             scale=scale,
             differs=differs,
+            ignored=found.ignored,
         )
         _refuse_impossible(reference, lines)
     return replace(reference, rounding=_rounding(reference, places))
 
 
-def _value_columns(table: TextTable, reader: ReplicateReader) -> tuple[str, list[str]]:
-    """What the headings of the figures say (nothing but `value` in a long table), and which."""
-    layout = reader.layout
-    others = [n for n in table.names if n not in (*layout.factor_names, *_KNOWN, ROW_NAMES)]
-    if "value" in table.columns:
-        heading, stray = "value", others
-    elif others and ("method" in table.columns or not set(others) & set(layout.methods)):
-        heading, stray = "measure", [n for n in others if n.partition("(")[0] not in MEASURES]
-    else:
-        heading, stray = "method", [name for name in others if name not in layout.methods]
-    if stray:
-        wide = () if heading == "value" else layout.methods
-        raise InputError(unknown("column", stray[0], [*layout.factor_names, *wide, *_KNOWN]))
-    if heading != "value" and not others:
-        raise InputError("there is no column `value`, and none named after a method or a measure")
-    if len(others) > 1 and "mcse" in table.columns:
-        raise InputError("one `mcse` cannot serve several columns. Give a row for each cell")
-    return heading, others or ["value"]
-
-
-def _without_percent_signs(table: TextTable, names: Sequence[str]) -> tuple[TextTable, Bools]:
+def _without_signs(table: TextTable, names: Sequence[str]) -> tuple[TextTable, Bools]:
+    """The figures without `%` and footnote marks, and which were percentages."""
     columns, signed = dict(table.columns), []
     for name in names:
-        signed.append(columns[name].matching(".*%"))
-        bare = pc.utf8_rtrim(columns[name].cells, "% \N{NO-BREAK SPACE}")
+        signed.append(columns[name].matching(".*%[*†‡ ]*"))
+        bare = pc.utf8_rtrim(columns[name].cells, "%*†‡ \N{NO-BREAK SPACE}")
         columns[name] = replace(columns[name], cells=bare)
     return replace(table, columns=columns), np.column_stack(signed)
 
@@ -134,59 +120,6 @@ def _optional(table: TextTable, name: str, default: float | None) -> Floats:
 def _labels(table: TextTable, name: str, rows: Ints) -> list[str]:
     texts = table.text(name) if name in table.columns else [""] * len(table)
     return [texts[row] for row in rows]
-
-
-def _scenarios(table: TextTable, reader: ReplicateReader, factors: Sequence[Factor]) -> Ints:
-    """The scenario of each row, from as many factors as it takes to tell them apart."""
-    design, names = reader.layout.scenarios, reader.layout.factor_names
-    codes = design.codes[:, [names.index(factor.name) for factor in factors]]
-    candidates: dict[tuple[int, ...], list[int]] = {}
-    for scenario, key in enumerate(map(tuple, codes.tolist())):
-        candidates.setdefault(key, []).append(scenario)
-    wanted = np.array([_codes(table, factor) for factor in factors], int).reshape(-1, len(table))
-    found = []
-    for row, key in enumerate(map(tuple, wanted.T.tolist())):
-        if len(matching := candidates.get(key, [])) == 1:
-            found.append(matching[0])
-        elif matching:
-            varies = np.ptp(design.codes[matching], axis=0) > 0
-            raise InputError(
-                f"line {table.lines[row]} fits {len(matching):,} scenarios. Add a column for "
-                + ", ".join(name for name, flag in zip(names, varies, strict=True) if flag)
-            )
-        else:
-            levels = ", ".join(f"{f.name}={table.text(f.name)[row]}" for f in factors)
-            raise InputError(f"line {table.lines[row]}: the run has no scenario with {levels}")
-    return np.array(found, np.int64)
-
-
-def _codes(table: TextTable, factor: Factor) -> list[int]:
-    by_label = {level_label(level): code for code, level in enumerate(factor.levels)}
-    by_key = {_key(level_label(level), "."): code for level, code in _unworded(factor.levels)}
-    texts = table.text(factor.name)
-    codes = {text: by_label.get(text, by_key.get(_key(text, table.decimal))) for text in set(texts)}
-    for text, line in zip(texts, table.lines, strict=True):
-        if codes[text] is None:
-            raise InputError(f"line {line}: {unknown(f'level of {factor.name}', text, by_label)}")
-    return [codes[text] or 0 for text in texts]
-
-
-def _unworded(levels: Sequence[Level]) -> list[tuple[Level, int]]:
-    return [(level, code) for code, level in enumerate(levels) if not isinstance(level, str)]
-
-
-def _key(text: str, decimal: str) -> tuple[str, ...]:
-    """A number, truth value or list however it is typed: `.50`, `TRUE`, `[4, 8]` or `4 8`."""
-    text = re.sub(r"(?<=\d),(?=\d)", ".", text) if decimal == "," else text
-    words = re.findall(r"[^\s,;()\[\]\"']+", re.sub(r"^c\(", "(", text).lower())
-    return tuple(map(_word, words))
-
-
-def _word(word: str) -> str:
-    try:
-        return format(float(word.replace("\N{MINUS SIGN}", "-")) + 0.0, ".12g")
-    except ValueError:
-        return word
 
 
 def _cells(
@@ -202,7 +135,7 @@ def _cells(
     resolved: dict[tuple[str, ...], tuple[str, str, Measure, set[int]]] = {}
     seen: dict[tuple[Any, ...], int] = {}
     cells = []
-    keys = zip(*(labels[name] for name in _LABELS), strict=True)
+    keys = zip(*(labels[name] for name in LABELS), strict=True)
     for key, scenario, line in zip(keys, scenarios.tolist(), lines.tolist(), strict=True):
         with problems.at(f"line {line}"):
             if key not in resolved:
@@ -231,7 +164,9 @@ def _resolve(
         raise InputError(f"the run has no results for {method}")
     target = _among("target", "" if target == "NA" and targets == [""] else target, targets)
     measure = parse_measure(
-        name or _among("measure", "", [m.name for m in chosen_measures(reader)])
+        measure_named(name)
+        if name
+        else _among("measure", "", [m.name for m in chosen_measures(reader)])
     )
     if not applicable_measures(reader, method, target, [measure]):
         raise InputError(
@@ -243,7 +178,7 @@ def _resolve(
 
 
 def _among(what: str, word: str, choices: Sequence[str]) -> str:
-    if word in choices:
+    if (word := spelt_as(word, choices)) in choices:
         return word
     if word:
         raise InputError(unknown(what, word, filter(None, choices)))

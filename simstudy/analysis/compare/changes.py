@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from simstudy.store.folder import STUDY_FILE, StoredRun
-from simstudy.study.yaml_text import parse_yaml, read_text
+from simstudy.store.folder import StoredRun
 
 #: The entries of a run's record that describe where it was made.
 _RECORDED = {"git": "code", "packages": "environment", "machine": "environment"}
@@ -24,16 +23,8 @@ class Change:
     b: str
 
 
-def config_of(run: StoredRun) -> dict[str, Any]:
-    """A run's study as plain data. Results made elsewhere have none."""
-    if "imported" in run.record:
-        return {}
-    path = run.folder / STUDY_FILE
-    return parse_yaml(read_text(path), path)
-
-
 def changes_between(a: StoredRun, b: StoredRun) -> list[Change]:
-    changes = [*_entries("study", "", config_of(a), config_of(b))]
+    changes = [*_entries("study", "", a.config, b.config)]
     changes += _files("code", a.folder, b.folder, "**/*.py")
     changes += _files("data", a.folder, b.folder, "datasets/*")
     for key, part in _RECORDED.items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from simstudy.analysis.cell_table import factors_of, joined_table
+from simstudy.analysis.cell_table import factors_of, joined_table, output_name
 from simstudy.analysis.compare.changes import Change, changes_between
 from simstudy.analysis.compare.difference import Difference, difference_of
 from simstudy.analysis.compare.pairing import Pairing, constants_of, pair_scenarios
@@ -121,7 +121,7 @@ def _outputs(run: StoredRun) -> dict[tuple[str, str], Output]:
 
 
 def _label(output: Output) -> str:
-    return f"{output.method}[{output.target}]" if output.target else output.method
+    return output_name(output.method, output.target)
 
 
 def _lone_outputs(

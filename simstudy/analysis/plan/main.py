@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simstudy.analysis.cell_table import output_name
 from simstudy.analysis.goals import Asked, lacking, measure_values
 from simstudy.analysis.plan.cost import Cost, estimate_cost
 from simstudy.analysis.plan.precision import Goal, Noise, for_noise, for_rate, noises, noisiest
@@ -63,13 +64,11 @@ def plan_study(
     jobs: int | None = None,
 ) -> Plan:
     """Validate a study and time a little of it. Nothing is kept on disk."""
-    goals = [Goal(measure, "mcse", size) for measure, size in measure_values(mcse, "--mcse")]
-    goals += [Goal(measure, "width", size) for measure, size in measure_values(width, "--width")]
-    guesses = dict(measure_values(guess, "--guess"))
-    _check_goals(goals, guesses)
     with prepare(source, overrides) as prepared:
         design = prepared.design
         cost = estimate_cost(prepared, min(jobs or default_jobs(), default_jobs()))
+        measures = _measure_names(design, cost)
+        goals, guesses = _goals(mcse, width, guess, measures)
         notes: list[str] = []
         if design.study.exact and goals:
             goals, notes = [], ["An exact study has no Monte Carlo error, and needs no replicates."]
@@ -78,12 +77,25 @@ def plan_study(
             design.study,
             sum(span.rows for span in prepared.spans()),
             {name: int(applies.sum()) for name, applies in design.applies.items()},
-            _measure_names(design, cost),
+            measures,
             cost,
             _resampling(design),
             needs,
             list(dict.fromkeys(notes)),
         )
+
+
+def _goals(
+    mcse: Asked, width: Asked, guess: Asked, measures: Sequence[str]
+) -> tuple[list[Goal], dict[Measure, float]]:
+    goals = [Goal(m, "mcse", size) for m, size in measure_values(mcse, "--mcse", measures).items()]
+    goals += [
+        Goal(m, "width", size) for m, size in measure_values(width, "--width", measures).items()
+    ]
+    rates = [goal.measure.name for goal in goals if goal.measure.is_proportion]
+    guesses = measure_values(guess, "--guess", rates)
+    _check_goals(goals, guesses)
+    return goals, guesses
 
 
 def _check_goals(goals: Sequence[Goal], guesses: Mapping[Measure, float]) -> None:
@@ -183,5 +195,5 @@ def _pilot_spans(prepared: Prepared, cost: Cost, notes: list[str]) -> list[Span]
 
 
 def _cell_name(study: Study, noise: Noise) -> str:
-    method = f"{noise.method}[{noise.target}]" if noise.target else noise.method
+    method = output_name(noise.method, noise.target)
     return " at ".join(filter(None, [method, study.scenarios.describe(noise.scenario)]))
