@@ -8,19 +8,24 @@ import pyarrow as pa
 from simstudy.analysis.compare.main import Comparison
 from simstudy.report.tables.display import Display, one_line
 from simstudy.report.tables.numbers import counted, plain_number, with_error
-from simstudy.report.tables.printing import print_remark, print_table
+from simstudy.report.tables.printing import print_remark, print_table, terminal_width
+from simstudy.report.tables.terminal import fits
 
 SCREEN_ROWS = 25
 _LONGEST_SETTING = 60
+_STRIKING = 6  # standard errors, at which a reader would wonder at a cell without a mark
 
 
 def print_comparison(comparison: Comparison, style: str, every: bool = False) -> None:
     most = None if every or style != "table" else SCREEN_ROWS
-    print_table(comparison.table, style, comparison_displays(comparison, most))
+    width = terminal_width() if style == "table" else None
+    print_table(comparison.table, style, comparison_displays(comparison, most, width))
     print_remark("\n".join(["", *comparison_remarks(comparison, most)]), style)
 
 
-def comparison_displays(comparison: Comparison, most: int | None = None) -> Iterator[Display]:
+def comparison_displays(
+    comparison: Comparison, most: int | None = None, width: int | None = None
+) -> Iterator[Display]:
     """What changed, then the first `most` cells."""
     if changes := comparison.changes:
         cells = {
@@ -31,20 +36,23 @@ def comparison_displays(comparison: Comparison, most: int | None = None) -> Iter
         }
         yield Display(cells, "What changed", keys=2)
     if len(table := comparison.table.slice(0, most)):
-        keys, common = key_columns(table, comparison.factors)
-        a, b, gaps, errors, changed = (
-            table[name].to_pylist() for name in ("a", "b", "difference", "mcse", "changed")
-        )
-        cells = {
-            "A": [plain_number(value, 4) for value in a],
-            "B": [plain_number(value, 4) for value in b],
-            "B - A": [
-                with_error(gap, mcse) + "*" * flag
-                for gap, mcse, flag in zip(gaps, errors, changed, strict=True)
-            ],
-        }
-        title = f"Differences (Monte Carlo SE), largest first{common}"
-        yield Display({**keys, **cells}, title, len(keys), ["* Changed."] * any(changed))
+        choices = [_differences(table, comparison.factors, sides) for sides in ("AB", "A", "")]
+        yield next((d for d in choices if width is None or fits(d, width)), choices[-1])
+
+
+def _differences(table: pa.Table, factors: Sequence[str], sides: str) -> Display:
+    """The differences, then the values of some `sides`."""
+    keys, common = key_columns(table, factors)
+    gaps, errors, changed = (table[n].to_pylist() for n in ("difference", "mcse", "changed"))
+    rows = list(zip(gaps, errors, changed, strict=True))
+    cells = {"B - A": [with_error(gap, mcse) + "*" * flag for gap, mcse, flag in rows]}
+    for side in sides:
+        cells[side] = [plain_number(value, 4) for value in table[side.lower()].to_pylist()]
+    notes = ["* Changed."] * any(changed) + ["--format csv also has A and B."] * (not sides)
+    if any(not flag and abs(gap) > _STRIKING * mcse > 0 for gap, mcse, flag in rows):
+        notes.append("Some SEs rest on too few replicates or events to show a change.")
+    title = f"Differences (Monte Carlo SE), largest first{common}"
+    return Display({**keys, **cells}, title, len(keys), notes)
 
 
 def comparison_remarks(comparison: Comparison, most: int | None = None) -> list[str]:
@@ -70,10 +78,9 @@ def key_columns(table: pa.Table, factors: Sequence[str]) -> tuple[dict[Any, list
     columns = {name: table[name].to_pylist() for name in (*factors, "method", "target", "measure")}
     varying = [name for name, cells in columns.items() if len(set(cells)) > 1] or ["measure"]
     common = [f"{n} = {c[0]}" for n, c in columns.items() if n not in varying and c[0] != ""]
+    ending = f", for {', '.join(common)}" if common else ""
     # A pair as the heading keeps a factor apart from any column of the result.
-    return {("", name): columns[name] for name in varying}, f", for {', '.join(common)}" * bool(
-        common
-    )
+    return {("", name): columns[name] for name in varying}, ending
 
 
 def _shortened(text: str, other: str) -> str:

@@ -46,7 +46,7 @@ def print_runs(runs: Sequence[RecordedRun], style: str) -> None:
 
 
 def print_run(run: RecordedRun) -> None:
-    entries = [(heading, one_line(text)) for heading, text in run_entries(run)]
+    entries = [(heading, one_line(text)) for heading, text in run_entries(run, run.record)]
     width = max(len(heading) for heading, _ in entries)
     lines = [f"{heading:{width}}  {text}" for heading, text in entries]
     print_remark("\n".join(lines), "table", wrap=False)
@@ -58,22 +58,20 @@ def print_shard(run: RecordedRun, out: Path, style: str) -> None:
     print_remark("\n".join([*lines, f"Results: {run.folder}"]), style, wrap=False)
 
 
-def run_entries(run: RecordedRun) -> list[tuple[str, str]]:
+def run_entries(run: RecordedRun, record: Mapping[str, Any]) -> list[tuple[str, str]]:
     """The record in words, under headings."""
-    return [(heading, text) for heading, text in _entries(run) if text]
+    return [(heading, text) for heading, text in _entries(run, record) if text]
 
 
-def _entries(run: RecordedRun) -> Iterator[tuple[str, str]]:
-    record, layout = run.record, run.record["layout"]
+def _entries(run: RecordedRun, record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    layout = record["layout"]
     yield from [("Run", run.id), ("Study", run.name), ("About", record["description"])]
     yield from [("Status", run.status), ("Shard", record.get("shard") or "")]
     yield from [("Folder", str(run.folder)), ("Tags", ", ".join(run.tags))]
     yield from (("Note", note) for note in run.notes)
-    yield from [("Command", shlex.join(record.get("command", ())))]
-    yield from [
-        ("Overrides", shlex.join(record["overrides"])),
-        ("Seed", str(record.get("seed", ""))),
-    ]
+    yield "Command", shlex.join(record.get("command", ()))
+    yield "Overrides", shlex.join(record["overrides"])
+    yield "Seed", str(record.get("seed", ""))
     yield "Replicates", "exact" if layout.get("outcomes") else f"{layout['replicates']:,}"
     yield from (("Factor", f"{f['name']}: {_levels(f['levels'])}") for f in layout["factors"])
     yield "Methods", ", ".join(layout["methods"])
@@ -91,14 +89,8 @@ def _entries(run: RecordedRun) -> Iterator[tuple[str, str]]:
     yield "Python files", ", ".join(record.get("python", {}).get("modules", ()))
     yield "Data files", ", ".join(path.name for path in sorted(run.folder.glob("datasets/*")))
     yield "Git", _git(record["git"]) if "git" in record else ""
-    yield (
-        "Packages",
-        ", ".join(f"{name} {version}" for name, version in record.get("packages", {}).items()),
-    )
-    yield (
-        "Machine",
-        ", ".join(f"{name} {value}" for name, value in record.get("machine", {}).items()),
-    )
+    for key in ("packages", "machine"):
+        yield key.title(), ", ".join(f"{k} {v}" for k, v in record.get(key, {}).items())
 
 
 def _git(state: Mapping[str, Any] | None) -> str:

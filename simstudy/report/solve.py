@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from simstudy.analysis.cell_table import output_name
 from simstudy.analysis.solve.answer import SOLVED, Crossing
 from simstudy.analysis.solve.curve import Question
 from simstudy.analysis.solve.solution import Answer, Solution
@@ -47,8 +48,8 @@ def solution_display(solution: Solution) -> Display:
     if not question.exact:
         cells["95% interval"] = [_interval(crossing) for crossing in crossings]
     cells[f"{question.measure} there"] = [_achieved(crossing, question) for crossing in crossings]
-    if any(crossing.status != SOLVED for crossing in crossings):
-        cells["", "status"] = [crossing.status for crossing in crossings]
+    if any(c.status != SOLVED and not math.isnan(c.achieved) for c in crossings):
+        cells["", "status"] = ["" if math.isnan(c.achieved) else c.status for c in crossings]
     goal = f"{question.measure} {question.relation} {question.goal:g}"
     title = f"{solution.run.name}: {question.factor} for {goal}"
     return Display(cells, title, keys, [*_notes(answers), _basis(question)])
@@ -91,7 +92,7 @@ def _interval(crossing: Crossing) -> str:
 
 def _achieved(crossing: Crossing, question: Question) -> str:
     if math.isnan(crossing.achieved):
-        return ""
+        return crossing.status
     if question.exact:
         return plain_number(crossing.achieved)
     return with_error(crossing.achieved, crossing.mcse)
@@ -100,7 +101,7 @@ def _achieved(crossing: Crossing, question: Question) -> str:
 def _notes(answers: Sequence[Answer]) -> list[str]:
     notes = []
     for answer in (answer for answer in answers if answer.crossing.note):
-        method = f"{answer.method}[{answer.target}]" if answer.target else answer.method
+        method = output_name(answer.method, answer.target)
         place = [method, *(f"{name}={level}" for name, level in answer.levels.items())]
         notes.append(f"{', '.join(place)}: {answer.crossing.note}")
     more = [f"--format csv has {len(notes) - _MOST_NOTES} more notes."]

@@ -70,8 +70,9 @@ def test_the_page_is_self_contained_and_text_stays_text(page):
     assert all(link.startswith(("#", "data:")) for link in links)
 
 
-def test_the_command_and_the_study_text_reproduce_the_run(cli, run, page, write):
+def test_the_command_and_the_study_text_reproduce_the_run(cli, run, page, write, monkeypatch):
     *_, command, study = map(html.unescape, re.findall("<pre>(.*?)</pre>", page, re.DOTALL))
+    monkeypatch.chdir(run.folder.parents[2])
     assert cli(*shlex.split(command)[1:]).exit_code == 0
     pd.testing.assert_frame_equal(simstudy.load(run.name).summary, run.summary)
     again = simstudy.run(write("study.yaml", study), out="elsewhere")
@@ -136,3 +137,34 @@ def test_the_check_gives_its_verdict(run_study, write, row, verdict):
     page = run_study(study).report().read_text(encoding="utf-8")
     assert f"<p>{verdict}" in page
     assert HOSTILE not in page
+
+
+@pytest.mark.parametrize(("command", "name"), [("report", "a.html"), ("plot", "a.png")])
+def test_a_path_that_cannot_be_written_is_bad_input(cli, run, write, command, name):
+    result = cli(command, run.folder, "--to", write("file", "") / name)
+    assert result.exit_code == 2
+    assert "is a file, not a folder" in result.stderr
+
+
+def test_the_page_names_neither_the_machine_nor_its_folders(cli, tmp_path, monkeypatch):
+    (home := tmp_path / "Private Name").mkdir()
+    (home / "x.csv").write_text("x\n1\n2\n")
+    (home / "paper.csv").write_text("absent\n1\n")
+    (home / "mine.py").write_text("def read(x):\n    open(__file__ + '.absent')\n")
+    study = {
+        "replicates": 5,
+        "python": [str(home / "mine.py")],
+        "data": {"x": "draw(normal())"},
+        "methods": {"value": "x", "fails": "read(x) if x > 0 else x"},
+        "reference": {"file": str(home / "paper.csv")},
+    }
+    (home / "s.yaml").write_text(json.dumps(study))
+    words = ["run", str(home / "s.yaml"), f"+datasets.d={home / 'x.csv'}"]
+    monkeypatch.setattr("sys.argv", ["simstudy", *words])
+    for host in ("secret-one", "secret-two"):
+        monkeypatch.setattr("platform.node", lambda host=host: host)
+        assert cli(*words).exit_code == 0
+    assert cli("report", "s~1", "s", "--to", "page.html").exit_code == 0
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "mine.py.absent" in page
+    assert not re.findall(f".*(?:secret-|Private| Name|{re.escape(tmp_path.name)}).*", page)

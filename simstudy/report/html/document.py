@@ -6,9 +6,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from simstudy.core.errors import InputError, RunError
+from simstudy.core.errors import InputError
 from simstudy.measures.registry import parse_measure
+from simstudy.report.destination import write_to
 from simstudy.report.html.gallery import Gallery
+from simstudy.report.html.privacy import shareable_record, without_folders
 from simstudy.report.html.sections import checked, compared
 from simstudy.report.html.templating import render
 from simstudy.report.plots.main import main_figures
@@ -17,7 +19,6 @@ from simstudy.report.summary.pivot import Pivot
 from simstudy.report.summary.results import Results
 from simstudy.report.summary.text import extent, notes_of, replay_command, what_is_shown
 from simstudy.store.arrow import level_label
-from simstudy.store.files import replacing
 from simstudy.store.folder import STUDY_FILE, StoredRun
 from simstudy.store.reader import Tally
 from simstudy.study.model import Factor, Study
@@ -37,13 +38,7 @@ def write_report(
 ) -> Path:
     """Write the report of some runs, by default in the folder of the last."""
     path = _destination(runs, to)
-    page = report_html(runs, null)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror or error}") from error
-    with replacing(path.resolve()) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
+    write_to(path, report_html(runs, null).encode(errors="replace"))
     return path
 
 
@@ -82,20 +77,25 @@ def _chapter(results: Results, runs: int) -> dict[str, Any]:
     """All that the page says of one run, but for the tables of its measures."""
     run, file = results.run, results.run.folder / STUDY_FILE
     study, text = (read_study(file), read_text(file)) if file.exists() else (None, "")
-    tallies = run.reader.tallies()
+    tallies, entries = run.reader.tallies(), run_entries(run, shareable_record(run.record))
+    home = file.resolve().parts[1:][-4:]  # such as outputs/study/id/study.yaml
     return {
         "run": run,
         "study": study,
         "study_text": text if len(text) <= _STUDY_CHARACTERS // runs else "",
-        "command": shlex.join(["simstudy", "run", str(file), "--fresh"]),
+        "command": shlex.join(["simstudy", "run", "/".join(home), "--fresh"]),
+        "outputs": home[0],
         "extent": extent(run),
         "notes": notes_of(results),
         "factors": [(f.name, _levels(f)) for f in run.layout.scenarios.factors],
         "truths": list(_truths(study)) if study else [],
         "measures": [(name, parse_measure(name).description) for name in results.measures],
-        "messages": [(t, replay_command(run, t, run.id)) for t in _commonest(tallies)],
+        "messages": [
+            (t, without_folders(t.message), replay_command(run, t, run.id))
+            for t in _commonest(tallies)
+        ],
         "message_count": len(tallies),
-        "provenance": [entry for entry in run_entries(run) if entry[0] not in _SHOWN_ELSEWHERE],
+        "provenance": [entry for entry in entries if entry[0] not in _SHOWN_ELSEWHERE],
         "gallery": Gallery.of(main_figures(run), _PICTURE_BYTES // runs),
     }
 

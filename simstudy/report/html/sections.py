@@ -1,7 +1,8 @@
 """The report's sections on a run against its reference, and against another run."""
 
+import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from simstudy.analysis.check.main import check_run
@@ -10,6 +11,7 @@ from simstudy.core.errors import InputError
 from simstudy.report.check import check_display, check_remarks
 from simstudy.report.compare import comparison_displays, comparison_remarks
 from simstudy.report.html.gallery import Gallery
+from simstudy.report.html.privacy import shareable_changes, without_folders
 from simstudy.report.plots.gaps import check_figure, comparison_figure
 from simstudy.report.tables.display import Display
 from simstudy.store.folder import StoredRun
@@ -34,7 +36,8 @@ def checked(run: StoredRun, picture_room: int) -> Section | None:
     try:
         check = check_run(run)
     except InputError as error:  # as where overrides left some published cells out
-        return _refusal(title, f"The run could not be checked: {error}")
+        reason = str(error).replace(f"{run.folder}{os.sep}", "")
+        return _refusal(title, f"The run could not be checked: {without_folders(reason)}")
     gallery = Gallery.of([(title, check_figure(check))], picture_room)
 
     def section(rows: int) -> Findings:
@@ -50,6 +53,7 @@ def compared(a: StoredRun, b: StoredRun, picture_room: int) -> Section:
         comparison = compare_runs(a, b)
     except InputError as error:
         return _refusal(title, f"The runs could not be compared: {error}")
+    comparison = replace(comparison, changes=shareable_changes(comparison.changes))
     cells = len(comparison.table)
     gallery = Gallery.of([(title, comparison_figure(comparison))] if cells else [], picture_room)
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from matplotlib.axes import Axes
 
+from simstudy.analysis.goals import lacking
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.errors import InputError
 from simstudy.measures.registry import parse_measure
@@ -56,9 +57,7 @@ class Measures:
         if not set(names) <= set(results.measures):
             results = Results.of(subset.run, names)
         for name in set(names).difference(results.measures):
-            lacking = parse_measure(name)
-            needs = ", ".join([*lacking.fields, *["a truth"] * lacking.needs_truth])
-            raise InputError(f"--measure: no method has stored what {name} needs: {needs}")
+            raise InputError(f"--measure: {lacking(parse_measure(name), 'has stored')}")
         if not results.measures:
             raise InputError(" ".join(["no measure has a value.", *results.notes]))
         order = names or _by_interest(results.measures)

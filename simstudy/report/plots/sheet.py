@@ -13,10 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy.core.errors import InputError, unknown
+from simstudy.report.destination import write_to
 from simstudy.report.plots.scales import Side
 from simstudy.report.plots.style import MUTED, styled, text
 from simstudy.report.tables.numbers import counted
-from simstudy.store.files import write_file
 
 Arguments = ParamSpec("Arguments")
 
@@ -166,4 +166,4 @@ def format_of(path: Path) -> str:
 
 def save(figure: Figure, path: Path) -> None:
     """Write a figure in the format that the file's ending names."""
-    write_file(path, picture_bytes(figure, format_of(path)))
+    write_to(path, picture_bytes(figure, format_of(path)))

@@ -41,6 +41,11 @@ def terminal_text(display: Display, width: int) -> str:
     return "\n".join(lines)
 
 
+def fits(display: Display, width: int) -> bool:
+    """Whether one table holds every column, with no text wrapped."""
+    return _span(list(map(_Sized.of, display.columns)), width) <= width
+
+
 def wrapped(text: str, width: int) -> list[str]:
     """Lines of at most `width` cells. Only a word longer than that is broken."""
     if cell_len(text) <= width:
