@@ -19,7 +19,6 @@ data:
 
 methods:
   student: t_test(x, y, equal_var=True)
-  permutation: permutation_test(t_test(x, y, equal_var=True), pool=[x, y], resamples=999)
 
 measures: [rejection]
 
