@@ -1,6 +1,8 @@
 """Lining up batches element by element, as NumPy would in one replicate."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +14,9 @@ from simstudy.core.errors import InputError
 from simstudy.core.limits import check_size
 
 
-def align(batches: Sequence[Batch], context: Context) -> tuple[list[Floats], Ints | None]:
+def align(
+    batches: Sequence[Batch], context: Context, read: Callable[[Batch], Any] = attrgetter("data")
+) -> tuple[list[Floats], Ints | None]:
     """Give arrays that broadcast against each other, and their lengths if any is ragged.
 
     A row whose vectors differ in length fails.
@@ -21,7 +25,7 @@ def align(batches: Sequence[Batch], context: Context) -> tuple[list[Floats], Int
     if ndim == 2:  # a vector runs along the columns, which are never ragged
         batches = [batch.require_regular() if batch.ndim == 1 else batch for batch in batches]
     arrays = [
-        batch.data.reshape(batch.rows, *(1,) * (ndim - batch.ndim), *batch.shape)
+        read(batch).reshape(batch.rows, *(1,) * (ndim - batch.ndim), *batch.shape)
         for batch in batches
     ]
     lengths = None
@@ -29,6 +33,8 @@ def align(batches: Sequence[Batch], context: Context) -> tuple[list[Floats], Int
         lengths = common_lengths([batch for batch in batches if batch.ndim == ndim], context)
         width = min(batch.shape[0] for batch in batches if batch.ndim == ndim)
         arrays = [array[:, :width] for array in arrays]
+        if len(lengths) < (rows := max(map(len, arrays))):
+            lengths = lengths.repeat(rows)
     if len({array.shape[1:] for array in arrays} - {(1,) * ndim}) > 1:
         _check_shapes(arrays, batches)
     return arrays, lengths
@@ -53,10 +59,7 @@ def elementwise(
 ) -> Batch:
     """Apply a NumPy-style function to the aligned values of the batches."""
     arrays, lengths = align(batches, context)
-    data = np.asarray(function(*arrays))
-    if lengths is not None and len(lengths) < len(data):
-        lengths = lengths.repeat(len(data))
-    return Batch(data, lengths, kind)
+    return Batch(function(*arrays), lengths, kind)
 
 
 def _check_shapes(arrays: Sequence[Floats], batches: Sequence[Batch]) -> None:

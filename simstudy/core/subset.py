@@ -14,7 +14,8 @@ from simstudy.core.kernel import kernel
 def compress(values: Batch, keep: Bools, sizes: Ints) -> Batch:
     """Keep the flagged among the first `sizes` elements (or matrix rows) of each row."""
     rows = max(values.rows, len(keep))
-    kept, flags = np.empty((rows, *values.shape)), np.ascontiguousarray(keep)
+    # Stray bits in the padding could be slow denormals.
+    kept, flags = np.ones((rows, *values.shape)), np.ascontiguousarray(keep)
     fill = _compress_values if values.ndim == 1 else _compress_rows
     return values.like(kept, fill(values.data, flags, sizes, kept))
 
@@ -66,11 +67,10 @@ def _compress_values(data: Floats, keep: Bools, sizes: Ints, kept: Floats) -> In
     for row in range(len(kept)):
         source, flags = np.uint64(min(row, len(data) - 1)), np.uint64(min(row, len(keep) - 1))
         count = np.uint64(0)
-        for place in range(sizes[min(row, len(sizes) - 1)]):
-            kept[row, count] = data[source, place]  # no branch to mispredict
-            count += np.uint64(keep[flags, place])
-        for padding in range(count, np.uint64(kept.shape[1])):  # stray bits could be slow denormals
-            kept[row, padding] = 1.0
+        for place in range(np.uint64(sizes[min(row, len(sizes) - 1)])):
+            value, flag = data[source, place], keep[flags, place]
+            kept[row, count] = value  # no branch to mispredict
+            count += np.uint64(flag)
         lengths[row] = count
     return lengths
 
@@ -84,8 +84,5 @@ def _compress_rows(data: Floats, keep: Bools, sizes: Ints, kept: Floats) -> Ints
             for column in range(data.shape[2]):
                 kept[row, count, column] = data[source, place, column]
             count += keep[flags, place]
-        for place in range(count, kept.shape[1]):
-            for column in range(data.shape[2]):
-                kept[row, place, column] = 1.0
         lengths[row] = count
     return lengths

@@ -9,10 +9,11 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
+from simstudy.core.flags import Flags, flags_of
 from simstudy.core.kernel import kernel
 from simstudy.core.limits import check_size
 from simstudy.core.parameters import is_whole
-from simstudy.core.subset import compress, has_missing
+from simstudy.core.subset import compress
 from simstudy.core.values import Composite, Value, as_batch, is_matrix_list, noun_of
 from simstudy.language.keys import pick
 from simstudy.language.operators import numeric
@@ -86,23 +87,23 @@ def _along(values: Batch, selector: Value, varies: bool, context: Context) -> Ba
         return _sliced(values, selector, fixed, context)
     chosen = numeric(selector, "an index")
     if chosen.kind is Kind.TRUTH:
-        return _masked(values, chosen, fixed, context)
+        return _masked(values, flags_of(chosen), fixed, context)
     return _picked(values, chosen, context)
 
 
-def _masked(values: Batch, mask: Batch, fixed: bool, context: Context) -> Batch:
+def _masked(values: Batch, mask: Flags, fixed: bool, context: Context) -> Batch:
     if mask.ndim != 1:
         raise InputError(f"a mask must be a vector of truth values, not {mask.noun}")
     sizes = common_lengths([values, mask], context)
-    if mask.derived(has_missing):  # as in R, a missing flag selects a missing value
+    if not mask.is_complete:  # as in R, a missing flag selects a missing value
         width = min(values.shape[0], mask.shape[0])
-        missing = np.isnan(mask.data[:, :width])
+        missing = (mask.surely != mask.possibly)[:, :width]
         if values.ndim == 2:
             missing = missing[..., np.newaxis]
         values = values.like(np.where(missing, np.nan, values.data[:, :width]))
     if fixed and mask.rows == 1:
         return values.like(values.data.take(np.flatnonzero(mask.row(0)), axis=1))
-    return compress(values, mask.data != 0, sizes)
+    return compress(values, mask.possibly, sizes)
 
 
 def _sliced(values: Batch, selector: Slice, fixed: bool, context: Context) -> Batch:

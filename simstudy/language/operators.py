@@ -7,10 +7,10 @@ import numpy as np
 
 from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch, Kind, same_kind
-from simstudy.core.broadcast import elementwise
+from simstudy.core.broadcast import align, elementwise
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.subset import holds_nan
+from simstudy.core.flags import Flags, flags_of
 from simstudy.core.values import Composite, Value, as_batch, noun_of
 
 _SHORTCUTS: dict[float, Callable[[Floats], Floats]] = {
@@ -89,39 +89,27 @@ def compare(symbol: str, left: Value, right: Value, context: Context) -> Batch:
             operands = same_kind(operands)
     else:
         operands = [numeric(left, symbol), numeric(right, symbol)]
-
-    def comparison(a: Floats, b: Floats) -> Floats:
-        result: Floats = _COMPARISONS[symbol](a, b, out=np.empty(np.broadcast(a, b).shape))
-        for operand in (a, b):
-            if holds_nan(operand):
-                np.copyto(result, np.nan, where=np.isnan(operand))
-        return result
-
-    return elementwise(comparison, *operands, context=context, kind=Kind.TRUTH)
+    arrays, lengths = align(operands, context)
+    return Flags.unless_missing(_COMPARISONS[symbol](*arrays), arrays, lengths)
 
 
-def truth_of(value: Value) -> Batch:
+def truth_of(value: Value) -> Flags:
     """A number is true unless it is 0."""
-    batch = numeric(value, "a condition")
-    if batch.kind is Kind.TRUTH:
-        return batch
-    return Batch(np.abs(np.sign(batch.data)), batch.lengths, Kind.TRUTH)
+    return flags_of(numeric(value, "a condition"))
 
 
 def logical(symbol: str, left: Value, right: Value, context: Context) -> Batch:
     """One operand that settles the answer does so even if the other is missing."""
-    settling, combine = (0.0, np.minimum) if symbol == "and" else (1.0, np.maximum)
-
-    def operation(a: Floats, b: Floats) -> Floats:
-        result: Floats = combine(a, b)
-        if np.isnan(result).any():
-            np.copyto(result, settling, where=(a == settling) | (b == settling))
-        return result
-
+    combine = np.logical_and if symbol == "and" else np.logical_or
     operands = truth_of(left), truth_of(right)
-    return elementwise(operation, *operands, context=context, kind=Kind.TRUTH)
+    arrays, lengths = align(operands, context, lambda each: flags_of(each).surely)
+    surely = possibly = combine(*arrays)
+    if not all(operand.is_complete for operand in operands):
+        possibly = combine(*align(operands, context, lambda each: flags_of(each).possibly)[0])
+    return Flags(surely, possibly, lengths)
 
 
 def invert(value: Value, context: Context) -> Batch:
     truth = truth_of(value)
-    return truth.like(1 - truth.data, truth.lengths)
+    surely = ~truth.possibly
+    return Flags(surely, surely if truth.is_complete else ~truth.surely, truth.lengths)

@@ -11,6 +11,7 @@ from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.broadcast import elementwise
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
+from simstudy.core.flags import Flags
 from simstudy.core.kernel import kernel
 from simstudy.core.parameters import Numeric, Rule
 from simstudy.core.registry import register
@@ -94,13 +95,15 @@ def round_(x: Numeric, decimals: Annotated[int, _DIGITS] = 0) -> Batch:
 @register("helper", "isnan(x)", elementwise=True)
 def isnan(x: Batch) -> Batch:
     """Whether a number, truth value or text is missing."""
-    return Batch.of(np.isnan(x.data), x.lengths)
+    missing = np.isnan(x.data)
+    return Flags(missing, missing, x.lengths)
 
 
 @register("helper", "isfinite(x)", elementwise=True)
 def isfinite(x: Numeric) -> Batch:
     """Whether a number is neither missing nor infinite."""
-    return Batch.of(np.isfinite(x.data), x.lengths)
+    finite = np.isfinite(x.data)
+    return Flags(finite, finite, x.lengths)
 
 
 @register("helper", "minimum(x, y)", elementwise=True)

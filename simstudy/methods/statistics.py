@@ -3,11 +3,13 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
+from simstudy.core.flags import Flags, flags_of
 from simstudy.core.kernel import kernel, reordering_kernel
 from simstudy.core.parameters import Numeric, Vector
 from simstudy.core.registry import register
@@ -70,15 +72,16 @@ def max_(x: Numeric, *more: Numeric, context: Context) -> Batch:
 @register("statistic", "any(x > 2)")
 def any_(x: Numeric) -> Batch:
     """Whether some value is true. Missing if none is true and some are missing."""
-    largest, missing = _scan(_magnitudes(x), 1.0)
-    return Batch(np.where(largest > 0, 1.0, missing), kind=Kind.TRUTH)
+    surely, possibly = _counts(flags_of(_as_vector(x)))
+    return Flags(surely > 0, possibly > 0)
 
 
 @register("statistic", "all(x < 2)")
 def all_(x: Numeric) -> Batch:
     """Whether every value is true. Missing if none is false and some are missing."""
-    least, missing = _scan(_magnitudes(x), -1.0)
-    return Batch(np.where(least > 0, 1 + missing, 0.0), kind=Kind.TRUTH)
+    flags = flags_of(_as_vector(x))
+    surely, possibly = _counts(flags)
+    return Flags(surely == flags.sizes, possibly == flags.sizes)
 
 
 @register("statistic", "skewness(x)")
@@ -117,19 +120,27 @@ def _extreme(x: Batch, sign: float, context: Context) -> Batch:
     values = _as_vector(x)
     if values.lengths is not None or values.shape[0] == 0:
         context.warn(values.sizes == 0, "the least or greatest of no values is infinite")
-    extremes, missing = _scan(values, sign)
-    return Batch(extremes + missing, kind=counted_kind(x))
+    extremes = np.empty(values.rows)
+    _fill_extremes(values.data, values.sizes, sign, extremes)
+    return Batch(extremes, kind=counted_kind(x))
 
 
-def _magnitudes(x: Batch) -> Batch:
-    return _as_vector(x if x.kind is Kind.TRUTH else Batch(np.abs(x.data), x.lengths))
+@totals.register
+def _total_of_flags(x: Flags) -> Floats:
+    surely, possibly = _counts(x)
+    return surely if x.is_complete else np.where(surely == possibly, surely, np.nan)
 
 
-def _scan(x: Batch, sign: float) -> tuple[Floats, Floats]:
-    """The greatest (sign 1) or least (-1) value present, and `nan` if some are missing, else 0."""
-    parts = np.empty((2, x.rows))
-    _fill_extremes(x.data, x.sizes, sign, parts)
-    return parts[0], parts[1]
+def _counts(x: Flags) -> tuple[Floats, Floats]:
+    """How many of each row's values are true, and how many are true or missing."""
+
+    def count(flags: Bools) -> Floats:
+        counts = np.empty(x.rows)
+        _fill_counts(np.ascontiguousarray(flags).view(np.uint8), x.sizes, counts)
+        return counts
+
+    surely = count(x.surely)
+    return surely, surely if x.is_complete else count(x.possibly)
 
 
 def _shape(x: Batch) -> tuple[Floats, Floats]:
@@ -139,7 +150,7 @@ def _shape(x: Batch) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _fill_extremes(data: Floats, sizes: Ints, sign: float, parts: Floats) -> None:
+def _fill_extremes(data: Floats, sizes: Ints, sign: float, extremes: Floats) -> None:
     for row in range(len(data)):
         start, size = row * data.shape[1], sizes[row]
         best, missing = copies(-np.inf), copies(0.0)
@@ -148,8 +159,17 @@ def _fill_extremes(data: Floats, sizes: Ints, sign: float, parts: Floats) -> Non
             best, missing = if_less(best, values, values, best), if_nan(values, values, missing)
             start, size = start + WIDTH, size - WIDTH
         values = load_first(data, start, size, -np.inf * sign) * sign
-        parts[0, row] = greatest(if_less(best, values, values, best)) * sign
-        parts[1, row] = total(if_nan(values, values, missing))
+        best, missing = if_less(best, values, values, best), if_nan(values, values, missing)
+        extremes[row] = greatest(best) * sign + total(missing)
+
+
+@kernel
+def _fill_counts(flags: NDArray[np.uint8], sizes: Ints, counts: Floats) -> None:
+    for row in range(len(flags)):
+        count = np.uint32(0)  # narrow, so that more of them fit in a SIMD register
+        for place in range(sizes[row]):
+            count = np.uint32(count + flags[row, place])
+        counts[row] = count
 
 
 @reordering_kernel
