@@ -8,7 +8,7 @@ import scipy
 from simstudy.core.arrays import Floats
 from simstudy.core.result import Alternative, Extreme, Result
 from simstudy.core.values import Lazy
-from simstudy.methods.t_kernels import fill_quantiles, fill_tails
+from simstudy.methods.t_kernels import fill_normal_tails, fill_quantiles, fill_tails
 
 ZERO = np.zeros(1)
 INFINITE = np.full(1, np.inf)
@@ -16,11 +16,21 @@ INFINITE = np.full(1, np.inf)
 
 def t_tail(t: Floats | float, df: Floats | float) -> Floats:
     """The probability above `t`. An infinite `df` gives the normal distribution."""
+    normal = np.asarray(df == np.inf)
+    if normal.all():
+        return _normal_tail(t if np.size(df) == 1 else _alike(t, df)[0])
     t, df = _alike(t, df)
     tails = np.empty(t.shape)
     if fill_tails(t.ravel(), df.ravel(), tails.ravel()):
         left = np.isnan(tails)
         tails[left] = scipy.special.stdtr(df[left], -t[left])
+    return np.where(normal, _normal_tail(t), tails) if normal.any() else tails
+
+
+def _normal_tail(z: Floats | float) -> Floats:
+    z = np.ascontiguousarray(z, np.float64)
+    tails = np.empty(z.shape)
+    fill_normal_tails(z.ravel(), tails.ravel())
     return tails
 
 

@@ -15,6 +15,7 @@ from simstudy.core.kernel import inlined, kernel
 from simstudy.methods.lanes import (
     WIDTH,
     Lanes,
+    clipped,
     copies,
     exponent,
     if_less,
@@ -96,6 +97,23 @@ def fill_quantiles(p: Floats, normal: Floats, df: Floats, quantiles: Floats) -> 
     return bool(total(left))
 
 
+@kernel
+def fill_normal_tails(z: Floats, tails: Floats) -> None:
+    """Write the upper tails of the normal distribution, at a fraction of the cost of Student's."""
+    for start in range(0, len(z), WIDTH):
+        values = load_first(z, start, len(z) - start, 1.0)
+        size = clipped(if_less(values, 0.0, 0.0 - values, values), 0.0, -_LEAST_LOG)
+        half = 0.5 * exp_and_expm1(-0.5 * size * size)[0] * _erfcx(size * math.sqrt(0.5))
+        half = if_less(0.0, size, half, 0.5 + size)
+        store_first(tails, start, len(z) - start, if_less(values, 0.0, 1.0 - half, half))
+
+
+@inlined
+def _erfcx(z: Lanes) -> Lanes:
+    scale = 1.0 / (z + 3.0)
+    return polynomial((z - 3.0) * scale, _ERFCX) * scale
+
+
 @inlined
 def _load_df(df: Floats, start: int) -> Lanes:
     values = load_first(df, start, len(df) - start, 10.0)
@@ -118,8 +136,7 @@ def _both_tails(ratio: Lanes, a: Lanes) -> tuple[Lanes, Lanes]:
         power *= x
 
     # The expansion: incomplete gamma functions of order 1/2, 3/2, ..., each from the last.
-    scale = 1.0 / (z + 3.0)
-    expansion = gamma = polynomial((z - 3.0) * scale, _ERFCX) * scale
+    expansion = gamma = _erfcx(z)
     edge = z * inverse * (1 / math.sqrt(math.pi))
     for order in range(2 * len(_SINH) - 2):
         gamma, edge = multiply_add(gamma, inverse * (order + 0.5), edge), edge * w
