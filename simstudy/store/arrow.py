@@ -8,8 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from simstudy.core.arrays import Bools, Objects
-from simstudy.streams.address import level_text
-from simstudy.study.model import Level
+from simstudy.study.model import Level, list_text
 
 
 def from_numpy(values: NDArray[Any], valid: Bools | None = None) -> pa.Array:
@@ -52,7 +51,7 @@ def from_levels(levels: Sequence[Level], codes: NDArray[Any], counts: Any = 1) -
 
 
 def level_label(level: Level) -> str:
-    return level if isinstance(level, str) else level_text(level).replace(",", ", ")
+    return level if isinstance(level, str) else list_text(level)
 
 
 def to_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
