@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from simstudy.analysis.elsewhere import Reading, import_results
+from simstudy.api.arguments import texts
 from simstudy.api.runs import Run
 from simstudy.core.paths import given_path
 from simstudy.tables.csv import naming
@@ -51,7 +52,7 @@ def summarize(
     columns = {"estimate": estimate, "se": se, "truth": truth, "df": df, "p_value": p_value}
     columns |= {"lower": lower, "upper": upper}
     columns |= {"method": method, "replicate": replicate, "target": target}
-    by, measures = ([listed] if isinstance(listed, str) else listed for listed in (by, measures))
+    by, measures = texts("by", by), texts("measures", measures)
     reading = Reading(columns, by, measures, baseline, null, significance, confidence)
     frame = load_frame(results)
     name = "results" if isinstance(results, pd.DataFrame) else Path(results).stem

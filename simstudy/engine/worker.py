@@ -15,7 +15,7 @@ from simstudy.core.memory import keep_freed_memory
 from simstudy.engine.pace import Pace
 from simstudy.engine.spans import Backlog, Span
 from simstudy.language.scope import Scope
-from simstudy.store.block import Block
+from simstudy.store.block import Block, Ranges
 from simstudy.store.layout import Layout
 from simstudy.study.design import Design
 from simstudy.study.exact import OutcomeScope
@@ -88,20 +88,13 @@ class Worker:
         outputs = self._recorder.outputs(scope, method, (), held_to)
         if not outputs:  # it failed throughout
             outputs = self._recorder.outputs(scope, method, form() or ("",))
-        ranges = span.ranges
+        ranges, blocks = span.ranges, []
         weight = {"weight": scope.weights} if isinstance(scope, OutcomeScope) else {}
-        return [
-            Block(
-                method,
-                target,
-                ranges,
-                self.columns(output) | weight,
-                faults.errors,
-                faults.warnings,
-            )
-            for target, output in outputs.items()
-            for faults in [output.faults]
-        ]
+        for target, output in outputs.items():
+            columns, faults = self.columns(output) | weight, output.faults
+            block = Block(method, target, ranges, columns, faults.errors, faults.warnings)
+            blocks.append(_with_values(block, output) if output.occasional else block)
+        return blocks
 
     def columns(self, output: Output) -> dict[str, Floats]:
         columns = {self._layout.column_of(name): values for name, values in output.fields.items()}
@@ -130,3 +123,10 @@ class Worker:
             if outputs and len(worked) == len(outputs):
                 return form
         return unanswered | form
+
+
+def _with_values(block: Block, output: Output) -> Block:
+    rows = np.flatnonzero(~np.isnan(list(output.fields.values())).all(axis=0))
+    scenarios = block.ranges.scenarios.repeat(block.ranges.counts)
+    singles = Ranges(scenarios[rows], block.ranges.replicates()[rows], np.ones_like(rows))
+    return block.take(rows, singles.joined())

@@ -1,7 +1,7 @@
 """NumPy's `Generator` on each replicate's stream. The user's interpreters import it: no Numba."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
@@ -35,8 +35,8 @@ class ReplicateGenerator:
     """One generator that is moved to each replicate's stream, so that a kept one moves too."""
 
     def __init__(self) -> None:
-        self._seeds: Any = _ReplicateSeeds()  # NumPy's stubs allow only its own class
-        self._bits = np.random.SFC64(self._seeds)
+        self._seeds = _ReplicateSeeds()
+        self._bits = np.random.SFC64(cast(np.random.SeedSequence, self._seeds))
         self._generator = np.random.Generator(self._bits)
 
     def at_each(self, states: Words) -> Iterator[np.random.Generator]:

@@ -1,4 +1,4 @@
-"""Holding a method to one form in a scenario, as the user's Python may return any.
+"""The form of a method in a scenario, which the user's Python may vary between replicates.
 
 Otherwise the targets and fields of a stored row would be those of whichever rows shared its batch.
 """
@@ -29,33 +29,31 @@ def is_freeform(value: Value) -> bool:
 def conformed(
     results: Mapping[str, Result], form: Form, failed: Bools, key: str
 ) -> dict[str, Result]:
-    """The results with just the form's targets and fields. Those that they lack are missing.
+    """The results with all of the form's targets and fields, and others only if they have values.
 
     Raises
     ------
     RunError
-        If a row that did not fail has a value for which the form has no place.
+        If they cannot be made to fit, as a truth value cannot where the form has a number.
     """
-    for target, result in results.items():
-        for name in result.fields:
-            if name not in form.get(target, ()) and not (np.isnan(result[name]) | failed).all():
-                raise RunError(f"{key}: {_misfit(target, name, form)}")
     filled = {}
-    for target, names in form.items():
-        result = results.get(target, Result({}))
+    for target in dict.fromkeys([*form, *results]):
+        result, expected = results.get(target, Result({})), form.get(target, ())
+        given = [name for name in result.fields if not (np.isnan(result[name]) | failed).all()]
+        if given and (clash := _clash(target, given, form)):
+            raise RunError(f"{key}: {clash} in others. Return the same form in all")
+        names = dict.fromkeys([*expected, *given])
         fields = {name: result.fields.get(name, np.full(1, np.nan)) for name in names}
-        filled[target] = replace(result, fields=fields)
+        if fields:
+            filled[target] = replace(result, fields=fields)
     return filled
 
 
-def _misfit(target: str, name: str, form: Form) -> str:
-    if target in form and {name, *form[target]} == {EVENT, "estimate"}:
-        return (
-            f"{repr(target) if target else 'it'} is a truth value in some replicates and a number "
-            "in others. Return the same form in all, or None where there is no answer"
-        )
-    extra = target if target and target not in form else name
-    return (
-        f"it gives {extra!r} in some replicates, but not in the first that worked. "
-        "Return the same keys in all, with nan where there is no answer"
-    )
+def _clash(target: str, given: Collection[str], form: Form) -> str | None:
+    if (target == "") != ("" in form):
+        return "it is one result in some replicates and a dict of targets"
+    expected = form.get(target, ())
+    if len(given) == len(expected) == 1 and {*given, *expected} == {EVENT, "estimate"}:
+        name = repr(target) if target else "it"
+        return f"{name} is a truth value in some replicates and a number"
+    return None

@@ -1,7 +1,7 @@
 """What a method records in a batch: its fields and its truth, for each target."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,12 +22,14 @@ class Output:
     """One target's values in each row. A row that failed outright is missing in all fields.
 
     `null` is the value that a test with a truth holds it against, and missing where that is 0.
+    An `occasional` target is outside the method's form, and is stored only where it has a value.
     """
 
     fields: dict[str, Floats]
     truth: Floats | None
     faults: Faults
     null: Floats | None = None
+    occasional: bool = False
 
     @property
     def succeeded(self) -> bool:
@@ -60,6 +62,7 @@ class Recorder:
         value, evaluated = scope.outcome(node)
         faults = evaluated.copy()
         results = dict.fromkeys(targets, Result({}))
+        expected: Form = {}
         if value is not VOID:
             try:
                 results = as_results(value) or results
@@ -68,13 +71,15 @@ class Recorder:
                 self._check_truth(name, value, results)
             except InputError as error:
                 scope.mistake(node.key, str(error), faults)
-        return {
-            target: self._output(result, self._truth(scope, name, target), faults.copy())
-            for target, result in results.items()
-        }
+        outputs = {}
+        for target, result in results.items():
+            needed = self.needed.intersection(expected.get(target, ())) if expected else self.needed
+            output = self._output(result, needed, self._truth(scope, name, target), faults.copy())
+            outputs[target] = replace(output, occasional=bool(expected) and target not in expected)
+        return outputs
 
     def _output(
-        self, result: Result, truth: tuple[Floats, Faults] | None, faults: Faults
+        self, result: Result, needed: set[str], truth: tuple[Floats, Faults] | None, faults: Faults
     ) -> Output:
         fields = {
             name: np.broadcast_to(result[name], faults.rows)
@@ -84,10 +89,8 @@ class Recorder:
         if faults.errors is not None:
             failed = faults.failed
             fields = {name: np.where(failed, np.nan, values) for name, values in fields.items()}
-        for name in fields.keys() & self.needed:
-            if np.isnan(fields[name].min()):
-                _note_missing(fields, self.needed, faults)
-                break
+        if any(np.isnan(fields[name].min()) for name in fields.keys() & needed):
+            _note_missing(fields, needed, faults)
         if truth is not None and self.needs_truth:
             faults.absorb(truth[1])
             faults.fail(np.isnan(truth[0]), "the truth is missing")

@@ -8,11 +8,13 @@ from simstudy.engine.pace import Pace
 
 SOURCE = """
 def truth_then_number(u): return True if u < 0.5 else u
+def number_then_dict(u): return u if u < 0.5 else {"a": u}
 def both(u): return {"a": u, "b": 2 * u}
 def omits_target(u, first): return both(u) if u == first or u < 0.5 else {"a": u}
 def omits_field(u, first):
     return {"estimate": u, "se": 1.0} if u == first or u < 0.5 else {"estimate": u}
-def adds_target(u, first): return {"a": u} if u == first else both(u)
+def adds_target(u, first): return both(u) if u != first and u < 0.5 else {"a": u}
+def adds_field(u, first): return {"estimate": u} | ({"se": 1.0} if u != first and u < 0.5 else {})
 def answers_late(u, first):
     return {"a": u, "b": None if u == first else {"estimate": u, "se": 1.0}}
 def never_answers(u): return {"a": u, "b": None}
@@ -26,11 +28,11 @@ def stored(write, run_study, monkeypatch):
     first = run_study(study | {"methods": {"m": "u"}}).replicates()["estimate"][0]
     study |= {"python": str(write("own.py", SOURCE)), "parameters": {"first": float(first)}}
 
-    def replicates(method, rows):
+    def run(method, rows):
         monkeypatch.setattr(Pace, "rows", lambda self, span: rows)
-        return run_study(study | {"methods": {"m": method}}, jobs=1).replicates()
+        return run_study(study | {"methods": {"m": method}}, jobs=1)
 
-    return replicates
+    return run
 
 
 @pytest.mark.parametrize(
@@ -44,24 +46,28 @@ def stored(write, run_study, monkeypatch):
     ],
 )
 def test_a_key_left_out_is_stored_alike_in_any_batch(stored, method, rows, failures):
-    together = stored(method, 24)
-    pd.testing.assert_frame_equal(stored(method, 1), together)
+    together = stored(method, 24).replicates()
+    pd.testing.assert_frame_equal(stored(method, 1).replicates(), together)
     assert len(together) == rows
     assert set(together["error"].dropna()) == {failures}
 
 
+@pytest.mark.parametrize("method", ["adds_target(u, first)", "adds_field(u, first)"])
+def test_a_key_that_comes_late_is_stored_alike_in_any_batch(stored, method):
+    singly, together = stored(method, 1), stored(method, 24)
+    pd.testing.assert_frame_equal(singly.replicates(), together.replicates())
+    pd.testing.assert_frame_equal(singly.summary, together.summary)
+    late = together.summary.query("target == 'b' or measure == 'model_se'").iloc[0]
+    assert 0 < late.failed == 24 - late.used
+    assert simstudy.verify(together, all=True).passed
+
+
 @pytest.mark.parametrize("rows", [1, 24])
-@pytest.mark.parametrize(
-    ("method", "message"),
-    [
-        ("truth_then_number(u)", "a truth value in"),
-        ("adds_target(u, first)", "gives 'b' in some replicates"),
-    ],
-)
-def test_another_form_stops_the_run_in_any_batch(stored, method, message, rows):
-    with pytest.raises(simstudy.SimstudyError, match=message):
+@pytest.mark.parametrize("method", ["truth_then_number(u)", "number_then_dict(u)"])
+def test_another_form_stops_the_run_in_any_batch(stored, method, rows):
+    with pytest.raises(simstudy.SimstudyError, match="Return the same form in all"):
         stored(method, rows)
 
 
 def test_a_fraction_from_whole_numbers_is_not_cut_to_an_integer(stored):
-    assert set(stored("received(2 ** -1)", 24)["estimate"]) == {0.5}
+    assert set(stored("received(2 ** -1)", 24).replicates()["estimate"]) == {0.5}

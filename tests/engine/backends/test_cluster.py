@@ -71,12 +71,12 @@ def test_workers_come_and_go_and_need_no_shared_disk(
 def test_a_run_stopped_on_a_cluster_goes_on_with_threads(
     study, marks, scheduler, worker, python, run_study, until, assert_same, tmp_path
 ):
-    helper = worker("only")
+    only = worker("only")
     slowly = "parameters.pause=0.02", f"parameters.marks='\"{marks}\"'"
     run = python("-m", "simstudy", "run", study, *slowly, "--backend", scheduler.address)
     part = until(lambda: next(tmp_path.glob("outputs/study/*/replicates/part-*"), None))
     run.process.kill()
-    until(lambda: not psutil.Process(helper.process.pid).children())
+    until(lambda: not psutil.Process(only.process.pid).children())
     resumed = simstudy.run(study, slowly, out=tmp_path / "outputs", backend="threads", jobs=4)
     assert resumed.folder == part.parents[1]
     assert_same(run_study(study), resumed)
