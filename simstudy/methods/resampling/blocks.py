@@ -14,8 +14,8 @@ from simstudy.core.context import Faults
 from simstudy.core.memory import keep_freed_memory
 from simstudy.core.values import row_groups
 
-CHUNK_VALUES = 1 << 18  # values of the statistic that are summarised at once
-BLOCK_VALUES = 1 << 18  # in the arrays of one block, so that they stay in the cache
+CHUNK_VALUES = 1 << 19  # values of the statistic that are summarised at once
+BLOCK_VALUES = 1 << 20  # in one block: they dwarf the interpreter, and fit the last cache
 MOST_BLOCK_VALUES = 1 << 22  # if data that the statistic has not needed so far are built
 _TEMPORARIES = 6  # numbers that any statistic holds for each resample
 
@@ -24,11 +24,18 @@ Variables: TypeAlias = Mapping[str, Batch]
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """The resamples from `first` (counted from 0) of each of some replicates."""
+    """The resamples from `first` (counted from 0) of each of some replicates.
+
+    Attributes
+    ----------
+    oversized
+        Whether there are too many for their data to be built.
+    """
 
     rows: Ints
     first: int
     count: int
+    oversized: bool = False
 
     @property
     def size(self) -> int:
@@ -37,11 +44,21 @@ class Block:
     @cached_property
     def origin(self) -> Ints:
         """The replicate of each resample."""
-        return self.rows.repeat(self.count)
+        origin = np.empty((len(self.rows), self.count), np.int64)
+        origin[:] = self.rows[:, np.newaxis]  # `repeat` is slower, and holds the GIL
+        return origin.ravel()
 
     def numbers(self) -> Ints:
         """The number of each resample, from 1."""
         return np.tile(np.arange(self.first + 1, self.first + 1 + self.count), len(self.rows))
+
+    def require_room(self) -> None:
+        if self.oversized:
+            raise _NoRoom(self)
+
+
+class _NoRoom(Exception):
+    """Asks for the resamples of a block to be taken again in smaller ones."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +69,13 @@ class Scheme:
     ----------
     grain
         Blocks start at multiples of this, since so many resamples share a stream.
+    virtual
+        How many values of a resample are only built after a call of `Block.require_room`.
     """
 
     resample: Callable[[Block], Variables]
     grain: int = 1
+    virtual: int = 0
 
 
 @dataclass(frozen=True)
@@ -119,19 +139,28 @@ class Collector:
         values = np.empty((len(fields), self.statistic.targets, wanted.size))
         done = 0
         while done < wanted.size:
-            block = self._next_block(wanted, done, scheme.grain)
-            self._fill(values[:, :, done : done + block.size], scheme, block, fields)
-            done += block.size
+            block = self._next_block(wanted, done, scheme)
+            try:
+                self._fill(values[:, :, done : done + block.size], scheme, block, fields)
+                done += block.size
+            except _NoRoom as refusal:
+                if refusal.args[0] is not block:  # that of an enclosing call
+                    raise
+                self._footprint = self.statistic.width + _TEMPORARIES
         return values.reshape(len(fields), -1, len(wanted.rows), wanted.count)
 
-    def _next_block(self, wanted: Block, done: int, grain: int) -> Block:
-        width = self.statistic.width + _TEMPORARIES
-        room = max(1, min(BLOCK_VALUES // (self._footprint or width), MOST_BLOCK_VALUES // width))
+    def _next_block(self, wanted: Block, done: int, scheme: Scheme) -> Block:
+        width, grain = self.statistic.width + _TEMPORARIES, scheme.grain
+        most = MOST_BLOCK_VALUES // max(width - scheme.virtual, _TEMPORARIES)
+        room = max(1, min(BLOCK_VALUES // (self._footprint or width), most))
         row, start = divmod(done, wanted.count)
         if start == 0 and room >= wanted.count:
-            return Block(wanted.rows[row : row + room // wanted.count], wanted.first, wanted.count)
-        count = min(max(grain, room - room % grain), wanted.count - start)
-        return Block(wanted.rows[row : row + 1], wanted.first + start, count)
+            rows, count = wanted.rows[row : row + room // wanted.count], wanted.count
+        else:
+            rows = wanted.rows[row : row + 1]
+            count = min(max(grain, room - room % grain), wanted.count - start)
+        oversized = len(rows) * count > max(grain, MOST_BLOCK_VALUES // width)
+        return Block(rows, wanted.first + start, count, oversized)
 
     def _fill(self, values: Floats, scheme: Scheme, block: Block, fields: Sequence[str]) -> None:
         if self.statistic.stop is not None and self.statistic.stop.is_set():

@@ -135,7 +135,8 @@ def jackknife(
     for group in alike(rows, samples.keys):
         for chunk in chunks(group, statistic.targets * _longest(samples)):
             found = leave_one_out(collector, samples, chunk, estimate[:, chunk])
-            failed = (~np.isfinite(found.values)).sum(axis=2)
+            failed, spoiled = np.zeros(found.se.shape), np.isnan(found.se)
+            failed[spoiled] = (~np.isfinite(found.values[spoiled])).sum(axis=1)
             findings.keep(chunk, found.values)
             findings.store(chunk, {"se": found.se, "bias": found.bias, "df": found.df})
             findings.store(chunk, {FAILED: failed})

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.kernel import kernel
+from simstudy.core.kernel import inlined, kernel
 from simstudy.core.values import take
+from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, if_nan, load_first, total
 from simstudy.methods.resampling.blocks import Block, Collector
 from simstudy.methods.resampling.samples import Samples
 
@@ -41,12 +42,14 @@ def leave_one_out(
     for group, units in enumerate(samples.units):
         count = int(take(units.count, rows)[0])
         if count > 1:
-            values = collector.collect(samples.jackknife(group), Block(rows, 0, count), "estimate")
+            scheme = samples.jackknife(group, rows[0])
+            values = collector.collect(scheme, Block(rows, 0, count), "estimate")
             _add_strata(values[0], units.take(rows).strata, observed, sums)
             collected.append(values[0])
     bias, variance, squares, cubes, df = sums
-    acceleration = np.where(squares == 0, 0, cubes / (6 * squares**1.5))
-    everything = np.concatenate([np.empty((*observed.shape, 0)), *collected], axis=2)
+    acceleration = np.where(squares == 0, 0, cubes / (6 * squares * np.sqrt(squares)))
+    parts = collected or [np.empty((*observed.shape, 0))]
+    everything = np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
     return Jackknife(bias, np.sqrt(variance), acceleration, df, everything)
 
 
@@ -58,24 +61,32 @@ def _add_strata(values: Floats, strata: Ints, observed: Floats, sums: Floats) ->
             while first < values.shape[2]:
                 size = strata[min(row, len(strata) - 1), first, 1]
                 if size > 1:  # a stratum of one unit is the same in every resample
-                    own = values[target, row, first : first + size]
-                    _add_stratum(own, observed[target, row], sums[:, target, row])
+                    start = (target * values.shape[1] + row) * values.shape[2] + first
+                    origin, shrinkage = values[target, row, first], (size - 1) / size
+                    mean, squares, cubes = _central_sums(values, start, size, origin)
+                    sums[0, target, row] += (size - 1) * (origin - observed[target, row] + mean)
+                    sums[1, target, row] += shrinkage * squares
+                    sums[2, target, row] += shrinkage**2 * squares
+                    sums[3, target, row] -= shrinkage**3 * cubes
+                    sums[4, target, row] += size - 1
                 first += size
 
 
-@kernel
-def _add_stratum(values: Floats, observed: float, sums: Floats) -> None:
-    size, mean, spread = len(values), 0.0, 0.0
-    for value in values:
-        mean += (value - values[0]) / size
-        spread = max(spread, abs(value - values[0]))
-    sums[0] += (size - 1) * (values[0] - observed + mean)
-    sums[4] += size - 1
-    if spread <= _ROUNDING * abs(values[0]) and np.isfinite(mean):
-        return
-    shrinkage = (size - 1) / size
-    for value in values:
-        gap = mean - (value - values[0])
-        sums[1] += shrinkage * gap**2
-        sums[2] += (shrinkage * gap) ** 2
-        sums[3] += (shrinkage * gap) ** 3
+@inlined
+def _central_sums(
+    values: Floats, start: int, size: int, origin: float
+) -> tuple[float, float, float]:
+    """The mean less `origin` of a flat run of values, and their squared and cubed deviations."""
+    plain = spread = squares = cubes = copies(0.0)
+    for place in range(0, size, WIDTH):
+        gaps = load_first(values, start + place, size - place, origin) - origin
+        distance = if_less(gaps, 0.0, 0.0 - gaps, gaps)
+        plain, spread = plain + gaps, if_less(spread, distance, distance, spread)
+    mean = total(plain) / size
+    if greatest(spread) <= _ROUNDING * abs(origin) and np.isfinite(mean):
+        return mean, 0.0, 0.0
+    for place in range(0, size, WIDTH):
+        gaps = load_first(values, start + place, size - place, np.nan) - origin
+        gaps = if_nan(gaps, 0.0, gaps - mean)
+        squares, cubes = squares + gaps * gaps, cubes + gaps * gaps * gaps
+    return (mean, total(squares), total(cubes)) if np.isfinite(mean) else (mean, np.nan, np.nan)

@@ -5,6 +5,7 @@ on. Sums and order statistics are taken from a tile's resamples side by side, wh
 fastest cache. Drawing is so cheap that it is done again for each variable and each use.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +29,7 @@ from simstudy.streams.bits import State, wide_product
 TILE = 32
 _LONGEST_TILED = 2048  # longer resamples have a stream each
 _SPILL = 8  # values that the last word of a tile may write past its end
+_RANKS = ir.VectorType(ir.IntType(16), TILE)  # one of each resample
 
 Table: TypeAlias = NDArray[Any]
 
@@ -138,10 +140,15 @@ def _draw_ordered(
             ranks[order[own, rank]], ordered[rank] = rank, source[own, order[own, rank]]
         for start in range(0, count, TILE):
             _draw_tile(ranks, seeds, row, (first + start) // TILE, drawn)
+            known = -2  # the place whose ranks are the answers
             for column in range(len(places)):
                 inside = 0 <= places[column] < size
-                if inside and (column == 0 or places[column] != places[column - 1]):
+                if inside and places[column] == known + 1:
+                    _try_step(drawn, size, np.int16(places[column]), np.int16(1), answers)
+                    _round_up(drawn, size, answers)
+                elif inside and places[column] != known:
                     _bisect(drawn, size, places[column], answers)
+                known = places[column] if inside else known
                 for lane in range(min(TILE, count - start)):
                     value = ordered[np.uint64(answers[lane])] if inside else np.nan
                     found[np.uint64(row * count + start + lane), column] = value
@@ -193,27 +200,56 @@ def _step_code(_: Any, drawn: Any, size: Any, place: Any, step: Any, answers: An
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes, index = ir.VectorType(ir.IntType(16), TILE), ir.IntType(32)
+        ranks, stored = _addresses(context, builder, signature, arguments)
+        known = builder.load(stored, align=2)
+        trial = builder.add(known, _repeated(builder, arguments[3]))
 
-        def address(at: int) -> Any:
-            array = context.make_array(signature.args[at])(context, builder, arguments[at])
-            return builder.bitcast(array.data, lanes.as_pointer())
+        def count(below: Any, rank: Any) -> Any:
+            return builder.add(below, builder.zext(builder.icmp_signed("<", rank, trial), _RANKS))
 
-        def repeated(at: int) -> Any:
-            first = builder.insert_element(lanes(None), arguments[at], index(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(index, TILE)(None))
-
-        ranks, known = address(0), builder.load(address(4), align=2)
-        trial = builder.add(known, repeated(3))
-        below = cgutils.alloca_once_value(builder, lanes(None))
-        with cgutils.for_range(builder, arguments[1]) as loop:
-            rank = builder.load(builder.gep(ranks, [loop.index]), align=2)
-            is_below = builder.zext(builder.icmp_signed("<", rank, trial), lanes)
-            builder.store(builder.add(builder.load(below), is_below), below)
-        fits = builder.icmp_signed("<=", builder.load(below), repeated(2))
-        builder.store(builder.select(fits, trial, known), address(4), align=2)
+        below = _folded(builder, count, ranks, arguments[1], 0)
+        fits = builder.icmp_signed("<=", below, _repeated(builder, arguments[2]))
+        builder.store(builder.select(fits, trial, known), stored, align=2)
 
     return types.void(drawn, types.int64, types.int16, types.int16, answers), generate
 
 
-_try_step = intrinsic(_step_code)
+def _round_up_code(_: Any, drawn: Any, size: Any, answers: Any) -> Any:
+    """Raise each lane's answer to the least of its ranks that is not below it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        ranks, stored = _addresses(context, builder, signature, arguments)
+        known = builder.load(stored, align=2)
+
+        def nearer(least: Any, rank: Any) -> Any:
+            gap = builder.sub(rank, known)  # a lower rank wraps round to a large gap
+            return builder.select(builder.icmp_unsigned("<", gap, least), gap, least)
+
+        least = _folded(builder, nearer, ranks, arguments[1], -1)
+        builder.store(builder.add(known, least), stored, align=2)
+
+    return types.void(drawn, types.int64, answers), generate
+
+
+def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """Those of the first and the last argument, as lanes of ranks."""
+    arrays = (
+        context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, -1)
+    )
+    return [builder.bitcast(array.data, _RANKS.as_pointer()) for array in arrays]
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_RANKS(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), TILE)(None))
+
+
+def _folded(builder: Any, step: Callable[..., Any], ranks: Any, size: Any, start: int) -> Any:
+    value = cgutils.alloca_once_value(builder, _RANKS([start] * TILE))
+    with cgutils.for_range(builder, size) as loop:
+        rank = builder.load(builder.gep(ranks, [loop.index]), align=2)
+        builder.store(step(builder.load(value), rank), value)
+    return builder.load(value)
+
+
+_try_step, _round_up = intrinsic(_step_code), intrinsic(_round_up_code)

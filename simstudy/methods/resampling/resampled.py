@@ -21,11 +21,20 @@ Picks: TypeAlias = NDArray[np.uint32]
 
 @dataclass(frozen=True)
 class Omissions:
-    """For resamples that lack one value: a `LeftOut`, and the row and position of each in it."""
+    """For resamples that lack one value: a `LeftOut`, and the place of each in its flat tables."""
 
     tables: Any
-    rows: Ints
-    positions: Ints
+    places: Ints | slice
+
+    @property
+    def listed(self) -> Ints:
+        places = self.places
+        return np.arange(places.start, places.stop) if isinstance(places, slice) else places
+
+    def matches(self, other: "Omissions") -> bool:
+        return self.tables.source.data.shape == other.tables.source.data.shape and (
+            self.places is other.places or np.array_equal(self.listed, other.listed)
+        )
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ class Shortcuts:
             sums and (lambda: sums()[rows]),
             spread and (lambda: Moments(**take(vars(spread()), rows))),
             ordered and (lambda places: ordered(places)[rows]),
-            lacking and Omissions(lacking.tables, lacking.rows[rows], lacking.positions[rows]),
+            lacking and Omissions(lacking.tables, lacking.listed[rows]),
         )
 
 
@@ -109,9 +118,9 @@ def _moments(x: Resampled) -> Moments:
 @cross_products.register(Resampled)
 def _cross_products(x: Resampled, y: Batch) -> Floats:
     own, other = x.shortcuts.omissions, y.shortcuts.omissions if isinstance(y, Resampled) else None
-    if own and other and x.shape == y.shape and np.array_equal(own.positions, other.positions):
-        products: Floats = own.tables.products(other.tables)
-        return products[np.maximum(own.rows, other.rows), own.positions]
+    if own and other and own.matches(other):
+        products: Floats = own.tables.products(other.tables)[own.places]
+        return products
     return cross_products.dispatch(Batch)(x, y)
 
 
@@ -133,6 +142,21 @@ def picked(
     return Resampled(
         source, rows, len(columns), lambda: gather(source, picks(), columns), shortcuts
     )
+
+
+def repeated(source: Batch, rows: Ints, require_room: Callable[[], None]) -> Batch:
+    """Some rows of a variable that is not resampled, whose statistics are computed only once."""
+
+    def build() -> Floats:
+        require_room()
+        return source.data
+
+    shortcuts = Shortcuts(
+        lambda: totals(source),
+        lambda: moments(source),
+        lambda places: order_statistics(source, places[np.newaxis]),
+    )
+    return Resampled(source, source.rows, source.shape[0], build, shortcuts).take(rows)
 
 
 def gather(source: Batch, picks: Picks, columns: range) -> Floats:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from math import prod
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from simstudy.core.values import Lazy, take
 from simstudy.methods.resampling.blocks import Block, Scheme, Variables, size_in, source_of
 from simstudy.methods.resampling.leave_out import LeftOut
 from simstudy.methods.resampling.replacement import tile_of, with_replacement
-from simstudy.methods.resampling.resampled import Picks, gather, picked
+from simstudy.methods.resampling.resampled import Picks, gather, picked, repeated
 from simstudy.methods.resampling.units import Units
 from simstudy.streams.address import Streams
 
@@ -68,32 +69,46 @@ class Samples:
         tiles = [tile_of(size_in(self.data[group[0]], row)) for group in self.groups]
         return Scheme(resample, max(tiles, default=1))
 
-    def jackknife(self, group: int) -> Scheme:
-        """Leave out each unit of one group in turn."""
+    def jackknife(self, group: int, row: int) -> Scheme:
+        """Leave out each unit of one group in turn, for replicates like the one in `row`."""
         names = self.groups[group]
         if CLUSTER in self.data:
             return Scheme(self._without_cluster)
 
+        size = size_in(self.data[names[0]], row)
+
         @lru_cache(maxsize=1)  # long data take many blocks
-        def prepared(rows: tuple[int, ...]) -> tuple[Ints, dict[str, LeftOut]]:
-            tables = {name: LeftOut(source_of(self.data[name], np.array(rows))) for name in names}
-            return take(self.units[group].members, np.array(rows)), tables
+        def prepared(key: bytes) -> tuple[Variables, dict[str, LeftOut]]:
+            rows = np.frombuffer(key, np.int64)
+            sources = {name: source_of(value, rows) for name, value in self.data.items()}
+            return sources, {name: LeftOut(sources[name].spread(len(rows))) for name in names}
 
         def resample(block: Block) -> Variables:
-            members, tables = prepared(tuple(block.rows.tolist()))
-            left_out = members[:, block.first : block.first + block.count]
-            left_out = np.broadcast_to(left_out, (len(block.rows), block.count))
-            kept = range(tables[names[0]].source.shape[0] - 1)
-            rest = Lazy(lambda: _skipping(len(kept), left_out))
-            others = {
-                n: source_of(v, block.origin) for n, v in self.data.items() if n not in tables
-            }
-            return others | {
-                name: picked(table.source, rest, block.size, kept, table.shortcuts(left_out))
-                for name, table in tables.items()
+            sources, tables = prepared(block.rows.tobytes())
+            places = self._left_out(group, block, size)
+
+            def skip() -> Picks:
+                block.require_room()
+                return _skipping(size - 1, np.arange(len(block.rows) * size)[places] % size)
+
+            rest, kept = Lazy(skip), range(size - 1)
+            return {
+                name: picked(table.source, rest, block.size, kept, table.shortcuts(places))
+                if (table := tables.get(name))
+                else repeated(source, np.arange(block.size) // block.count, block.require_room)
+                for name, source in sources.items()
             }
 
-        return Scheme(resample)
+        return Scheme(resample, virtual=sum(prod(value.shape) for value in self.data.values()))
+
+    def _left_out(self, group: int, block: Block, size: int) -> Ints | slice:
+        """The place of the row that each resample lacks, in the block's data laid end to end."""
+        if STRATA not in self.data:  # a block is whole replicates, or a part of one
+            return slice(block.first, block.first + block.size)
+        members = take(self.units[group].members, block.rows)
+        starts = size * np.arange(len(block.rows))[:, np.newaxis]
+        places: Ints = (starts + members[:, block.first : block.first + block.count]).ravel()
+        return places
 
     def _without_cluster(self, block: Block) -> Variables:
         units = self.units[0].take(block.rows)

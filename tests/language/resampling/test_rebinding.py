@@ -2,6 +2,7 @@
 
 import threading
 import tracemalloc
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -240,3 +241,39 @@ def test_a_study_resamples_columns_and_the_users_python(run_study, write):
     assert found["estimate"].tolist() == pytest.approx([-1.58] * 6)
     assert found["se"].tolist() == pytest.approx([np.std(FIRST - SECOND) / 10**0.5] * 6, rel=0.2)
     assert (found["failed_resamples"] == 0).all()
+
+
+def test_a_jackknife_that_builds_its_data_only_late_takes_smaller_blocks():
+    x = np.random.default_rng(0).normal(size=4000)
+    x[-1] = 1000
+    text = "jackknife(mean(x) if mean(x) > 0.1 else max(x))"
+    evaluate(text, {"x": Batch.shared(x[-9:])})
+    tracemalloc.start()
+    found = evaluate(text, {"x": Batch.shared(x)}).value.resampled
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(found, np.r_[(x.sum() - x[:-1]) / 3999, x[:-1].max()])
+    assert peak < 8 * blocks.MOST_BLOCK_VALUES
+
+
+@pytest.mark.parametrize("name", ["mean", "sum", "median", "var", "max"])
+def test_the_jackknife_of_two_samples_leaves_out_a_value_of_either(name):
+    x, y = np.random.default_rng(0).normal(size=(2, 3, 9))
+    of = partial(getattr(np, name), **({"ddof": 1} if name == "var" else {}))
+    text = f"jackknife({name}(x) - {name}(y), samples=[x, y]).resampled"
+    found = evaluate(text, {"x": Batch(x), "y": Batch(y)}, rows=3).value.data
+    for a, b, values in zip(x, y, found, strict=True):
+        first = [of(np.delete(a, place)) - of(b) for place in range(9)]
+        second = [of(a) - of(np.delete(b, place)) for place in range(9)]
+        np.testing.assert_allclose(values, first + second, atol=1e-13)
+
+
+@pytest.mark.parametrize("size", [2, 3, 8, 33, 200])
+@pytest.mark.parametrize("statistic", ["median({})", "iqr({})", "quantile({}, 0.99)"])
+def test_order_statistics_from_ranks_are_those_of_the_built_resamples(statistic, size):
+    x = np.random.default_rng(0).normal(size=size).round(1)
+    quick, built = (
+        Found(f'bootstrap({statistic.format(data)}, interval="basic")', x=x).resampled
+        for data in ("x", "x + 0")
+    )
+    np.testing.assert_array_equal(quick, built)
