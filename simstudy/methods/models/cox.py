@@ -8,7 +8,8 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.values import Lazy
+from simstudy.methods.lanes import WIDTH, load, store
+from simstudy.methods.logistic import lesser_odds
 from simstudy.methods.models.algebra import (
     combine,
     copy_in,
@@ -21,7 +22,7 @@ from simstudy.methods.models.algebra import (
 )
 from simstudy.methods.models.columns import Columns
 from simstudy.methods.models.estimates import Estimates, lazy_fields
-from simstudy.methods.models.risk_sets import CLOSES_STRATUM, RiskSets, check_events
+from simstudy.methods.models.risk_sets import CLOSES_STRATUM, Marks, RiskSets, check_events
 from simstudy.methods.models.sample import DIVERGED, FITTED, SEPARATED, Sample, report
 from simstudy.methods.models.scoring import LEAST_OVERLAP, MOST_HALVINGS, MOST_STEPS, SAFE_MOVE
 
@@ -31,7 +32,7 @@ _SETTLED = 1e-8
 _UNINFORMED = 3  # a status: some term is constant within every risk set
 
 # The rows of `work` after the design's columns
-_ONES, _EVENT, _OFFSET, _PREDICTOR, _MOVE, _RISK, _LEVEL, _HAZARD, _RESIDUAL = range(9)
+_ONES, _EVENT, _OFFSET, _PREDICTOR, _MOVE, _RISK, _SHRINK, _GONE, _HAZARD, _RESIDUAL = range(10)
 
 
 def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estimates:
@@ -47,6 +48,7 @@ def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estim
     coef, root = np.full((rows, terms), np.nan), np.full((rows, terms, terms), np.nan)
     logliks, status = np.full((2, rows), np.nan), np.full(rows, FITTED)
     work, small = work_array(terms + _RESIDUAL + 1, width), np.zeros((5, terms + 4, terms))
+    at_risk = work_array(terms + 1, width)
     work[terms + _ONES] = 1
     vectors = sets.sorted(sample.extras["event"].data), sets.sorted(sample.extra("offset", 0.0))
     residuals = np.full((rows, width), np.nan)
@@ -59,6 +61,7 @@ def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estim
         sample.sizes,
         efron,
         work,
+        at_risk,
         small,
         outputs,
         status,
@@ -68,10 +71,9 @@ def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estim
     )
     report(status, sample, context, MONOTONE)
     coef[:, 0] = 0
-    unsorted = Lazy(lambda: np.take_along_axis(residuals, np.argsort(sets.order, axis=1), 1))
     fields = lazy_fields(
         fitted=lambda: sample.vector(np.exp(sample.predictor(coef))),
-        residuals=lambda: sample.vector(unsorted()),
+        residuals=lambda: sample.vector(sets.unsorted(residuals)),
         deviance=lambda: -2 * logliks[1],
         null_deviance=lambda: -2 * logliks[0],
         n=lambda: sample.sizes,
@@ -87,10 +89,11 @@ def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estim
 def _fit(
     places: Ints,
     vectors: tuple[Floats, Floats],
-    closes: Ints,
+    closes: Marks,
     sizes: Ints,
     efron: bool,
     work: Floats,
+    at_risk: Floats,
     small: Floats,
     outputs: tuple[Floats, Floats, Floats, Floats],
     status: Ints,
@@ -106,21 +109,24 @@ def _fit(
         if state != FITTED:
             continue
         for place in range(2):
-            copy_in(vectors[place], row * width, size, work, terms + _EVENT + place)
+            vector = vectors[place]
+            copy_in(vector, min(row, len(vector) - 1) * width, size, work, terms + _EVENT + place)
         for k in range(terms):
             solution[k] = step[k] = 0.0
         status[row], share, loglik = DIVERGED, 0.0, -np.inf
         guarded = False
         for iteration in range(MOST_STEPS + MOST_HALVINGS):
             combine(work, span, solution, terms, terms + _OFFSET, 1.0, terms + _PREDICTOR)
-            trial = _sweep(work, size, terms, ends, efron, outer)
+            trial = _risks(work, size, terms, ends, efron)
+            _sum_risk_sets(work, size, terms, ends, at_risk)
+            trial -= _hazards(work, size, terms, ends, at_risk)
             if guarded and not trial >= loglik - 1e-12 * abs(loglik):
                 share /= 2
                 for k in range(terms):
                     solution[k] -= share * step[k]
                 continue
             loglik = logliks[min(iteration, 1), row] = trial
-            _derivatives(work, span, terms, outer, information)
+            _derivatives(work, span, terms, at_risk, outer, information)
             length, done = newton_step(information, factor, solution, step, size * _SETTLED**2)
             if iteration == 0 and not _is_informed(factor, terms):
                 status[row] = _UNINFORMED
@@ -141,80 +147,96 @@ def _fit(
                 break
 
 
-@in_place_kernel
-def _sweep(work: Floats, size: int, terms: int, ends: Ints, efron: bool, outer: Floats) -> float:
-    """The log partial likelihood. Also fill in each observation's hazard and martingale residual.
+@inlined
+def _risks(work: Floats, size: int, terms: int, ends: Marks, efron: bool) -> float:
+    """Fill in the risks, and give the sum of the events' log risks.
 
-    `outer` becomes the sum over the events of the outer product of their risk sets' means. Risks
-    are measured against the largest so far, so that no sum overflows or vanishes.
+    Each is measured against the largest in its risk set, so that no sum overflows or vanishes.
+    `_SHRINK` takes sums from one measure to the next, and is 0 where a stratum starts. `_GONE` is
+    the share of the tied events that Efron's method takes out of an event's risk set.
     """
-    for j in range(terms + 3):
-        for k in range(terms):
-            outer[j, k] = 0.0
-    at_risk, dying, mean = terms, terms + 1, terms + 2  # rows of `outer` that hold sums
-    loglik = total = total_dying = deaths = 0.0
-    level = -np.inf
+    predictors, events = work[terms + _PREDICTOR], work[terms + _EVENT]
+    risks, shrink, gone = work[terms + _RISK], work[terms + _SHRINK], work[terms + _GONE]
+    start, level, before, deaths, logs = 0, -np.inf, -np.inf, 0.0, 0.0
     for i in range(size):
-        predictor, event = work[terms + _PREDICTOR, i], work[terms + _EVENT, i]
-        if predictor > level:
-            shrink, level = math.exp(level - predictor), predictor
-            total, total_dying = total * shrink, total_dying * shrink
-            for k in range(terms):
-                outer[at_risk, k] *= shrink
-                outer[dying, k] *= shrink
-        risk = math.exp(predictor - level)
-        total, total_dying, deaths = total + risk, total_dying + event * risk, deaths + event
-        loglik += event * predictor
-        for k in range(terms):
-            outer[at_risk, k] += risk * work[k, i]
-            outer[dying, k] += event * risk * work[k, i]
-        jump = relief = 0.0
+        level = max(level, predictors[i])
+        risks[i], shrink[i], gone[i] = predictors[i] - level, 1.0, deaths * events[i]
+        deaths += events[i]
         if ends[i]:
-            for death in range(int(deaths)):
-                gone = death / deaths if efron else 0.0
-                share = 1 / (total - gone * total_dying)
-                loglik += math.log(share) - level
-                jump, relief = jump + share, relief + gone * share
-                for j in range(terms):
-                    outer[mean, j] = (outer[at_risk, j] - gone * outer[dying, j]) * share
-                    for k in range(j + 1):
-                        outer[j, k] += outer[mean, j] * outer[mean, k]
-            total_dying = deaths = 0.0
-            for k in range(terms):
-                outer[dying, k] = 0.0
-        work[terms + _RISK, i], work[terms + _LEVEL, i] = risk, level
-        work[terms + _HAZARD, i], work[terms + _RESIDUAL, i] = jump, relief
-        if ends[i] == CLOSES_STRATUM:
-            level = -np.inf  # the next observation shrinks all sums to 0
-    _accumulate(work, size, terms, ends)
-    return loglik
+            if level != before:
+                shrink[start] = math.exp(before - level)
+            if start < i:
+                for j in range(start, i + 1):
+                    risks[j] = predictors[j] - level
+                    gone[j] *= efron / max(deaths, 1.0)
+            level = before = -np.inf if ends[i] == CLOSES_STRATUM else level
+            start, deaths = i + 1, 0.0
+    for i in range(size):
+        logs += events[i] * risks[i]
+    for place in range(0, size, WIDTH):
+        store(risks, place, lesser_odds(load(risks, place)))
+    return logs
 
 
 @inlined
-def _accumulate(work: Floats, size: int, terms: int, ends: Ints) -> None:
-    """Turn the jumps of the hazard into each observation's expected number of events."""
-    hazard = relief = level = 0.0
-    for i in range(size - 1, -1, -1):
-        if ends[i] == CLOSES_STRATUM:
-            hazard = 0.0
-        elif work[terms + _LEVEL, i] != level:
-            shrink = math.exp(work[terms + _LEVEL, i] - level)
-            hazard, relief = hazard * shrink, relief * shrink
-        level, event = work[terms + _LEVEL, i], work[terms + _EVENT, i]
-        if ends[i]:
-            hazard, relief = hazard + work[terms + _HAZARD, i], work[terms + _RESIDUAL, i]
-        expected = work[terms + _RISK, i] * (hazard - event * relief)
-        work[terms + _HAZARD, i], work[terms + _RESIDUAL, i] = expected, event - expected
-    for i in range(size, span_of(size)):
-        work[terms + _HAZARD, i] = work[terms + _RESIDUAL, i] = 0.0
+def _sum_risk_sets(work: Floats, size: int, terms: int, ends: Marks, at_risk: Floats) -> None:
+    """Each observation's sums over its risk set: of the risks, and of those times each term."""
+    events, risks = work[terms + _EVENT], work[terms + _RISK]
+    shrink, gone = work[terms + _SHRINK], work[terms + _GONE]
+    for k in range(terms):
+        values, sums = work[k if k else terms + _ONES], at_risk[k]
+        start, total, dying = 0, 0.0, 0.0
+        for i in range(size):
+            part = risks[i] * values[i]
+            sums[i] = total = total * shrink[i] + part
+            dying += events[i] * part
+            if ends[i]:
+                if start < i:
+                    for j in range(start, i + 1):
+                        sums[j] = total - gone[j] * dying
+                start, dying = i + 1, 0.0
+        for i in range(size, span_of(size)):
+            sums[i] = at_risk[terms, i] = work[terms + _HAZARD, i] = work[terms + _RESIDUAL, i] = (
+                0.0
+            )
 
 
 @inlined
-def _derivatives(work: Floats, span: int, terms: int, outer: Floats, information: Floats) -> None:
+def _hazards(work: Floats, size: int, terms: int, ends: Marks, at_risk: Floats) -> float:
+    """Fill in the expected numbers of events, and give the sum of the events' log total risks.
+
+    The last row of `at_risk` becomes the squared jumps of the hazard.
+    """
+    events, risks = work[terms + _EVENT], work[terms + _RISK]
+    expected, residuals = work[terms + _HAZARD], work[terms + _RESIDUAL]
+    stop, hazard, relief, logs, product = size, 0.0, 0.0, 0.0, 1.0
+    for back in range(size):
+        i = np.uint64(size - 1 - back)
+        jump = events[i] / at_risk[0, i]
+        at_risk[terms, i] = jump * jump
+        hazard, relief = hazard + jump, relief + jump * work[terms + _GONE, i]
+        product *= events[i] * at_risk[0, i] + (1 - events[i])
+        if not 1e-200 < product < 1e200:  # one logarithm serves many events
+            logs, product = logs + math.log(product), 1.0
+        if back == size - 1 or ends[np.uint64(size - 2 - back)]:
+            expected[i] = risks[i] * (hazard - events[i] * relief)
+            for j in range(size - back, stop):
+                expected[j] = risks[j] * (hazard - events[j] * relief)
+            stop, hazard, relief = size - 1 - back, hazard * work[terms + _SHRINK, i], 0.0
+    for j in range(size):
+        residuals[j] = events[j] - expected[j]
+    return logs + math.log(product)
+
+
+@inlined
+def _derivatives(
+    work: Floats, span: int, terms: int, at_risk: Floats, outer: Floats, information: Floats
+) -> None:
     """The information and, in the row below it, the score. The intercept is held at 0."""
     products(work, span, terms + _RESIDUAL, terms + _ONES, terms, information, terms)
-    for j in range(terms):
+    for j in range(1, terms):
         products(work, span, j, terms + _HAZARD, j + 1, information, j)
+        products(at_risk, span, j, terms, j + 1, outer, j)
         for k in range(j + 1):
             information[j, k] = information[j, k] - outer[j, k] if k else 0.0
     information[0, 0], information[terms, 0] = 1.0, 0.0
@@ -230,7 +252,7 @@ def _is_informed(factor: Floats, terms: int) -> bool:
 
 
 @inlined
-def _is_monotone(work: Floats, size: int, terms: int, ends: Ints) -> bool:
+def _is_monotone(work: Floats, size: int, terms: int, ends: Marks) -> bool:
     """Whether a step raises every event's risk as much as any in its risk set."""
     largest = overlap = 0.0
     highest, lowest_event = -np.inf, np.inf

@@ -1,16 +1,18 @@
 """The Wald test of several coefficients at once."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
-import scipy
 
-from simstudy.core.arrays import Floats
+from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.context import Context
+from simstudy.core.kernel import in_place_kernel
 from simstudy.core.result import Result
-from simstudy.methods.models.algebra import RANK_TOLERANCE, row_products, sum_of_squares, transposed
+from simstudy.methods.models.algebra import RANK_TOLERANCE
 from simstudy.methods.models.estimates import Estimates
 from simstudy.methods.one_way import chi_square_result
+from simstudy.methods.tails import f_tail
 
 
 def joint_test(
@@ -18,17 +20,12 @@ def joint_test(
 ) -> Result:
     """An F test where the terms have t distributions, and else a chi-square test."""
     columns = [estimates.terms.index(term) for term in terms]
-    gaps = estimates.coef[:, columns] - null
-    rest = np.ascontiguousarray(estimates.covariance_root()[:, columns])
-    lengths, statistic = np.sqrt(sum_of_squares(rest, 2)), np.zeros(1)
-    for k in range(len(columns)):  # Gram and Schmidt's method on the root spares squaring it
-        length = np.sqrt(sum_of_squares(rest[:, k], 1))[:, np.newaxis]
-        singular = length[:, 0] <= RANK_TOLERANCE * lengths[:, k]
-        context.fail(singular, "the covariance of the terms is singular, as with too few clusters")
-        direction, score = (rest[:, k] / length)[:, np.newaxis], gaps[:, k : k + 1] / length
-        shares = row_products(rest, transposed(direction))
-        rest, gaps = rest - shares * direction, gaps - shares[..., 0] * score
-        statistic = statistic + score[:, 0] ** 2
+    gaps = np.ascontiguousarray(estimates.coef.take(columns, axis=1) - null)
+    root = estimates.covariance_root()
+    statistic, singular = np.zeros(len(gaps)), np.zeros(len(gaps), bool)
+    rest = np.empty((len(columns), root.shape[2]))
+    _fill(root, np.array(columns), gaps, rest, statistic, singular)
+    context.fail(singular, "the covariance of the terms is singular, as with too few clusters")
     count, df = np.array([float(len(columns))]), estimates.df
     if df is None:
         return chi_square_result(statistic, count)
@@ -36,6 +33,34 @@ def joint_test(
         statistic=statistic / count,
         df=df,
         df_numerator=count,
-        p_value=lambda: np.asarray(scipy.special.fdtrc(count, df, statistic / count), float),
+        p_value=lambda: f_tail(statistic / count, count, df),
         extreme="greater",
     )
+
+
+@in_place_kernel
+def _fill(
+    root: Floats, columns: Ints, gaps: Floats, rest: Floats, statistic: Floats, singular: Bools
+) -> None:
+    """Gram and Schmidt's method on the root spares squaring it. `gaps` are overwritten."""
+    for row in range(len(gaps)):
+        for i in range(len(columns)):
+            whole = left = 0.0
+            for j in range(rest.shape[1]):
+                rest[i, j] = root[min(row, len(root) - 1), columns[i], j]
+                whole += rest[i, j] ** 2
+            for k in range(i):
+                share = 0.0
+                for j in range(rest.shape[1]):
+                    share += rest[i, j] * rest[k, j]
+                for j in range(rest.shape[1]):
+                    rest[i, j] -= share * rest[k, j]
+                gaps[row, i] -= share * gaps[row, k]
+            for j in range(rest.shape[1]):
+                left += rest[i, j] ** 2
+            singular[row] |= left <= RANK_TOLERANCE**2 * whole
+            scale = 1 / math.sqrt(left)
+            for j in range(rest.shape[1]):
+                rest[i, j] *= scale
+            gaps[row, i] *= scale
+            statistic[row] += gaps[row, i] ** 2

@@ -5,12 +5,12 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
-from simstudy.core.kernel import kernel
+from simstudy.core.kernel import in_place_kernel
 from simstudy.core.limits import check_size
 from simstudy.core.parameters import Labels, Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Result
-from simstudy.methods.models.risk_sets import CLOSES_STRATUM, RiskSets, check_events
+from simstudy.methods.models.risk_sets import CLOSES_STRATUM, Marks, RiskSets, check_events
 from simstudy.methods.models.sample import complete_alike
 from simstudy.methods.one_way import chi_square_result
 from simstudy.methods.within_groups import groups_of
@@ -39,22 +39,21 @@ def logrank_test(
     sets, groups = RiskSets.of(time, layers[0] if layers else None), groups_of(group)
     slots = max(groups.slots.max(), 1)
     check_size(float(slots) ** 2)
-    codes = np.take_along_axis(groups.codes, sets.order, 1)
+    codes = sets.sorted(groups.codes)
     statistic, df = np.zeros((2, time.rows))
     work = np.empty((slots + 3, slots))
-    _fill(
-        codes, groups.slots, sets.sorted(event.data), sets.closes, time.sizes, work, statistic, df
-    )
+    events = sets.sorted(event.data)
+    _fill(codes, groups.slots, events, sets.closes, time.sizes, work, statistic, df)
     context.fail(df == 0, "fewer than two groups are at risk at the times of the events")
     return chi_square_result(statistic, df)
 
 
-@kernel
+@in_place_kernel
 def _fill(
     codes: Ints,
     slots: Ints,
     events: Floats,
-    closes: Ints,
+    closes: Marks,
     sizes: Ints,
     work: Floats,
     statistic: Floats,
@@ -63,21 +62,28 @@ def _fill(
     variance, at_risk, excess, whole = work[3:], work[0], work[1], work[2]
     for row in range(len(sizes)):
         groups, count, deaths = slots[row], 0.0, 0.0
-        work.fill(0.0)
+        labels, died = codes[row], events[row]
+        for j in range(groups):
+            at_risk[j] = excess[j] = 0.0
+            for k in range(j + 1):
+                variance[j, k] = 0.0
         for i in range(sizes[row]):
-            at_risk[codes[row, i]] += 1
-            excess[codes[row, i]] += events[row, i]
-            count, deaths = count + 1, deaths + events[row, i]
+            at_risk[np.uint64(labels[i])] += 1
+            excess[np.uint64(labels[i])] += died[i]
+            count, deaths = count + 1, deaths + died[i]
             if closes[row, i] and deaths:
-                spread = deaths * (count - deaths) / max(count - 1, 1) / count**2
+                hazard = deaths / count
+                spread = hazard * (count - deaths) / (max(count - 1, 1.0) * count)
                 for j in range(groups):
-                    excess[j] -= deaths * at_risk[j] / count
-                    for k in range(j + 1):
-                        variance[j, k] += spread * at_risk[j] * (count * (j == k) - at_risk[k])
+                    excess[j] -= hazard * at_risk[j]
+                    variance[j, j] += spread * at_risk[j] * (count - at_risk[j])
+                    for k in range(j):
+                        variance[j, k] -= spread * at_risk[j] * at_risk[k]
                 deaths = 0.0
             if closes[row, i] == CLOSES_STRATUM:
                 count = 0.0
-                at_risk.fill(0.0)
+                for j in range(groups):
+                    at_risk[j] = 0.0
         for j in range(groups):
             whole[j] = variance[j, j]
         for j in range(groups):  # eliminate group by group, passing over those that add nothing

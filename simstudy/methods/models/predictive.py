@@ -1,5 +1,6 @@
 """What a fit says of new observations: means, intervals and draws."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
@@ -10,19 +11,15 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
+from simstudy.core.kernel import in_place_kernel
 from simstudy.core.parameters import is_whole
 from simstudy.distributions.base import Distribution
 from simstudy.distributions.continuous import Normal, chisquare
 from simstudy.distributions.discrete import Bernoulli, Binomial, Poisson
 from simstudy.distributions.functions import draw
 from simstudy.distributions.size import Size
-from simstudy.methods.models.algebra import (
-    linear_predictor,
-    row_products,
-    sum_of_squares,
-    transposed,
-)
-from simstudy.methods.models.columns import Columns
+from simstudy.methods.models.algebra import linear_predictor, row_products
+from simstudy.methods.models.columns import Columns, column_values
 from simstudy.methods.models.estimates import Estimates, lazy_fields
 from simstudy.methods.models.families import response_scale
 from simstudy.methods.student import t_quantile
@@ -66,8 +63,8 @@ def predictions(
     mean, slope = response_scale(link, predictor)
     if interval is None:
         return points.batch(mean)
-    whitened = row_products(transposed(estimates.covariance_root()), points.design.stacked)
-    se = np.sqrt(sum_of_squares(whitened, 1))
+    root, se = estimates.covariance_root(), np.empty(predictor.shape)
+    _fill_standard_errors(root, points.design.places, se)
     df = np.inf if estimates.df is None else estimates.df
     quantile = t_quantile((1 + context.confidence) / 2, df)[:, np.newaxis]
     if interval == "confidence":
@@ -85,6 +82,20 @@ def predictions(
         )
     parts = {"estimate": mean, "se": se, "lower": lower, "upper": upper}
     return {name: points.batch(values) for name, values in parts.items()}
+
+
+@in_place_kernel
+def _fill_standard_errors(root: Floats, places: Ints, se: Floats) -> None:
+    for row in range(len(se)):
+        for place in range(se.shape[1]):
+            variance = 0.0
+            for j in range(root.shape[2]):
+                whitened = 0.0
+                for k in range(len(places)):
+                    value = column_values(places, k, row, se.shape[1])[place]
+                    whitened += root[min(row, len(root) - 1), k, j] * value
+                variance += whitened * whitened
+            se[row, place] = math.sqrt(variance)
 
 
 def posterior(estimates: Estimates, streams: Streams, context: Context) -> Estimates:

@@ -46,6 +46,7 @@ SAFE_MOVE = 0.9
 #: Overlap below this share of a step is rounding, and does not keep the estimates finite.
 LEAST_OVERLAP = 1e-9
 
+_SAFE_GROWTH = -0.5  # nor can a step that leaves over half of a shape
 _SETTLED = 2e-7  # the root mean square of a last step, which the standard errors do not see
 _SETTLED_SLOWLY = 1e-9  # with other links, the error after a step is not its square
 
@@ -192,16 +193,16 @@ def _iterate(
             information[terms, last] += barrier / solution[last]
             information[last, last] += barrier / solution[last] ** 2
         length, done = newton_step(information, factor, solution, step, settled)
-        share = 1.0
-        if not done and not (canonical and not barrier and length < SAFE_MOVE):
+        share, growth = 1.0, step[last] / solution[last] if barrier else 0.0
+        tame = canonical and growth > _SAFE_GROWTH
+        if not done and not (tame and length < SAFE_MOVE):
             combine(work, span, step, terms, terms + _ONES, 0.0, terms + _MOVE)
-            largest, overlap = _extent(work, size, terms, family)
+            largest, rise, overlap = _extent(work, size, terms, family)
             if overlap <= LEAST_OVERLAP * largest and not (barrier and step[last] < 0):
                 return SEPARATED
-            if barrier or not (canonical and largest < SAFE_MOVE):
-                share = _share(
-                    work, size, terms, family, link, barrier, step[last] / solution[last]
-                )
+            # A Poisson likelihood curves less where the predictor falls.
+            if not (tame and (rise if family == POISSON else largest) < SAFE_MOVE):
+                share = _share(work, size, terms, family, link, barrier, growth)
         if not (share > 0 and math.isfinite(length)):
             break
         for k in range(terms):
@@ -247,21 +248,22 @@ def _weigh(work: Floats, size: int, terms: int, family: int, link: int) -> None:
 
 
 @inlined
-def _extent(work: Floats, size: int, terms: int, family: int) -> tuple[float, float]:
-    """A step's largest move, and the largest that would in the end fit an observation worse.
+def _extent(work: Floats, size: int, terms: int, family: int) -> tuple[float, float, float]:
+    """A step's largest move, its largest rise, and the largest move that in the end fits worse.
 
-    Without the latter, the likelihood rises for ever along the step: the data are separated.
+    Without the last, the likelihood rises for ever along the step: the data are separated.
     """
     stride, top = work.shape[1], 1.0 if family == BINOMIAL else np.inf
-    largest = overlap = copies(0.0)
+    largest = rise = overlap = copies(0.0)
     for place in range(terms * stride, terms * stride + span_of(size), WIDTH):
         move, y = load(work, place + _MOVE * stride), load(work, place + _Y * stride)
         distance = if_less(move, 0.0, 0.0 - move, move)
         harm = if_less(move, 0.0, if_less(0.0, y, distance, 0.0), if_less(y, top, distance, 0.0))
         largest = if_less(largest, distance, distance, largest)
+        rise = if_less(rise, move, move, rise)
         overlap = if_less(overlap, harm, harm, overlap)
     unknown = family == GAUSSIAN or not greatest(largest) > 0
-    return greatest(largest), np.inf if unknown else greatest(overlap)
+    return greatest(largest), greatest(rise), np.inf if unknown else greatest(overlap)
 
 
 @in_place_kernel
