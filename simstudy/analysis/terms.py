@@ -12,7 +12,7 @@ from simstudy.measures.apply import estimate_of
 from simstudy.measures.cells import Cells
 from simstudy.measures.estimate import Estimate
 from simstudy.measures.measure import Measure
-from simstudy.measures.moments import Smooth
+from simstudy.measures.moments import Ratio, Smooth
 from simstudy.measures.sample import Sample
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.summary import cells_for
@@ -96,7 +96,15 @@ class Terms:
             return self._exact_figure()
         se, root = np.sqrt(row_products(self.parts, self.parts)), np.sqrt(self.count)
         skewness, df = root * skewness_of(self.parts, se), df_of(self.parts, se, self.count)
-        return Figure(self.value, self.count, se * root, skewness, df)
+        return Figure(self.value, self.count, se * root, skewness, np.fmin(df, self.df_of_sides()))
+
+    def df_of_sides(self) -> Floats:
+        """A cap on a ratio's: outliers may cancel in one sample, and not in the next."""
+        df = self.count - 1
+        for side in self.estimate.sides if isinstance(self.estimate, Ratio) else ():
+            terms = side.influence()
+            df = np.fmin(df, df_of(terms, np.sqrt(row_products(terms, terms)), self.count))
+        return df
 
     def _exact_figure(self) -> Figure:
         terms = self.estimate.influence()

@@ -13,6 +13,8 @@ from simstudy.methods.moments import moments_of_present
 from simstudy.methods.null_tables import per_distinct
 from simstudy.methods.student import t_quantile
 
+_ROUNDING = 1e-13
+
 
 @dataclass(frozen=True, eq=False)
 class Smooth:
@@ -44,6 +46,13 @@ class Smooth:
         return Uncertainty(mcse, np.maximum(self.value - margin, self.least), self.value + margin)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ratio(Smooth):
+    """A ratio less one. Its error is no better known than that of either of its `sides`."""
+
+    sides: tuple[Smooth, Smooth]
+
+
 def mean_of(sample: Sample, values: Floats, least: float = -np.inf) -> Smooth:
     centre, squares = _centre_and_squares(sample, values)
     return Smooth(sample, centre, lambda: np.subtract(values, centre, order="C"), squares, least)
@@ -70,13 +79,13 @@ def root(square: Smooth) -> Smooth:
     return _through(square, value, np.where(value == 0, 0.0, 0.5 / value))
 
 
-def excess(top: Smooth, bottom: Smooth) -> Smooth:
+def excess(top: Smooth, bottom: Smooth) -> Ratio:
     """The ratio of two positive values less one, allowing for their correlation."""
     ratio = np.where(bottom.value == 0, np.nan, top.value / bottom.value)
     terms = top.terms()
     terms -= _through(bottom, ratio, ratio).terms()
     gap = Smooth(top.sample, ratio, terms.copy, mean_of(top.sample, terms).squares, least=-1.0)
-    return _through(gap, ratio - 1, 1 / bottom.value)
+    return Ratio(**vars(_through(gap, ratio - 1, 1 / bottom.value)), sides=(top, bottom))
 
 
 def _through(inner: Smooth, value: Floats, slope: Floats) -> Smooth:
@@ -96,5 +105,7 @@ def _centre_and_squares(sample: Sample, values: Floats) -> tuple[Floats, Floats]
     if sample.exact:
         weighted = sample.average(values)
         constant = (squares == 0) & (abs(weighted - centre) <= 1e-9 * abs(centre))
-        centre = np.where(constant, centre, weighted)
+        # Deviations that cancel, as an unbiased estimator's do, leave only the sum's rounding.
+        cancelled = abs(weighted) < _ROUNDING * sample.average(abs(values))
+        centre = np.where(constant, centre, np.where(cancelled, 0.0, weighted))
     return centre, squares

@@ -69,6 +69,22 @@ def test_false_alarms_against_a_small_published_study(awkward, run_study, tmp_pa
     assert_calibrated(simstudy.check(run, tmp_path / "table.csv", replicates=200).table)
 
 
+def test_a_ratio_of_skewed_spreads_in_short_runs(run_study, tmp_path):
+    study = {
+        "replicates": 200,
+        "grid": {"world": "range(1500)"},
+        "data": {"x": "draw(lognormal(), 2) + 0 * world"},
+        "methods": {"t": "t_test(x)"},
+        "measures": ["relative_se_error"],
+    }
+    first, second = run_study(study), run_study(study, "seed=1")
+    first.summary[["world", "value"]].to_csv(tmp_path / "table.csv", index=False)
+    assert_calibrated(simstudy.compare(first, second).table)
+    assert_calibrated(simstudy.check(second, tmp_path / "table.csv", replicates=200).table)
+    wrong = run_study(study, "seed=1", "methods.t=wald(mean(x), 2 * sd(x))", "grid.world=range(20)")
+    assert (simstudy.compare(first, wrong).table.p_value < 0.01).mean() > 0.8
+
+
 @pytest.fixture(scope="module")
 def judge_table(tmp_path_factory):
     """Judge any values for 40 scenarios of four methods, which are nearly the same."""

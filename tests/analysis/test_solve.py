@@ -186,7 +186,7 @@ def test_csv_is_the_table_alone_whatever_the_jobs(cli):
         ("mu", 0, math.inf, "rejection=0.8", "finite"),
         ("mu", 0, 1, "rejection=80", "between 0 and 1"),
         ("mu", 0, 1, "0.8", "expected MEASURE=NUMBER"),
-        ("mu", 0, 1, "rate=0.8", "no method has what rate needs"),
+        ("mu", 0, 1, "rate=0.8", "rate needs event"),
         ("n", -5, 9, "rejection=0.8", "must be a whole number, 0 or more, not -5"),
     ],
 )
@@ -194,3 +194,8 @@ def test_bad_questions(solve, tmp_path, factor, low, high, target, message):
     with pytest.raises(InputError, match=message):
         solve(Z_TEST, factor, low, high, target)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_bundled_sleep_trial_needs_24(solve):
+    normal, _ = solve("sleep_power", "n", 5, 100, "rejection=0.8").answers
+    assert normal.crossing.lower <= 24 <= normal.crossing.upper <= 25

@@ -10,7 +10,7 @@ from simstudy.analysis.check.reference import Reference
 from simstudy.analysis.evidence import ROUNDING
 from simstudy.analysis.terms import Output, Replicates, Terms
 from simstudy.core.arrays import Floats, Ints
-from simstudy.measures.moments import Smooth
+from simstudy.measures.moments import Ratio
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
 from simstudy.store.reader import ReplicateReader
@@ -133,7 +133,7 @@ def _cell_fits(terms: Terms, reference: Reference, rows: Ints, kept: Floats) -> 
         # A spread's error grows with it, so a larger one is tested on the log scale.
         gap = np.where((gap > 0) & (height > 0), height * np.log1p(gap / height), gap)
         p_value = evidence.gap_p_value(gap, ours, their_se, given > 0)
-        if isinstance(estimate, Smooth) and estimate.least == -1:
+        if isinstance(estimate, Ratio):
             # Either part of a ratio may have missed its tail, so the sign of the skewness is moot.
             mirrored = evidence.gap_p_value(-gap, ours, their_se, given > 0)
             p_value = np.maximum(p_value, mirrored)

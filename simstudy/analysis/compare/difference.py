@@ -15,6 +15,7 @@ from simstudy.analysis.evidence import ROUNDING, Figure
 from simstudy.analysis.terms import Replicates, Terms, df_of, row_products, skewness_of
 from simstudy.core.arrays import Bools, Floats
 from simstudy.measures.measure import Measure
+from simstudy.measures.moments import Ratio
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
 
@@ -93,17 +94,25 @@ def _paired_p_value(a: Terms, b: Terms) -> Floats:
 def _smooth_p_value(a: Terms, b: Terms) -> Floats:
     """The paired t test, which holds for a mean of symmetric pairs however heavy their tails.
 
-    A root is tested as its square, which is a mean. Any other function of means can make much of
-    one outlier, so it gets only the degrees of freedom that its fourth moment warrants.
+    A root is tested as its square, which is a mean, and a ratio as its logarithm. Any function of
+    several means can make much of one outlier, so it gets only the degrees of freedom that its
+    fourth moment warrants.
     """
     name, count = a.measure.formula.__name__, np.minimum(a.count, b.count)
     if name in _ROOTS_OF_MEANS:
         gap, parts = b.value**2 - a.value**2, b.parts * (2 * b.estimate.value)
         parts -= a.parts * (2 * a.estimate.value)
+    elif isinstance(a.estimate, Ratio):
+        positive = np.fmin(a.value, b.value) > -1  # or else there is no logarithm
+        first, second = (np.where(positive, side.value + 1, 1.0) for side in (a, b))
+        gap = np.where(positive, np.log(second / first), b.value - a.value)
+        parts = b.parts / second[:, np.newaxis] - a.parts / first[:, np.newaxis]
     else:
         gap, parts = b.value - a.value, b.parts - a.parts
     se = np.sqrt(row_products(parts, parts))
     df = count - 1 if name in _MEANS + _ROOTS_OF_MEANS else df_of(parts, se, count)
+    if isinstance(a.estimate, Ratio):
+        df = np.fmin(df, a.df_of_sides() + b.df_of_sides())
     return evidence.t_p_value(gap, se, df, -np.sign(gap) * skewness_of(parts, se) / 3)
 
 
