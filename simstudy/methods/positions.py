@@ -7,9 +7,11 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
+from simstudy.core.kernel import in_place_kernel
 from simstudy.core.parameters import Rule, Vector
 from simstudy.core.registry import register
 from simstudy.methods.elementwise import counted_kind
+from simstudy.methods.ordering import ascending_order
 
 _P_VALUE = Rule("between 0 and 1, or missing", lambda p: ~((p < 0) | (p > 1)))
 
@@ -20,7 +22,7 @@ def argsort(x: Vector) -> Batch:
 
     Ties keep their order, and missing values come last.
     """
-    return Batch(_order(_padded(x, np.nan)), x.lengths, Kind.WHOLE)
+    return Batch(ascending_order(x), x.lengths, Kind.WHOLE)
 
 
 @register("helper", "argmin(x)")
@@ -68,27 +70,31 @@ def p_adjust(
     `"BH"` (Benjamini and Hochberg) and `"BY"` (Benjamini and Yekutieli) control the false discovery
     rate, and the others the familywise error rate. Missing values stay so, and are not counted.
     """
-    values = _padded(p, np.nan)
-    tests = np.sum(~np.isnan(values), axis=1, keepdims=True)
     if method == "bonferroni":
-        return Batch(np.minimum(values * tests, 1), p.lengths)
-    order, ranks = values.argsort(axis=1), np.arange(1, p.shape[0] + 1)  # ties end up equal
-    factors = tests / ranks if method in ("BH", "BY") else tests + 1 - ranks
+        tests = np.sum(~np.isnan(_padded(p, np.nan)), axis=1, keepdims=True)
+        return Batch(np.minimum(p.data * tests, 1), p.lengths)
+    scales = np.ones(p.shape[0] + 1)  # by the number of tests
     if method == "BY":
-        factors = factors * np.append(0, np.cumsum(1 / ranks))[tests]
-    scaled = np.take_along_axis(values, order, axis=1) * factors
-    if method == "holm":
-        stepped = np.maximum.accumulate(scaled, axis=1)
-    else:
-        stepped = np.fmin.accumulate(scaled[:, ::-1], axis=1)[:, ::-1]
-    adjusted = np.empty_like(values)
-    np.put_along_axis(adjusted, order, np.minimum(stepped, 1), axis=1)
+        scales[1:] = np.cumsum(1 / np.arange(1, len(scales)))
+    adjusted, order = p.data.copy(), ascending_order(p)
+    _step(adjusted, p.sizes, order, scales, method == "holm", method in ("BH", "BY"))
     return Batch(adjusted, p.lengths)
 
 
-def _order(values: Floats) -> Ints:
-    """Stable, so that a row's own missing values come before its padding."""
-    return np.argsort(values, axis=1, kind="stable")
+@in_place_kernel
+def _step(p: Floats, sizes: Ints, order: Ints, scales: Floats, down: bool, by_rate: bool) -> None:
+    """Step down from the least p-value, or else up from the greatest. Ties end up equal."""
+    for row in range(len(p)):
+        tests = sizes[row]
+        while tests and np.isnan(p[row, order[row, tests - 1]]):
+            tests -= 1
+        bound = 0.0 if down else 1.0
+        for step in range(tests):
+            rank = step + 1 if down else tests - step
+            place = np.uint64(order[row, np.uint64(rank - 1)])
+            scaled = p[row, place] * (tests / rank * scales[tests] if by_rate else tests + 1 - rank)
+            bound = max(bound, scaled) if down else min(bound, scaled)
+            p[row, place] = min(bound, 1.0)
 
 
 def _padded(x: Batch, filling: float) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import kernel
-from simstudy.methods.sorting import padded
+from simstudy.methods.ordering import ascending_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Ranks:
         For each row, the sum of t**3 - t over its groups of t equal values.
     order
         For each row, the places of its values in ascending order, the missing ones last and then
-        the padding. Equal values come in any order.
+        the padding.
     """
 
     values: Batch
@@ -36,37 +36,25 @@ def ranks(x: Batch) -> Ranks:
 
 
 def _ranks(x: Batch) -> Ranks:
-    if x.lengths is None:
-        order = np.argsort(x.data, axis=1)
-    else:
-        order = np.argsort(padded(x, np.inf), axis=1)  # nan would slow NumPy's sort down
-        _move_padding_last(order, x.lengths)
+    order = ascending_order(x)
     values, ties = np.ones(x.data.shape), np.empty(x.rows)
     _fill_ranks(x.data, x.sizes, order, values, ties)
     return Ranks(Batch(values, x.lengths), ties, order)
 
 
 @kernel
-def _move_padding_last(order: Ints, sizes: Ints) -> None:
-    for row in range(len(order)):
-        count = 0
-        for step in range(order.shape[1]):
-            order[row, count] = place = order[row, step]
-            count += place < sizes[row]
-        for place in range(count, order.shape[1]):
-            order[row, place] = place
-
-
-@kernel
 def _fill_ranks(data: Floats, sizes: Ints, order: Ints, values: Floats, ties: Floats) -> None:
     for row in range(len(data)):
-        start, tied = 0, 0.0
-        while start < sizes[row]:
-            value, stop = data[row, order[row, start]], start + 1
-            while stop < sizes[row] and data[row, order[row, stop]] == value:
-                stop += 1
-            for place in range(start, stop):
-                values[row, order[row, place]] = value if value != value else (start + stop + 1) / 2
-            tied += float(stop - start) ** 3 - (stop - start)
-            start = stop
+        start, tied, latest = 0, 0.0, np.nan
+        for step in range(sizes[row]):
+            place = np.uint64(order[row, step])
+            value = data[row, place]
+            values[row, place] = value if value != value else step + 1.0
+            start, latest = start if value == latest else step, value
+            if step > start and (
+                step + 1 == sizes[row] or data[row, order[row, step + 1]] != value
+            ):
+                for equal in range(start, step + 1):
+                    values[row, order[row, equal]] = (start + step + 2) / 2
+                tied += (step + 1.0 - start) ** 3 - (step + 1 - start)
         ties[row] = tied
