@@ -56,8 +56,16 @@ def per_distinct(function: Callable[[Floats, Floats], Floats], a: Floats, b: Flo
     values_b, codes_b = _distinct(b)
     if len(values_a) == 1 or len(values_b) == 1:
         return function(values_a, values_b).take(codes_a + codes_b)
-    pairs, codes = np.unique(codes_a * len(values_b) + codes_b, return_inverse=True)
+    pairs, codes = _occurring(codes_a * len(values_b) + codes_b)
     return function(values_a[pairs // len(values_b)], values_b[pairs % len(values_b)])[codes]
+
+
+def _occurring(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct ones among numbers from 0, and which of them each is."""
+    if keys.max() > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    occurs = np.bincount(keys) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(keys)
 
 
 def _distinct(values: Floats) -> tuple[Floats, Ints]:

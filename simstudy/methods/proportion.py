@@ -35,6 +35,8 @@ def proportion(
     """
     context.reject(n == 0, "there are no trials")
     context.reject(successes > n, "there are more successes than trials")
+    if (n == n[0]).all():
+        n = n[:1]  # what depends on it alone is then computed once
     share = successes / n
     limits = Lazy(lambda: proportion_limits(successes, n, interval, (1 - context.confidence) / 2))
     return Result.of(
@@ -67,10 +69,11 @@ def _agresti_coull(successes: Floats, n: Floats, tail: float) -> Limits:
 
 
 def _wilson(successes: Floats, n: Floats, tail: float) -> Limits:
-    share, pull = successes / n, normal_quantile(tail) ** 2 / n
-    centre, margin = share + pull / 2, np.sqrt(pull * (share * (1 - share) + pull / 4))
-    pull += 1
-    return (centre - margin) / pull, (centre + margin) / pull
+    added = normal_quantile(tail) ** 2
+    weight = 1 / (n + added)
+    centre = (successes + added / 2) * weight
+    margin = np.sqrt(successes * (n - successes) * (added / n) + added**2 / 4) * weight
+    return centre - margin, centre + margin
 
 
 def _clopper_pearson(successes: Floats, n: Floats, tail: float) -> Limits:

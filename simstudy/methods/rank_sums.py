@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import inlined, kernel
+from simstudy.methods.lanes import WIDTH, copies, if_less, load_first, total
 from simstudy.methods.null_tables import Tables
 
 MOST_EXACT = 500  # values in one test; the work grows with the fourth power
@@ -81,6 +82,31 @@ def _merge(sides: Floats, m: int, n: int, groups: Ints) -> tuple[int, int]:
     return doubled, count
 
 
+@inlined
+def _untied_wins(sides: Floats, m: int, n: int) -> int:
+    """The pairs in which the first side is larger, or -1 if any values tie.
+
+    A run of the first side meets each value of the second at once, which is quicker than `_merge`.
+    """
+    tied = False
+    for place in range(m):
+        tied |= sides[0, place] == sides[0, place + 1]
+    for place in range(n):
+        tied |= sides[1, place] == sides[1, place + 1]
+    wins = ties = copies(0.0)
+    passed = clear = 0
+    for start in range(0, 0 if tied else m, WIDTH):
+        count = min(WIDTH, m - start)
+        run, last = load_first(sides, start, count, -np.inf), sides[0, start + count - 1]
+        clear += passed * count
+        while sides[1, np.uint64(passed)] <= last:
+            other = sides[1, np.uint64(passed)]
+            wins += if_less(other, run, 1.0, 0.0)
+            ties += if_less(other, run, 0.0, if_less(run, other, 0.0, 1.0))
+            passed += 1
+    return -1 if tied or total(ties) else clear + int(total(wins))
+
+
 @kernel
 def tally(x: Floats, ms: Ints, y: Floats, ns: Ints, shifts: Floats, signed: bool) -> Floats:
     """For each row: the sizes of the sides, the pairs that the first wins, and sum(t**3 - t)."""
@@ -89,9 +115,10 @@ def tally(x: Floats, ms: Ints, y: Floats, ns: Ints, shifts: Floats, signed: bool
     groups = np.empty(x.shape[1] + y.shape[1], np.int64)
     for row in range(len(shifts)):
         m, n = _sides(x[row], ms[row], y[row], ns[row], shifts[row], signed, sides)
-        doubled, count = _merge(sides, m, n, groups)
-        ties = 0.0
-        for group in range(count if count < m + n else 0):
+        doubled, count, ties = 2 * _untied_wins(sides, m, n), 0, 0.0
+        if doubled < 0:
+            doubled, count = _merge(sides, m, n, groups)
+        for group in range(count):
             ties += float(groups[group]) ** 3 - groups[group]
         found[0, row], found[1, row], found[2, row], found[3, row] = m, n, doubled / 2, ties
     return found

@@ -92,27 +92,21 @@ def _is_long(x: Batch) -> bool:
 
 def _partitioned(values: Floats, places: list[int]) -> Floats:
     """Rows that are right at `places`, and that end in `nan` if they hold one."""
-    data, start, last = values.copy(), 0, values.shape[1] - 1
-    scanned = False
-    # NumPy's SIMD selection takes one place at a time.
-    for place in sorted({place for place in places if 0 <= place < last}):
-        rest = data[:, start:]
-        if place == start:
-            _move_least_first(rest)
-        else:
-            rest.partition(place - start, axis=1)
-        start, scanned = place + 1, place == start
-    if last in places or not scanned:
-        data[:, last] = data[:, start:].max(axis=1)
+    data, last = values.copy(), values.shape[1] - 1
+    starts = [0]  # of the runs between the places that are selected
+    for place in sorted(set(places)):  # NumPy's SIMD selection takes one place at a time
+        if starts[-1] < place < last:
+            data[:, starts[-1] :].partition(place - starts[-1], axis=1)
+            starts.append(place + 1)
+    runs = zip(starts, [*starts[1:], last + 1], strict=True)
+    found = {start: data[:, start:stop].min(axis=1) for start, stop in runs if start in places}
+    if last in places or starts[-1] not in found:
+        found[last] = data[:, starts[-1] :].max(axis=1)
+    else:
+        found[last] = found[starts[-1]]  # which shows a `nan` just as well
+    for place, column in found.items():
+        data[:, place] = column
     return data
-
-
-def _move_least_first(data: Floats) -> None:
-    """Swap the least value to the front. A row with a `nan` gets one at both ends."""
-    rows, least = np.arange(len(data)), data.argmin(axis=1)
-    values = data[rows, least]
-    data[rows, np.where(np.isnan(values), -1, least)] = np.maximum(data[:, 0], values)
-    data[:, 0] = values
 
 
 @kernel

@@ -9,6 +9,7 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.kernel import inlined, kernel
 from simstudy.methods.ranks import ranks
 
+_FEW = 8  # values that are sooner sorted than selected from
 _MOST_DIRECT_LABELS = 64
 
 
@@ -153,15 +154,22 @@ def _mean(values: Floats, start: int, stop: int) -> float:
 def _median(values: Floats, start: int, stop: int) -> float:
     """Hoare's selection, with pivots scattered so that no ordinary pattern is slow."""
     middle, low, high, scatter = (start + stop) // 2, start, stop, 0
-    while high - low > 1:
+    while high - low > _FEW:
         scatter = (scatter * 25173 + 13849) & 0xFFFF
         pivot = values[low + (scatter * (high - low) >> 16)]
         cut = _partition(values, low, high, pivot, False)
         if cut == low:
             cut = _partition(values, low, high, pivot, True)
             if cut > middle:
+                low = high
                 break
         low, high = (low, cut) if middle < cut else (cut, high)
+    for place in range(low, high):  # an insertion sort with no branch to guess wrongly
+        carried = values[np.uint64(place)]
+        for earlier in range(np.uint64(low), np.uint64(place)):
+            held = values[earlier]
+            values[earlier], carried = min(held, carried), max(held, carried)
+        values[np.uint64(place)] = carried
     if (stop - start) % 2:
         return float(values[middle])
     below = values[start]
