@@ -17,7 +17,7 @@ from simstudy.engine.execute import Options
 from simstudy.report import check as verdicts
 from simstudy.report import compare as comparison
 from simstudy.report.tables.display import Display
-from simstudy.report.tables.printing import table_text
+from simstudy.report.tables.printing import table_text, terminal_width
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +48,9 @@ class Comparison:
         return comparison_figure(self.details)
 
     def __repr__(self) -> str:
-        shown = comparison.comparison_displays(self.details, comparison.SCREEN_ROWS)
+        shown = comparison.comparison_displays(
+            self.details, comparison.SCREEN_ROWS, terminal_width()
+        )
         return _text(shown, comparison.comparison_remarks(self.details))
 
 

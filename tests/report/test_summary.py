@@ -173,3 +173,15 @@ def test_a_run_shows_itself(run_study):
     assert repr(run) == f"<Run study {run.id}: 2 scenarios, 2 methods, 400 replicates>"
     assert run._repr_html_().count("<table>") == 2
     assert "&lt;b&gt;bold" in run._repr_html_()
+
+
+def test_an_exact_bias_of_zero_is_not_shown_as_rounding_error(run_study):
+    study = {
+        "exact": True,
+        "grid": {"shift": [0, 1e-9]},
+        "data": {"k": "draw(binomial(20, 0.1))"},
+        "truth": 0.1,
+        "methods": {"share": "k / 20 + shift"},
+        "measures": ["bias"],
+    }
+    assert run_study(study).summary.value.tolist() == [0, pytest.approx(1e-9, rel=1e-6, abs=0)]

@@ -10,6 +10,7 @@ from simstudy.analysis.check.reference import Reference
 from simstudy.analysis.evidence import ROUNDING
 from simstudy.analysis.terms import Output, Replicates, Terms
 from simstudy.core.arrays import Floats, Ints
+from simstudy.engine.blas import one_blas_thread
 from simstudy.measures.moments import Ratio
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
@@ -40,6 +41,7 @@ class Fit:
     misfit_p_value: float
 
 
+@one_blas_thread()  # on a busy machine, more threads make these small products far slower
 @np.errstate(all="ignore")
 def fit_reference(reader: ReplicateReader, reference: Reference) -> Fit:
     numbers = np.empty((len(CellFits._fields), len(reference.value)))

@@ -11,13 +11,13 @@ from simstudy.core.batch import Kind
 from simstudy.core.errors import InputError
 from simstudy.core.values import noun_of
 from simstudy.distributions.base import Distribution
-from simstudy.report.plots.grid import spaced
 from simstudy.report.plots.kinds import Subset, kind
 from simstudy.report.plots.marks import OBSERVED, bulk, draw_histogram, say_empty
 from simstudy.report.plots.regenerated import Regenerated, Scenario, flat, is_single, regenerate
 from simstudy.report.plots.sheet import Sheet
 from simstudy.report.plots.style import DATA, NOMINAL, PALETTE, Pen
 from simstudy.report.tables.numbers import counted
+from simstudy.report.thinning import spaced
 
 POOLED = 2000  # replicates, where each has one value
 MISSING = "Left out as missing: {}."

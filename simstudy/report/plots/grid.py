@@ -11,6 +11,7 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.values import row_groups
+from simstudy.report.thinning import spaced
 from simstudy.store.arrow import level_label
 from simstudy.study.model import Factor, Level, Scenarios
 
@@ -170,11 +171,6 @@ def output_dimensions(
     places = {method: code for code, method in enumerate(methods)}
     codes = np.array([(places[m], targets[t]) for m, t in outputs], np.int64)[output]
     return {METHOD: Dimension(methods, codes[:, 0]), TARGET: Dimension(list(targets), codes[:, 1])}
-
-
-def spaced(count: int, most: int) -> Ints:
-    """At most `most` of `count` positions, evenly spaced from the first to the last."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
 
 def _are_numbers(levels: Sequence[Level]) -> bool:

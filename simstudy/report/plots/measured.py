@@ -18,9 +18,9 @@ from simstudy.report.plots.sheet import Sheet
 from simstudy.report.plots.style import MOST_COLOURS, NOMINAL, Pen, ordered_pens, pen_at
 from simstudy.report.summary.results import COVERAGES, Results, is_exact
 from simstudy.report.tables.numbers import counted
+from simstudy.report.thinning import by_interest
 from simstudy.store.layout import Layout
 
-_FIRST = ("rejection", "coverage", "rate", "bias", "rmse")  # where not all measures fit
 _IDEALLY_ZERO = ("bias", "relative_bias", "median_bias", "relative_se_error", "relative_precision")
 _TITLES = {
     "bias_eliminated_coverage": "Bias-eliminated coverage",
@@ -60,7 +60,7 @@ class Measures:
             raise InputError(f"--measure: {lacking(parse_measure(name), 'has stored')}")
         if not results.measures:
             raise InputError(" ".join(["no measure has a value.", *results.notes]))
-        order = names or _by_interest(results.measures)
+        order = names or by_interest(results.measures)
         rank = np.array([order.index(m) if m in order else -1 for m in results.measures])
         measure = Dimension(order, rank[results.measure])
         outputs = output_dimensions(layout.methods, results.outputs, results.output)
@@ -76,10 +76,7 @@ class Measures:
         grid = grid.take(subset.scenarios()[results.scenario] & (measure.codes >= 0))
         if not len(grid):
             raise InputError(f"--where: no scenario with {subset.where} has this measure")
-        finite = (
-            np.where(np.isfinite(numbers), numbers, np.nan) for numbers in (value, lower, upper)
-        )
-        value, lower, upper = finite
+        value, lower, upper = (np.where(np.isfinite(v), v, np.nan) for v in (value, lower, upper))
         return cls(subset, subset.of(grid), value, lower, upper, ideal, failed / (used + failed))
 
     @property
@@ -124,6 +121,7 @@ class Measures:
         """Make the measure's axis logarithmic if asked, or if its values call for that."""
         values, name = self.value[cells.rows], cells.label(MEASURE)
         plain = parse_measure(name).is_proportion or name in _IDEALLY_ZERO
+        plain |= bool((self.lower[cells.rows] < 0).any())  # a value near 0 may be there by chance
         if scale == "log" and not np.nanmin(values, initial=np.inf) > 0:
             raise InputError(f"--scale log: {name} has values of 0 or less")
         if scale == "log" or (scale is None and not plain and spans_decades(values)):
@@ -153,11 +151,6 @@ def pens_for(sheet: Sheet, grid: Grid, name: str) -> dict[int, Pen]:
         for label, pen in zip(grid.labels(name), pens, strict=True):
             sheet.key(label, pen.key())
     return dict(zip(codes, pens, strict=True))
-
-
-def _by_interest(names: Sequence[str]) -> list[str]:
-    leading = [name for name in _FIRST if name in names]
-    return list(dict.fromkeys([*leading, *names]))
 
 
 def ideal_of(name: str, layout: Layout, scenarios: Ints) -> Floats | float:

@@ -9,13 +9,13 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
 from simstudy.report.plots.data import MISSING, replicates_for
-from simstudy.report.plots.grid import spaced
 from simstudy.report.plots.kinds import Subset, kind
 from simstudy.report.plots.regenerated import codes, flat, regenerate
 from simstudy.report.plots.scales import name_ticks
 from simstudy.report.plots.sheet import Sheet
 from simstudy.report.plots.style import DATA, INK, PALETTE, Pen, pen_at, text
 from simstudy.report.tables.numbers import counted, plain_number
+from simstudy.report.thinning import spaced
 
 _MOST_POINTS = 50_000
 _MOST_LINES = 1000

@@ -12,7 +12,7 @@ from simstudy.core.errors import InputError
 from simstudy.measures.apply import apply_measure
 from simstudy.measures.cells import Cells
 from simstudy.measures.registry import parse_measure
-from simstudy.report.plots.grid import METHOD, TARGET, Grid, spaced
+from simstudy.report.plots.grid import METHOD, TARGET, Grid
 from simstudy.report.plots.kinds import Subset, kind
 from simstudy.report.plots.marks import (
     BEYOND,
@@ -29,6 +29,7 @@ from simstudy.report.plots.scales import dodges, log_scale, name_ticks
 from simstudy.report.plots.sheet import Sheet
 from simstudy.report.plots.stored import Draws, Stored, chosen_field, pen_of
 from simstudy.report.plots.style import INK, MUTED, NOMINAL, TRUTH, Pen
+from simstudy.report.thinning import spaced
 from simstudy.store.summary import applicable_measures, cells_for
 
 _MOST_BOXES = 36  # in a panel

@@ -12,12 +12,11 @@ from simstudy.report.summary.results import COVERAGES, Results, is_exact
 from simstudy.report.tables.display import Display
 from simstudy.report.tables.numbers import plain_number, with_error
 from simstudy.report.tables.terminal import terminal_text
+from simstudy.report.thinning import by_interest, spaced
 from simstudy.store.arrow import level_label
 
 _MOST_ACROSS = 12  # more methods and targets than this go down the page
 _EXACT_DIGITS = 7
-#: Of the usual measures, those to show first where there is room for only some.
-_FOREMOST = ("rejection", "coverage", "rate", "bias", "rmse", "empirical_se")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +48,7 @@ class Pivot:
     def thinned(self, most: int) -> Self:
         """At most so many scenarios, evenly spread, with the first and the last."""
         scenarios = self.distinct("scenario")
-        places = np.linspace(0, len(scenarios) - 1, min(most, len(scenarios))).round()
-        return self.only("scenario", scenarios[places.astype(np.int64)])
+        return self.only("scenario", scenarios[spaced(len(scenarios), most)])
 
     def within(self, cells: int) -> Self:
         """Every measure, for as many scenarios as fit in about so many cells."""
@@ -91,8 +89,8 @@ class Pivot:
 
     def _measures_by_rank(self) -> list[int]:
         names, shown = self.results.measures, self.distinct("measure").tolist()
-        foremost = () if self.results.run.layout.measures else _FOREMOST
-        return sorted(shown, key=lambda m: (*foremost, names[m]).index(names[m]))
+        ranked = names if self.results.run.layout.measures else by_interest(names)
+        return sorted(shown, key=lambda measure: ranked.index(names[measure]))
 
     def _height(self, width: int) -> int:
         return sum(terminal_text(d, width).count("\n") + 2 for d in self.displays())
@@ -130,7 +128,8 @@ class Pivot:
             columns[factor.name] = [labels[code] for code in codes]
         if self.stacked:
             outputs = [results.outputs[output] for output in results.output[rows].tolist()]
-            columns |= dict(zip(("method", "target"), zip(*outputs, strict=True), strict=True))
+            columns["method"] = [method for method, _ in outputs]
+            columns["target"] = [target for _, target in outputs]
         keys = {name: texts for name, texts in columns.items() if len(set(texts)) > 1}
         if not keys and self.stacked:
             keys = {"method": columns["method"]}

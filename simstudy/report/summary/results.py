@@ -96,7 +96,8 @@ class Results:
         below = self.numbers("upper", rows) < nominal - _ROUNDING
         above = self.numbers("lower", rows) > nominal + _ROUNDING
         if is_exact(self.run):
-            return np.where(np.isin(self.measures, COVERAGES)[self.measure[rows]], below, above)
+            is_coverage = np.isin(self.measures, COVERAGES)[self.measure[rows]]
+            return np.asarray(np.where(is_coverage, below, above))
         return np.asarray(below | above)
 
 
@@ -142,7 +143,7 @@ def _scenario_of_rows(table: pa.Table, scenarios: Scenarios) -> Ints:
     first = np.append(True, (codes[1:] != codes[:-1]).any(axis=1))
     scenario_of = {tuple(row): place for place, row in enumerate(scenarios.codes.tolist())}
     found = np.array([scenario_of[tuple(row)] for row in codes[first].tolist()], np.int64)
-    return found[np.cumsum(first) - 1]
+    return np.asarray(found[np.cumsum(first) - 1])
 
 
 def _outputs(table: pa.Table, order: Sequence[str]) -> tuple[list[tuple[str, str]], Ints]:
@@ -150,7 +151,7 @@ def _outputs(table: pa.Table, order: Sequence[str]) -> tuple[list[tuple[str, str
     _, first, output = np.unique(
         method * len(targets) + target, return_index=True, return_inverse=True
     )
-    ranked = np.lexsort((first, [order.index(methods[method[row]]) for row in first]))
+    ranked = np.lexsort((first, np.array([order.index(methods[method[row]]) for row in first])))
     outputs = [(methods[method[row]], targets[target[row]]) for row in first[ranked]]
     return outputs, np.argsort(ranked)[output]
 

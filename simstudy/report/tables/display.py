@@ -69,9 +69,10 @@ class Display:
 
     @cached_property
     def columns(self) -> list[Column]:
+        headings = (key if isinstance(key, tuple) else ("", key) for key in self.cells)
         return [
-            Column(*map(one_line, key if isinstance(key, tuple) else ("", key)), _texts(values))
-            for key, values in self.cells.items()
+            Column(one_line(group), one_line(name), _texts(values))
+            for (group, name), values in zip(headings, self.cells.values(), strict=True)
         ]
 
     @property

@@ -95,3 +95,17 @@ def test_gaps_and_failures_are_told(run_study, words):
 def test_a_report_gets_pictures_of_any_number_of_methods(run_study, words):
     run = run_study(study({"a": [1, 2, 3]}, methods={f"m{i}": "t_test(x)" for i in range(30)}))
     assert "The first 24 of 30 methods" in words(main_figures(run)[0][1])
+
+
+def test_a_mean_that_may_be_zero_keeps_the_axis_linear(run_study):
+    study = {
+        "replicates": 100,
+        "grid": {"n": [1, 2, 3]},
+        "data": {"x": "draw(normal())"},
+        "methods": {"small": "0.01 + x", "large": "100 * n + x"},
+        "measures": ["mean"],
+    }
+    shift = run_study(study).summary.query("method == 'small'").value.iloc[0] - 0.01
+    run = run_study(study, f"methods.small=0.01 + x - {shift:.6f}")
+    assert run.summary.value.min() > 0
+    assert run.plot().axes[0].get_yscale() == "linear"
