@@ -60,6 +60,6 @@ def _unpack(data: Floats, sizes: Ints, spare: int, keys: Ints, wrong: Bools) -> 
 
 
 @inlined
-def _flipped(place: int, bits: int) -> int:
+def _flipped(place: int, bits: int | np.int64) -> int:
     """Among negative floats, higher bits come first."""
-    return place ^ (bits >> 63)
+    return int(place ^ (bits >> 63))
