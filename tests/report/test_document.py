@@ -167,4 +167,4 @@ def test_the_page_names_neither_the_machine_nor_its_folders(cli, tmp_path, monke
     assert cli("report", "s~1", "s", "--to", "page.html").exit_code == 0
     page = Path("page.html").read_text(encoding="utf-8")
     assert "mine.py.absent" in page
-    assert not re.findall(f".*(?:secret-|Private| Name|{re.escape(tmp_path.name)}).*", page)
+    assert not [word for word in ("secret-", "Private", " Name", tmp_path.name) if word in page]
