@@ -9,7 +9,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.kernel import inlined, kernel
 from simstudy.core.subset import has_missing
 from simstudy.methods.moments import Moments
-from simstudy.methods.resampling.resampled import Omissions, Shortcuts
+from simstudy.methods.resampling.resampled import Omissions, Shortcuts, equal_counts
 
 
 class LeftOut:
@@ -33,7 +33,7 @@ class LeftOut:
 
         def moments() -> Moments:
             mean, squares = self._moments[0][places], self._moments[1][places]
-            return Moments(np.full(mean.size, float(count)), mean, squares)
+            return Moments(equal_counts(mean.size, count), mean, squares)
 
         def order_statistics(ranks: Ints) -> Floats:
             inside, left_out = (ranks >= 0) & (ranks < count), omissions.listed[:, np.newaxis]

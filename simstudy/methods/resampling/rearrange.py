@@ -12,7 +12,7 @@ from simstudy.core.values import Lazy, take
 from simstudy.methods.moments import Moments
 from simstudy.methods.resampling import orders, subsets
 from simstudy.methods.resampling.blocks import Block, Scheme, Variables, alike, size_in, source_of
-from simstudy.methods.resampling.resampled import Picks, Shortcuts, picked
+from simstudy.methods.resampling.resampled import Picks, Shortcuts, equal_counts, picked
 from simstudy.methods.resampling.ties import extent
 
 
@@ -174,16 +174,19 @@ class Rearranger:
 def _by_tables(pool: Batch, marks: Words, chosen: int, shift: Floats) -> Sequence[Shortcuts]:
     """Shortcuts for two samples from the first one's pool, which is the second's plus `shift`."""
 
+    sizes = chosen, pool.shape[0] - chosen
+
     def compute(averaged: bool) -> Floats:
         parts = subsets.subset_sums(pool.data, marks, chosen, averaged)
         if shift.any():
-            parts[1, 1] -= shift.repeat(len(marks) // len(shift)) * (1 if averaged else parts[1, 0])
+            parts[1, 0] -= shift.repeat(len(marks) // len(shift)) * (1 if averaged else sizes[1])
         return parts
 
     sums, means = Lazy(lambda: compute(False)), Lazy(lambda: compute(True))
 
     def of(side: int) -> Shortcuts:
-        return Shortcuts(lambda: sums()[side, 1], lambda: Moments(*means()[side]))
+        counts = equal_counts(len(marks), sizes[side])
+        return Shortcuts(lambda: sums()[side, 0], lambda: Moments(counts, *means()[side]))
 
     return [of(side) if pool.ndim == 1 else Shortcuts() for side in range(2)]
 

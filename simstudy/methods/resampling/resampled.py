@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -129,6 +130,12 @@ def _order_statistics(x: Resampled, places: Ints) -> Floats:
     if x.shortcuts.order_statistics and len(places) == 1:
         return x.shortcuts.order_statistics(places[0])
     return order_statistics.dispatch(Batch)(x, places)
+
+
+@lru_cache(maxsize=8)
+def equal_counts(rows: int, size: int) -> Floats:
+    """The counts of `Moments`, which block after block can share."""
+    return np.full(rows, float(size))
 
 
 def picked(

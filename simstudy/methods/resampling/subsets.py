@@ -39,7 +39,7 @@ class _Patterns(NamedTuple):
     """
 
     ends: Words
-    guide: Picks
+    guide: NDArray[np.uint16]
     quarters: Picks
     shifts: tuple[Word, ...]
 
@@ -51,12 +51,12 @@ def random_subsets(size: int, chosen: int, seeds: Words, block: Block) -> Words:
 
 
 def subset_sums(source: Floats, subsets: Words, chosen: int, averaged: bool) -> Floats:
-    """The count, the sum or mean, and the squared deviations of the marked and the other values.
+    """The sum or mean, and the squared deviations of the marked and the other values.
 
     Each row of the source stands for an equal run of subsets.
     """
     centres = np.sort(source, axis=1)[:, source.shape[1] // 2].copy()
-    parts = np.empty((2, 3, len(subsets)))
+    parts = np.empty((2, 2, len(subsets)))
     _fill_sums(source, centres, subsets, chosen, averaged, parts)
     return parts
 
@@ -95,13 +95,13 @@ def _patterns(size: int, chosen: int) -> _Patterns:
     guide = np.searchsorted(ends, steps * whole + (steps * rest >> _GUIDE_BITS), side="right")
     quarters = np.stack([starts, choices], axis=2)[order].astype(np.uint32, order="C").ravel()
     shifts = tuple((widths.cumsum() - widths).astype(np.uint64))
-    return _Patterns(ends.astype(np.uint64), guide.astype(np.uint32), quarters, shifts)
+    return _Patterns(ends.astype(np.uint64), guide.astype(np.uint16), quarters, shifts)
 
 
 @kernel
 def _draw(
     ends: Words,
-    guide: Picks,
+    guide: NDArray[np.uint16],
     quarters: Picks,
     shifts: tuple[Word, ...],
     table: NDArray[np.uint16],
@@ -148,15 +148,14 @@ def _fill_sums(
         for side in range(2):
             count = size - chosen if side else chosen
             base, scale = centres[own] * (1 if averaged else count), 1 / (count if averaged else 1)
-            counts, levels = parts[side, 0, start:end], parts[side, 1, start:end]
-            spreads, doubtful = parts[side, 2, start:end], False
+            levels, spreads, doubtful = parts[side, 0, start:end], parts[side, 1, start:end], False
             for row in range(run):
                 remains = (marks[row] >> farthest) & np.uint64(1) != np.uint64(side)
                 first = total - sums[row] if remains else sums[row]
                 second = all_squares - squares[row] if remains else squares[row]
                 spread = second - first * first * (1 / count)
                 safe = spread >= _SAFE_SHARE * second
-                counts[row], levels[row] = count, base + first * scale
+                levels[row] = base + first * scale
                 spreads[row], doubtful = spread if safe else np.nan, doubtful | (not safe)
             for row in range(run if doubtful else 0):
                 if np.isnan(spreads[row]):
