@@ -115,6 +115,14 @@ def _normal_by_row(states: Words, counts: Ints, means: Floats, sds: Floats, out:
 
 
 @sampler
+def skew_normal(state: State, shape: float, _: float) -> Drawn:
+    """A normal value, mirrored unless `shape` times it exceeds another (Azzalini 1985)."""
+    value, state = next_normal(state)
+    other, state = next_normal(state)
+    return value * np.copysign(1.0, shape * value - other) + 0 * shape, state
+
+
+@sampler
 def lognormal(state: State, meanlog: float, sdlog: float) -> Drawn:
     value, state = next_normal(state)
     return np.exp(meanlog + sdlog * value), state

@@ -1,18 +1,21 @@
 """SciPy's univariate distributions, as `scipy.skewnorm(a=4)`."""
 
 import inspect
-from collections.abc import Mapping
+import itertools
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
 from simstudy.core.parameters import WHOLE, Numeric
 from simstudy.core.registry import NAMESPACES, Function
+from simstudy.distributions import samplers
 from simstudy.distributions.base import ONE, ZERO, Distribution
 from simstudy.distributions.family import Finite, Positive, constructor
 from simstudy.distributions.interval import Moments
@@ -21,7 +24,10 @@ from simstudy.streams.address import Streams
 from simstudy.streams.generator import ReplicateGenerator
 
 # Their quantile functions search for a root, which takes far longer than their samplers.
-_SLOW_QUANTILES = {"invgauss", "ncf", "nct", "ncx2", "skewnorm", "wald"}
+_SLOW_QUANTILES = {
+    "beta", "binom", "chi2", "erlang", "f", "gamma", "gengamma", "gennorm", "invgauss", "loggamma",
+    "nakagami", "nbinom", "ncf", "nct", "ncx2", "poisson", "rdist", "rice", "t", "wald",
+}  # fmt: skip
 _VALUES_AT_ONCE = 1 << 14  # SciPy makes many temporaries, which then stay in the cache
 _VECTOR_PARAMETERS = {"poisson_binom"}
 
@@ -51,41 +57,42 @@ class FromScipy(Distribution):
         context.reject(size.batch(invalid).any_in_row(invalid), message)
 
     def sample(self, size: Size, streams: Streams, context: Context) -> Batch:
-        if self._draws_by_quantile:
+        """SciPy's public methods take longer to check their arguments than to draw a row.
+
+        So this calls `_ppf` and `_rvs`, which its families define for valid shapes alone.
+        """
+        own, name = _methods_of(type(self.family)), self.family.name
+        if name == "skewnorm":
+            values = size.filled(samplers.skew_normal, streams, self.arguments[0])
+        elif "_rvs" in own and ("_ppf" not in own or name in _SLOW_QUANTILES):
+            if "rvs" in own:  # it does more than shift and scale
+                values = self._by_row(self.family.rvs, len(self.arguments), size, streams, context)
+                return size.batch(values, self.kind)
+            values = self._by_row(self.family._rvs, self.family.numargs, size, streams, context)
+        elif self.discrete or not self._valid(size).all():
             return super().sample(size, streams, context)
-        values = np.full((streams.rows, *size.shape), np.nan)
-        given = [np.broadcast_to(lined_up(a, size.shape), values.shape) for a in self.arguments]
-        valid = ~np.isnan(self.family.support(*self.at(values))[0] + np.zeros_like(values))
-        lengths = size.row_lengths(streams.rows)
-        for row, generator in enumerate(ReplicateGenerator().at_each(streams.states())):
-            used = valid[row, ...]
-            if size.lengths is not None:
-                used[lengths[row] :] = False
-            if count := np.count_nonzero(used):
-                own = (
-                    full[row, ...][used] if argument.ndim else argument.row(row)
-                    for argument, full in zip(self.arguments, given, strict=True)
-                )
-                typed = map(_whole_as_int, own) if self.discrete else own
-                values[row, ...][used] = self.family.rvs(*typed, size=count, random_state=generator)
-        return size.batch(values, self.kind)
+        else:
+            uniform = size.filled(samplers.open_uniform, streams)
+            values = self._called(self.family._ppf, uniform, self.family.numargs)
+        shift, *scale = list(self.at(values))[self.family.numargs :]
+        return size.batch((values * scale[0] if scale else values) + shift, self.kind)
 
     def below(self, x: Floats) -> Floats:
-        return self._called("cdf", x)
+        return self._called(self.family.cdf, x)
 
     def above(self, x: Floats) -> Floats:
-        return self._called("sf", x)
+        return self._called(self.family.sf, x)
 
     def height(self, x: Floats) -> Floats:
-        return self._called("pmf" if self.discrete else "pdf", x)
+        return self._called(self.family.pmf if self.discrete else self.family.pdf, x)
 
     def inverse(self, p: Floats) -> Floats:
         return np.asarray(
-            self._called("ppf", p) + (self.discrete & (p == 0))
+            self._called(self.family.ppf, p) + (self.discrete & (p == 0))
         )  # SciPy's is 1 below the least
 
     def inverse_above(self, p: Floats) -> Floats:
-        return np.asarray(self._called("isf", p) + (self.discrete & (p == 1)))
+        return np.asarray(self._called(self.family.isf, p) + (self.discrete & (p == 1)))
 
     def moments(self, like: Floats) -> Moments:
         shape, columns = _columns(*self.at(like))
@@ -95,22 +102,55 @@ class FromScipy(Distribution):
         mean, variance = found[places.ravel()[: int(np.prod(shape))]].T
         return mean.reshape(shape), variance.reshape(shape)
 
-    @property
-    def _draws_by_quantile(self) -> bool:
-        """Whether to draw a whole batch at once. Subclasses of SciPy's define these two methods."""
-        generic = {"rv_generic", "rv_continuous", "rv_discrete"}
-        own = {
-            name for c in type(self.family).__mro__ if c.__name__ not in generic for name in vars(c)
-        }
-        return "_rvs" not in own or ("_ppf" in own and self.family.name not in _SLOW_QUANTILES)
+    def _valid(self, size: Size) -> Bools:
+        return np.asarray(~np.isnan(self.family.support(*self.at(np.empty((1, *size.shape))))[0]))
 
-    def _called(self, method: str, x: Floats) -> Floats:
-        shape, columns = _columns(x, *self.at(x))
+    def _by_row(
+        self, draw: Callable[..., Any], taken: int, size: Size, streams: Streams, context: Context
+    ) -> Floats:
+        """Call a sampler of SciPy's on each row's stream, with the first `taken` arguments."""
+        valid = np.broadcast_to(self._valid(size), (streams.rows, *size.shape))
+        used = valid.reshape(streams.rows, math.prod(size.shape))
+        used = used & (np.arange(used.shape[1]) < size.counts(streams.rows)[:, np.newaxis])
+        rows = np.flatnonzero(used.any(axis=1))
+        ends, given = used.sum(axis=1)[rows].cumsum().tolist(), []
+        spans = [slice(*span) for span in itertools.pairwise([0, *ends])]
+        for argument in self.arguments[:taken]:
+            full = np.broadcast_to(lined_up(argument, size.shape), valid.shape)
+            flat = (
+                full[used.reshape(valid.shape)]
+                if argument.ndim
+                else argument.spread(streams.rows).data[rows]
+            )
+            typed = _whole_as_int(flat) if self.discrete else flat
+            places = spans if argument.ndim else [(row, ...) for row in range(len(rows))]
+            given.append([typed[place] for place in places])
+        drawn, values = np.full(np.count_nonzero(used), np.nan), np.full(used.shape, np.nan)
+        generators = ReplicateGenerator().at_each(streams.states()[rows])
+        for row, generator, span, *own in zip(
+            rows.tolist(), generators, spans, *given, strict=True
+        ):
+            try:
+                drawn[span] = draw(*own, size=(span.stop - span.start,), random_state=generator)
+            except ValueError as error:  # NumPy refuses counts that would overflow
+                context.fail(np.arange(streams.rows) == row, f"cannot draw: {error}")
+        values[used] = drawn
+        return values.reshape(valid.shape)
+
+    def _called(self, method: Callable[..., Any], x: Floats, taken: int | None = None) -> Floats:
+        shape, columns = _columns(x, *list(self.at(x))[:taken])
         values = np.empty(len(columns[0]))
         for start in range(0, len(values), _VALUES_AT_ONCE):
             block = slice(min(start, len(values) - 2), start + _VALUES_AT_ONCE)
-            values[block] = getattr(self.family, method)(*(column[block] for column in columns))
+            values[block] = method(*(column[block] for column in columns))
         return values[: int(np.prod(shape))].reshape(shape)
+
+
+@cache
+def _methods_of(family: type) -> set[str]:
+    """Those that a family of SciPy's defines for itself."""
+    generic = {"rv_generic", "rv_continuous", "rv_discrete"}
+    return {name for each in family.__mro__ if each.__name__ not in generic for name in vars(each)}
 
 
 def _whole_as_int(values: Floats) -> Floats | Ints:

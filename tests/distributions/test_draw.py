@@ -57,6 +57,9 @@ WITH_A = [
     "standardized(truncated(poisson(a), min=1))",
     "scipy.pareto(a)",
     "scipy.skewnorm(a)",
+    "scipy.gamma(a, 1, a)",
+    "scipy.nbinom(a, 0.5, loc=1)",
+    "scipy.vonmises(a)",
 ]
 ROW_ONLY = ["categorical([1, 2], [a / 4, 1 - a / 4])", "multivariate_normal(a, ar1(3, a / 4))"]
 

@@ -59,6 +59,8 @@ FAMILIES = {
     "truncated(mixture([exponential(), -exponential()]), 0, 2)": stats.truncexpon(2),
     "scipy.gumbel_r(1, scale=2)": stats.gumbel_r(1, 2),
     "scipy.skewnorm(a=4)": stats.skewnorm(4),
+    "scipy.skewnorm(-0.5, 1, 2)": stats.skewnorm(-0.5, 1, 2),
+    "scipy.gennorm(1.5, 1, 2)": stats.gennorm(1.5, 1, 2),
     "scipy.betabinom(9, 2, 0.7)": stats.betabinom(9, 2, 0.7),
     "scipy.geom(0.3, loc=2)": stats.geom(0.3, loc=2),
 }
