@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -54,7 +55,11 @@ class Cells:
 
     def truth_varies(self) -> Bools:
         """For each cell, whether its true value differs between replicates."""
-        if self.truth is None:
+        return self._truth_varies
+
+    @cached_property
+    def _truth_varies(self) -> Bools:
+        if self.truth is None or self.truth.shape[1] == 1:
             return np.zeros(len(self.failed), bool)
         highest = np.fmax.reduce(self.truth, axis=1, initial=-np.inf)
         return np.asarray(highest > np.fmin.reduce(self.truth, axis=1, initial=np.inf))

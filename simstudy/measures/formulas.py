@@ -4,10 +4,11 @@ import numpy as np
 
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.result import EVENT
+from simstudy.measures.deferred import Deferred, computed
 from simstudy.measures.measure import measure
 from simstudy.measures.moments import Smooth, excess, mean_of, mean_square_of, root, variance_of
 from simstudy.measures.quantiles import Quantile
-from simstudy.measures.sample import Sample, baseline_of, spread_values
+from simstudy.measures.sample import Sample, baseline_of, shared, spread_values
 from simstudy.measures.shares import Share
 
 
@@ -44,7 +45,8 @@ def bias(sample: Sample) -> Smooth:
 @measure("estimate", truth=True)
 def relative_bias(sample: Sample) -> Smooth:
     """The mean of estimate minus truth as a fraction of the truth. Missing for a truth of 0."""
-    return mean_of(sample, sample.error / np.where(sample.truth == 0, np.nan, sample.truth))
+    divisor = Deferred(lambda truth: np.where(truth == 0, np.nan, truth), sample.truth)
+    return mean_of(sample, Deferred(np.divide, sample.error, divisor))
 
 
 @measure("estimate", truth=True)
@@ -80,7 +82,7 @@ def rmse(sample: Sample) -> Smooth:
 @measure("estimate", truth=True)
 def mae(sample: Sample) -> Smooth:
     """The mean absolute error."""
-    return mean_of(sample, abs(sample.error), least=0.0)
+    return mean_of(sample, Deferred(np.abs, sample.error), least=0.0)
 
 
 @measure("se")
@@ -104,13 +106,13 @@ def relative_precision(sample: Sample) -> Smooth:
 @measure("lower", "upper")
 def width(sample: Sample) -> Smooth:
     """The mean width of the interval."""
-    return mean_of(sample, sample["upper"] - sample["lower"], least=0.0)
+    return mean_of(sample, Deferred(np.subtract, sample["upper"], sample["lower"]), least=0.0)
 
 
 @measure("p_value", proportion=True)
 def rejection(sample: Sample) -> Share:
     """How often the p-value is at most the significance level: the size or the power."""
-    return Share(sample, sample["p_value"] <= sample.cells.significance[:, np.newaxis])
+    return Share(sample, sample["p_value"] <= shared(sample.cells.significance[:, np.newaxis]))
 
 
 @measure("lower", "upper", truth=True, proportion=True)
@@ -129,7 +131,7 @@ def bias_eliminated_coverage(sample: Sample) -> Share:
     # The mean has an error of its own, which moves the coverage where estimates are skewed.
     step = np.sqrt(average.squares / sample.used) * sample.used**-0.2
     rise = sample.share(_holds(sample, centre + step)) - sample.share(_holds(sample, centre - step))
-    drift = average.terms()
+    drift = computed(average.terms)
     drift *= np.where(step > 0, rise / (2 * step), 0)
     return Share(sample, _holds(sample, centre), drift)
 

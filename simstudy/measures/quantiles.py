@@ -11,6 +11,7 @@ import scipy
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import reordering_kernel
+from simstudy.measures.deferred import Deferred, Values, computed
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.sample import Sample
 from simstudy.methods.sorting import sorted_rows
@@ -22,16 +23,16 @@ _NEGLIGIBLE = 1e-10  # a probability too small to matter, and larger than any ro
 class Quantile:
     """R's type 7 quantile, or that of the distribution itself in an exact run."""
 
-    def __init__(self, sample: Sample, values: Floats, p: float) -> None:
+    def __init__(self, sample: Sample, values: Values, p: float) -> None:
         self.sample, self.values, self.p = sample, values, p
-        self.ordered = sample.blanked(values) if sample.exact else self._ordered()
+        self.ordered = computed(sample.blanked(values)) if sample.exact else self._ordered()
         self.value = self._of_distribution() if sample.exact else self._of_sample()
 
     def influence(self) -> Floats:
         """Which side of the quantile a replicate lies on, scaled to give the same SE."""
-        mcse = self.uncertainty().mcse
+        mcse, values = self.uncertainty().mcse, computed(self.values)
         # A tie with the quantile lies on neither side.
-        side = np.subtract(self.values > self.value, self.values < self.value, dtype=np.float64)
+        side = np.subtract(values > self.value, values < self.value, dtype=np.float64)
         side = np.subtract(side, self.sample.average(side), order="C")
         variance = self.sample.average(np.square(side)) / (self.sample.used - 1)
         side *= np.where(variance > 0, mcse / np.sqrt(variance), mcse)
@@ -51,16 +52,17 @@ class Quantile:
 
     def _by_count(self) -> Iterator[tuple[int, Bools | slice]]:
         used = self.sample.used[:, 0]
-        if self.sample.complete and self.values.size:
-            return iter([(self.values.shape[1], slice(None))])
+        if self.sample.complete and self.ordered.size:
+            return iter([(self.ordered.shape[1], slice(None))])
         return ((count, used == count) for count in np.unique(used[used > 0]).tolist())
 
     def _ordered(self) -> Floats:
         """Rows that are in order at least as far around the quantile as its error looks."""
-        values, count = self.sample.blanked(self.values), self.values.shape[1]
+        values = computed(self.sample.blanked(self.values))
+        count, is_own = values.shape[1], isinstance(self.values, Deferred)
         if count < _LONG or not self.sample.complete:
             return sorted_rows(Batch(values)).data
-        ranks, ordered = _ranks(count, self.p), np.array(values, order="C")
+        ranks, ordered = _ranks(count, self.p), values if is_own else np.array(values, order="C")
         start = max(min(ranks.window.start, ranks.lower), 0)
         last = min(max(ranks.window.stop, ranks.upper), count - 1)
         ordered.partition(start, axis=1)

@@ -10,6 +10,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.kernel import kernel
 from simstudy.core.subset import holds_nan
 from simstudy.measures.cells import Cells
+from simstudy.measures.deferred import Deferred, Values
 
 
 class Sample:
@@ -35,6 +36,8 @@ class Sample:
             self.used -= _count(self.left_out)
         self.failed: Ints = possible - self.used
         self.complete = not gaps
+        #: As `used`, for arithmetic: in floats, and with one row for all where none is left out.
+        self.size: Floats = self.used[: 1 if self.complete else None].astype(np.float64)
 
     @cached_property
     def left_out(self) -> Bools:
@@ -50,13 +53,13 @@ class Sample:
     def exact(self) -> bool:
         return self.cells.weights is not None
 
-    @property
+    @cached_property
     def truth(self) -> Floats:
-        return truth_of(self.cells)
+        return shared(truth_of(self.cells))
 
     @property
-    def error(self) -> Floats:
-        return np.subtract(self["estimate"], self.truth, order="C")
+    def error(self) -> Deferred:
+        return Deferred(np.subtract, self["estimate"], self.truth)
 
     def average(self, values: Floats) -> Floats:
         """Each cell's mean, weighted by probability in an exact run."""
@@ -65,15 +68,15 @@ class Sample:
         kept = values if self.complete else np.where(self.left_out, 0.0, values)
         return row_sums(kept) / self.used
 
-    def blanked(self, values: Floats) -> Floats:
+    def blanked(self, values: Values) -> Values:
         """The values, with `nan` for the replicates that are left out."""
-        return values if self.complete else np.where(self.left_out, np.nan, values)
+        return values if self.complete else Deferred(_blank, values, self.left_out)
 
     def share(self, hits: Bools) -> Floats:
         """The proportion of replicates that are hits."""
         if self.exact:
             return self.average(hits.astype(np.float64))
-        return _count(hits if self.complete else hits & ~self.left_out) / self.used
+        return _count(hits if self.complete else hits & ~self.left_out) / self.size
 
     def cleared(self, values: Floats) -> Floats:
         """Overwrite the values of left-out replicates with zero."""
@@ -115,6 +118,15 @@ def spread_values(cells: Cells) -> Floats:
         return estimates
     values = np.array(estimates, order="C")
     return np.subtract(values, truth_of(cells), out=values, where=varies[:, np.newaxis])
+
+
+def shared(values: Floats) -> Floats:
+    """A column of equal numbers as a single one, which NumPy broadcasts far faster."""
+    return values[:1] if values.shape[1] == 1 and (values == values[:1]).all() else values
+
+
+def _blank(values: Floats, left_out: Bools) -> Floats:
+    return np.where(left_out, np.nan, values)
 
 
 def row_sums(values: Floats) -> Floats:

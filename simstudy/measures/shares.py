@@ -36,9 +36,9 @@ class Share:
         return self.sample.cleared(terms)
 
     def uncertainty(self) -> Uncertainty:
-        share, used = self.value, self.sample.used
+        share, used = self.value, self.sample.size
         interval = self.sample.cells.proportion_interval
-        lower, upper = proportion_limits(np.rint(share * used), used * 1.0, interval, TAIL)
+        lower, upper = proportion_limits(np.rint(share * used), used, interval, TAIL)
         variance = share * (1 - share)
         if self.drift is not None:
             terms = self.influence()
