@@ -69,6 +69,8 @@ class Child:
             self._start(theirs)
 
     def _start(self, theirs: ExitStack) -> None:
+        # Opened first, so that no pipe gets number 0 where our own standard input is closed.
+        nothing = theirs.enter_context(Path(os.devnull).open("rb"))  # noqa: SIM115
         requests, replies, lifeline, output = (os.pipe() for _ in range(4))
         for descriptor in (requests[0], replies[1], lifeline[0], output[1]):
             theirs.callback(os.close, descriptor)
@@ -90,7 +92,7 @@ class Child:
         passed = (requests[0], replies[1], lifeline[0], shared.fileno())
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM, *map(str, passed)],
-            stdin=subprocess.DEVNULL,
+            stdin=nothing,
             stdout=output[1],
             stderr=output[1],
             pass_fds=passed,
