@@ -16,6 +16,7 @@ from simstudy.methods.models.algebra import (
     load_design,
     newton_step,
     products,
+    solve_lower,
     span_of,
     work_array,
     write_fit,
@@ -25,6 +26,7 @@ from simstudy.methods.models.estimates import Estimates, lazy_fields
 from simstudy.methods.models.risk_sets import CLOSES_STRATUM, Marks, RiskSets, check_events
 from simstudy.methods.models.sample import DIVERGED, FITTED, SEPARATED, Sample, report
 from simstudy.methods.models.scoring import LEAST_OVERLAP, MOST_HALVINGS, MOST_STEPS, SAFE_MOVE
+from simstudy.methods.models.unrolling import keep_loops_plain
 
 MONOTONE = "monotone likelihood: the terms order the events perfectly, so an estimate is infinite"
 
@@ -98,6 +100,7 @@ def _fit(
     outputs: tuple[Floats, Floats, Floats, Floats],
     status: Ints,
 ) -> None:
+    keep_loops_plain()
     coef, root, logliks, residuals = outputs
     terms, width, ones = len(places), closes.shape[1], len(places) + _ONES
     lower, information, factor, sums, outer = small[0], small[1], small[2], small[3], small[4]
@@ -127,8 +130,8 @@ def _fit(
                 continue
             loglik = logliks[min(iteration, 1), row] = trial
             _derivatives(work, span, terms, at_risk, outer, information)
-            length, done = newton_step(information, factor, solution, step, size * _SETTLED**2)
-            if iteration == 0 and not _is_informed(factor, terms):
+            length, done = newton_step(information, factor, solution, step, size * _SETTLED**2.0)
+            if iteration == 0 and not _is_informed(factor, terms, sums[0]):
                 status[row] = _UNINFORMED
                 break
             share, guarded = 1.0, not 2 * length < SAFE_MOVE
@@ -243,12 +246,19 @@ def _derivatives(
 
 
 @inlined
-def _is_informed(factor: Floats, terms: int) -> bool:
-    """Whether every direction has more information than rounding leaves."""
-    least = np.inf
-    for k in range(terms):
-        least = min(least, factor[k, k])
-    return least > 1e-6
+def _is_informed(factor: Floats, terms: int, column: Floats) -> bool:
+    """Whether every direction has more information than rounding leaves.
+
+    The pivots cannot tell, since a small one magnifies the rounding in those after it.
+    """
+    variances = 0.0
+    for j in range(terms):
+        for k in range(terms):
+            column[k] = j == k
+        solve_lower(factor, terms, column)
+        for k in range(terms):
+            variances += column[k] * column[k]
+    return variances < 1e12
 
 
 @inlined

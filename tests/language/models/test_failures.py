@@ -161,3 +161,9 @@ def test_the_mean_of_a_level_that_does_not_occur_is_missing():
     lines = {"g": "draw(poisson(1), 20)", "y": "draw(normal(), 20)"}
     fit = evaluate("ols('y ~ 0 + C(g)')", lines=lines).value
     assert np.isnan(fit.item("C(g)[19]")["estimate"])
+
+
+def test_a_risk_set_of_two_cannot_inform_two_terms():
+    lines = dict.fromkeys("xz", "draw(normal(), 3)") | {"time": "ones(3)"}
+    faults = evaluate("cox('time ~ x + z', strata=[0, 1, 0])", rows=20_000, lines=lines).faults
+    assert all("rank deficiency" in str(error) for error in faults.errors)
