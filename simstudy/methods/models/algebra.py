@@ -15,7 +15,7 @@ from simstudy.methods.models.columns import Columns, column_values
 
 RANK_TOLERANCE = 1e-7  # of a column's length; the rule of R's lm
 _LEAST_PIVOT = 1e-13  # of the diagonal entry
-_RESOLUTION = 1e-11  # of a step, against the solution
+_SQUARED_RESOLUTION = 1e-11**2  # of a step, against the solution
 
 
 def work_array(rows: int, width: int) -> Floats:
@@ -105,7 +105,7 @@ def orthonormalize(
         whole = whole if repeat else before
         for k in range(column):
             lower[column, k] += sums[column, k]
-            left -= sums[column, k] ** 2
+            left -= sums[column, k] * sums[column, k]
         settled = left > 0.1 * before
         scale = 1 / math.sqrt(left) if settled else 1.0
         for k in range(column):
@@ -166,8 +166,8 @@ def newton_step(
     solve_transposed(factor, size, step)
     square = 0.0
     for i in range(size):
-        square += step[i] ** 2
-        settled += (_RESOLUTION * solution[i]) ** 2
+        square += step[i] * step[i]
+        settled += _SQUARED_RESOLUTION * solution[i] * solution[i]
     return math.sqrt(square), sound and square < settled
 
 

@@ -93,7 +93,7 @@ def unit_deviance(family: int, link: int, y: float, predictor: float) -> float:
     """One observation's deviance, which is infinite for a mean that the family cannot have."""
     mean, rest, _ = mean_of(link, predictor)
     if family == GAUSSIAN:
-        return (y - mean) ** 2
+        return (y - mean) * (y - mean)
     if mean < 0 or (family == BINOMIAL and rest < 0):
         return np.inf
     first = y * math.log(y / max(mean, _TINY)) if y > 0 else 0.0

@@ -6,7 +6,8 @@ from simstudy.core.arrays import Floats
 from simstudy.core.context import Context
 from simstudy.core.values import Lazy
 from simstudy.methods.models.estimates import Estimates, lazy_fields
-from simstudy.methods.models.projection import project
+from simstudy.methods.models.normal_equations import BREAD, CLASSIC
+from simstudy.methods.models.projection import project, residual_sd
 from simstudy.methods.models.sample import FITTED, Sample, report
 from simstudy.methods.models.sandwich import (
     LEVERAGE_POWERS,
@@ -22,21 +23,20 @@ def least_squares(sample: Sample, cov: Covariance, context: Context) -> Estimate
     """Fit a linear model, with the sample's `weights`, `offset` and `cluster` if it has them."""
     used = sample.weighed()
     weights, clustered = used.extra("weights", 1.0), "cluster" in used.extras
-    power = None if clustered else LEVERAGE_POWERS.get(cov)
+    power = BREAD if clustered else LEVERAGE_POWERS.get(cov, CLASSIC)
     scales = np.sqrt(weights) if "weights" in used.extras else None
     solution = project(used.design, _less_offset(used), scales, used.sizes, power)
     report(solution.status, used, context)
-    coef, squares, residual_df = solution.coef, solution.length**2, used.sizes - len(used.terms)
-    sigma = np.sqrt(squares / np.where(residual_df > 0, residual_df, np.nan))
+    coef, root, residual_df = solution.coef, solution.root, used.sizes - len(used.terms)
+    squares = Lazy(lambda: solution.length**2)
+    sigma = Lazy(lambda: residual_sd(solution.length, residual_df))
     df: Floats = residual_df.astype(float)
     if clustered:
         scores = used.predictor(coef)
         np.subtract(used.response.data, scores, out=scores)
         scores = scores if scales is None else weights * scores
-        root, df = clustered_root(used, solution.root, weights, scores, cov, context)
-    elif cov == "classic":
-        root = solution.root * sigma[:, np.newaxis, np.newaxis]
-    else:
+        root, df = clustered_root(used, root, weights, scores, cov, context)
+    elif cov != "classic":
         root = robust_root(used, solution, cov, context)
     perfect = (solution.status == FITTED) & ~(solution.share > _PERFECT)
     if perfect.any():
@@ -44,18 +44,19 @@ def least_squares(sample: Sample, cov: Covariance, context: Context) -> Estimate
         root[perfect] = np.nan
     fitted = Lazy(lambda: sample.predictor(coef))
     null_squares = Lazy(lambda: _null_squares(used))
-    loglik = Lazy(lambda: gaussian_loglik(used, squares))
-    null_df = used.sizes - used.has_intercept
+    loglik = Lazy(lambda: gaussian_loglik(used, squares()))
     fields = lazy_fields(
-        sigma=lambda: sigma,
+        sigma=sigma,
         fitted=lambda: sample.vector(fitted()),
         residuals=lambda: sample.vector(sample.response.data - fitted()),
-        deviance=lambda: squares,
+        deviance=squares,
         null_deviance=null_squares,
         df=lambda: residual_df,
         n=lambda: used.sizes,
-        r_squared=lambda: 1 - squares / null_squares(),
-        adjusted_r_squared=lambda: 1 - sigma**2 * null_df / null_squares(),
+        r_squared=lambda: 1 - squares() / null_squares(),
+        adjusted_r_squared=lambda: (
+            1 - sigma() ** 2 * (used.sizes - used.has_intercept) / null_squares()
+        ),
         loglik=loglik,
         aic=lambda: 2 * (len(used.terms) + 1 - loglik()),
     )

@@ -12,6 +12,7 @@ from simstudy.core.registry import register
 from simstudy.core.result import Result
 from simstudy.methods.models.risk_sets import CLOSES_STRATUM, Marks, RiskSets, check_events
 from simstudy.methods.models.sample import complete_alike
+from simstudy.methods.models.unrolling import keep_loops_plain
 from simstudy.methods.one_way import chi_square_result
 from simstudy.methods.within_groups import groups_of
 
@@ -59,6 +60,7 @@ def _fill(
     statistic: Floats,
     df: Floats,
 ) -> None:
+    keep_loops_plain()
     variance, at_risk, excess, whole = work[3:], work[0], work[1], work[2]
     for row in range(len(sizes)):
         groups, count, deaths = slots[row], 0.0, 0.0

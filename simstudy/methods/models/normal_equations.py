@@ -15,7 +15,8 @@ from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, load_first,
 from simstudy.methods.models.unrolling import call, unrolled
 
 MOST_TERMS = 6
-NO_MEAT = -1
+#: In place of a sandwich's power of leverage: the inverse of X'WX alone, or times the variance
+BREAD, CLASSIC = -1, -2
 
 _MOST_INFLATION = 1e5  # rounding errors grow by about this factor
 _MOST_LEVERAGE = 0.999
@@ -45,7 +46,7 @@ def solve_normal_equations(
             sums = _add_products(sums, _read(columns, scales, row, place, size - place))
         inverse, length, share, inflation = _solve(sums)
         root, highest, sound = inverse[:-1], 0.0, inflation < _MOST_INFLATION
-        if power != NO_MEAT:
+        if power >= 0:
             meat, peaks = _no_products(columns[:-1], row), copies(0.0)
             for place in range(0, size, WIDTH):
                 values = _read(columns, scales, row, place, size - place)
@@ -59,7 +60,8 @@ def solve_normal_equations(
             least = _write_sandwich(root, meat, roots, row)
             sound &= (highest < _MOST_LEVERAGE) & (least > 0)
         else:
-            _write_bread(root, roots, row)
+            sigma = length * (1 / math.sqrt(size - len(root)))
+            _write_bread(root, sigma if power == CLASSIC else 1.0, roots, row)
         _write_coefficients(inverse[-1], coef, row)
         numbers[0, row], numbers[1, row], numbers[2, row] = length, share, highest
         solved[row] = sound
@@ -126,10 +128,10 @@ def _write_coefficients(residual: Vector, coef: Any, row: Any) -> Any:
 
 
 @unrolled
-def _write_bread(inverse: Triangle, roots: Any, row: Any) -> Any:
+def _write_bread(inverse: Triangle, scale: Any, roots: Any, row: Any) -> Any:
     for j, parts in enumerate(inverse):
         for i in range(len(inverse)):
-            call(operator.setitem, roots, [row, i, j], parts[i] if i <= j else 0.0)
+            call(operator.setitem, roots, [row, i, j], parts[i] * scale if i <= j else 0.0)
     return row
 
 

@@ -23,7 +23,7 @@ from simstudy.methods.models.algebra import (
     write_fit,
 )
 from simstudy.methods.models.columns import Columns
-from simstudy.methods.models.normal_equations import MOST_TERMS, NO_MEAT, solve_normal_equations
+from simstudy.methods.models.normal_equations import CLASSIC, MOST_TERMS, solve_normal_equations
 from simstudy.methods.models.sample import FITTED
 
 # The rows of `work` after the design's columns
@@ -37,7 +37,7 @@ class Projection:
     Attributes
     ----------
     root
-        A root of the inverse of X'WX or, if a meat was asked for, of the sandwich.
+        A root of the inverse of X'WX, of the classic covariance or of the sandwich, as asked.
     length, share
         The length of the residuals, and that as a share of the response's.
     leverage
@@ -53,21 +53,22 @@ class Projection:
 
 
 def project(
-    design: Columns, y: Floats, scales: Floats | None, sizes: Ints, power: int | None
+    design: Columns, y: Floats, scales: Floats | None, sizes: Ints, power: int
 ) -> Projection:
     """Regress `scales * y` on `scales * design`.
 
-    The meat divides each squared residual by `(1 - leverage) ** power`. Without that it is skipped.
+    The meat divides each squared residual by `(1 - leverage) ** power`. `BREAD` and `CLASSIC`
+    ask for none.
     """
-    rows, terms, code = len(y), len(design), NO_MEAT if power is None else power
+    rows, terms = len(y), len(design)
     coef, root = np.empty((rows, terms)), np.empty((rows, terms, terms))
     numbers, status, solved = np.empty((3, rows)), np.full(rows, FITTED), np.zeros(rows, bool)
     if terms <= MOST_TERMS:
         columns, factors = (*design.checked(), y), () if scales is None else (scales,)
-        solve_normal_equations(columns, factors, sizes, code, coef, root, numbers, solved)
+        solve_normal_equations(columns, factors, sizes, power, coef, root, numbers, solved)
     if not solved.all():
         scales = np.ones((1, design.width)) if scales is None else scales
-        _orthogonalize(design, y, scales, sizes, code, (coef, root, numbers), solved, status)
+        _orthogonalize(design, y, scales, sizes, power, (coef, root, numbers), solved, status)
     return Projection(coef, root, numbers[0], numbers[1], numbers[2], status)
 
 
@@ -84,13 +85,19 @@ def _orthogonalize(
     """Fill in the other rows by a slower method, which also finds what is wrong with them."""
     (coef, root, numbers), rows, terms = outputs, np.flatnonzero(~solved), len(design)
     coef[rows] = root[rows] = numbers[:, rows] = np.nan
-    meat = np.full((0 if power == NO_MEAT else len(rows), terms, terms), np.nan)
+    meat = np.full((0 if power < 0 else len(rows), terms, terms), np.nan)
     work, small = work_array(terms + _SCALE + 1, design.width), np.zeros((4, terms + 1, terms + 1))
     work[terms + _ONES], small[2] = 1, np.eye(terms + 1)
     fixed, filled = design.fixed and len(scales) == 1, (coef, root, meat, numbers)
     _fit(design.places, fixed, y, scales, sizes, rows, power, work, small, filled, status)
-    if power != NO_MEAT:
+    if power >= 0:
         root[rows] = sandwich_root(root[rows], meat)
+    elif power == CLASSIC:
+        root[rows] *= residual_sd(numbers[0, rows], sizes[rows] - terms)[:, np.newaxis, np.newaxis]
+
+
+def residual_sd(length: Floats, df: Ints) -> Floats:
+    return length / np.sqrt(np.where(df > 0, df, np.nan))
 
 
 def sandwich_root(bread: Floats, meat: Floats) -> Floats:
@@ -133,7 +140,7 @@ def _fit(
             status[row] = -1
             continue
         write_fit(lower, identity, lower[terms], coef[row], bread[row])
-        if power != NO_MEAT:
+        if power >= 0:
             numbers[2, row] = _square_residuals(work, span, terms, length, power)
             for j in range(terms):
                 products(work, span, j, terms, j + 1, sums, j)

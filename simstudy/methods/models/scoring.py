@@ -149,7 +149,7 @@ def _start(
     total = explained = 0.0
     for k in range(terms):
         total += sums[0, k] * sums[1, k]  # the sum of y, if there is an intercept
-        explained += sums[1, k] ** 2
+        explained += sums[1, k] * sums[1, k]
     mean, slope = total / size, 0.0
     if model[3] and 0 < mean < 1:  # Fisher's discriminant is close to the logistic fit
         variance = mean * (1 - mean)
@@ -179,7 +179,7 @@ def _iterate(
 ) -> int:
     family, link, terms, span = model[0], model[1], len(solution), span_of(size)
     canonical = (family == BINOMIAL and link == LOGIT) or (family == POISSON and link == LOG)
-    settled, last = size * (_SETTLED if canonical else _SETTLED_SLOWLY) ** 2, terms - 1
+    settled, last = size * (_SETTLED**2.0 if canonical else _SETTLED_SLOWLY**2.0), terms - 1
     for _ in range(MOST_STEPS):
         combine(work, span, solution, terms, terms + _OFFSET, 1.0, terms + _PREDICTOR)
         if canonical:
@@ -191,7 +191,7 @@ def _iterate(
         products(work, span, terms + _SCORE, terms + _ONES, terms, information, terms)
         if barrier:
             information[terms, last] += barrier / solution[last]
-            information[last, last] += barrier / solution[last] ** 2
+            information[last, last] += barrier / (solution[last] * solution[last])
         length, done = newton_step(information, factor, solution, step, settled)
         share, growth = 1.0, step[last] / solution[last] if barrier else 0.0
         tame = canonical and growth > _SAFE_GROWTH
