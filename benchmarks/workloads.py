@@ -25,10 +25,10 @@ ENVIRONMENT = {
 }
 
 
-def measure(command):
+def measure(command, **options):
     """The wall seconds of a command, and the peak megabytes of its largest process."""
     began = time.perf_counter()
-    process = subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, **{"env": ENVIRONMENT} | options, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{shlex.join(command)} failed")
@@ -39,6 +39,22 @@ def run_ours(study, *overrides):
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "simstudy", "run", str(study), *overrides]
         return measure([*command, "--out", out])
+
+
+def draw_seconds(study):
+    """The wall seconds that the `data` lines alone would take, shared between the cores."""
+    from simstudy.engine.pace import VALUES_IN_BATCH
+    from simstudy.engine.prepare import prepare
+    from simstudy.engine.spans import Backlog
+
+    with prepare(study) as prepared:
+        backlog, began = Backlog(prepared.spans()), time.perf_counter()
+        while backlog:
+            span = backlog.take_rows(VALUES_IN_BATCH // backlog.spans[0].footprint)
+            scope = prepared.worker.scope(span)
+            for name in prepared.design.study.data:
+                scope.lookup(name)
+        return (time.perf_counter() - began) / os.cpu_count()
 
 
 def compare(name, peer, repeats):
@@ -61,8 +77,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(names))
     parser.add_argument("--peer")
+    parser.add_argument("--draws", action="store_true", help="time the data lines alone instead")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
+    if arguments.draws:
+        for name in arguments.workloads or names:
+            print(f"| {name} | {draw_seconds(WORKLOADS / f'{name}.yaml'):.2f} s |")
+        return
     print("| workload | simstudy | memory | peer | ratio |\n|---|---|---|---|---|")
     ratios = {
         name: compare(name, arguments.peer, arguments.repeats)
