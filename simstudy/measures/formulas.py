@@ -131,7 +131,7 @@ def bias_eliminated_coverage(sample: Sample) -> Share:
     # The mean has an error of its own, which moves the coverage where estimates are skewed.
     step = np.sqrt(average.squares / sample.used) * sample.used**-0.2
     rise = sample.share(_holds(sample, centre + step)) - sample.share(_holds(sample, centre - step))
-    drift = computed(average.terms)
+    drift = computed(average.unscaled)
     drift *= np.where(step > 0, rise / (2 * step), 0)
     return Share(sample, _holds(sample, centre), drift)
 

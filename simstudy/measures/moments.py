@@ -23,6 +23,8 @@ class Smooth:
 
     Attributes
     ----------
+    unscaled, slope
+        The terms are their product.
     squares
         The sum of the squared terms.
     least
@@ -31,9 +33,14 @@ class Smooth:
 
     sample: Sample
     value: Floats
-    terms: Deferred
+    unscaled: Deferred
     squares: Floats
     least: float = -np.inf
+    slope: Floats | float = 1.0
+
+    @property
+    def terms(self) -> Deferred:
+        return Deferred(np.multiply, self.unscaled, np.atleast_2d(self.slope))
 
     def influence(self) -> Floats:
         return self.sample.cleared(computed(self.terms))
@@ -65,7 +72,7 @@ def mean_square_of(sample: Sample, values: Values) -> Smooth:
 
 def variance_of(sample: Sample, values: Values) -> Smooth:
     """The unbiased variance. Its terms are the jackknife's, so no distribution is assumed."""
-    squares = mean_square_of(sample, mean_of(sample, values).terms)
+    squares = mean_square_of(sample, mean_of(sample, values).unscaled)
     if sample.exact:
         return squares
     used = sample.size
@@ -88,8 +95,8 @@ def excess(top: Smooth, bottom: Smooth) -> Ratio:
 
 
 def _through(inner: Smooth, value: Floats, slope: Floats) -> Smooth:
-    terms = Deferred(np.multiply, inner.terms, slope)
-    return Smooth(inner.sample, value, terms, inner.squares * slope * slope, inner.least)
+    squares = inner.squares * slope * slope
+    return Smooth(inner.sample, value, inner.unscaled, squares, inner.least, inner.slope * slope)
 
 
 def _centre_and_squares(sample: Sample, values: Values) -> tuple[Floats, Floats]:
