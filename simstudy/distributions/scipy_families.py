@@ -61,7 +61,7 @@ class FromScipy(Distribution):
 
         So this calls `_ppf` and `_rvs`, which its families define for valid shapes alone.
         """
-        own, name = _methods_of(type(self.family)), self.family.name
+        own, name = _methods_of(self.family), self.family.name
         if name == "skewnorm":
             values = size.filled(samplers.skew_normal, streams, self.arguments[0])
         elif "_rvs" in own and ("_ppf" not in own or name in _SLOW_QUANTILES):
@@ -147,10 +147,11 @@ class FromScipy(Distribution):
 
 
 @cache
-def _methods_of(family: type) -> set[str]:
+def _methods_of(family: Any) -> set[str]:
     """Those that a family of SciPy's defines for itself."""
     generic = {"rv_generic", "rv_continuous", "rv_discrete"}
-    return {name for each in family.__mro__ if each.__name__ not in generic for name in vars(each)}
+    classes = (each for each in type(family).__mro__ if each.__name__ not in generic)
+    return {name for each in classes for name in vars(each)}
 
 
 def _whole_as_int(values: Floats) -> Floats | Ints:
