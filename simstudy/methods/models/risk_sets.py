@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
-from simstudy.methods.ordering import ascending_order
 from simstudy.methods.sorting import padded
 
 #: What an observation closes. A stratum's last one closes a time as well.
@@ -68,10 +67,29 @@ def _picked(values: NDArray[Element], places: Ints) -> NDArray[Element]:
 
 
 def _stable_order(keys: Floats) -> tuple[Ints, Floats]:
-    """The flat places of each row's keys in ascending order, and those keys."""
-    places = ascending_order(Batch(keys))
-    places += keys.shape[1] * np.arange(len(keys))[:, np.newaxis]
-    return places, keys.take(places)
+    """The flat places of each row's keys in ascending order, and those keys. None may be -0.0.
+
+    NumPy sorts whole numbers several times as fast as it finds a stable order. So a key's last
+    bits make way for its place, and the few rows in which those bits mattered are sorted again.
+    `ascending_order` does so with kernels, whose compiling a first survival study cannot afford.
+    """
+    rows, width = keys.shape
+    bits, low = keys.view(np.int64), (1 << width.bit_length()) - 1
+    places = bits >> 63
+    places &= np.iinfo(np.int64).max
+    places ^= bits  # these rise with the keys, negative ones too
+    places &= ~low
+    places |= np.tile(np.arange(width), (rows, 1))
+    places.sort(axis=1)
+    places &= low
+    places += (np.arange(rows) * width).repeat(width).reshape(rows, width)
+    ordered = keys.take(places)
+    falls = np.flatnonzero(ordered[:, 1:] < ordered[:, :-1])
+    if len(unsure := np.unique(falls // max(width - 1, 1))):
+        again = np.argsort(ordered[unsure], axis=1, kind="stable")
+        places[unsure] = np.take_along_axis(places[unsure], again, 1)
+        ordered[unsure] = keys.take(places[unsure])
+    return places, ordered
 
 
 def check_events(event: Batch, context: Context) -> None:
