@@ -12,12 +12,12 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context, Faults
+from simstudy.core.parsing import WARNINGS_LOCK
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Value, row_groups
 from simstudy.methods.scipy_results import scipy_parts
 
 ALONE = -1  # as the number of a stack
-_WARNINGS_LOCK = threading.Lock()
 _PARTS = 8  # of a block in which some row had trouble
 
 
@@ -59,7 +59,7 @@ def _own_warnings() -> Iterator[list[str]]:
     """Collect this thread's warnings. The filters are global, hence the lock."""
     heard: list[str] = []
     thread = threading.get_ident()
-    with _WARNINGS_LOCK, warnings.catch_warnings():
+    with WARNINGS_LOCK, warnings.catch_warnings():
         show = warnings.showwarning
 
         def hear(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:

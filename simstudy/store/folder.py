@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
@@ -113,16 +114,19 @@ class StoredRun(RecordedRun):
         """Mark the run as having done its work. Unless it is a shard, summarise it first."""
         vars(self).pop("reader", None)  # it may have been made before the last parts
         self.check_holds(work or {})
-        if not self.record.get("shard"):
-            summary = summarize_replicates(self.reader)
-            with replacing(self.folder / SUMMARY_FILE) as temporary:
-                pq.write_table(
-                    summary.table, temporary, store_schema=False, write_page_checksum=True
-                )
-            entries["notes"] = summary.notes
+        with ThreadPoolExecutor(1) as background:
+            seals = background.submit(part_seals, self.folder / REPLICATES_FOLDER)
+            if not self.record.get("shard"):
+                entries["notes"] = self._write_summary().notes
         status = "shard" if self.record.get("shard") else "complete"
-        parts = part_seals(self.folder / REPLICATES_FOLDER)
-        self.update(status=status, finished=datetime.now(UTC).isoformat(), parts=parts, **entries)
+        finished = datetime.now(UTC).isoformat()
+        self.update(status=status, finished=finished, parts=seals.result(), **entries)
+
+    def _write_summary(self) -> Summary:
+        summary = summarize_replicates(self.reader)
+        with replacing(self.folder / SUMMARY_FILE) as temporary:
+            pq.write_table(summary.table, temporary, store_schema=False, write_page_checksum=True)
+        return summary
 
     @property
     def _kept(self) -> list[str] | None:

@@ -95,7 +95,7 @@ def write_part(path: Path, blocks: Sequence[Block], layout: Layout, columns: Seq
             column_encoding={"replicate": "DELTA_BINARY_PACKED"},
             write_statistics=False,
             write_page_checksum=True,
-            write_batch_size=16384,
+            write_batch_size=65536,
             store_schema=False,  # so that text reads back as text, not as categories
         ) as writer,
     ):
