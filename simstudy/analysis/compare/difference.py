@@ -14,6 +14,7 @@ from simstudy.analysis import evidence
 from simstudy.analysis.evidence import ROUNDING, Figure
 from simstudy.analysis.terms import Replicates, Terms, df_of, row_products, skewness_of
 from simstudy.core.arrays import Bools, Floats
+from simstudy.measures.deferred import computed
 from simstudy.measures.measure import Measure
 from simstudy.measures.moments import Ratio
 from simstudy.measures.quantiles import Quantile
@@ -173,7 +174,8 @@ def _hits(a: Terms, b: Terms) -> tuple[Bools, Bools] | None:
         return first.hits & a.usable, second.hits & b.usable
     if isinstance(first, Quantile) and isinstance(second, Quantile):
         middle = (first.value + second.value) / 2
-        return (first.values <= middle) & a.usable, (second.values <= middle) & b.usable
+        below_a, below_b = (computed(side.values) <= middle for side in (first, second))
+        return below_a & a.usable, below_b & b.usable
     return None
 
 
