@@ -73,7 +73,7 @@ def t_result(
         "lower": Lazy(lambda: _limit(estimate - margin(), -np.inf, alternative == "less")),
         "upper": Lazy(lambda: _limit(estimate + margin(), np.inf, alternative == "greater")),
         "statistic": Lazy(lambda: (estimate - null) / se),
-        **({} if df is None else {"df": Lazy(lambda: freedom)}),
+        **({} if df is None else {"df": freedom}),
         "p_value": Lazy(lambda: t_p_value((estimate - null) / se, freedom, alternative)),
     }
     extreme: Extreme = "absolute" if alternative == "two-sided" else alternative
