@@ -37,6 +37,7 @@ class Importer:
 
     def install(self) -> None:
         sys.path[:0] = self._folders
+        _library_folders()  # finding them imports a module, which must not come through the hook
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         importlib.invalidate_caches()
 
