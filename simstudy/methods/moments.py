@@ -11,8 +11,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import inlined, kernel
-from simstudy.core.subset import holds_nan
-from simstudy.methods.lanes import (
+from simstudy.core.lanes import (
     WIDTH,
     clipped,
     copies,
@@ -22,6 +21,7 @@ from simstudy.methods.lanes import (
     multiply_add,
     total,
 )
+from simstudy.core.subset import holds_nan
 
 # Sums about the first value lose this factor at most to cancellation, or are taken again.
 _MOST_CANCELLATION = 32.0

@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import inlined, kernel
-from simstudy.methods.lanes import (
+from simstudy.core.lanes import (
     WIDTH,
     Lanes,
     copies,

@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined, kernel
-from simstudy.methods.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
+from simstudy.core.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
 from simstudy.methods.models.columns import Columns, column_values
 
 RANK_TOLERANCE = 1e-7  # of a column's length; the rule of R's lm

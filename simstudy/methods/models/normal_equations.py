@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, load_first, multiply_add, total
+from simstudy.core.lanes import WIDTH, copies, greatest, if_less, load_first, multiply_add, total
 from simstudy.methods.models.unrolling import call, unrolled
 
 MOST_TERMS = 6

@@ -8,8 +8,8 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import in_place_kernel, inlined
+from simstudy.core.lanes import WIDTH, copies, greatest, if_less, load, multiply_add, store
 from simstudy.distributions.multivariate import upper_roots
-from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, load, multiply_add, store
 from simstudy.methods.models.algebra import (
     copy_in,
     copy_scaled,

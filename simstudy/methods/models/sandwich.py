@@ -9,7 +9,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import in_place_kernel
-from simstudy.methods.lanes import WIDTH, copies, load, multiply_add, store
+from simstudy.core.lanes import WIDTH, copies, load, multiply_add, store
 from simstudy.methods.models.algebra import products, row_products, transposed, work_array
 from simstudy.methods.models.columns import column_values
 from simstudy.methods.models.projection import Projection, sandwich_root

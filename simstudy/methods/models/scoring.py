@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, load, store
+from simstudy.core.lanes import WIDTH, copies, greatest, if_less, load, store
 from simstudy.methods.logistic import lesser_odds
 from simstudy.methods.models.algebra import (
     combine,

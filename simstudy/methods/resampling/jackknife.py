@@ -6,8 +6,8 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import inlined, kernel
+from simstudy.core.lanes import WIDTH, copies, greatest, if_less, if_nan, load_first, total
 from simstudy.core.values import take
-from simstudy.methods.lanes import WIDTH, copies, greatest, if_less, if_nan, load_first, total
 from simstudy.methods.resampling.blocks import Block, Collector
 from simstudy.methods.resampling.samples import Samples
 

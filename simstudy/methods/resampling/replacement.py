@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import inlined, kernel
+from simstudy.core.lanes import copies, load, store
 from simstudy.core.subset import has_missing
 from simstudy.core.values import Lazy
-from simstudy.methods.lanes import copies, load, store
 from simstudy.methods.resampling.blocks import Block
 from simstudy.methods.resampling.resampled import Resampled, Shortcuts, gather
 from simstudy.methods.resampling.words import least_fair, next_fair, resample_state
