@@ -24,6 +24,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from simstudy.core.batch import Batch
+from simstudy.core.flags import Flags
 from simstudy.core.memory import keep_freed_memory
 from simstudy.core.registry import EXAMPLE_DATA
 from simstudy.core.result import as_results
@@ -93,7 +94,7 @@ def variable(name, n, form):
     if name == "n":
         return Batch.of(lengths)
     if name == "kept":
-        return Batch.of(RNG.random(shape) < SHARE_KEPT)
+        return Flags(kept := RNG.random(shape) < SHARE_KEPT, kept)  # as a comparison gives it
     values = np.broadcast_to(np.arange(n) % 3, shape) if name == "group" else variables(n)[name]
     if form == "missing" and name in ("x", "y", "time"):
         values = np.where(RNG.random(shape) < SHARE_MISSING, np.nan, values)
@@ -102,7 +103,10 @@ def variable(name, n, form):
 
 def first_rows(batch, rows):
     """A new batch, so that nothing derived from the last is found ready."""
-    return batch.like(batch.data[:rows], None if batch.lengths is None else batch.lengths[:rows])
+    lengths = None if batch.lengths is None else batch.lengths[:rows]
+    if isinstance(batch, Flags):
+        return Flags(flags := batch.surely[:rows], flags, lengths)
+    return batch.like(batch.data[:rows], lengths)
 
 
 @cache

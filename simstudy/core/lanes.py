@@ -8,7 +8,7 @@ C-contiguous float64, and are addressed as if flat, without checks.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -16,12 +16,16 @@ from numba import extending, types
 from numba.core import cgutils
 
 WIDTH = 8
+COLUMNS = WIDTH // 2
 
 Lanes: TypeAlias = Any
 Code: TypeAlias = Any  # an LLVM value or builder, or a Numba type
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
-_WORDS = ir.VectorType(ir.IntType(64), WIDTH)
+_HALF = ir.VectorType(ir.DoubleType(), COLUMNS)
+_WORD = ir.IntType(64)
+_WORDS = ir.VectorType(_WORD, WIDTH)
+_FLAGS = ir.VectorType(ir.IntType(8), WIDTH)
 _INDEX = ir.IntType(32)
 _MANTISSA_BITS = 52
 _WHOLE = 2.0**_MANTISSA_BITS  # a whole number added to this stands in the low bits of the sum
@@ -57,9 +61,10 @@ def _operation(returns: Code, *kinds: Code) -> Callable[[Callable[..., Code]], A
 
 
 def _convert(context: Code, builder: Code, value: Code, given: Code, wanted: Code) -> Code:
-    if wanted is types.Array:
-        if given.layout != "C" or given.dtype != types.float64:
-            raise TypeError(f"lanes need a C-contiguous array of float64, not {given}")
+    if wanted in (types.Array, types.Bytes):
+        dtype = types.float64 if wanted is types.Array else types.boolean
+        if given.layout != "C" or given.dtype != dtype:
+            raise TypeError(f"lanes need a C-contiguous array of {dtype}, not {given}")
         return context.make_array(given)(context, builder, value).data
     if wanted is types.UniTuple:
         return [_copies(builder, part) for part in cgutils.unpack_tuple(builder, value)]
@@ -73,8 +78,17 @@ def _copies(builder: Code, value: Code) -> Code:
     return _shuffled(builder, first, [0] * WIDTH)
 
 
-def _shuffled(builder: Code, values: Code, order: list[int]) -> Code:
-    return builder.shuffle_vector(values, values, ir.VectorType(_INDEX, len(order))(order))
+def _picked(builder: Code, a: Code, b: Code, order: Sequence[int]) -> Code:
+    return builder.shuffle_vector(a, b, ir.VectorType(_INDEX, len(order))(list(order)))
+
+
+def _shuffled(builder: Code, values: Code, order: Sequence[int]) -> Code:
+    return _picked(builder, values, values, order)
+
+
+def _halves(builder: Code, values: Code) -> list[Code]:
+    half = values.type.count // 2
+    return [_shuffled(builder, values, range(start, start + half)) for start in (0, half)]
 
 
 def _call(builder: Code, name: str, *arguments: Code, void: bool = False) -> Code:
@@ -87,8 +101,8 @@ def _first(builder: Code, count: Code) -> Code:
     return builder.icmp_signed("<", _WORDS(list(range(WIDTH))), _copies(builder, count))
 
 
-def _address(builder: Code, array: Code, start: Code) -> Code:
-    return builder.bitcast(builder.gep(array, [start]), _FLOATS.as_pointer())
+def _address(builder: Code, array: Code, start: Code, kind: Code = _FLOATS) -> Code:
+    return builder.bitcast(builder.gep(array, [start]), kind.as_pointer())
 
 
 def _define_operator(function: Callable[[Any, Any], Any], instruction: str) -> None:
@@ -137,32 +151,93 @@ def store_first(builder: Code, array: Code, start: Code, count: Code, values: Co
     _call(builder, "masked.store", values, address, _INDEX(8), _first(builder, count), void=True)
 
 
-@_operation(_LANES, types.Array, types.int64, types.int64)
-def gather(builder: Code, array: Code, start: Code, stride: Code) -> Code:
-    """Read values that lie `stride` apart."""
-    values = _FLOATS(None)
-    for lane in range(WIDTH):
-        values = builder.insert_element(
-            values, builder.load(builder.gep(array, [start])), _INDEX(lane)
-        )
-        start = builder.add(start, stride)
-    return values
+@_operation(types.UniTuple(_LANES, COLUMNS), types.Array, types.int64, types.int64)
+def load_columns(builder: Code, array: Code, start: Code, stride: Code) -> Code:
+    """Read `COLUMNS` values from each of `WIDTH` rows, `stride` apart. A row fills one lane."""
+    rows = [builder.load(at, align=8) for at in _row_addresses(builder, array, start, stride)]
+    halves = _transposed(builder, rows[:COLUMNS]), _transposed(builder, rows[COLUMNS:])
+    columns = [_picked(builder, *pair, range(WIDTH)) for pair in zip(*halves, strict=True)]
+    return cgutils.pack_array(builder, columns)
 
 
-@_operation(types.void, types.Array, types.int64, types.int64, _LANES)
-def scatter(builder: Code, array: Code, start: Code, stride: Code, values: Code) -> None:
-    """Write values `stride` apart."""
-    for lane in range(WIDTH):
-        builder.store(builder.extract_element(values, _INDEX(lane)), builder.gep(array, [start]))
+@_operation(types.void, types.Array, types.int64, types.int64, *[_LANES] * COLUMNS)
+def store_columns(builder: Code, array: Code, start: Code, stride: Code, *columns: Code) -> None:
+    """Undo `load_columns`."""
+    halves = zip(*(_halves(builder, column) for column in columns), strict=True)
+    rows = [row for half in halves for row in _transposed(builder, half)]
+    for row, address in zip(rows, _row_addresses(builder, array, start, stride), strict=True):
+        builder.store(row, address, align=8)
+
+
+def _row_addresses(builder: Code, array: Code, start: Code, stride: Code) -> Iterator[Code]:
+    for _ in range(WIDTH):
+        yield _address(builder, array, start, _HALF)
         start = builder.add(start, stride)
+
+
+def _transposed(builder: Code, square: Sequence[Code]) -> list[Code]:
+    a, b, c, d = square
+    evens, odds = (
+        [_picked(builder, *pair, order) for pair in ((a, b), (c, d))]
+        for order in ((0, 4, 2, 6), (1, 5, 3, 7))
+    )
+    orders = (0, 1, 4, 5), (2, 3, 6, 7)
+    return [_picked(builder, *pair, order) for order in orders for pair in (evens, odds)]
+
+
+@_operation(types.int64, _LANES, _LANES)
+def less_bits(builder: Code, a: Code, b: Code) -> Code:
+    """A bit for each lane in which `a < b`."""
+    return _bits(builder, builder.fcmp_ordered("<", a, b))
+
+
+@_operation(types.int64, types.Bytes, types.int64)
+def flag_bits(builder: Code, flags: Code, start: Code) -> Code:
+    """A bit for each of `WIDTH` booleans that is true."""
+    some = builder.load(_address(builder, flags, start, _FLAGS), align=1)
+    return _bits(builder, builder.icmp_unsigned("!=", some, _FLAGS(None)))
+
+
+def _bits(builder: Code, holds: Code) -> Code:
+    return builder.zext(builder.bitcast(holds, ir.IntType(WIDTH)), _WORD)
+
+
+@_operation(types.int64, types.Array, types.int64, _LANES, types.int64)
+def store_chosen(builder: Code, array: Code, start: Code, values: Code, bits: Code) -> Code:
+    """Write the lanes whose bits are set side by side, and count them. All lanes need room."""
+    moves = cgutils.global_constant(builder, builder.module.get_unique_name("moves"), _MOVES)
+    end = start
+    for side, half in enumerate(_halves(builder, values)):
+        pattern = builder.and_(builder.lshr(bits, _WORD(side * COLUMNS)), _WORD(2**COLUMNS - 1))
+        for step, shifted in enumerate([(1, 2, 3, 3), (2, 3, 2, 3)]):
+            signs = builder.load(builder.gep(moves, [_INDEX(0), pattern, _INDEX(step)]))
+            moving = builder.icmp_signed("<", signs, signs.type(None))
+            half = builder.select(moving, _shuffled(builder, half, shifted), half)
+        builder.store(half, _address(builder, array, end, _HALF), align=8)
+        end = builder.add(end, builder.ctpop(pattern))
+    return builder.sub(end, start)
+
+
+def _moves(pattern: int) -> list[list[int]]:
+    """For four flags, the lanes that take the value one on, and then those that take it two on."""
+    moves = [[0] * COLUMNS, [0] * COLUMNS]
+    flagged = [lane for lane in range(COLUMNS) if pattern >> lane & 1]
+    for goal, lane in enumerate(flagged):
+        moves[0][lane - (lane - goal) % 2] = -((lane - goal) % 2)
+        moves[1][goal] = -((lane - goal) // 2)
+    return moves
+
+
+_MOVES = ir.ArrayType(ir.ArrayType(ir.VectorType(_WORD, COLUMNS), 2), 2**COLUMNS)(
+    [_moves(pattern) for pattern in range(2**COLUMNS)]
+)
 
 
 @_operation(types.float64, _LANES)
 def total(builder: Code, values: Code) -> Code:
     """The sum of the lanes."""
-    while (half := values.type.count // 2) > 0:
-        halves = (list(range(start, start + half)) for start in (0, half))
-        values = builder.fadd(*(_shuffled(builder, values, order) for order in halves))
+    while values.type.count > 1:
+        values = builder.fadd(*_halves(builder, values))
     return builder.extract_element(values, _INDEX(0))
 
 

@@ -8,16 +8,23 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
-from simstudy.core.kernel import kernel
+from simstudy.core.kernel import in_place_kernel, kernel
+from simstudy.core.lanes import WIDTH, flag_bits, load, store, store_chosen
+
+_PADDING = 1.0  # stray bits could be slow denormals
 
 
 def compress(values: Batch, keep: Bools, sizes: Ints) -> Batch:
     """Keep the flagged among the first `sizes` elements (or matrix rows) of each row."""
     rows = max(values.rows, len(keep))
-    # Stray bits in the padding could be slow denormals.
-    kept, flags = np.ones((rows, *values.shape)), np.ascontiguousarray(keep)
-    fill = _compress_values if values.ndim == 1 else _compress_rows
-    return values.like(kept, fill(values.data, flags, sizes, kept))
+    flags, lengths = np.ascontiguousarray(keep), np.empty(rows, np.int64)
+    if values.ndim == 1:
+        kept = np.empty(rows * values.shape[0] + WIDTH)[:-WIDTH].reshape(rows, values.shape[0])
+        _compress_values(values.data, flags, sizes, kept, lengths)
+    else:
+        kept = np.full((rows, *values.shape), _PADDING)
+        _compress_rows(values.data, flags, sizes, kept, lengths)
+    return values.like(kept, lengths)
 
 
 def complete(vectors: Sequence[Batch], context: Context) -> list[Batch]:
@@ -61,23 +68,29 @@ def _has_missing(data: Floats, sizes: Ints) -> bool:
     return missing
 
 
-@kernel
-def _compress_values(data: Floats, keep: Bools, sizes: Ints, kept: Floats) -> Ints:
-    lengths = np.empty(len(kept), np.int64)
+@in_place_kernel
+def _compress_values(data: Floats, keep: Bools, sizes: Ints, kept: Floats, lengths: Ints) -> None:
+    """The padding spills into the next row, so `kept` needs `WIDTH` spare places after its last."""
+    width = data.shape[1]
     for row in range(len(kept)):
-        source, flags = np.uint64(min(row, len(data) - 1)), np.uint64(min(row, len(keep) - 1))
-        count = np.uint64(0)
-        for place in range(np.uint64(sizes[min(row, len(sizes) - 1)])):
-            value, flag = data[source, place], keep[flags, place]
-            kept[row, count] = value  # no branch to mispredict
-            count += np.uint64(flag)
+        source, flags = min(row, len(data) - 1), min(row, len(keep) - 1)
+        start, first = source * width, flags * keep.shape[1]
+        size, count = sizes[min(row, len(sizes) - 1)], 0
+        for place in range(0, size - size % WIDTH, WIDTH):
+            values, bits = load(data, start + place), flag_bits(keep, first + place)
+            count += store_chosen(kept, row * width + count, values, bits)
+        for place in range(size - size % WIDTH, size):
+            value, flag = data[source, np.uint64(place)], keep[flags, np.uint64(place)]
+            kept[row, np.uint64(count)] = value  # no branch to mispredict
+            count += flag
         lengths[row] = count
-    return lengths
+        store(kept, row * width + count, _PADDING)
+        for place in range(count + WIDTH, width, WIDTH):
+            store(kept, row * width + place, _PADDING)
 
 
-@kernel
-def _compress_rows(data: Floats, keep: Bools, sizes: Ints, kept: Floats) -> Ints:
-    lengths = np.empty(len(kept), np.int64)
+@in_place_kernel
+def _compress_rows(data: Floats, keep: Bools, sizes: Ints, kept: Floats, lengths: Ints) -> None:
     for row in range(len(kept)):
         source, flags, count = min(row, len(data) - 1), min(row, len(keep) - 1), 0
         for place in range(sizes[min(row, len(sizes) - 1)]):
@@ -85,4 +98,3 @@ def _compress_rows(data: Floats, keep: Bools, sizes: Ints, kept: Floats) -> Ints
                 kept[row, count, column] = data[source, place, column]
             count += keep[flags, place]
         lengths[row] = count
-    return lengths

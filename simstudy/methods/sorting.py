@@ -13,12 +13,12 @@ from simstudy.core.batch import Batch
 from simstudy.core.kernel import kernel
 from simstudy.core.lanes import WIDTH
 from simstudy.methods.moments import Moments, mean_about, sums_about
+from simstudy.methods.selection import select
 from simstudy.methods.sorting_network import sort_by_network
 
 _LONGEST_FOR_NETWORK = 400  # beyond this NumPy's sort, with fewer comparisons, is faster
-_LONG_ENOUGH_ALONE = 4000  # to outweigh the interpreter if rows are selected in one by one
-_VALUES_AT_ONCE = 1 << 17  # a copy of these stays in the processor's cache
-_MOST_SELECTED = 4  # places in a long row that are found sooner without sorting it all
+_SHORTEST_SELECTED = 250  # a shorter row is sorted as soon as one value is selected from it
+_MOST_SELECTED = 6  # places in a long row that are found sooner without sorting it all
 
 
 @singledispatch
@@ -35,19 +35,10 @@ def order_statistics(x: Batch, places: Ints) -> Floats:
     value gives `nan`, and so does a place outside the row.
     """
     picked = np.empty((x.rows, places.shape[1]))
-    sizes, few = x.sizes, places.shape[1] <= _MOST_SELECTED
-    if few and _is_long(x) and len(places) == 1:
-        step = max(_VALUES_AT_ONCE // x.shape[0], 1)
-    elif few and type(x) is Batch and sizes.min() > _LONG_ENOUGH_ALONE:
-        step = 1
+    if _selection_pays(x, places):
+        select(x.data, x.sizes, places, picked)
     else:
-        _pick(sorted_rows(x).data, sizes, places, picked)
-        return picked
-    for start in range(0, x.rows, step):
-        rows = slice(start, start + step)
-        wanted = places if len(places) == 1 else places[rows]
-        ordered = _partitioned(x.data[rows, : sizes[start]], wanted[0].tolist())
-        _pick(ordered, sizes[rows], wanted, picked[rows])
+        _pick(sorted_rows(x).data, x.sizes, places, picked)
     return picked
 
 
@@ -57,15 +48,12 @@ def trimmed_moments(x: Batch, trim: float) -> Moments:
 
     Each end loses `floor(trim * n)` values, though never the median.
     """
-    parts = np.empty((3, x.rows))
-    if _is_long(x):
-        cut = _cut(x.shape[0], float(trim))
-        ordered = _partitioned(x.data, [cut, x.shape[0] - cut - 1])
-    else:
-        ordered = sorted_rows(x).data
+    sizes = np.array(x.shape) if x.lengths is None else x.lengths
+    cuts = np.minimum((trim * sizes).astype(np.int64), (sizes - 1) // 2)
+    ends = order_statistics.dispatch(Batch)(x, np.column_stack([cuts, sizes - cuts - 1]))
     # Summed in the order given, so that the bits do not depend on how the ends were found.
-    values = x.data if type(x) is Batch else ordered
-    _fill_trimmed(values, ordered, x.sizes, float(trim), parts)
+    values, parts = x if type(x) is Batch else sorted_rows(x), np.empty((3, x.rows))
+    _fill_trimmed(values.data, x.sizes, cuts, ends, parts)
     return Moments(parts[0], parts[1], parts[2])
 
 
@@ -86,32 +74,9 @@ def _sorted_rows(x: Batch) -> Batch:
     return x.like(ordered, x.lengths)
 
 
-def _is_long(x: Batch) -> bool:
-    return type(x) is Batch and x.lengths is None and x.shape[0] > _LONGEST_FOR_NETWORK
-
-
-def _partitioned(values: Floats, places: list[int]) -> Floats:
-    """Rows that are right at `places`, and that end in `nan` if they hold one."""
-    data, last = values.copy(), values.shape[1] - 1
-    starts = [0]  # of the runs between the places that are selected
-    for place in sorted(set(places)):  # NumPy's SIMD selection takes one place at a time
-        if starts[-1] < place < last:
-            data[:, starts[-1] :].partition(place - starts[-1], axis=1)
-            starts.append(place + 1)
-    runs = zip(starts, [*starts[1:], last + 1], strict=True)
-    found = {start: data[:, start:stop].min(axis=1) for start, stop in runs if start in places}
-    if last in places or starts[-1] not in found:
-        found[last] = data[:, starts[-1] :].max(axis=1)
-    else:
-        found[last] = found[starts[-1]]  # which shows a `nan` just as well
-    for place, column in found.items():
-        data[:, place] = column
-    return data
-
-
-@kernel
-def _cut(size: int, trim: float) -> int:
-    return min(int(trim * size), (size - 1) // 2)
+def _selection_pays(x: Batch, places: Ints) -> bool:
+    few = places.shape[1] <= _MOST_SELECTED
+    return few and type(x) is Batch and x.shape[0] >= _SHORTEST_SELECTED
 
 
 @kernel
@@ -133,20 +98,16 @@ def _pick(ordered: Floats, sizes: Ints, places: Ints, picked: Floats) -> None:
 
 
 @kernel
-def _fill_trimmed(values: Floats, ordered: Floats, sizes: Ints, trim: float, parts: Floats) -> None:
-    for row in range(len(ordered)):
-        size = sizes[row]
-        if size == 0 or np.isnan(ordered[row, size - 1]):
+def _fill_trimmed(values: Floats, sizes: Ints, cuts: Ints, ends: Floats, parts: Floats) -> None:
+    for row in range(len(ends)):
+        size, cut = sizes[row], cuts[min(row, len(cuts) - 1)]
+        low, high = ends[row, 0], ends[row, 1]
+        if np.isnan(low):
             parts[0, row], parts[1, row], parts[2, row] = size, np.nan, np.nan
             continue
-        cut = _cut(size, trim)
-        low, high = ordered[row, cut], ordered[row, size - cut - 1]
         centre = min(max(values[row, 0], low), high) + 0.0
         deviation, squared = sums_about(values, row, size, centre, low, high)
         inner = deviation - cut * ((low - centre) + (high - centre))
-        mean = mean_about(centre, inner, size - 2 * cut)
-        parts[0, row], parts[1, row] = (
-            size - 2 * cut,
-            mean if np.isfinite(low + high) else low + high,
-        )
+        parts[0, row] = kept = size - 2 * cut
+        parts[1, row] = mean_about(centre, inner, kept) if np.isfinite(low + high) else low + high
         parts[2, row] = squared - deviation * (deviation / size)

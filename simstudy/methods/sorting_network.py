@@ -9,24 +9,28 @@ from functools import cache
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.lanes import (
+    COLUMNS,
     WIDTH,
     Lanes,
     copies,
-    gather,
     if_less,
     if_nan,
     load,
-    scatter,
+    load_columns,
     store,
+    store_columns,
 )
 
-_RUN = 4
+_RUN = COLUMNS
 
 
 def sort_by_network(data: Floats, sizes: Ints, longest: int) -> Floats:
     """Sort at least `WIDTH` rows. Missing values come last, and the padding is `nan`."""
+    if data.shape[1] < _RUN:
+        wider = np.hstack([data, np.zeros((len(data), _RUN))])
+        return sort_by_network(wider, sizes, longest)[:, : data.shape[1]]
     ordered = np.empty(data.shape)
     scratch = np.empty((longest + _RUN + 1) * WIDTH)
     scratch = scratch[-scratch.ctypes.data // scratch.itemsize % WIDTH :]  # on whole cache lines
@@ -47,33 +51,44 @@ def _network(runs: int) -> Ints:
     return np.array(pairs, np.int64).reshape(-1, 2) * (_RUN * WIDTH)
 
 
-@kernel
+@in_place_kernel
 def _sort(
     data: Floats, sizes: Floats, longest: int, pairs: Ints, scratch: Floats, ordered: Floats
 ) -> None:
     rows, width = data.shape
-    for place in range(longest, longest + _RUN):
-        store(scratch, place * WIDTH, np.inf)
     for block in range(0, rows, WIDTH):
         first = min(block, rows - WIDTH)
         used, missing = load(sizes, first), copies(0.0)
-        for place in range(longest):  # padding and missing values travel as infinities
-            values = if_less(place, used, gather(data, first * width + place, width), np.inf)
-            missing += if_nan(values, 1.0, 0.0)
-            store(scratch, place * WIDTH, if_less(values, np.inf, values, np.inf))
-        for start in range(0, longest * WIDTH, _RUN * WIDTH):
-            _sort_run(scratch, start)
+        for start in range(0, longest, _RUN):
+            place = min(start, width - _RUN)  # the last run may reach back into the one before
+            columns = load_columns(data, first * width + place, width)
+            a, missing = _sortable(columns[0], place, start, used, missing)
+            b, missing = _sortable(columns[1], place + 1, start, used, missing)
+            c, missing = _sortable(columns[2], place + 2, start, used, missing)
+            d, missing = _sortable(columns[3], place + 3, start, used, missing)
+            _sort_run(scratch, start * WIDTH, a, b, c, d)
         for pair in range(len(pairs)):
             _merge_runs(scratch, pairs[pair, 0], pairs[pair, 1])
         present = used - missing
-        for place in range(width):
-            values = load(scratch, min(place, longest) * WIDTH)
-            scatter(ordered, first * width + place, width, if_less(place, present, values, np.nan))
+        for start in range(0, width, _RUN):
+            place = min(start, width - _RUN)
+            a, b, c, d = _load_run(scratch, min(place, longest) * WIDTH)
+            a, b = if_less(place, present, a, np.nan), if_less(place + 1, present, b, np.nan)
+            c, d = if_less(place + 2, present, c, np.nan), if_less(place + 3, present, d, np.nan)
+            store_columns(ordered, first * width + place, width, a, b, c, d)
 
 
 @inlined
-def _sort_run(scratch: Floats, start: int) -> None:
-    a, b, c, d = _load_run(scratch, start)
+def _sortable(
+    column: Lanes, place: int, start: int, used: Lanes, missing: Lanes
+) -> tuple[Lanes, Lanes]:
+    """Padding, missing values and those of an earlier run travel as infinities."""
+    values = if_less(place if place >= start else np.inf, used, column, np.inf)
+    return if_less(values, np.inf, values, np.inf), missing + if_nan(values, 1.0, 0.0)
+
+
+@inlined
+def _sort_run(scratch: Floats, start: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
     (a, b), (c, d) = _in_order(a, b), _in_order(c, d)
     (a, c), (b, d) = _in_order(a, c), _in_order(b, d)
     b, c = _in_order(b, c)

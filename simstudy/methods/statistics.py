@@ -167,7 +167,7 @@ def _fill_extremes(data: Floats, sizes: Ints, sign: float, extremes: Floats) -> 
 def _fill_counts(flags: NDArray[np.uint8], sizes: Ints, counts: Floats) -> None:
     for row in range(len(flags)):
         count = np.uint32(0)  # narrow, so that more of them fit in a SIMD register
-        for place in range(sizes[row]):
+        for place in range(np.uint64(sizes[row])):
             count = np.uint32(count + flags[row, place])
         counts[row] = count
 

@@ -94,3 +94,26 @@ def test_selection_in_long_rows(places):
     expected = np.sort(data)[:, places]
     expected[:3] = np.nan
     assert_array_equal(order_statistics(Batch(data), np.array([places])), expected)
+
+
+@pytest.mark.parametrize("size", [250, 1000, 1003, 5000])
+def test_selection_in_rows_of_any_pattern(size):
+    rng, steps = np.random.default_rng(size), np.arange(size)
+    noise = rng.normal(size=(30, size))
+    patterns = [steps, -steps, np.ones(size), np.minimum(steps, size - steps)]
+    patterns += [steps % period for period in range(2, 40)]
+    patterns += [rng.choice([-np.inf, -0.0, 0, 1, np.inf], size), *noise, *noise.round()]
+    data = np.array(patterns, float)
+    lengths = np.where(np.arange(len(data)) % 2, size, rng.integers(1, size, len(data)))
+    for share in (0, 0.01, 0.3, 0.5, 0.99, 1):
+        first = (share * (lengths - 1)).astype(int)
+        places = np.column_stack([first, np.minimum(first + 1, lengths - 1)])
+        rows = zip(data, lengths, places, strict=True)
+        expected = [np.sort(row[:length])[wanted] for row, length, wanted in rows]
+        assert_array_equal(order_statistics(Batch(data, lengths), places), expected)
+
+
+def test_one_missing_value_anywhere_in_a_long_row_is_seen():
+    data = np.random.default_rng(0).normal(size=(1203, 1203))
+    np.fill_diagonal(data, np.nan)
+    assert np.isnan(order_statistics(Batch(data), np.array([[0, 600, 1202]]))).all()
