@@ -15,7 +15,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, unknown
 from simstudy.core.parameters import COUNT, Numeric, Vector
 from simstudy.core.registry import NAMESPACES, Function
 from simstudy.core.result import Alternative
@@ -131,6 +131,8 @@ def _function(name: str, original: Callable[..., Any], usage: _Usage) -> Functio
             sample = given.pop(key, ())
             samples += sample if isinstance(sample, tuple) else [sample]
         options = _defaults(name, declared, context) | given | ({"axis": 1} if stacked else {})
+        if "cdf" in options:
+            options["cdf"] = _cdf_named(options["cdf"])
 
         def call(arrays: list[Floats]) -> Any:
             return original(*arrays, **options)
@@ -161,6 +163,17 @@ def _defaults(name: str, declared: Mapping[str, Parameter], context: Context) ->
     if name == "theilslopes":
         return {"alpha": context.confidence}
     return {"method": "interpolate"} if name == "anderson" and "method" in declared else {}
+
+
+def _cdf_named(name: str) -> Any:
+    """Given the name "norm", SciPy 1.18's `kstest` takes a function without location and scale."""
+    from scipy import stats
+
+    families = stats.rv_continuous, stats.rv_discrete
+    known = {word: found for word, found in vars(stats).items() if isinstance(found, families)}
+    if name not in known:
+        raise InputError(unknown("distribution of SciPy", name, known))
+    return known[name].cdf
 
 
 def _prepared(name: str, samples: list[Batch], usage: _Usage, context: Context) -> list[Batch]:

@@ -18,10 +18,7 @@ from pathlib import Path
 
 from simstudy.usercode.messages import NO_ROW, PROGRESS_BYTES, ROW, Call, Load, Reply
 
-_PROGRAM = (
-    f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); "
-    "import simstudy; sys.path.pop(); from simstudy.usercode.child import main; main()"
-)
+_SCRIPT = Path(__file__).with_name("start_child.py")
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -91,7 +88,7 @@ class Child:
         self._progress = memoryview(mmap.mmap(shared.fileno(), PROGRESS_BYTES)).cast("q")
         passed = (requests[0], replies[1], lifeline[0], shared.fileno())
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM, *map(str, passed)],
+            [sys.executable, "-P", _SCRIPT, *map(str, passed)],
             stdin=nothing,
             stdout=output[1],
             stderr=output[1],

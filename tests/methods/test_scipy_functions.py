@@ -70,7 +70,8 @@ def test_each_row_gets_what_it_gets_alone_and_from_scipy(name):
             np.testing.assert_array_equal(values, np.resize(fields(together)[field], 7)[row])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        expected = eval(CALLS[name], vars(stats) | {k: v[0] for k, v in data.items()})
+        call = CALLS[name].replace("'norm'", "norm.cdf")  # SciPy 1.18 fails on the name
+        expected = eval(call, vars(stats) | {k: v[0] for k, v in data.items()})
     field, theirs = next(
         (ours, getattr(expected, key, expected))
         for ours, key in [
@@ -86,6 +87,12 @@ def test_each_row_gets_what_it_gets_alone_and_from_scipy(name):
 
 def warnings_of(faults):
     return [None] * faults.rows if faults.warnings is None else list(faults.warnings)
+
+
+def test_kstest_takes_the_location_and_scale_of_a_normal():
+    result, faults = run("scipy.kstest(x, 'norm', [mean(x), 2])", x=[[1, 4, 6, 7]])
+    assert not faults.failed.any()
+    assert result["statistic"] == pytest.approx(stats.norm.cdf(0.75) - 0.5)
 
 
 def test_ties_in_one_row_leave_the_others_exact():
@@ -129,6 +136,7 @@ def test_errors_and_warnings_stay_with_their_rows_in_threads():
         ("scipy.bootstrap(x)", "unknown scipy function"),
         ("scipy.bws_test(x, x)", "unknown scipy function"),
         ("scipy.kstest('norm', 'norm')", "must be a vector"),
+        ("scipy.kstest(x, 'nrm')", "Did you mean 'norm'"),
         ("scipy.fisher_exact([[1, 2, 3], [4, 5, 6]])", "2 by 2"),
         ("scipy.fisher_exact([[1.5, 2], [4, 5]])", "whole number"),
     ],
