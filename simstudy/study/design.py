@@ -25,6 +25,14 @@ from simstudy.study.selection import select
 from simstudy.tables.load import columns_of, load_frame
 
 
+class ScenarioScope(Scope):
+    """A row for each of some scenarios of one pack, of which `first` is the first."""
+
+    def __init__(self, setting: Setting, values: Mapping[str, Value], scenarios: Ints) -> None:
+        super().__init__(setting, values, len(scenarios))
+        self.first = int(scenarios[0])
+
+
 class Design:
     """Gives the scopes in which a study's lines are evaluated. Mistakes go to `problems`.
 
@@ -128,7 +136,7 @@ class Design:
             checking,
             self.factors.keys(),
         )
-        return Scope(setting, values, len(scenarios))
+        return ScenarioScope(setting, values, scenarios)
 
     def replicate_scope(self, parent: Scope, scenario: int, replicates: Ints) -> InnerScope:
         """The same replicates of each of a scope's scenarios, of which `scenario` is one."""

@@ -1,6 +1,7 @@
 """What a method records in a batch: its fields and its truth, for each target."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +12,11 @@ from simstudy.core.context import Faults
 from simstudy.core.errors import InputError
 from simstudy.core.result import NO_INTERVAL, RESULT_FIELDS, Result, as_results
 from simstudy.core.values import VOID, Composite, Lazy, Value, noun_of
-from simstudy.language.scope import Node, Scope
+from simstudy.language.scope import InnerScope, Node, Scope
 from simstudy.measures.registry import usual_measures
-from simstudy.study.design import Design
+from simstudy.study.design import Design, ScenarioScope
 from simstudy.study.forms import Form, conformed, is_freeform
+from simstudy.usercode.shapes import Shapes, held_to
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class Recorder:
         self.needs_truth = any(measure.needs_truth for measure in measures)
         keeps_all = every_field or not design.measures
         self.kept = None if keeps_all else self.needed.union(design.study.keep)
+        self._shapes: dict[int, Shapes] | None = {} if design.study.python else None
 
     def outputs(
         self,
@@ -57,7 +60,21 @@ class Recorder:
         """A method's output by target.
 
         `targets` serve if no row gave a value. `form` finds what a freeform value is held to.
+        It evaluates the scenario's first replicates, so every worker has seen their shapes too.
         """
+        expected = form() if form else {}
+        with self._held_to_shapes(scope):
+            return self._outputs(scope, name, targets, expected)
+
+    def _held_to_shapes(self, scope: Scope) -> AbstractContextManager[None]:
+        parent = scope.parent if isinstance(scope, InnerScope) else None
+        if self._shapes is None or not isinstance(parent, ScenarioScope):
+            return nullcontext()
+        return held_to(self._shapes.setdefault(parent.first, {}))
+
+    def _outputs(
+        self, scope: Scope, name: str, targets: Collection[str], form: Form
+    ) -> dict[str, Output]:
         node = self.methods[name].line.node
         value, evaluated = scope.outcome(node)
         faults = evaluated.copy()
@@ -66,7 +83,7 @@ class Recorder:
         if value is not VOID:
             try:
                 results = as_results(value) or results
-                if form and is_freeform(value) and (expected := form()):
+                if is_freeform(value) and (expected := form):
                     results = conformed(results, expected, faults.failed, node.key)
                 self._check_truth(name, value, results)
             except InputError as error:

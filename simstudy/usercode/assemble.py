@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.batch import Batch, Kind
-from simstudy.core.errors import MixedValues
 from simstudy.core.values import Value
 from simstudy.usercode.messages import Form, Opaque, Returned
 from simstudy.usercode.returns import FLOATS, Pickled, is_missing
+from simstudy.usercode.shapes import Shape
 
 _ABSENT = ...
 _FORMS = {int: Form.WHOLE, type(None): Form.NONE, type(_ABSENT): Form.ABSENT}
@@ -30,24 +30,25 @@ _NOUNS = {
 _KINDS = {"b": Kind.TRUTH, "i": Kind.WHOLE, "u": Kind.WHOLE, "f": Kind.NUMBER}
 
 
-def assemble(returns: Sequence[Any], places: Iterable[int], rows: int) -> Value:
-    """Join what a function gave in ascending `places`. If that is nothing, give `None`."""
+def assemble(returns: Sequence[Any], places: Iterable[int], rows: int, shape: Shape) -> Value:
+    """Join what a function gave in ascending `places`, noting its shape. Nothing gives `None`."""
     if len(returns) < rows:
         by_row = dict(zip(places, returns, strict=True))
         returns = list(map(by_row.get, range(rows)))
-    return None if all(part is None for part in returns) else _joined("its return", returns)
+    return None if all(part is None for part in returns) else _joined("its return", returns, shape)
 
 
-def _joined(label: str, parts: Sequence[Any]) -> Value:
+def _joined(label: str, parts: Sequence[Any], shape: Shape) -> Value:
     types = set(map(type, parts))
-    if types <= FLOATS:
-        return Batch(np.array(parts, float))
-    if types == {int}:
-        return Returned(Batch(np.array(parts, float)), np.full(len(parts), Form.WHOLE))
+    if types <= FLOATS or types == {int}:
+        numbers = Batch(np.array(parts, float))
+        if not np.isnan(numbers.data).all():
+            shape.require(label, {_NOUNS[float]})
+        return Returned(numbers, np.full(len(parts), Form.WHOLE)) if int in types else numbers
     given = parts
     if types - {bool, int, str, dict, np.ndarray}:
         given = [None if part is _ABSENT or is_missing(part) else part for part in parts]
-    value = _without_gaps(label, given)
+    value = _without_gaps(label, given, shape)
     if isinstance(value, Opaque):
         for row in np.flatnonzero(~value.pickles.astype(bool)).tolist():
             value.pickles[row] = None if parts[row] is _ABSENT else pickle.dumps(parts[row])
@@ -65,20 +66,20 @@ def _form(part: Any) -> Form:
     return _FORMS.get(type(part), Form.USUAL)
 
 
-def _without_gaps(label: str, parts: Sequence[Any]) -> Value:
+def _without_gaps(label: str, parts: Sequence[Any], shape: Shape) -> Value:
     """Join parts among which `None` is the only way to be missing."""
     types = set(map(type, parts)) - {type(None)}
-    _require_one(label, {_NOUNS[each] for each in types})
+    shape.require(label, {_NOUNS[each] for each in types})
     if dict in types:
         dicts = [part or {} for part in parts]
         return {
-            key: _joined(f"{label}[{key!r}]", [part.get(key, _ABSENT) for part in dicts])
+            key: _joined(f"{label}[{key!r}]", [part.get(key, _ABSENT) for part in dicts], shape)
             for key in dict.fromkeys(chain.from_iterable(dicts))
         }
     if tuple in types:
-        return _tuples(label, parts)
+        return _tuples(label, parts, shape)
     if np.ndarray in types:
-        return _arrays(label, parts)
+        return _arrays(label, parts, shape)
     if Pickled in types:
         pickles = np.array([part and part.content for part in parts], object)
         return Opaque(pickles, next(part.type_name for part in parts if part))
@@ -87,34 +88,27 @@ def _without_gaps(label: str, parts: Sequence[Any]) -> Value:
     return Batch(np.array(parts, float), kind=Kind.TRUTH if bool in types else Kind.NUMBER)
 
 
-def _require_one(label: str, forms: set[str]) -> None:
-    if len(forms) > 1:
-        first, second = sorted(forms)[:2]
-        raise MixedValues(
-            f"{label} is {first} in some replicates and {second} in others. "
-            "Return the same form in all, or None where there is no answer"
-        )
-
-
-def _tuples(label: str, parts: Sequence[Any]) -> tuple[Value, ...]:
+def _tuples(label: str, parts: Sequence[Any], shape: Shape) -> tuple[Value, ...]:
     sizes = {len(part) for part in parts if part is not None}
-    _require_one(label, {f"a list of {size} things" for size in sizes})
+    shape.require(label, {f"a list of {size} things" for size in sizes}, in_detail=True)
     return tuple(
-        _joined(f"{label}[{place}]", [part and part[place] for part in parts])
+        _joined(f"{label}[{place}]", [part and part[place] for part in parts], shape)
         for place in range(sizes.pop())
     )
 
 
-def _arrays(label: str, parts: Sequence[Any]) -> Batch:
+def _arrays(label: str, parts: Sequence[Any], shape: Shape) -> Batch:
     """Always ragged, since the lengths in other batches may differ."""
     given = [part for part in parts if part is not None]
-    telling = [part for part in given if len(part)] or given  # an empty array fits any form
-    forms = {(part.shape[1:], part.dtype.kind) for part in telling}
-    _require_one(label, {_array_noun(shape, _KINDS.get(code, Kind.TEXT)) for shape, code in forms})
-    kinds = {_KINDS.get(code, Kind.TEXT) for _, code in forms}
+    filled = [part for part in given if len(part)]  # an empty array fits any form
+    telling = filled or given[:1]
+    forms = {(part.shape[1:], _KINDS.get(part.dtype.kind, Kind.TEXT)) for part in telling}
+    if filled:
+        shape.require(label, {_array_noun(*form) for form in forms}, in_detail=True)
+    kinds = {kind for _, kind in forms}
     lengths = np.array([1 if part is None else len(part) for part in parts])
-    shape = (len(parts), lengths.max(), *telling[0].shape[1:])
-    data = np.full(shape, None if Kind.TEXT in kinds else np.nan)
+    size = (len(parts), lengths.max(), *telling[0].shape[1:])
+    data = np.full(size, None if Kind.TEXT in kinds else np.nan)
     for row, part in enumerate(parts):
         if part is not None and len(part):
             data[row, : len(part)] = part

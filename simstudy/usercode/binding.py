@@ -13,6 +13,7 @@ from simstudy.core.values import VOID, Value
 from simstudy.streams.address import Streams
 from simstudy.usercode.arguments import portable
 from simstudy.usercode.messages import Call, Default, Description, Outcome, Rng
+from simstudy.usercode.shapes import check_shape
 
 _CONTEXT, _STREAMS = "__simstudy_context__", "__simstudy_streams__"
 _Parameter = inspect.Parameter
@@ -30,6 +31,8 @@ def as_function(description: Description, run: Callable[[Call], Outcome]) -> Fun
         if takes_rng:
             given["rng"] = Rng()
         outcome = run(_call(description, given, context, streams))
+        # The key of its streams tells this call from others of the same function.
+        check_shape((description.name, streams.keys[0].tobytes()), outcome.shape)
         _record(outcome.errors, context.fail, context.rows)
         _record(outcome.warnings, context.warn, context.rows)
         if outcome.value is None:

@@ -69,5 +69,5 @@ class Host:
         caller = VectorizedCaller if is_vectorized(function) else Caller
         outcome = caller(function, call, self._around).run()
         if not call.partial:
-            outcome.value = assemble(outcome.value, call.rows, len(call.states))
+            outcome.value = assemble(outcome.value, call.rows, len(call.states), outcome.shape)
         return outcome

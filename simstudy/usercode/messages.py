@@ -12,6 +12,7 @@ from simstudy.core.arrays import Ints, Objects, Words
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.core.values import Composite, Value
+from simstudy.usercode.shapes import Shape
 
 # An interpreter notes its progress in shared memory, where it outlasts a hang or a crash.
 ROW, PASS = 0, 1
@@ -86,6 +87,7 @@ class Outcome:
     """What a call gave. Errors and warnings are by row, and tracebacks by error."""
 
     value: Value = None
+    shape: Shape = field(default_factory=Shape)
     errors: dict[int, str] = field(default_factory=dict)
     warnings: dict[int, str] = field(default_factory=dict)
     tracebacks: dict[str, str] = field(default_factory=dict)

@@ -48,5 +48,5 @@ def recover(call: Call, death: Died, run: Callable[[Call], Outcome]) -> Outcome:
         whole.warnings |= part.warnings
         whole.tracebacks |= part.tracebacks
     places = sorted(returns)
-    whole.value = assemble([returns[row] for row in places], places, len(call.states))
+    whole.value = assemble([returns[row] for row in places], places, len(call.states), whole.shape)
     return whole

@@ -9,6 +9,9 @@ from simstudy.engine.pace import Pace
 SOURCE = """
 def truth_then_number(u): return True if u < 0.5 else u
 def number_then_dict(u): return u if u < 0.5 else {"a": u}
+def number_then_result(u): return u if u < 0.5 else {"estimate": u, "se": 1.0}
+def vector_then_matrix(u): return {"x": [u, u] if u < 0.5 else [[u], [u]]}
+def as_asked(u, nested): return {"estimate": u} if nested else u
 def both(u): return {"a": u, "b": 2 * u}
 def omits_target(u, first): return both(u) if u == first or u < 0.5 else {"a": u}
 def omits_field(u, first):
@@ -26,11 +29,12 @@ def received(value): return float(value)
 def stored(write, run_study, monkeypatch):
     study = {"replicates": 24, "data": {"u": "draw(uniform())"}, "truth": 0.5}
     first = run_study(study | {"methods": {"m": "u"}}).replicates()["estimate"][0]
+    monkeypatch.setattr("simstudy.engine.pilot._SECONDS_FOR_REPEATS", 0)  # it tries single rows
     study |= {"python": str(write("own.py", SOURCE)), "parameters": {"first": float(first)}}
 
-    def run(method, rows):
+    def run(method, rows, *overrides, **options):
         monkeypatch.setattr(Pace, "rows", lambda self, span: rows)
-        return run_study(study | {"methods": {"m": method}}, jobs=1)
+        return run_study(study | {"methods": {"m": method}}, *overrides, jobs=1, **options)
 
     return run
 
@@ -63,10 +67,32 @@ def test_a_key_that_comes_late_is_stored_alike_in_any_batch(stored, method):
 
 
 @pytest.mark.parametrize("rows", [1, 24])
-@pytest.mark.parametrize("method", ["truth_then_number(u)", "number_then_dict(u)"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        "truth_then_number(u)",
+        "number_then_dict(u)",
+        "number_then_result(u)",
+        "number_then_result(u)['se']",
+        "wald(sum(vector_then_matrix(u)['x']), 1)",
+    ],
+)
 def test_another_form_stops_the_run_in_any_batch(stored, method, rows):
     with pytest.raises(simstudy.SimstudyError, match="Return the same form in all"):
         stored(method, rows)
+
+
+def test_a_shard_is_held_to_the_form_of_the_first_replicate(stored):
+    other = stored("u", 24).replicates()["estimate"].lt(0.5).diff().fillna(False).argmax()
+    with pytest.raises(simstudy.RunError, match="a dict in some replicates and a number"):
+        stored("number_then_result(u)", 1, shard=f"{other + 1}/24")
+
+
+def test_the_form_may_differ_between_calls_and_scenarios(stored):
+    by_call = stored("as_asked(u, False) + as_asked(u, True)['estimate']", 1)
+    by_scenario = stored("as_asked(u, k)", 1, "+grid.k=0,1", "share_draws=[k]")
+    assert not by_call.summary.failed.any()
+    assert not by_scenario.summary.failed.any()
 
 
 def test_a_fraction_from_whole_numbers_is_not_cut_to_an_integer(stored):

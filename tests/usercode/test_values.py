@@ -15,6 +15,7 @@ from simstudy.core.values import VOID
 from simstudy.usercode.arguments import each_row
 from simstudy.usercode.assemble import assemble
 from simstudy.usercode.returns import plain
+from simstudy.usercode.shapes import Shape
 
 SOURCE = """
 import pandas as pd
@@ -232,7 +233,7 @@ RECORDS = st.fixed_dictionaries({}, optional={key: part | GAPS for key, part in 
 def test_a_return_is_passed_on_alike_alone_and_in_a_batch(records):
     def passed_on(returns):
         rows = np.arange(len(returns))
-        value = assemble([plain(each, 0.95) for each in returns], rows, len(rows))
+        value = assemble([plain(each, 0.95) for each in returns], rows, len(rows), Shape())
         return [pformat(row) for row in each_row(value, rows)]
 
     assert passed_on(records) == [passed_on([record])[0] for record in records]

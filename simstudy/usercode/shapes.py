@@ -1,0 +1,50 @@
+"""Holding a call of the user's function to one kind of return, in whichever batches it comes."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeAlias
+
+from simstudy.core.errors import MixedValues
+
+
+class Shape:
+    """What each part of a return has been so far, such as "a number" or "a dict"."""
+
+    def __init__(self) -> None:
+        self._nouns: dict[tuple[str, bool], str] = {}
+
+    def require(self, label: str, nouns: set[str], in_detail: bool = False) -> None:
+        """Refuse a second noun for a part. `in_detail` is for which array or list it is."""
+        if nouns:
+            nouns = nouns | {self._nouns.setdefault((label, in_detail), min(nouns))}
+        if len(nouns) > 1:
+            first, second = sorted(nouns)[:2]
+            raise MixedValues(
+                f"{label} is {first} in some replicates and {second} in others. "
+                "Return the same form in all, or None where there is no answer"
+            )
+
+    def absorb(self, other: "Shape") -> None:
+        for (label, in_detail), noun in other._nouns.items():
+            self.require(label, {noun}, in_detail)
+
+
+#: The shape of each call that a scenario makes.
+Shapes: TypeAlias = dict[Hashable, Shape]
+
+_held_to: ContextVar[Shapes] = ContextVar("shapes")
+
+
+@contextmanager
+def held_to(shapes: Shapes) -> Iterator[None]:
+    """In the block, this thread's calls must agree with `shapes`, and add to them."""
+    token = _held_to.set(shapes)
+    try:
+        yield
+    finally:
+        _held_to.reset(token)
+
+
+def check_shape(call: Hashable, shape: Shape) -> None:
+    _held_to.get({}).setdefault(call, Shape()).absorb(shape)
