@@ -13,8 +13,9 @@ from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.measures.registry import parse_measure
 from simstudy.methods.student import t_result
 from simstudy.store.block import Block, Ranges
-from simstudy.store.folder import REPLICATES_FOLDER, StoredRun
+from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
+from simstudy.store.names import REPLICATES_FOLDER
 from simstudy.store.writer import PartWriter
 from simstudy.study.model import Factor, Level, Scenarios
 from simstudy.study.names import LEVEL_SETTINGS, RESULT_COLUMNS

@@ -11,7 +11,8 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.values import Value
 from simstudy.engine.prepare import load_design
 from simstudy.language.labelled import unlabelled
-from simstudy.store.folder import STUDY_FILE, StoredRun
+from simstudy.store.folder import StoredRun
+from simstudy.store.names import STUDY_FILE
 from simstudy.study.design import Design
 from simstudy.study.model import Scenarios
 from simstudy.study.outputs import Recorder

@@ -16,8 +16,9 @@ from simstudy.engine.work import spans_for
 from simstudy.store.arrow import to_numpy
 from simstudy.store.block import Ranges, Work
 from simstudy.store.fingerprints import Fingerprints
-from simstudy.store.folder import STUDY_FILE, SUMMARY_FILE, StoredRun
+from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
+from simstudy.store.names import STUDY_FILE, SUMMARY_FILE
 from simstudy.store.stock import Stock
 
 _RANGES = 50

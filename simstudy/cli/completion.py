@@ -15,9 +15,9 @@ def studies(context: click.Context, parameter: click.Parameter, start: str) -> l
 
 def runs(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
     """Studies and tags, and ids too once a digit is typed."""
-    from simstudy.store.locate import runs_in
+    from simstudy.store.locate import list_runs
 
-    found = runs_in(context.params.get("out") or Path("outputs"), depth=2)
+    found = list_runs(context.params.get("out") or Path("outputs"))
     names = [name for run in found for name in (run.name, *run.tags)]
     return _starting(start, names + [run.id for run in found if start])
 

@@ -1,6 +1,5 @@
 """`simstudy runs`, `show`, `tag`, `note` and `delete`."""
 
-import json
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -55,11 +54,12 @@ def runs(
 def show(run: str, style: str, out: Path) -> None:
     """Explain a run: what was asked, when, and with which code."""
     from simstudy.report.runs import print_run
+    from simstudy.store.files import json_text
 
     found = _open(run, out)
     if style == "json":
         labels = {"status": found.status, "tags": found.tags, "user_notes": found.notes}
-        click.echo(json.dumps(found.record | labels, indent=2))
+        click.echo(json_text(found.record | labels))
     else:
         print_run(found)
 
@@ -97,14 +97,18 @@ def note(run: str, text: tuple[str, ...], clear: bool, out: Path) -> None:
 @out_option
 def delete(names: tuple[str, ...], yes: bool, out: Path) -> None:
     """Delete runs for good. A study's name stands for its latest run only."""
-    found = {run.folder.resolve(): run for run in (_open(name, out) for name in names)}.values()
-    for run in found:
-        run.check_deletable()
-    listed = "".join(f"\n  {run.folder}" for run in found)
+    from simstudy.store.deleting import check_deletable, delete_run
+    from simstudy.store.locate import find_deletable
+
+    named = [find_deletable(name, out) for name in names]
+    folders = {folder.resolve(): folder for folder in named}.values()
+    for folder in folders:
+        check_deletable(folder)
+    listed = "".join(f"\n  {folder}" for folder in folders)
     if not yes and not _confirmed(f"Delete for good?{listed}\n"):
         raise InputError("nothing was deleted. Answer y, or pass --yes")
-    for run in found:
-        run.delete()
+    for folder in folders:
+        delete_run(folder)
     click.echo(f"Deleted:{listed}")
 
 

@@ -18,7 +18,6 @@ from simstudy.engine.backends.choice import BackendChoice
 from simstudy.engine.identity import identify
 from simstudy.engine.modules import Modules
 from simstudy.engine.prepare import Prepared, StudySource, prepare
-from simstudy.engine.printed import LOG_FILE
 from simstudy.engine.progress import progress_bar
 from simstudy.engine.provenance import git_state, machine, packages
 from simstudy.engine.reuse import Reuse
@@ -28,9 +27,10 @@ from simstudy.engine.stopping import held
 from simstudy.engine.work import Shard, results_in, spans_for
 from simstudy.engine.worker import Report
 from simstudy.store.block import Block, Work
-from simstudy.store.folder import REPLICATES_FOLDER, StoredRun, new_run
+from simstudy.store.folder import StoredRun, new_run
 from simstudy.store.layout import Layout
 from simstudy.store.locate import runs_in
+from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER
 from simstudy.store.record import RecordedRun, check_tags
 from simstudy.store.snapshot import snapshot, write_snapshot
 from simstudy.store.writer import PartWriter

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.core.errors import InputError, RunError
-from simstudy.engine.printed import LOG_FILE, Printed
+from simstudy.engine.printed import Printed
 from simstudy.engine.work import Shard, results_in
 from simstudy.store.block import Work
 from simstudy.store.fingerprints import Fingerprints
-from simstudy.store.folder import REPLICATES_FOLDER, StoredRun, new_run
+from simstudy.store.folder import StoredRun, new_run
 from simstudy.store.inventory import part_paths
 from simstudy.store.locate import history
+from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER
 from simstudy.store.parts import number_columns
 from simstudy.store.record import RecordedRun, check_tags
 from simstudy.store.snapshot import stored_snapshot

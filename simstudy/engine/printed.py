@@ -4,8 +4,8 @@ from collections import deque
 from pathlib import Path
 
 from simstudy.store.files import writing
+from simstudy.store.names import LOG_FILE
 
-LOG_FILE = "printed.log"
 _MOST_CHARACTERS = 1_000_000
 _CUT = "\n[The rest of the output was not kept.]\n"
 

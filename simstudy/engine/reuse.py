@@ -16,7 +16,8 @@ from simstudy.store.files import writing
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
-from simstudy.store.record import RecordedRun, holding
+from simstudy.store.lock import holding
+from simstudy.store.record import RecordedRun
 from simstudy.store.stock import Stock
 from simstudy.store.writer import PartWriter
 

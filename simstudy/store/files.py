@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -41,4 +42,10 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, content: object) -> None:
-    write_file(path, json.dumps(content, indent=2).encode())
+    write_file(path, json_text(content).encode())
+
+
+def json_text(content: object) -> str:
+    """JSON has no `Infinity`, which a level may be, but readers take 1e999 for it."""
+    text = json.dumps(content, indent=2)
+    return re.sub(r'("(?:[^"\\]|\\.)*")|Infinity', lambda found: found[1] or "1e999", text)

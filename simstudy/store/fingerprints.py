@@ -13,8 +13,8 @@ from simstudy.core.arrays import Ints
 from simstudy.core.errors import RunError
 from simstudy.store.arrow import from_numpy, to_numpy
 from simstudy.store.block import Ranges, Work
+from simstudy.store.names import FINGERPRINTS_FILE
 
-FINGERPRINTS_FILE = "fingerprints.parquet"
 _PREFIX = "key."
 
 

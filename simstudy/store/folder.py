@@ -17,17 +17,16 @@ from simstudy.store.block import Work
 from simstudy.store.files import replacing, write_file, write_json, writing
 from simstudy.store.inventory import part_paths, part_seals, unlike_record
 from simstudy.store.layout import Layout
+from simstudy.store.lock import holding
+from simstudy.store.names import RECORD_FILE, REPLICATES_FOLDER, STUDY_FILE, SUMMARY_FILE
 from simstudy.store.reader import ReplicateReader
-from simstudy.store.record import FORMAT_VERSION, RECORD_FILE, RecordedRun, holding
+from simstudy.store.record import FORMAT_VERSION, RecordedRun
 from simstudy.store.summary import Summary, check_measures_apply, summarize_replicates
 from simstudy.study.yaml_text import parse_yaml, read_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
-STUDY_FILE = "study.yaml"
-SUMMARY_FILE = "summary.parquet"
-REPLICATES_FOLDER = "replicates"
 _ADVICE = "Run the study again, which computes only what is lost."
 
 Read = TypeVar("Read")

@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.measures.cells import ProportionInterval
 from simstudy.store.arrow import from_levels, from_numpy, to_numpy
+from simstudy.store.names import SCENARIOS_FILE
 from simstudy.study.design import Design
 from simstudy.study.model import Factor, Level, Scenarios
 
-SCENARIOS_FILE = "scenarios.parquet"
 NO_FIELDS = ("truth", "null", "weight")  # the number columns that are no part of a result
 FIXED_COLUMNS = ("method", "target", "replicate", *NO_FIELDS, "error", "warning")
 

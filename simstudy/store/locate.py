@@ -2,12 +2,20 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from simstudy.core.errors import InputError, RunError, SimstudyError, unknown
 from simstudy.core.paths import given_path
-from simstudy.store.record import LABELS_FILE, RECORD_FILE, RecordedRun, labels_in
+from simstudy.store.names import (
+    LABELS_FILE,
+    RECORD_FILE,
+    REPLICATES_FOLDER,
+    SCENARIOS_FILE,
+    SUMMARY_FILE,
+)
+from simstudy.store.record import RecordedRun, labels_in
 
 _MOST_NAMED = 10
 
@@ -74,6 +82,22 @@ def find_runs(name: str | Path, out: Path) -> list[Path]:
     return [runs[steps].folder]
 
 
+def find_deletable(name: str | Path, out: Path) -> Path:
+    """As `find_run`, but a folder or an id also finds a run whose record cannot be read."""
+    path = given_path("run", name)
+    if os.path.isdir(path) and _looks_like_run(path):  # noqa: PTH112
+        return path
+    named = [folder for folder in out.glob("*/*/") if str(name) in _folder_ids(folder)]
+    if len(named) == 1 and _looks_like_run(named[0]):
+        return named[0]
+    return RecordedRun(find_run(name, out)).folder
+
+
+def _looks_like_run(folder: Path) -> bool:
+    """Another program's folder may well hold a `run.json`, but not beside these."""
+    return (folder / REPLICATES_FOLDER).is_dir() and (folder / SCENARIOS_FILE).is_file()
+
+
 def history(name: str | Path, out: Path) -> list[RecordedRun]:
     """A study's or a tag's runs, latest first, or else the one run that a name stands for."""
     if "~" not in str(name) and not os.path.isfile(Path(name) / RECORD_FILE):  # noqa: PTH113
@@ -120,16 +144,24 @@ def _lookup(name: str, out: Path) -> tuple[str, list[RecordedRun]]:
 def _refuse_unreadable_later(latest: RecordedRun) -> None:
     """An earlier run must not stand in silently for a damaged one."""
     for folder in latest.folder.parent.iterdir():
-        held = (os.path.isfile(folder / name) for name in (RECORD_FILE, "summary.parquet"))  # noqa: PTH113
+        held = (os.path.isfile(folder / name) for name in (RECORD_FILE, SUMMARY_FILE))  # noqa: PTH113
         if folder.name > latest.folder.name and any(held):
-            RecordedRun(folder)
+            _refuse_unreadable(folder)
 
 
 def _refuse_unreadable_tagged(tag: str, out: Path) -> None:
     """A tag must not stand silently for fewer runs than have it."""
     for path in out.glob(f"*/*/{LABELS_FILE}"):
         if tag in labels_in(path.parent)["tags"]:
-            RecordedRun(path.parent)
+            _refuse_unreadable(path.parent)
+
+
+def _refuse_unreadable(folder: Path) -> None:
+    try:
+        RecordedRun(folder)
+    except RunError as error:
+        removal = shlex.join(["simstudy", "delete", str(folder)])
+        raise RunError(f"{error}\nName another run by its id, or remove it: {removal}") from error
 
 
 def _with_labels(
@@ -148,6 +180,10 @@ def _with_labels(
 
 def _ids(run: RecordedRun) -> tuple[str, ...]:
     return run.id, run.folder.name, f"{run.name}/{run.id}", run.id.rpartition("-")[2]
+
+
+def _folder_ids(folder: Path) -> tuple[str, ...]:
+    return folder.name, f"{folder.parent.name}/{folder.name}"
 
 
 def _searched(run: RecordedRun) -> str:

@@ -1,24 +1,19 @@
-"""A run's record, its tags and notes, and its lock. Reading them loads no numerical library."""
+"""A run's record, and its tags and notes. Reading them loads no numerical library."""
 
 import json
 import re
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from simstudy.core.errors import InputError, RunError
-from simstudy.store.files import write_json, writing
+from simstudy.store.deleting import delete_run
+from simstudy.store.files import write_json
+from simstudy.store.lock import is_held
+from simstudy.store.names import LABELS_FILE, RECORD_FILE
 
 FORMAT_VERSION = 1
-RECORD_FILE = "run.json"
-LABELS_FILE = "labels.json"  # apart from the record, which a running run keeps rewriting
-_LOCK_FILE = ".lock"
-_SECONDS_FOR_LOCK = 0.02  # a process that only looks holds it for an instant
 _ALWAYS = {"id": str, "study": str, "status": str, "started": str, "description": str} | {
     "overrides": list,
     "layout": {"factors": list, "methods": list, "replicates": int},
@@ -71,7 +66,7 @@ class RecordedRun:
     def status(self) -> str:
         """`complete`, `shard` (a finished one), `running` or `partial`."""
         stored = str(self.record["status"])
-        return "running" if stored == "partial" and _is_held(self.folder) else stored
+        return "running" if stored == "partial" and is_held(self.folder) else stored
 
     @property
     def last_started(self) -> str:
@@ -107,24 +102,9 @@ class RecordedRun:
         write_json(self.folder / RECORD_FILE, self.record | entries)
         self.record |= entries
 
-    def check_deletable(self) -> None:
-        if self.status == "running":
-            raise InputError(f"{self.folder} is running. Stop it first")
-        if Path.cwd().is_relative_to(self.folder.resolve()):
-            raise InputError(f"{self.folder} holds the working directory. Leave it first")
-        for inner in self.folder.glob(f"*/**/{RECORD_FILE}"):
-            raise InputError(f"{self.folder} holds another run, {inner.parent}. Move it first")
-
     def delete(self) -> None:
         """Remove the run's folder. Runs that reused its results keep them."""
-        self.check_deletable()
-        folder = self.folder.resolve()
-        with writing(folder), holding(folder) as held:
-            if not held:
-                raise InputError(f"{self.folder} is running. Stop it first")
-            (folder / RECORD_FILE).unlink()  # first, so that no half of a run is ever listed
-        with writing(folder):
-            shutil.rmtree(folder)
+        delete_run(self.folder)
 
     @cached_property
     def _labels(self) -> dict[str, list[str]]:
@@ -152,24 +132,6 @@ def check_tags(tags: Iterable[str], study: str, out: Path) -> None:
             raise InputError(f"the tag {tag!r} must be up to 100 letters, digits and _ . + = : @ -")
         if tag == study or any((out / tag).glob(f"*/{RECORD_FILE}")):
             raise InputError(f"the tag {tag!r} is the name of a study. Choose another")
-
-
-@contextmanager
-def holding(folder: Path) -> Iterator[bool]:
-    """Take a run's lock if nobody has it, and tell whether so. It goes when the process does."""
-    lock = FileLock(folder / _LOCK_FILE, _SECONDS_FOR_LOCK)
-    with writing(folder), suppress(Timeout):
-        lock.acquire(poll_interval=_SECONDS_FOR_LOCK / 4)
-    try:
-        yield lock.is_locked
-    finally:
-        lock.release()
-
-
-def _is_held(folder: Path) -> bool:
-    with suppress(RunError), holding(folder) as free:  # nobody runs in a read-only folder
-        return not free
-    return False
 
 
 def _lacking(entries: Mapping[str, Any], shape: Mapping[str, Any]) -> Iterator[str]:

@@ -7,7 +7,8 @@ from typing import Any
 
 from simstudy.core.errors import RunError
 from simstudy.store.files import write_file
-from simstudy.store.folder import REPLICATES_FOLDER, STUDY_FILE, StoredRun
+from simstudy.store.folder import StoredRun
+from simstudy.store.names import REPLICATES_FOLDER, STUDY_FILE
 from simstudy.study.model import Study
 from simstudy.study.yaml_text import dump_study
 from simstudy.tables.load import RDATASETS, load_frame

@@ -10,9 +10,10 @@ import numpy as np
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import RunError
 from simstudy.store.block import Block, Ranges, Work, pairs_between
-from simstudy.store.folder import REPLICATES_FOLDER, StoredRun
+from simstudy.store.folder import StoredRun
 from simstudy.store.inventory import misplaced, part_paths
 from simstudy.store.layout import Layout
+from simstudy.store.names import REPLICATES_FOLDER
 from simstudy.store.parts import Group, number_columns, read_groups
 from simstudy.store.writer import ROWS_IN_PART, PartWriter
 

@@ -19,7 +19,8 @@ from simstudy.report.summary.pivot import Pivot
 from simstudy.report.summary.results import Results
 from simstudy.report.summary.text import extent, notes_of, replay_command, what_is_shown
 from simstudy.store.arrow import level_label
-from simstudy.store.folder import STUDY_FILE, StoredRun
+from simstudy.store.folder import StoredRun
+from simstudy.store.names import STUDY_FILE
 from simstudy.store.reader import Tally
 from simstudy.study.model import Factor, Study
 from simstudy.study.read import read_study

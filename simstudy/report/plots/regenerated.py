@@ -23,7 +23,7 @@ from simstudy.report.plots.kinds import Subset
 from simstudy.report.plots.performance import panel_columns
 from simstudy.report.plots.sheet import Sheet
 from simstudy.report.summary.results import is_exact
-from simstudy.store.folder import STUDY_FILE
+from simstudy.store.names import STUDY_FILE
 from simstudy.study.design import Design
 
 _MOST_SCENARIOS = 6

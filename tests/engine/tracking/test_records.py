@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import simstudy
+from simstudy.store.lock import holding
 
 
 def table(result):
@@ -172,3 +173,24 @@ def test_damaged_labels_spare_the_other_runs(run, study, cli):
 def test_an_exact_run_records_no_replicates(run):
     study = {"exact": True, "data": {"x": "draw(bernoulli(0.5))"}, "methods": {"x": "x"}}
     assert run(study).record["replicates"] is None
+
+
+@pytest.mark.parametrize("content", [None, "{", '{"format_version": 1}', '{"format_version": 2}'])
+@pytest.mark.parametrize("by_id", [False, True])
+def test_a_run_with_an_unreadable_record_can_be_deleted(run, study, cli, content, by_id):
+    sound, damaged = run(study), run(study)
+    record = damaged.folder / "run.json"
+    record.unlink() if content is None else record.write_text(content)
+    name = damaged.id if by_id else damaged.folder
+    assert cli("delete", "demo", "--yes").exit_code != 0
+    with holding(damaged.folder):
+        assert "is running" in cli("delete", name, "--yes").stderr
+    assert cli("delete", name, "--yes").exit_code == 0
+    assert list(sound.folder.parent.iterdir()) == [sound.folder]
+
+
+def test_another_programs_folder_is_not_deleted(write, cli):
+    record = write("outputs/other/work/run.json", "{}")
+    for name in (record.parent, "work", "other/work"):
+        assert cli("delete", name, "--yes").exit_code != 0
+    assert record.exists()

@@ -9,7 +9,7 @@ import simstudy
 from benchmarks.faults import survive_kills
 from simstudy.store import writer
 from simstudy.store.folder import StoredRun
-from simstudy.store.record import holding
+from simstudy.store.lock import holding
 
 
 def parts(run):
