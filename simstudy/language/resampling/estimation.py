@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -18,8 +19,9 @@ from simstudy.language.resampling.quoting import Expression, Grouping, Names, Re
 from simstudy.language.resampling.rebinding import Rebinding
 from simstudy.language.resampling.sampling import prepare_samples
 from simstudy.language.resampling.variables import refuse_unused, warn_of_held_sizes
-from simstudy.methods.resampling import bootstrap as mathematics
+from simstudy.methods.resampling.bootstrap import Bootstrap
 from simstudy.methods.resampling.intervals import Interval
+from simstudy.methods.resampling.jackknife import jackknife_findings
 from simstudy.methods.resampling.samples import Samples
 from simstudy.methods.student import t_result
 from simstudy.streams.address import Streams
@@ -118,13 +120,8 @@ def jackknife(
         result = t_result(*parts, null, alternative, context.confidence)
         return replace(result, fields={**result.fields, **fields})
 
-    return conclude(
-        rebinding,
-        lambda sound, keep: mathematics.jackknife(statistic, data, estimate, sound, keep),
-        0,
-        build,
-        context,
-    )
+    run = partial(jackknife_findings, statistic, data, estimate)
+    return conclude(rebinding, run, 0, build, context)
 
 
 def _bootstrap(
@@ -140,7 +137,7 @@ def _bootstrap(
 ) -> Value:
     estimate = observe(rebinding, "estimate", context)
     has_se = interval == "studentized" and all("se" in r for r in rebinding.results.values())
-    method = mathematics.Bootstrap(
+    method = Bootstrap(
         rebinding.statistic(data.data),
         data,
         streams,

@@ -21,7 +21,7 @@ def without_incomplete(
     """
     read = rebinding.roles.read
     counted = [name for name in data if not read.isdisjoint({name, name.partition(".")[0]})]
-    if not any(data[name].derived(has_missing) for name in counted) or not _drops(rebinding):
+    if not _drops(rebinding) or not any(data[name].derived(has_missing) for name in counted):
         return data
     masks = [_complete(data, group, counted) for group in groups]
     reduced = _kept(data, groups, masks)

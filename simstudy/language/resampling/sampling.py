@@ -44,7 +44,7 @@ def prepare_samples(
     found = Samples(data, names, frozenset(relabelled))
     if strata and cluster:
         alone = Units.of(data[CLUSTER], None, data[CLUSTER])
-        context.fail(alone.count != found.units[0].count, "a cluster lies in more than one stratum")
+        context.fail(alone.count != found.units.count, "a cluster lies in more than one stratum")
     return rebinding, found
 
 

@@ -198,4 +198,11 @@ def size_in(variable: Batch, row: int) -> int:
 
 def source_of(variable: Batch, rows: Ints) -> Batch:
     """A variable in replicates that agree in its length, without padding."""
+    if type(variable) is Batch and variable.rows > 1 and variable.lengths is None:
+        return variable.like(variable.data[as_run(rows)])
     return variable.take(rows).regular()
+
+
+def as_run(rows: Ints) -> Ints | slice:
+    """Consecutive rows as a slice, which indexes without a copy."""
+    return slice(rows[0], rows[-1] + 1) if (rows[1:] - rows[:-1] == 1).all() else rows

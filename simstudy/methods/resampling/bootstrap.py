@@ -1,4 +1,4 @@
-"""The bootstrap and the jackknife of a statistic, in each of many replicates."""
+"""The bootstrap of a statistic, in each of many replicates."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -100,7 +100,7 @@ class Bootstrap:
                 return intervals.percentile(values)
             case "bc":
                 return intervals.corrected(values, estimate, np.zeros_like(estimate))
-        found = leave_one_out(jackknife, self.samples, rows, self.estimate[:, rows])
+        found = leave_one_out(jackknife, self.samples, rows, self.estimate.take(rows, axis=1))
         return intervals.corrected(values, estimate, found.acceleration.ravel())
 
     def _with_se(self) -> Statistic:
@@ -113,7 +113,7 @@ class Bootstrap:
             keys, counters[:, 0] = counters[:, :2].copy(), block.numbers()
             se = _standard_errors(
                 outer.within(),
-                self.samples.holding(data),
+                replace(self.samples, data=data),
                 Streams(keys, counters),
                 ~outer.faults.failed,
                 self.inner_resamples,
@@ -127,25 +127,6 @@ class Bootstrap:
         return replace(self.statistic, evaluate=evaluate)
 
 
-def jackknife(
-    statistic: Statistic, samples: Samples, estimate: Floats, rows: Ints, keep: bool
-) -> Findings:
-    """The jackknife's bias, standard error and degrees of freedom in some replicates."""
-    findings, collector = Findings(estimate, ("se", "bias", "df"), keep), Collector(statistic)
-    for group in alike(rows, samples.keys):
-        for chunk in chunks(group, statistic.targets * _longest(samples)):
-            found = leave_one_out(collector, samples, chunk, estimate[:, chunk])
-            failed, spoiled = np.zeros(found.se.shape), np.isnan(found.se)
-            failed[spoiled] = (~np.isfinite(found.values[spoiled])).sum(axis=1)
-            findings.keep(chunk, found.values)
-            findings.store(chunk, {"se": found.se, "bias": found.bias, "df": found.df})
-            findings.store(chunk, {FAILED: failed})
-    df, se = findings.fields["df"], findings.fields["se"]
-    findings.faults.fail((df == 0).any(axis=0), "not enough observations")
-    findings.report(collector, (df > 0) & np.isnan(se))
-    return findings
-
-
 def _draws(
     collector: Collector,
     samples: Samples,
@@ -156,7 +137,7 @@ def _draws(
 ) -> Iterator[tuple[Ints, Floats]]:
     """Chunks of replicates, each with some fields of the statistic in all its resamples."""
     seeds = samples.seeds(streams)
-    values_each = collector.statistic.targets * max(resamples, _longest(samples))
+    values_each = collector.statistic.targets * max(resamples, samples.longest)
     for group in alike(rows, samples.keys):
         scheme = samples.bootstrap(seeds, group[0])
         for chunk in chunks(group, values_each):
@@ -175,7 +156,3 @@ def _standard_errors(
         spread = Distribution(flat, tie_tolerance(flat, flat[:, 0], np.zeros(1))).moments
         se[:, chunk] = np.sqrt(spread.variance).reshape(-1, len(chunk))
     return se
-
-
-def _longest(samples: Samples) -> int:
-    return max((variable.shape[0] for variable in samples.data.values()), default=0)

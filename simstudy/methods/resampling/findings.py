@@ -8,7 +8,7 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Faults
 from simstudy.core.values import Piece, join
-from simstudy.methods.resampling.blocks import Collector
+from simstudy.methods.resampling.blocks import Collector, as_run
 
 FAILED = "failed_resamples"
 SOME_FAILED = "some resamples failed and were left out"
@@ -36,9 +36,10 @@ class Findings:
         return self._kept is not None
 
     def store(self, rows: Ints, fields: Mapping[str, Floats | Ints]) -> None:
-        known = self._known[:, rows]
+        places = as_run(rows)
+        known = self._known[:, places]
         for name, values in fields.items():
-            self.fields[name][:, rows] = np.where(known, values.reshape(known.shape), np.nan)
+            self.fields[name][:, places] = np.where(known, values.reshape(known.shape), np.nan)
 
     def warn(self, rows: Ints, warnings: Mapping[str, Bools]) -> None:
         """Warn in the replicates where some target is flagged."""

@@ -7,8 +7,8 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import inlined, kernel
 from simstudy.core.lanes import WIDTH, copies, greatest, if_less, if_nan, load_first, total
-from simstudy.core.values import take
-from simstudy.methods.resampling.blocks import Block, Collector
+from simstudy.methods.resampling.blocks import Block, Collector, Statistic, alike, chunks
+from simstudy.methods.resampling.findings import FAILED, Findings
 from simstudy.methods.resampling.samples import Samples
 
 _ROUNDING = 1e-14  # values that differ by less, relative to their size, are equal
@@ -20,6 +20,8 @@ class Jackknife:
 
     Attributes
     ----------
+    squares, cubes
+        The sums of these powers of the units' influences.
     df
         The number of units less that of the strata and samples.
     values
@@ -28,9 +30,35 @@ class Jackknife:
 
     bias: Floats
     se: Floats
-    acceleration: Floats
+    squares: Floats
+    cubes: Floats
     df: Floats
     values: Floats
+
+    @property
+    def acceleration(self) -> Floats:
+        skew = self.cubes / (6 * self.squares * np.sqrt(self.squares))
+        return np.where(self.squares == 0, 0, skew)
+
+
+def jackknife_findings(
+    statistic: Statistic, samples: Samples, estimate: Floats, rows: Ints, keep: bool
+) -> Findings:
+    """The jackknife's bias, standard error and degrees of freedom in some replicates."""
+    findings, collector = Findings(estimate, ("se", "bias", "df"), keep), Collector(statistic)
+    for group in alike(rows, samples.keys):
+        for chunk in chunks(group, statistic.targets * samples.longest):
+            found = leave_one_out(collector, samples, chunk, estimate.take(chunk, axis=1))
+            failed, spoiled = np.zeros(found.se.shape), np.isnan(found.se)
+            failed[spoiled] = (~np.isfinite(found.values[spoiled])).sum(axis=1)
+            findings.keep(chunk, found.values)
+            findings.store(
+                chunk, {"se": found.se, "bias": found.bias, "df": found.df, FAILED: failed}
+            )
+    df, se = findings.fields["df"], findings.fields["se"]
+    findings.faults.fail((df == 0).any(axis=0), "not enough observations")
+    findings.report(collector, (df > 0) & np.isnan(se))
+    return findings
 
 
 def leave_one_out(
@@ -39,18 +67,17 @@ def leave_one_out(
     """The jackknife of replicates that agree in `samples.keys`."""
     sums = np.zeros((5, *observed.shape))
     collected = []
-    for group, units in enumerate(samples.units):
-        count = int(take(units.count, rows)[0])
+    for group in range(len(samples.groups)):
+        count, strata = samples.strata(group, rows)
         if count > 1:
             scheme = samples.jackknife(group, rows[0])
             values = collector.collect(scheme, Block(rows, 0, count), "estimate")
-            _add_strata(values[0], units.take(rows).strata, observed, sums)
+            _add_strata(values[0], strata, observed, sums)
             collected.append(values[0])
     bias, variance, squares, cubes, df = sums
-    acceleration = np.where(squares == 0, 0, cubes / (6 * squares * np.sqrt(squares)))
     parts = collected or [np.empty((*observed.shape, 0))]
     everything = np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
-    return Jackknife(bias, np.sqrt(variance), acceleration, df, everything)
+    return Jackknife(bias, np.sqrt(variance), squares, cubes, df, everything)
 
 
 @kernel

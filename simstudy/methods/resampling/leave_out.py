@@ -1,15 +1,21 @@
 """A vector's sums and order statistics without each of its values, in linear time."""
 
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
-from simstudy.core.kernel import inlined, kernel
-from simstudy.core.subset import has_missing
+from simstudy.core.kernel import in_place_kernel, inlined
+from simstudy.core.lanes import WIDTH, copies, load, load_first, multiply_add, store
 from simstudy.methods.moments import Moments
 from simstudy.methods.resampling.resampled import Omissions, Shortcuts, equal_counts
+
+# What is wanted of a vector beside the sums of products
+_NO_LEVELS, _TOTALS, _MEANS = range(3)
 
 
 class LeftOut:
@@ -22,7 +28,7 @@ class LeftOut:
     def products(self, other: "LeftOut") -> Floats:
         """The sum of products of deviations with a paired variable, without each pair."""
         if other not in self._products:
-            self._products[other] = _without_each(self.source.data, other.source.data, False)[1]
+            self._products[other] = self._without_each(other, _NO_LEVELS)[1]
         return self._products[other]
 
     def shortcuts(self, places: Ints | slice) -> Shortcuts:
@@ -37,12 +43,12 @@ class LeftOut:
 
         def order_statistics(ranks: Ints) -> Floats:
             inside, left_out = (ranks >= 0) & (ranks < count), omissions.listed[:, np.newaxis]
-            wanted = ranks * inside
+            wanted = np.append(ranks * inside, count - 1)  # a missing value would come last
             shifted = wanted + (wanted >= self._ranks.take(left_out))
-            return np.where(inside, self._ordered[left_out // (count + 1), shifted], np.nan)
+            found = self._ordered[left_out // (count + 1), shifted]
+            return np.where(inside & ~np.isnan(found[:, -1:]), found[:, :-1], np.nan)
 
-        ordered = None if self.source.derived(has_missing) else order_statistics
-        return Shortcuts(lambda: self._totals[places], moments, ordered, omissions)
+        return Shortcuts(lambda: self._totals[places], moments, order_statistics, omissions)
 
     @cached_property
     def _ordered(self) -> Floats:
@@ -54,43 +60,67 @@ class LeftOut:
 
     @cached_property
     def _totals(self) -> Floats:
-        totals: Floats = _without_each(self.source.data, self.source.data, False)[0]
-        return totals
+        return self._without_each(self, _TOTALS)[0]
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
-        return _without_each(self.source.data, self.source.data, True)
+        return self._without_each(self, _MEANS)
+
+    def _without_each(self, other: "LeftOut", wanted: int) -> tuple[Floats, Floats]:
+        x, y = self.source.data, other.source.data
+        levels, products = np.empty(x.size * bool(wanted) + WIDTH), np.empty(x.size + WIDTH)
+        later = np.empty(3 * (x.shape[1] + WIDTH))
+        _fill(x, y, wanted, later, levels, products)
+        return levels[:-WIDTH], products[:-WIDTH]
 
 
-@kernel
-def _without_each(x: Floats, y: Floats, averaged: bool) -> tuple[Floats, Floats]:
+@in_place_kernel
+def _fill(
+    x: Floats, y: Floats, wanted: int, later: Floats, levels: Floats, products: Floats
+) -> None:
     """Without each pair: the sum or mean of `x`, and the sum of the products of deviations.
 
-    Sums are those before plus those after, since taking an outlier from a total loses the rest.
+    Taking an outlier from a total would lose the rest. So a sum is that of the other lanes, plus
+    what comes earlier and `later` in the value's own. A row's last lanes spill into the next.
     """
     size = x.shape[1]
-    levels, products = np.empty(x.size), np.empty(x.size)
-    before, after = np.empty((3, size)), np.empty((3, size))
     for row in range(len(x)):
-        centre_x, centre_y = _centre(x, row), _centre(y, row)
-        rising = falling = (0.0, 0.0, 0.0)
-        for step in range(size):
-            up, down = np.uint64(step), np.uint64(size - 1 - step)
-            before[0, up], before[1, up], before[2, up] = rising
-            after[0, down], after[1, down], after[2, down] = falling
-            rising = _added(rising, x[row, up] - centre_x, y[row, up] - centre_y)
-            falling = _added(falling, x[row, down] - centre_x, y[row, down] - centre_y)
-        for place in range(size):
-            at, of_x = np.uint64(row * size + place), before[0, place] + after[0, place]
-            shift, of_y = of_x / (size - 1), before[1, place] + after[1, place]
-            levels[at] = centre_x + shift if averaged else centre_x * (size - 1) + of_x
-            products[at] = before[2, place] + after[2, place] - shift * of_y
-    return levels, products
+        start, centre_x, centre_y = row * size, _centre(x, row), _centre(y, row)
+        of_x = of_y = of_xy = copies(0.0)
+        for place in range((size - 1) // WIDTH * WIDTH, -1, -WIDTH):
+            store(later, 3 * place, of_x)
+            store(later, 3 * place + WIDTH, of_y)
+            store(later, 3 * place + 2 * WIDTH, of_xy)
+            a = load_first(x, start + place, size - place, centre_x) - centre_x
+            b = load_first(y, start + place, size - place, centre_y) - centre_y
+            of_x, of_y, of_xy = of_x + a, of_y + b, multiply_add(a, b, of_xy)
+        of_x, of_y, of_xy = _of_others(of_x), _of_others(of_y), _of_others(of_xy)
+        for place in range(0, size, WIDTH):
+            rest = of_x + load(later, 3 * place)
+            shift = rest * (1 / (size - 1))
+            raw = of_xy + load(later, 3 * place + 2 * WIDTH)
+            store(products, start + place, raw - shift * (of_y + load(later, 3 * place + WIDTH)))
+            if wanted:
+                level = centre_x + shift if wanted == _MEANS else centre_x * (size - 1) + rest
+                store(levels, start + place, level)
+            a = load_first(x, start + place, size - place, centre_x) - centre_x
+            b = load_first(y, start + place, size - place, centre_y) - centre_y
+            of_x, of_y, of_xy = of_x + a, of_y + b, multiply_add(a, b, of_xy)
 
 
-@inlined
-def _added(sums: tuple[float, float, float], x: float, y: float) -> tuple[float, float, float]:
-    return sums[0] + x, sums[1] + y, sums[2] + x * y
+def _sum_other_lanes(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        group, parts = arguments[0], []
+        for step in (1, 2, 4):  # the neighbouring lane, then pair, then half
+            order = ir.VectorType(ir.IntType(32), WIDTH)([lane ^ step for lane in range(WIDTH)])
+            parts.append(builder.shuffle_vector(group, group, order))
+            group = builder.fadd(group, parts[-1])
+        return reduce(builder.fadd, parts)
+
+    return lanes(lanes), generate
+
+
+_of_others = intrinsic(_sum_other_lanes)
 
 
 @inlined

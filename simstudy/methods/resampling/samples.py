@@ -1,6 +1,6 @@
 """The data of a bootstrap or a jackknife, and their resamples."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import prod
 
@@ -37,26 +37,39 @@ class Samples:
     groups: tuple[tuple[str, ...], ...]
     relabelled: frozenset[str] = frozenset([CLUSTER])
 
+    @property
+    def labelled(self) -> bool:
+        return STRATA in self.data or CLUSTER in self.data
+
     @cached_property
-    def units(self) -> list[Units]:
-        labels = self.data.get(STRATA), self.data.get(CLUSTER)
-        return [Units.of(self.data[group[0]], *labels) for group in self.groups]
+    def units(self) -> Units:
+        """Those of the one group that has labels."""
+        return Units.of(self.data[self.groups[0][0]], self.data.get(STRATA), self.data.get(CLUSTER))
+
+    @property
+    def longest(self) -> int:
+        return max((variable.shape[0] for variable in self.data.values()), default=0)
 
     @property
     def keys(self) -> list[Ints]:
         """What the replicates of a block must agree in."""
         keys = [value.lengths for value in self.data.values() if value.lengths is not None]
-        return [*keys, self.units[0].count] if CLUSTER in self.data else keys
+        return [*keys, self.units.count] if CLUSTER in self.data else keys
 
-    def holding(self, data: Variables) -> "Samples":
-        return replace(self, data=data)
+    def strata(self, group: int, rows: Ints) -> tuple[int, Ints]:
+        """A group's number of units in replicates that agree in `keys`, and their strata."""
+        if self.labelled:
+            units = self.units.take(rows)
+            return int(units.count[0]), units.strata
+        size = size_in(self.data[self.groups[group][0]], rows[0])
+        return size, np.array([[[0, size]]])  # only the first unit of a stratum is read
 
     def seeds(self, streams: Streams) -> list[Words]:
         return [streams.part(f"sample {place}").states() for place in range(len(self.groups))]
 
     def bootstrap(self, seeds: list[Words], row: int) -> Scheme:
         """Resamples with replacement, for replicates that are like the one in `row`."""
-        if STRATA in self.data or CLUSTER in self.data:
+        if self.labelled:
             return Scheme(lambda block: self._drawn_units(seeds[0], block))
 
         def resample(block: Block) -> Variables:
@@ -85,7 +98,7 @@ class Samples:
 
         def resample(block: Block) -> Variables:
             sources, tables = prepared(block.rows.tobytes())
-            places = self._left_out(group, block, size)
+            places = self._left_out(block, size)
 
             def skip() -> Picks:
                 block.require_room()
@@ -101,23 +114,23 @@ class Samples:
 
         return Scheme(resample, virtual=sum(prod(value.shape) for value in self.data.values()))
 
-    def _left_out(self, group: int, block: Block, size: int) -> Ints | slice:
+    def _left_out(self, block: Block, size: int) -> Ints | slice:
         """The place of the row that each resample lacks, in the block's data laid end to end."""
         if STRATA not in self.data:  # a block is whole replicates, or a part of one
             return slice(block.first, block.first + block.size)
-        members = take(self.units[group].members, block.rows)
+        members = take(self.units.members, block.rows)
         starts = size * np.arange(len(block.rows))[:, np.newaxis]
         places: Ints = (starts + members[:, block.first : block.first + block.count]).ravel()
         return places
 
     def _without_cluster(self, block: Block) -> Variables:
-        units = self.units[0].take(block.rows)
+        units = self.units.take(block.rows)
         others = _skipping(units.count[0] - 1, block.numbers() - 1).astype(np.int64)
         picks, _, lengths = units.in_turn(others)
         return {name: self._ragged(name, block, picks, lengths) for name in self.data}
 
     def _drawn_units(self, seeds: Words, block: Block) -> Variables:
-        units = self.units[0].take(block.rows)
+        units = self.units.take(block.rows)
         chosen = units.drawn(seeds, block)
         if CLUSTER not in self.data:
             placed, places = Lazy(lambda: units.in_place(chosen)), range(chosen.shape[1])

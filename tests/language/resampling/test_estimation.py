@@ -128,6 +128,19 @@ def test_the_jackknife_agrees_with_its_definition_despite_an_outlier(statistic):
     assert found.resampled == pytest.approx([each.value.data.item() for each in left], rel=1e-12)
 
 
+@pytest.mark.parametrize("size", [2, 3, 8, 9, 16, 27])
+@pytest.mark.parametrize("statistic", ["sum(x)", "median(x)", "cov(x, y)"])
+def test_the_jackknife_agrees_with_its_definition_in_any_size_and_with_a_gap(statistic, size):
+    x, y = np.random.default_rng(size).normal(size=(2, size))
+    gap = np.where(np.arange(size) == size // 2, np.nan, x)
+    text = f"where(isnan({statistic}), -99, {statistic})"
+    for data in (x, gap):
+        left = [Found(text, x=np.delete(data, i), y=np.delete(y, i)) for i in range(size)]
+        found = Found(f"jackknife({text}, rows=[x, y])", x=data, y=y)
+        expected = [each.value.data.item() for each in left]
+        assert found.resampled == pytest.approx(expected, rel=1e-11, abs=1e-14)
+
+
 @pytest.mark.parametrize("interval", ["normal", "basic", "percentile", "bc", "bca"])
 def test_constant_data_give_a_point(interval):
     found = Found(f'bootstrap(mean(x), interval="{interval}", null=0.1)', x=[0.1] * 23)
