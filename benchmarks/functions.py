@@ -188,8 +188,8 @@ def peer_seconds(peer, block, most):
 
 
 def check(case, found, failed, expected):
-    for field, values in found.items():
-        wanted = np.broadcast_to(expected[field], values.shape)
+    for field, answer in found.items():
+        wanted, values = np.broadcast_arrays(expected[field], answer)
         # The peers of models and survival tests go astray in degenerate samples.
         usable = ~failed[: len(values)]
         close = np.isclose(values, wanted, rtol=1e-4, atol=1e-9, equal_nan=True)[usable]

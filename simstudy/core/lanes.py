@@ -15,6 +15,9 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from simstudy.core.arrays import Floats
+from simstudy.core.kernel import inlined
+
 WIDTH = 8
 COLUMNS = WIDTH // 2
 
@@ -137,6 +140,12 @@ def load_first(builder: Code, array: Code, start: Code, count: Code, filler: Cod
     """Read no more than `count` values. The other lanes get the filler."""
     address = _address(builder, array, start)
     return _call(builder, "masked.load", address, _INDEX(8), _first(builder, count), filler)
+
+
+@inlined
+def load_up_to(array: Floats, start: int, count: int, filler: float) -> Lanes:
+    """`load_first` for a loop over a long row, which needs no mask until its last step."""
+    return load(array, start) if count >= WIDTH else load_first(array, start, count, filler)
 
 
 @_operation(types.void, types.Array, types.int64, _LANES)

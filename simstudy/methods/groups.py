@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.core.arrays import Ints
+from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
@@ -23,8 +23,8 @@ def per_group(statistic: Statistic, x: Vector, group: Batch, *, context: Context
     if group.ndim != 1:
         raise InputError(f"group must be a vector with a label for each value, not {group.noun}")
     sizes = common_lengths([x, group], context)
-    members, origin = _members(x, groups_of(group), sizes)
-    lengths = np.bincount(origin, minlength=x.rows)
+    members, lengths = _members(x, groups_of(group), sizes)
+    origin = np.arange(x.rows).repeat(lengths[0] if (lengths == lengths[0]).all() else lengths)
     if not len(origin):
         return Batch(np.empty((x.rows, 0)), lengths)
     found = statistic(members, origin)
@@ -39,39 +39,48 @@ def per_group(statistic: Statistic, x: Vector, group: Batch, *, context: Context
 
 
 def _members(x: Batch, groups: Groups, sizes: Ints) -> tuple[Batch, Ints]:
-    """A row for each group that occurs, and the row of `x` that it comes from."""
-    alike = len(groups.codes) == 1 and (sizes == sizes[0]).all()
-    places, counts, origin = _places(
-        groups.codes, groups.slots.max(), sizes[: 1 if alike else None]
-    )
-    if not alike:
-        return x.like(x.data.take(places + x.shape[0] * origin[:, np.newaxis]), counts), origin
-    data = x.data.take(places, axis=1).reshape(x.rows * len(counts), places.shape[1])
-    return x.like(data, np.tile(counts, x.rows)), np.arange(x.rows).repeat(len(counts))
+    """A row for each group that occurs, and how many of them come from each row of `x`."""
+    if len(groups.codes) > 1 or (sizes != sizes[0]).any():
+        members, counts, lengths = _dealt(x.data, groups, sizes)
+        return x.like(members, counts), lengths
+    places, counts, lengths = _dealt(np.arange(float(x.shape[0]))[np.newaxis], groups, sizes)
+    members = x.data.take(places.astype(np.int64), axis=1)
+    members = members.reshape(x.rows * len(counts), places.shape[1])
+    return x.like(members, np.tile(counts, x.rows)), lengths.repeat(x.rows)
+
+
+def _dealt(data: Floats, groups: Groups, sizes: Ints) -> tuple[Floats, Ints, Ints]:
+    tallies = np.zeros((len(data), groups.slots.max()), np.int64)
+    lengths = _tally(groups.codes, sizes, tallies)
+    members = np.zeros((lengths.sum(), tallies.max(initial=0)))
+    return members, _deal(data, sizes, groups.codes, tallies, members), lengths
 
 
 @kernel
-def _places(codes: Ints, slots: int, sizes: Ints) -> tuple[Ints, Ints, Ints]:
-    """For each group that occurs in each row: the places of its members, their count, the row."""
-    tallies = np.zeros((len(sizes), slots), np.int64)
-    groups = widest = 0
-    for row in range(len(sizes)):
-        for place in range(sizes[row]):
+def _tally(codes: Ints, sizes: Ints, tallies: Ints) -> Ints:
+    """Count each row's members of each group, and give the number of groups that occur."""
+    lengths = np.zeros(len(tallies), np.int64)
+    for row in range(len(tallies)):
+        for place in range(np.uint64(sizes[row])):
             code = codes[min(row, len(codes) - 1), place]
             if code >= 0:
                 tallies[row, code] += 1
-        for code in range(slots):
-            groups, widest = groups + (tallies[row, code] > 0), max(widest, tallies[row, code])
-    places = np.zeros((groups, widest), np.int64)
-    counts, origin, groups = np.zeros(groups, np.int64), np.empty(groups, np.int64), 0
-    for row in range(len(sizes)):
-        for code in range(slots):
-            if tallies[row, code]:  # from here on the tally is the group's number
-                tallies[row, code], origin[groups], groups = groups, row, groups + 1
-        for place in range(sizes[row]):
+        for code in range(tallies.shape[1]):
+            lengths[row] += tallies[row, code] > 0
+    return lengths
+
+
+@kernel
+def _deal(data: Floats, sizes: Ints, codes: Ints, tallies: Ints, members: Floats) -> Ints:
+    """Fill a row of `members` for each group that occurs, and give their lengths."""
+    counts, groups = np.zeros(len(members), np.int64), 0
+    for row in range(len(data)):
+        for code in range(tallies.shape[1]):  # from here on the tally is the group's row
+            tallies[row, code], groups = groups, groups + (tallies[row, code] > 0)
+        for place in range(np.uint64(sizes[row])):
             code = codes[min(row, len(codes) - 1), place]
             if code >= 0:
-                group = tallies[row, code]
-                places[group, counts[group]] = place
+                group = np.uint64(tallies[row, code])
+                members[group, np.uint64(counts[group])] = data[row, place]
                 counts[group] += 1
-    return places, counts, origin
+    return counts

@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.lanes import (
     WIDTH,
     clipped,
@@ -18,6 +18,7 @@ from simstudy.core.lanes import (
     if_nan,
     load,
     load_first,
+    load_up_to,
     multiply_add,
     total,
 )
@@ -69,6 +70,16 @@ def moments_of_present(x: Batch) -> Moments:
     return Moments(parts[0], parts[1], parts[2])
 
 
+def means_of_present(x: Batch) -> tuple[Floats, Floats]:
+    """The count and mean of the values that are not missing, for less than their moments."""
+    count = np.array(x.shape if x.lengths is None else x.lengths, np.float64)
+    means = totals(x) / count
+    if not holds_nan(means):
+        return count, means
+    found = moments_of_present(x)
+    return found.count, np.where(np.isnan(means), found.mean, means)
+
+
 def _totals(x: Batch) -> Floats:
     sums = np.empty(x.rows)
     _fill_totals(x.data, x.sizes, sums)
@@ -102,32 +113,43 @@ def _plain_sums(data: Floats, row: int, size: int, centre: float) -> tuple[float
 
 
 @inlined
-def mean_about(centre: float, deviation: float, size: int) -> float:
+def mean_about(centre: float, deviation: float, size: float) -> float:
     """The mean from a sum of deviations. It is rounded once for whole numbers or equal values."""
     return (centre * size + deviation) / size if deviation else centre
 
 
-@kernel
+@in_place_kernel
 def _fill_totals(data: Floats, sizes: Ints, sums: Floats) -> None:
     for row in range(len(data)):
         sums[row] = _plain_sums(data, row, sizes[row], 0.0)[0]
 
 
-@kernel
+@in_place_kernel
 def _fill_moments(data: Floats, sizes: Ints, parts: Floats) -> None:
+    """In three loops, so that the divisions are done for several rows at once."""
     for row in range(len(data)):
-        size = sizes[row]
-        centre = data[row, 0] if size else np.nan
-        deviation, squared = _plain_sums(data, row, size, centre)
-        squares = squared - deviation * (deviation / size)
-        missing = squared != squared and not np.isinf(centre)
-        if not (missing or squared <= _MOST_CANCELLATION * squares):
-            centre = _plain_sums(data, row, size, 0.0)[0] / size
-            deviation, squared = _plain_sums(data, row, size, centre)
-            squares = squared - deviation * (deviation / size)
-        parts[0, row] = size
-        parts[1, row] = mean_about(centre, deviation, size) if np.isfinite(centre) else centre
-        parts[2, row] = squares
+        parts[0, row] = centre = data[row, 0] if sizes[row] else np.nan
+        parts[1, row], parts[2, row] = _plain_sums(data, row, sizes[row], centre)
+    for row in range(len(data)):
+        centre, deviation, squared = parts[0, row], parts[1, row], parts[2, row]
+        _put_moments(parts, row, sizes[row], centre, deviation, squared)
+        missing = (squared != squared) & (abs(centre) != np.inf)
+        accurate = missing | (squared <= _MOST_CANCELLATION * parts[2, row])
+        parts[0, row] = sizes[row] if accurate else -1
+    for row in range(len(data)):
+        if parts[0, row] < 0:
+            centre = _plain_sums(data, row, sizes[row], 0.0)[0] / sizes[row]
+            deviation, squared = _plain_sums(data, row, sizes[row], centre)
+            _put_moments(parts, row, sizes[row], centre, deviation, squared)
+
+
+@inlined
+def _put_moments(
+    parts: Floats, row: int, count: float, centre: float, deviation: float, squared: float
+) -> None:
+    parts[0, row] = count
+    parts[1, row] = mean_about(centre, deviation, count) if abs(centre) < np.inf else centre
+    parts[2, row] = squared - deviation * (deviation / count)
 
 
 @inlined
@@ -135,14 +157,14 @@ def _present_sums(data: Floats, row: int, size: int, centre: float) -> tuple[flo
     """The count, and the sums of `sums_about`, of the values that are not missing."""
     count = plain = squared = copies(0.0)
     for place in range(0, size, WIDTH):
-        values = load_first(data, row * data.shape[1] + place, size - place, np.nan)
+        values = load_up_to(data, row * data.shape[1] + place, size - place, np.nan)
         deviations = if_nan(values, 0.0, values - centre)
         count, plain = count + if_nan(values, 0.0, 1.0), plain + deviations
         squared = multiply_add(deviations, deviations, squared)
     return total(count), total(plain), total(squared)
 
 
-@kernel
+@in_place_kernel
 def _mend_moments(data: Floats, sizes: Ints, parts: Floats) -> None:
     for row in range(len(data)):
         if not np.isnan(parts[1, row]):
@@ -155,6 +177,4 @@ def _mend_moments(data: Floats, sizes: Ints, parts: Floats) -> None:
         if not squared <= _MOST_CANCELLATION * (squared - deviation * (deviation / count)):
             centre = _present_sums(data, row, size, 0.0)[1] / count
             count, deviation, squared = _present_sums(data, row, size, centre)
-        parts[0, row] = count
-        parts[1, row] = mean_about(centre, deviation, int(count)) if np.isfinite(centre) else centre
-        parts[2, row] = squared - deviation * (deviation / count)
+        _put_moments(parts, row, count, centre, deviation, squared)

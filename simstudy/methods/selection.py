@@ -10,14 +10,12 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.lanes import (
     WIDTH,
-    Lanes,
     copies,
     greatest,
     if_less,
     if_nan,
     less_bits,
-    load,
-    load_first,
+    load_up_to,
     store_chosen,
     total,
 )
@@ -102,16 +100,11 @@ def _select(
 
 
 @inlined
-def _load_up_to(values: Floats, start: int, size: int, filler: float) -> Lanes:
-    return load(values, start) if size >= WIDTH else load_first(values, start, size, filler)
-
-
-@inlined
 def _counts(values: Floats, start: int, size: int, pivot: float) -> tuple[float, float]:
     """How many values lie below the pivot, and above it. A missing value spoils the first."""
     below = above = copies(0.0)
     for place in range(0, size, WIDTH):
-        some = _load_up_to(values, start + place, size - place, pivot)
+        some = load_up_to(values, start + place, size - place, pivot)
         below += if_nan(some, some, if_less(some, pivot, 1.0, 0.0))
         above += if_less(pivot, some, 1.0, 0.0)
     return total(below), total(above)
@@ -121,7 +114,7 @@ def _counts(values: Floats, start: int, size: int, pivot: float) -> tuple[float,
 def _least_above(values: Floats, start: int, size: int, pivot: float) -> float:
     best = copies(np.inf)
     for place in range(0, size, WIDTH):
-        some = _load_up_to(values, start + place, size - place, pivot)
+        some = load_up_to(values, start + place, size - place, pivot)
         best = if_less(pivot, some, if_less(some, best, some, best), best)
     return float(-greatest(0.0 - best))
 
@@ -133,7 +126,7 @@ def _pack_side(
     """Keep the values below the pivot, or with a negative sign those above it."""
     kept = 0
     for place in range(0, size, WIDTH):
-        some = _load_up_to(values, start + place, size - place, pivot)
+        some = load_up_to(values, start + place, size - place, pivot)
         kept += store_chosen(scratch, kept, some, less_bits(some * sign, pivot * sign))
     return kept
 
@@ -145,7 +138,7 @@ def _pack_between(
     """Count the values below `low`, and keep those from there to `high` and the missing ones."""
     below, kept = copies(0.0), 0
     for place in range(0, size, WIDTH):
-        some = _load_up_to(values, start + place, size - place, low)
+        some = load_up_to(values, start + place, size - place, low)
         below += if_less(some, low, 1.0, 0.0)
         outside = less_bits(some, low) | less_bits(high, some)
         kept += store_chosen(scratch, kept, some, outside ^ _ALL_LANES)

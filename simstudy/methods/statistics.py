@@ -46,7 +46,7 @@ def sd(x: Vector) -> Floats:
 @register("statistic", "length(x)")
 def length(x: Batch) -> Batch:
     """The number of values in a vector, missing ones included, or of rows in a matrix."""
-    return Batch(x.sizes if x.ndim else np.ones(x.rows), kind=Kind.WHOLE)
+    return Batch(x.shape[:1] or [1] if x.lengths is None else x.lengths, kind=Kind.WHOLE)
 
 
 @register("statistic", "min(x)")

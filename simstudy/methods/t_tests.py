@@ -14,7 +14,7 @@ from simstudy.core.parameters import FINITE, POSITIVE, Number, Rule, Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Alternative, Result
 from simstudy.core.subset import complete
-from simstudy.methods.moments import Moments, moments, moments_of_present
+from simstudy.methods.moments import Moments, means_of_present, moments, moments_of_present
 from simstudy.methods.sorting import order_statistics, trimmed_moments
 from simstudy.methods.student import ZERO, t_result
 
@@ -73,14 +73,14 @@ def z_test(
     `sd` is the known standard deviation of one value. Without it, that of the sample stands in.
     `mu` is the mean under the null hypothesis. Missing values are dropped.
     """
-    sample = present_moments(x, 0, context)
     if sd is None:
-        _, se, _ = _t_parts([sample], False, context)
+        mean, se, _ = _t_parts([moments_of_present(x)], False, context)
     else:
-        context.fail(sample.count == 0, _TOO_FEW)
-        context.fail(~np.isfinite(sample.mean), _INFINITE)
-        se = sd / np.sqrt(sample.count)
-    return t_result(sample.mean, se, None, mu, alternative, context.confidence)
+        count, mean = means_of_present(x)
+        context.fail(count == 0, _TOO_FEW)
+        context.fail(~np.isfinite(mean), _INFINITE)
+        se = sd / np.sqrt(count)
+    return t_result(mean, se, None, mu, alternative, context.confidence)
 
 
 def present_moments(x: Batch, trim: float, context: Context) -> Moments:
