@@ -66,7 +66,9 @@ def t_result(
     """The test and interval of an estimate. Without `df` they are normal, with no such field."""
     freedom = INFINITE if df is None else np.atleast_1d(df)
     level = (1 + confidence) / 2 if alternative == "two-sided" else confidence
-    margin = Lazy(lambda: t_quantile(level, freedom) * se)
+    margin = Lazy(
+        lambda: (normal_quantile(level) if df is None else t_quantile(level, freedom)) * se
+    )
     fields: dict[str, Floats | Lazy[Floats]] = {
         "estimate": estimate,
         "se": se,
