@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import WIDTH, copies, load, load_first, multiply_add, store
+from simstudy.core.lanes import WIDTH, Lanes, copies, load, load_first, multiply_add, store
 from simstudy.methods.moments import Moments
 from simstudy.methods.resampling.resampled import Omissions, Shortcuts, equal_counts
 
@@ -91,8 +91,8 @@ def _fill(
             store(later, 3 * place, of_x)
             store(later, 3 * place + WIDTH, of_y)
             store(later, 3 * place + 2 * WIDTH, of_xy)
-            a = load_first(x, start + place, size - place, centre_x) - centre_x
-            b = load_first(y, start + place, size - place, centre_y) - centre_y
+            a = _deviations(x, start + place, size - place, centre_x)
+            b = _deviations(y, start + place, size - place, centre_y)
             of_x, of_y, of_xy = of_x + a, of_y + b, multiply_add(a, b, of_xy)
         of_x, of_y, of_xy = _of_others(of_x), _of_others(of_y), _of_others(of_xy)
         for place in range(0, size, WIDTH):
@@ -103,9 +103,15 @@ def _fill(
             if wanted:
                 level = centre_x + shift if wanted == _MEANS else centre_x * (size - 1) + rest
                 store(levels, start + place, level)
-            a = load_first(x, start + place, size - place, centre_x) - centre_x
-            b = load_first(y, start + place, size - place, centre_y) - centre_y
+            a = _deviations(x, start + place, size - place, centre_x)
+            b = _deviations(y, start + place, size - place, centre_y)
             of_x, of_y, of_xy = of_x + a, of_y + b, multiply_add(a, b, of_xy)
+
+
+@inlined
+def _deviations(values: Floats, start: int, count: int, centre: float) -> Lanes:
+    some = load(values, start) if count >= WIDTH else load_first(values, start, count, centre)
+    return some - centre
 
 
 def _sum_other_lanes(_: Any, lanes: Any) -> Any:
