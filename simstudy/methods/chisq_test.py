@@ -9,11 +9,12 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined, kernel
 from simstudy.core.parameters import PROBABILITY, Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Result
 from simstudy.methods.one_way import chi_square_result
+from simstudy.methods.plain_loops import keep_loops_plain
 from simstudy.methods.within_groups import groups_of
 
 _MOST_CELLS = 1_000_000
@@ -57,12 +58,14 @@ def _of_labels(x: Batch, y: Batch, correct: bool, context: Context) -> Floats:
     if x.ndim != 1 or y.ndim != 1:
         raise InputError("x and y must be vectors of labels")
     sizes, first, second = common_lengths([x, y], context), groups_of(x), groups_of(y)
-    heights, widths = (np.broadcast_to(each.slots, len(sizes)) for each in (first, second))
+    heights, widths = first.slots, second.slots
     too_large = heights * widths > _MOST_CELLS
     context.fail(too_large, f"the table has more than {_MOST_CELLS:,} cells")
-    sizes, heights, widths = sizes * ~too_large, heights * ~too_large, widths * ~too_large
-    cells, margins = np.empty((heights * widths).max()), np.empty((heights + widths).max())
-    found = _tabulate(first.codes, second.codes, sizes, heights, widths, correct, cells, margins)
+    if too_large.any():
+        sizes, heights, widths = sizes * ~too_large, heights * ~too_large, widths * ~too_large
+    cells, found = np.empty((heights * widths).max(), np.int64), np.empty((3, len(sizes)))
+    margins = np.empty(heights.max() + widths.max())
+    _tabulate(first.codes, second.codes, sizes, heights, widths, correct, cells, margins, found)
     context.fail(~(found[1] >= 1), "a variable has fewer than two levels")
     return found
 
@@ -109,7 +112,7 @@ def _test_tables(cells: Floats, heights: Ints, width: int, correct: bool) -> Flo
     return found
 
 
-@kernel
+@in_place_kernel
 def _tabulate(
     x: Ints,
     y: Ints,
@@ -117,43 +120,51 @@ def _tabulate(
     heights: Ints,
     widths: Ints,
     correct: bool,
-    cells: Floats,
+    cells: Ints,
     margins: Floats,
-) -> Floats:
-    found = np.empty((3, len(sizes)))
+    found: Floats,
+) -> None:
+    keep_loops_plain()
     for row in range(len(sizes)):
-        first, second, width = x[min(row, len(x) - 1)], y[min(row, len(y) - 1)], widths[row]
-        for cell in range(heights[row] * width):
+        first, second = x[min(row, len(x) - 1)], y[min(row, len(y) - 1)]
+        height, width = heights[min(row, len(heights) - 1)], widths[min(row, len(widths) - 1)]
+        for cell in range(height * width):
             cells[cell] = 0
         for place in range(sizes[row]):
-            if first[place] >= 0 and second[place] >= 0:
+            if first[place] | second[place] >= 0:
                 cells[np.uint64(first[place] * width + second[place])] += 1
-        parts = _independence(cells, heights[row], width, correct, margins)
+        parts = _independence(cells, height, width, correct, margins)
         found[0, row], found[1, row], found[2, row] = parts
-    return found
 
 
 @inlined
 def _independence(
-    cells: Floats, height: int, width: int, correct: bool, margins: Floats
+    cells: Floats | Ints, height: int, width: int, correct: bool, margins: Floats
 ) -> tuple[float, float, float]:
     """The statistic, its df and the least expected count, without any empty rows and columns."""
-    for place in range(height + width):
-        margins[place] = 0
+    total, rows, least_row = _add_up(cells, height, width, width, 1, margins, 0)
+    _, columns, least_column = _add_up(cells, width, 1, height, width, margins, height)
+    allowance, statistic = total / 2 if correct and rows == 2 and columns == 2 else 0.0, 0.0
     for i in range(height):
         for j in range(width):
-            margins[i] += cells[i * width + j]
-            margins[height + j] += cells[i * width + j]
-    total = statistic = rows = columns = 0.0
-    for i in range(height):
-        total, rows = total + margins[i], rows + (margins[i] > 0)
-    for j in range(width):
-        columns += margins[height + j] > 0
-    allowance, least = 0.5 if correct and rows == 2 and columns == 2 else 0.0, np.inf
-    for i in range(height):
-        for j in range(width):
-            expected = margins[i] * margins[height + j] / total
-            if expected > 0:
-                gap = max(abs(cells[i * width + j] - expected) - allowance, 0.0)
-                statistic, least = statistic + gap * gap / expected, min(least, expected)
-    return statistic, max(rows - 1, 0.0) * max(columns - 1, 0.0), least
+            expected = margins[i] * margins[np.uint64(height + j)]  # times the total, as is the gap
+            gap = abs(cells[np.uint64(i * width + j)] * total - expected) - allowance
+            gap = gap if gap > 0 else 0.0
+            statistic += gap * (gap / expected) if expected > 0 else 0.0
+    df = max(rows - 1, 0.0) * max(columns - 1, 0.0)
+    return statistic / total, df, least_row * least_column / total
+
+
+@inlined
+def _add_up(
+    cells: Floats | Ints, lines: int, gap: int, length: int, step: int, sums: Floats, start: int
+) -> tuple[float, float, float]:
+    """Sum each line of a flat table. Give the total, the count of sums above 0, and their least."""
+    total, used, least = 0.0, 0.0, np.inf
+    for line in range(lines):
+        part = 0.0
+        for place in range(length):
+            part += cells[np.uint64(line * gap + place * step)]
+        sums[np.uint64(start + line)] = part
+        total, used, least = total + part, used + (part > 0), min(least, part if part else np.inf)
+    return total, used, least

@@ -12,7 +12,7 @@ from simstudy.core.broadcast import elementwise
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.flags import Flags
-from simstudy.core.kernel import kernel
+from simstudy.core.kernel import in_place_kernel, kernel
 from simstudy.core.parameters import Numeric, Rule
 from simstudy.core.registry import register
 from simstudy.methods.logistic import expit
@@ -86,10 +86,17 @@ def round_(x: Numeric, decimals: Annotated[int, _DIGITS] = 0) -> Batch:
     """Round to some decimals. A half goes to the even neighbour, so `round(2.5)` is 2."""
     if decimals == 0:
         return Batch(np.rint(x.data), x.lengths, Kind.WHOLE)
-    rounded = np.round(x.data, decimals)
-    if (endless := np.isinf(rounded)).any():  # scaling a huge number overflows
-        np.copyto(rounded, x.data, where=endless)
+    rounded = np.empty(x.data.shape)
+    _round(x.data.ravel(), 10.0 ** abs(decimals), decimals > 0, rounded.ravel())
     return Batch(rounded, x.lengths, counted_kind(x))
+
+
+@in_place_kernel
+def _round(values: Floats, scale: float, fractional: bool, rounded: Floats) -> None:
+    for place in range(len(values)):
+        value = values[place]
+        near = np.rint(value * scale) / scale if fractional else np.rint(value / scale) * scale
+        rounded[place] = near if abs(near) < np.inf else value  # scaling a huge number overflows
 
 
 @register("helper", "isnan(x)", elementwise=True)
@@ -125,9 +132,19 @@ def clip(
     x: Numeric, min: Numeric | None = None, max: Numeric | None = None, *, context: Context
 ) -> Batch:
     """Raise elements below `min` to it, and lower those above `max` to it."""
-    if min is not None:
-        x = maximum(x, min, context=context)
-    return x if max is None else minimum(x, max, context=context)
+    if min is None:
+        return x if max is None else minimum(x, max, context=context)
+    if max is None:
+        return maximum(x, min, context=context)
+    x, min, max = same_kind([x, min, max])
+    return elementwise(_clip, x, min, max, context=context, kind=x.kind)
+
+
+def _clip(x: Floats, low: Floats, high: Floats) -> Floats:
+    clipped = np.clip(x, low, high)
+    if (at_zero := (low == 0) | (high == 0)).any():  # NumPy's sign of 0 depends on the shapes
+        np.add(clipped, 0.0, out=clipped, where=at_zero)
+    return clipped
 
 
 @register("helper", "where(hit, x, y)", elementwise=True)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simstudy.core.arrays import Floats
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.lanes import (
     WIDTH,
     Lanes,
@@ -15,7 +15,7 @@ from simstudy.core.lanes import (
     polynomial,
     power_of_two,
     rint,
-    store_first,
+    store,
 )
 
 _LEAST_LOG = -709.0  # rounds to the exponent of 0, so that anything less gives 0
@@ -23,9 +23,9 @@ _EXP = tuple(1 / math.factorial(power) for power in range(13))
 
 
 def expit(values: Floats) -> Floats:
-    probabilities = np.empty(values.shape)
-    _fill(values.ravel(), probabilities.reshape(-1))
-    return probabilities
+    probabilities = np.empty(values.size + WIDTH)  # whole lanes are stored sooner
+    _fill(values.ravel(), probabilities)
+    return probabilities[:-WIDTH].reshape(values.shape)
 
 
 @inlined
@@ -38,10 +38,10 @@ def lesser_odds(log_odds: Lanes) -> Lanes:
     return power_of_two(doublings) * polynomial(rest, _EXP)
 
 
-@kernel
+@in_place_kernel
 def _fill(values: Floats, probabilities: Floats) -> None:
     for start in range(0, len(values), WIDTH):
         log_odds = load_first(values, start, len(values) - start, 0.0)
         odds = lesser_odds(log_odds)
         probability = if_less(log_odds, 0.0, odds, 1.0) / (1.0 + odds)
-        store_first(probabilities, start, len(values) - start, probability)
+        store(probabilities, start, probability)

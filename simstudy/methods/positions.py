@@ -1,6 +1,5 @@
 """Positions and running extremes within a vector, and the adjusted p-values made from them."""
 
-from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
@@ -8,10 +7,12 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.kernel import in_place_kernel
+from simstudy.core.lanes import WIDTH, copies, greatest, if_less, if_nan, load, load_first
 from simstudy.core.parameters import Rule, Vector
 from simstudy.core.registry import register
 from simstudy.methods.elementwise import counted_kind
 from simstudy.methods.ordering import ascending_order
+from simstudy.methods.sorting import padded
 
 _P_VALUE = Rule("between 0 and 1, or missing", lambda p: ~((p < 0) | (p > 1)))
 
@@ -28,7 +29,7 @@ def argsort(x: Vector) -> Batch:
 @register("helper", "argmin(x)")
 def argmin(x: Vector) -> Batch:
     """The position, from 0, of the first least value. Missing if any value is."""
-    return _first_extreme(x, np.argmin, np.inf)
+    return _first_extreme(x, -1.0)
 
 
 @register("helper", "argmax(x)")
@@ -37,15 +38,31 @@ def argmax(x: Vector) -> Batch:
 
     For truth values it is the first true one, or 0 if none is true.
     """
-    return _first_extreme(x, np.argmax, -np.inf)
+    return _first_extreme(x, 1.0)
 
 
-def _first_extreme(x: Batch, find: Callable[..., Ints], filling: float) -> Batch:
-    if not x.shape[0]:
-        return Batch(np.full(x.rows, np.nan), kind=Kind.WHOLE)
-    places = find(_padded(x, filling), axis=1)  # NumPy stops at the first missing value
-    missing = np.isnan(x.data[np.arange(x.rows), places]) | (x.sizes == 0)
-    return Batch(np.where(missing, np.nan, places), kind=Kind.WHOLE)
+def _first_extreme(x: Batch, sign: float) -> Batch:
+    places = np.empty(x.rows)
+    _find_peaks(x.data, x.sizes, sign, np.arange(float(WIDTH)), places)
+    return Batch(places, kind=Kind.WHOLE)
+
+
+@in_place_kernel
+def _find_peaks(data: Floats, sizes: Ints, sign: float, lanes: Floats, places: Floats) -> None:
+    """The first place of each row's greatest value times `sign`. `lanes` holds their numbers."""
+    for row in range(len(data)):
+        size, peaks = sizes[row], copies(-np.inf)
+        starts = missing = copies(0.0)
+        for start in range(0, size, WIDTH):
+            at, count = row * data.shape[1] + start, size - start
+            some = load(data, at) if count >= WIDTH else load_first(data, at, count, -sign * np.inf)
+            some *= sign
+            starts, missing = if_less(peaks, some, start, starts), if_nan(some, 1.0, missing)
+            peaks = if_less(peaks, some, some, peaks)
+        first = -greatest(
+            if_less(peaks, greatest(peaks), -np.inf, -1.0 * (starts + load(lanes, 0)))
+        )
+        places[row] = first if size and not greatest(missing) else np.nan
 
 
 @register("helper", "cummax(x)")
@@ -71,7 +88,7 @@ def p_adjust(
     rate, and the others the familywise error rate. Missing values stay so, and are not counted.
     """
     if method == "bonferroni":
-        tests = np.sum(~np.isnan(_padded(p, np.nan)), axis=1, keepdims=True)
+        tests = np.sum(~np.isnan(padded(p, np.nan)), axis=1, keepdims=True)
         return Batch(np.minimum(p.data * tests, 1), p.lengths)
     scales = np.ones(p.shape[0] + 1)  # by the number of tests
     if method == "BY":
@@ -95,9 +112,3 @@ def _step(p: Floats, sizes: Ints, order: Ints, scales: Floats, down: bool, by_ra
             scaled = p[row, place] * (tests / rank * scales[tests] if by_rate else tests + 1 - rank)
             bound = max(bound, scaled) if down else min(bound, scaled)
             p[row, place] = min(bound, 1.0)
-
-
-def _padded(x: Batch, filling: float) -> Floats:
-    if x.lengths is None:
-        return x.data
-    return np.where(np.arange(x.shape[0]) < x.lengths[:, np.newaxis], x.data, filling)

@@ -1,5 +1,6 @@
 """Intervals for a binomial proportion."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Literal, TypeAlias
 
@@ -8,6 +9,7 @@ import scipy
 
 from simstudy.core.arrays import Floats
 from simstudy.core.context import Context
+from simstudy.core.kernel import in_place_kernel
 from simstudy.core.parameters import FINITE, NOT_NEGATIVE, Number
 from simstudy.core.registry import register
 from simstudy.core.result import Result
@@ -35,13 +37,11 @@ def proportion(
     """
     context.reject(n == 0, "there are no trials")
     context.reject(successes > n, "there are more successes than trials")
-    if (n == n[0]).all():
-        n = n[:1]  # what depends on it alone is then computed once
-    share = successes / n
+    share = Lazy(lambda: successes / n)
     limits = Lazy(lambda: proportion_limits(successes, n, interval, (1 - context.confidence) / 2))
     return Result.of(
         estimate=share,
-        se=lambda: np.sqrt(share * (1 - share) / n),
+        se=lambda: np.sqrt(share() * (1 - share()) / n),
         lower=lambda: limits()[0],
         upper=lambda: limits()[1],
     )
@@ -49,12 +49,9 @@ def proportion(
 
 def proportion_limits(successes: Floats, n: Floats, interval: str, tail: float) -> Limits:
     """The limits that leave `tail` on each side."""
-    lower, upper = map(np.asarray, _LIMITS[interval](successes, n, tail))
-    if interval == "wald":
-        return lower, upper
-    lower[(successes == 0) | (lower < 0)] = 0.0
-    upper[(successes == n) | (upper > 1)] = 1.0
-    return lower, upper
+    if successes.shape != n.shape:
+        successes, n = map(np.array, np.broadcast_arrays(successes, n))
+    return _LIMITS[interval](successes, n, tail)
 
 
 def _wald(successes: Floats, n: Floats, tail: float) -> Limits:
@@ -65,23 +62,40 @@ def _wald(successes: Floats, n: Floats, tail: float) -> Limits:
 
 def _agresti_coull(successes: Floats, n: Floats, tail: float) -> Limits:
     added = normal_quantile(tail) ** 2
-    return _wald(successes + added / 2, n + added, tail)
+    return _bounded(successes, n, *_wald(successes + added / 2, n + added, tail))
 
 
 def _wilson(successes: Floats, n: Floats, tail: float) -> Limits:
-    added = normal_quantile(tail) ** 2
-    weight = 1 / (n + added)
-    centre = (successes + added / 2) * weight
-    margin = np.sqrt(successes * (n - successes) * (added / n) + added**2 / 4) * weight
-    return centre - margin, centre + margin
+    lower, upper = np.empty(n.shape), np.empty(n.shape)
+    hits, trials = (np.ascontiguousarray(part, float).ravel() for part in (successes, n))
+    _fill_wilson(hits, trials, normal_quantile(tail) ** 2, lower.ravel(), upper.ravel())
+    return lower, upper
+
+
+@in_place_kernel
+def _fill_wilson(successes: Floats, n: Floats, added: float, lower: Floats, upper: Floats) -> None:
+    for place in range(len(n)):
+        hits, trials = successes[place], n[place]
+        weight = 1 / (trials + added)
+        centre = (hits + added / 2) * weight
+        margin = math.sqrt(hits * (trials - hits) * (added / trials) + added * added / 4) * weight
+        lower[place] = 0.0 if (hits == 0) | (centre < margin) else centre - margin
+        upper[place] = 1.0 if (hits == trials) | (centre + margin > 1) else centre + margin
 
 
 def _clopper_pearson(successes: Floats, n: Floats, tail: float) -> Limits:
-    return _beta_quantile(successes, n, 0, tail), _beta_quantile(successes, n, 1, 1 - tail)
+    limits = _beta_quantile(successes, n, 0, tail), _beta_quantile(successes, n, 1, 1 - tail)
+    return _bounded(successes, n, *limits)
 
 
 def _jeffreys(successes: Floats, n: Floats, tail: float) -> Limits:
-    return _beta_quantile(successes, n, 0.5, tail), _beta_quantile(successes, n, 0.5, 1 - tail)
+    limits = _beta_quantile(successes, n, 0.5, tail), _beta_quantile(successes, n, 0.5, 1 - tail)
+    return _bounded(successes, n, *limits)
+
+
+def _bounded(successes: Floats, n: Floats, lower: Floats, upper: Floats) -> Limits:
+    at_least, at_most = (successes == 0) | (lower < 0), (successes == n) | (upper > 1)
+    return np.where(at_least, 0.0, lower), np.where(at_most, 1.0, upper)
 
 
 def _beta_quantile(successes: Floats, n: Floats, added: float, p: float) -> Floats:
@@ -90,7 +104,6 @@ def _beta_quantile(successes: Floats, n: Floats, added: float, p: float) -> Floa
     def quantile(hits: Floats, trials: Floats) -> Floats:
         return np.asarray(scipy.special.betaincinv(hits + added, trials - hits + (1 - added), p))
 
-    successes, n = np.broadcast_arrays(successes, n)
     return per_distinct(quantile, successes.ravel(), n.ravel()).reshape(n.shape)
 
 

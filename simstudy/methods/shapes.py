@@ -81,6 +81,8 @@ def repeat(x: Batch, repeats: Annotated[Numeric, COUNT], *, context: Context) ->
     `repeats` is one count, or a count for each element, as in `repeat(["a", "b"], [n1, n2])`.
     """
     x, varies = _as_vector(x, "x"), "repeats" in context.varying or x.lengths is not None
+    if not varies and repeats.data.shape == (1,):
+        return x.like(x.data.repeat(_copies(x, repeats.data), axis=1))
     if repeats.ndim == 0:
         sizes = x.sizes
         counts = np.rint(repeats.data)[:, np.newaxis]
@@ -91,8 +93,6 @@ def repeat(x: Batch, repeats: Annotated[Numeric, COUNT], *, context: Context) ->
         totals = np.sum(np.where(np.arange(repeats.shape[0]) < sizes[:, np.newaxis], counts, 0), 1)
         varies |= repeats.lengths is not None
     totals = _sizes(totals, varies, context)
-    if not varies and counts.size == 1 and totals.all():
-        return x.like(x.data.repeat(int(counts.item()), axis=1))
     rows = max(x.rows, len(totals))
     repeated = np.ones((rows, totals.max()))
     _repeat(x.data, sizes, counts, totals, repeated)
@@ -103,9 +103,9 @@ def repeat(x: Batch, repeats: Annotated[Numeric, COUNT], *, context: Context) ->
 def tile(x: Batch, reps: Count, *, context: Context) -> Batch:
     """Repeat the whole vector: `tile([0, 1], 2)` is 0, 1, 0, 1."""
     x, varies = _as_vector(x, "x"), "reps" in context.varying or x.lengths is not None
+    if not varies and (reps == reps[0]).all():
+        return x.like(np.tile(x.data, _copies(x, reps)))
     totals = _sizes(x.sizes * np.rint(reps), varies, context)
-    if not varies and len(totals) == x.rows and totals[0] and (totals == totals[0]).all():
-        return x.like(np.tile(x.data, totals[0] // x.shape[0]))
     tiled = np.ones((len(totals), totals.max()))
     _tile(x.data, x.sizes, totals, tiled)
     return x.like(tiled, _lengths(totals, varies))
@@ -201,6 +201,12 @@ def _as_vector(values: Batch, name: str) -> Batch:
     if values.ndim > 1:
         raise InputError(f"{name} must be a single value or a vector, not {values.noun}")
     return values.like(values.data[:, np.newaxis]) if values.ndim == 0 else values
+
+
+def _copies(x: Batch, counts: Floats) -> int:
+    """The number of copies that all rows ask for."""
+    check_size(x.shape[0] * counts[0])
+    return round(counts[0]) if x.shape[0] else 0
 
 
 def _sizes(counts: Floats | Ints, varies: bool, context: Context) -> Ints:

@@ -24,6 +24,7 @@ UNARY = (
 CALLS = [
     *(f"{name}(x)" for name in UNARY.split()),
     "round(x, 1)",
+    "round(1000 * x, -2)",
     "minimum(x, k)",
     "maximum(0.5, x)",
     "clip(x, -0.5, k)",
@@ -139,3 +140,10 @@ def test_a_bad_drawn_length_fails_its_row_alone(call):
     found, faults = evaluate(call, {"n": Batch([2, np.nan, 1e15, np.inf, 1])}, 5)
     assert faults.failed.tolist() == [False, True, True, True, False]
     assert found.lengths[[0, 4]].tolist() == [4, 2]
+
+
+def test_clip_gives_one_sign_of_zero_whether_its_limits_are_shared_or_not():
+    x = Batch(np.full((3, 20), -0.0))
+    for low in (Batch([0.0]), Batch(np.zeros(3)), Batch(np.zeros((3, 20)))):
+        found = evaluate("clip(x, low, 1)", {"x": x, "low": low}, 3).value
+        assert not np.signbit(found.data).any()

@@ -53,3 +53,12 @@ def test_missing_values_and_empty_vectors(text, expected):
 def test_weights_must_match():
     with pytest.raises(InputError, match="sizes 3 and 1"):
         evaluate("weighted_mean([1, 2, 3], [1])")
+
+
+@pytest.mark.parametrize("name", ["argmin", "argmax"])
+def test_the_first_extreme_is_found_among_ties_in_rows_of_any_length(name):
+    values = np.random.default_rng(2).integers(-3, 4, (40, 40)).astype(float)
+    values[20], values[21], values[30, 29] = np.inf, -np.inf, np.nan
+    x = Batch(values, np.arange(1, 41))
+    expected = [np.nan if row == 30 else getattr(np, name)(x.row(row)) for row in range(40)]
+    np.testing.assert_array_equal(evaluate(f"{name}(x)", {"x": x}, 40).value.data, expected)

@@ -26,7 +26,7 @@ from simstudy.methods.models.estimates import Estimates, lazy_fields
 from simstudy.methods.models.risk_sets import CLOSES_STRATUM, Marks, RiskSets, check_events
 from simstudy.methods.models.sample import DIVERGED, FITTED, SEPARATED, Sample, report
 from simstudy.methods.models.scoring import LEAST_OVERLAP, MOST_HALVINGS, MOST_STEPS, SAFE_MOVE
-from simstudy.methods.models.unrolling import keep_loops_plain
+from simstudy.methods.plain_loops import keep_loops_plain
 
 MONOTONE = "monotone likelihood: the terms order the events perfectly, so an estimate is infinite"
 

@@ -12,8 +12,8 @@ from simstudy.core.registry import register
 from simstudy.core.result import Result
 from simstudy.methods.models.risk_sets import CLOSES_STRATUM, Marks, RiskSets, check_events
 from simstudy.methods.models.sample import complete_alike
-from simstudy.methods.models.unrolling import keep_loops_plain
 from simstudy.methods.one_way import chi_square_result
+from simstudy.methods.plain_loops import keep_loops_plain
 from simstudy.methods.within_groups import groups_of
 
 

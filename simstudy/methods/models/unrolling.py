@@ -91,16 +91,3 @@ def call(function: Any, *arguments: Any) -> Symbol:
 def _resolved(function: Any, given: tuple[Any, ...]) -> tuple[Any, Any]:
     kind = cpu_target.typing_context.resolve_value_type(function)
     return kind, cpu_target.typing_context.resolve_function_type(kind, given, {})
-
-
-def _mark_as_short(_: Any) -> Any:
-    def generate(context: Any, builder: Any, *_: Any) -> Any:
-        builder.function.attributes.add("optsize")
-        return context.get_dummy_value()
-
-    return types.void(), generate
-
-
-#: Keeps LLVM from unrolling and vectorising the calling kernel's loops. Where those run over a few
-#: terms, or are in lanes already, that would only slow the compiling and the loops' starts.
-keep_loops_plain = intrinsic(_mark_as_short)
