@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from simstudy.api.arguments import Overrides, override_texts, texts
 from simstudy.core.paths import given_path
-from simstudy.engine.backends.choice import choose_backend
-from simstudy.engine.execute import Options, run_study, run_sweep
+from simstudy.engine.backends.choice import BackendChoice, choose_backend
+from simstudy.engine.execute import Options, run_study
 from simstudy.engine.prepare import StudySource
 from simstudy.engine.stopping import stoppable_in_python
+from simstudy.engine.sweep import run_sweep
 from simstudy.engine.work import Shard
 from simstudy.store.folder import StoredRun
 from simstudy.store.locate import find_run
@@ -89,10 +90,7 @@ def run(
     """
     with stoppable_in_python(time_limit):
         choice, others = choose_backend(backend, override_texts(overrides), study)
-        share = None if shard is None else Shard.parse(str(shard))
-        options = Options(
-            given_path("out", out), jobs, progress, choice, fresh, texts("tag", tag), share
-        )
+        options = _options(out, jobs, progress, choice, fresh, tag, shard)
         return Run(run_study(study, others, options).folder)
 
 
@@ -107,6 +105,7 @@ def sweep(
     progress: bool = True,
     fresh: bool = False,
     tag: str | Sequence[str] = (),
+    shard: str | None = None,
 ) -> list[Run]:
     """Make a run for each combination of swept values, as `run -m` does.
 
@@ -116,10 +115,23 @@ def sweep(
     """
     with stoppable_in_python(time_limit):
         choice, others = choose_backend(backend, override_texts(overrides), study)
-        options = Options(given_path("out", out), jobs, progress, choice, fresh, texts("tag", tag))
+        options = _options(out, jobs, progress, choice, fresh, tag, shard)
         return [Run(made.folder) for made in run_sweep(study, others, options)]
 
 
 def load(run: RunName, *, out: str | Path = "outputs") -> Run:
     """Open a run by its folder, id or tag, or by its study's name: the latest, or `name~1`."""
     return Run(run.folder if isinstance(run, StoredRun) else find_run(run, given_path("out", out)))
+
+
+def _options(
+    out: str | Path,
+    jobs: int | None,
+    progress: bool,
+    backend: BackendChoice,
+    fresh: bool,
+    tag: str | Sequence[str],
+    shard: str | None,
+) -> Options:
+    share = None if shard is None else Shard.parse(str(shard))
+    return Options(given_path("out", out), jobs, progress, backend, fresh, texts("tag", tag), share)

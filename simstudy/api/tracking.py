@@ -6,11 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from simstudy.analysis.verify import Verification, verify_run
+from simstudy.api.arguments import texts
 from simstudy.api.runs import Run, RunName, load
 from simstudy.core.errors import InputError
 from simstudy.core.paths import given_path
 from simstudy.engine.execute import Options
-from simstudy.engine.merge import find_shards, merge_shards
+from simstudy.engine.merge import merge_runs
 from simstudy.report.runs import run_columns
 from simstudy.store.combined import combined_summary
 from simstudy.store.folder import StoredRun
@@ -50,11 +51,18 @@ def summary(
 
 
 def merge(
-    shards: RunName | Sequence[RunName], *, tag: str | None = None, out: str | Path = "outputs"
-) -> Run:
-    """Join shards into one run. A study's name stands for all the shards of its latest version."""
-    found = find_shards(_names(shards), given_path("out", out))
-    return Run(merge_shards(found, given_path("out", out), [tag] if tag else ()).folder)
+    shards: RunName | Sequence[RunName],
+    *,
+    tag: str | Sequence[str] = (),
+    out: str | Path = "outputs",
+) -> Run | list[Run]:
+    """Join shards into one run, or those of a sweep into a list of runs.
+
+    A study's name stands for all the shards of its latest version.
+    """
+    merged = merge_runs(_names(shards), given_path("out", out), texts("tag", tag))
+    runs = [Run(run.folder) for run in merged]
+    return runs if len(runs) > 1 else runs[0]
 
 
 def verify(

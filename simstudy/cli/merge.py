@@ -16,8 +16,14 @@ def merge(names: tuple[str, ...], tags: tuple[str, ...], out: Path, style: str) 
     """Join the shards of `run --shard I/N` into one run.
 
     A study's name stands for its latest shard and all others of the same study.
+    The shards of a sweep make a run for each of its runs.
     """
-    from simstudy.engine.merge import find_shards, merge_shards
+    from simstudy.engine.merge import merge_runs
+    from simstudy.report.summary.sweep import print_swept
     from simstudy.report.summary.text import print_finished
 
-    print_finished(merge_shards(find_shards(names, out), out, tags, command_line()), style)
+    runs = merge_runs(names, out, tags, command_line())
+    if len(runs) > 1:
+        print_swept(runs, style)
+    else:
+        print_finished(runs[0], style)

@@ -57,9 +57,10 @@ def run(
     with stopping_promptly(seconds_in(time_limit)):
         with importing():
             from simstudy.engine.backends.choice import choose_backend
-            from simstudy.engine.execute import Options, run_study, run_sweep
+            from simstudy.engine.execute import Options, run_study
+            from simstudy.engine.sweep import run_sweep
             from simstudy.engine.work import Shard
-            from simstudy.report.runs import print_shard
+            from simstudy.report.runs import print_shards
             from simstudy.report.summary.sweep import print_swept
             from simstudy.report.summary.text import print_finished
 
@@ -70,8 +71,7 @@ def run(
             run_sweep(study, others, options) if multirun else [run_study(study, others, options)]
         )
         if share is not None:
-            for finished in runs:
-                print_shard(finished, out, style)
+            print_shards(runs, out, style)
         elif multirun:
             print_swept(runs, style)
         else:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from numbers import Integral
 from pathlib import Path
@@ -31,10 +31,9 @@ from simstudy.store.folder import StoredRun, new_run
 from simstudy.store.layout import Layout
 from simstudy.store.locate import runs_in
 from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER
-from simstudy.store.record import RecordedRun, check_tags
+from simstudy.store.record import check_tags
 from simstudy.store.snapshot import snapshot, write_snapshot
 from simstudy.store.writer import PartWriter
-from simstudy.study.override_syntax import expand_sweeps
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,11 @@ class Options:
         if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
             raise InputError(f"jobs: give 1 or more, or None for every core, not {self.jobs!r}")
 
+    @property
+    def threads(self) -> int | None:
+        """How many of the jobs call the user's Python from this process."""
+        return self.jobs if self.backend.uses_threads else 1
+
 
 class Sink(Protocol):
     def add(self, blocks: Iterable[Block]) -> None: ...
@@ -75,40 +79,8 @@ class Sink(Protocol):
 
 def run_study(source: StudySource, overrides: Sequence[str], options: Options) -> StoredRun:
     check_writable("--out", options.out)
-    jobs = options.jobs if options.backend.uses_threads else 1
-    with prepare(source, overrides, jobs) as prepared:
+    with prepare(source, overrides, options.threads) as prepared:
         return run_prepared(prepared, options)
-
-
-def run_sweep(source: StudySource, overrides: Sequence[str], options: Options) -> list[StoredRun]:
-    """A run for each combination of swept values. None starts unless all are valid."""
-    sweep, names = expand_sweeps(overrides), set()
-    for chosen in sweep if len(sweep) > 1 else ():
-        try:
-            with prepare(source, chosen) as prepared:
-                names.add(prepared.design.study.name)
-        except InputError as error:
-            raise InputError(f"with {' '.join(chosen)}: {error}") from error
-    earlier = [] if options.fresh else [r for r in runs_in(options.out, 2) if r.name in names]
-    whole = _sweep_record(overrides, len(sweep), options.shard, earlier)
-    return [
-        run_study(source, chosen, replace(options, turn=whole | {"number": number}))
-        for number, chosen in enumerate(sweep, 1)
-    ]
-
-
-def _sweep_record(
-    overrides: Sequence[str], count: int, shard: Shard | None, earlier: Sequence[RecordedRun]
-) -> dict[str, Any]:
-    """That of the same sweep if it was cut short, so that it makes none of its runs twice."""
-    share = None if shard is None else str(shard)
-    new = {"started": datetime.now(UTC).isoformat(), "overrides": list(overrides), "runs": count}
-    for run in earlier:
-        turn = run.record.get("sweep") or {}
-        if turn.get("overrides") == new["overrides"] and run.record.get("shard") == share:
-            ended = turn["number"] == count and "finished" in run.record
-            return new if ended else new | {"started": turn["started"]}
-    return new
 
 
 def run_prepared(prepared: Prepared, options: Options) -> StoredRun:
@@ -198,6 +170,8 @@ class _Attempt:
             self.began -= run.record.get("seconds", 0)
             self.method_seconds.update(run.record.get("method_seconds", {}))
             return resumed
+        else:
+            self.reuse.explain_new_start(self.shard)
         layout, record = Layout.of(self.prepared.design), self._record()
         made = new_run(options.out, study.name, layout, record, files)
         return locks.enter_context(made), self.wanted

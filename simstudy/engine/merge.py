@@ -1,22 +1,23 @@
 """Joining shards into one run. It computes nothing, and runs none of the user's Python."""
 
+import shlex
 import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from simstudy.core.errors import InputError, RunError
+from simstudy.core.errors import RunError
 from simstudy.engine.printed import Printed
+from simstudy.engine.shards import find_shards
 from simstudy.engine.work import Shard, results_in
 from simstudy.store.block import Work
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun, new_run
 from simstudy.store.inventory import part_paths
-from simstudy.store.locate import history
 from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER
 from simstudy.store.parts import number_columns
-from simstudy.store.record import RecordedRun, check_tags
+from simstudy.store.record import check_tags
 from simstudy.store.snapshot import stored_snapshot
 from simstudy.store.stock import Stock
 from simstudy.store.writer import PartWriter
@@ -25,31 +26,28 @@ _INHERITED = ("description", "seed", "replicates", "overrides", "git", "machine"
 _MOST_NAMED = 30
 
 
-def find_shards(names: Sequence[str | Path], out: Path) -> list[StoredRun]:
-    """A study's name or a tag stands for its latest shard and all others of the same study."""
-    folders: dict[Path, Path] = {}
-    for name in names:
-        if len(runs := history(name, out)) > 1:
-            if not (shards := [run for run in runs if run.record.get("shard")]):
-                raise InputError(f"{name} has no shards. Make them with `run --shard I/N`")
-            runs = [run for run in shards if _difference(shards[0], run) is None]
-        folders |= {run.folder.resolve(): run.folder for run in runs}
-    return [StoredRun(folder) for folder in folders.values()]
+def merge_runs(
+    names: Sequence[str | Path], out: Path, tags: Sequence[str] = (), command: Sequence[str] = ()
+) -> list[StoredRun]:
+    """One run, or one for each run of a sweep. None is made unless all are whole."""
+    groups = find_shards(names, out)
+    check_tags(tags, groups[0][0].name, out)
+    stocks, gaps = [[Stock(shard) for shard in shards] for shards in groups], []
+    for own in stocks:
+        if gap := _missing(own):
+            overrides = shlex.join(own[0].run.record["overrides"])
+            gaps.append(f"with {overrides}: {gap}" if len(groups) > 1 else gap)
+    if gaps:
+        raise RunError("\n".join(gaps))
+    return [_merge(own, out, tags, command) for own in stocks]
 
 
-def merge_shards(
-    shards: Sequence[StoredRun], out: Path, tags: Sequence[str] = (), command: Sequence[str] = ()
+def _merge(
+    stocks: Sequence[Stock], out: Path, tags: Sequence[str], command: Sequence[str]
 ) -> StoredRun:
-    began, first = time.perf_counter(), shards[0]
-    check_tags(tags, first.name, out)
-    _refuse_different(shards)
+    began, shards = time.perf_counter(), [stock.run for stock in stocks]
+    first = shards[0]
     fingerprints = Fingerprints.load(first.folder)
-    stocks, left = [Stock(shard) for shard in shards], fingerprints.work()
-    for stock in stocks:
-        stock.read_through()
-        left = {method: ranges.without(stock.held(method)) for method, ranges in left.items()}
-    if results_in(left):
-        raise RunError(_missing(stocks, fingerprints.work(), left))
     files = {place: x for shard in shards for place, x in stored_snapshot(shard).items()}
     record = _record(shards) | {"command": list(command) or ["simstudy.merge"]}
     with new_run(out, first.name, first.layout, record, files | fingerprints.file()) as run:
@@ -68,34 +66,15 @@ def merge_shards(
     return run
 
 
-def _refuse_different(shards: Sequence[StoredRun]) -> None:
-    """Shards may have loaded different modules, so each is compared with the first to load one."""
-    firsts: dict[tuple[str, str], StoredRun] = {}
-    for shard in shards:
-        shard.check_has_study()
-        python = shard.record.get("python", {})
-        keys = [(kind, name) for kind in ("modules", "packages") for name in python.get(kind, ())]
-        for other in dict.fromkeys([shards[0], *(firsts.setdefault(key, shard) for key in keys)]):
-            if reason := _difference(other, shard):
-                raise InputError(
-                    f"{other.folder} and {shard.folder} are of different studies: {reason}"
-                )
+def _missing(stocks: Sequence[Stock]) -> str | None:
+    left = whole = Fingerprints.load(stocks[0].run.folder).work()
+    for stock in stocks:
+        stock.read_through()
+        left = {method: ranges.without(stock.held(method)) for method, ranges in left.items()}
+    return _describe_missing(stocks, whole, left) if results_in(left) else None
 
 
-def _difference(a: RecordedRun, b: RecordedRun) -> str | None:
-    def versions(run: RecordedRun) -> dict[str, Any]:
-        modules = run.record.get("python", {}).get("modules", {})
-        return {**run.record["packages"], **{p: module["digest"] for p, module in modules.items()}}
-
-    ours, theirs = versions(a), versions(b)
-    if changed := [name for name in ours if theirs.get(name, ours[name]) != ours[name]]:
-        return f"they differ in {', '.join(changed)}"
-    if a.record["fingerprints"]["study"] != b.record["fingerprints"]["study"]:
-        return "their study files, overrides or data differ"
-    return None
-
-
-def _missing(stocks: Sequence[Stock], whole: Work, left: Work) -> str:
+def _describe_missing(stocks: Sequence[Stock], whole: Work, left: Work) -> str:
     lines = [f"{results_in(left):,} of {results_in(whole):,} results are missing."]
     given = [Shard.parse(text) for stock in stocks if (text := stock.run.record.get("shard"))]
     count, lacking = given[0].count if given else 1, []

@@ -85,13 +85,26 @@ def sample(ranges: Ranges, most_ranges: int, replicates: int) -> Ranges:
 
 def still_holds(prepared: Prepared, stock: Stock, method: str, among: Ranges, lax: bool) -> bool:
     """Whether a few stored replicates, some failures among them, come out the same again."""
-    recheck, worker, began = Recheck(stock, lax), prepared.worker, time.perf_counter()
+    began = time.perf_counter()
     for done, ranges in enumerate(_trials(stock, method, among)):
         if done >= _FEWEST and time.perf_counter() - began > _SECONDS:
             break
-        for span in spans_for(prepared, {method: ranges}):
-            recheck.add(worker.blocks(worker.scope(span), span, method))
-        if method in recheck.methods and recheck.methods[method].inexact:
+        if not _agrees(prepared, Recheck(stock, lax), method, ranges):
+            return False
+    return True
+
+
+def has_all_fields(prepared: Prepared, stock: Stock, method: str, among: Ranges) -> bool:
+    """Whether a stored replicate of every scenario has all that would be stored now."""
+    firsts = among._replace(counts=np.ones_like(among.counts))
+    return _agrees(prepared, Recheck(stock, lax=True), method, firsts)
+
+
+def _agrees(prepared: Prepared, recheck: Recheck, method: str, ranges: Ranges) -> bool:
+    worker = prepared.worker
+    for span in spans_for(prepared, {method: ranges}):
+        recheck.add(worker.blocks(worker.scope(span), span, method))
+        if any(agreement.inexact for agreement in recheck.methods.values()):
             return False
     return True
 

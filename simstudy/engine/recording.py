@@ -36,6 +36,11 @@ class Recording:
     def same_rules(self, earlier: Self) -> bool:
         return replace(earlier, fields=self.fields) == self
 
+    def keeps_more(self, earlier: Self) -> bool:
+        if earlier.kept is None:
+            return False
+        return self.kept is None or not set(self.kept) <= set(earlier.kept)
+
     def can_use(self, earlier: Self, method: str) -> bool:
         return self.kept == earlier.kept or set(self.fields[method]) <= set(earlier.fields[method])
 

@@ -8,10 +8,11 @@ from simstudy.core.errors import RunError
 from simstudy.engine.identity import Identity
 from simstudy.engine.modules import Modules
 from simstudy.engine.prepare import Prepared
-from simstudy.engine.recheck import Recheck, sample, still_holds
+from simstudy.engine.provenance import packages
+from simstudy.engine.recheck import Recheck, has_all_fields, sample, still_holds
 from simstudy.engine.recording import Recording
 from simstudy.engine.work import results_in
-from simstudy.store.block import Work
+from simstudy.store.block import Ranges, Work
 from simstudy.store.files import writing
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun
@@ -77,6 +78,16 @@ class Reuse:
                     return run, left
         return None
 
+    def explain_new_start(self, shard: str | None) -> None:
+        """Say so if an upgrade keeps the latest run from going on, while it can still be undone."""
+        latest = next((run for run in self._earlier if run.record.get("shard") == shard), None)
+        if latest is None or latest.status != "partial":
+            return
+        then, now = latest.record.get("packages", {}), packages()
+        changed = [f"{name} {then[name]}" for name in now if then.get(name, now[name]) != now[name]]
+        if changed:
+            self._say(f"Starting again, since {latest.id} was begun with {', '.join(changed)}.")
+
     def take(
         self, earlier: Iterable[RecordedRun], left: Work, writer: PartWriter
     ) -> tuple[Work, dict[str, int]]:
@@ -89,7 +100,7 @@ class Reuse:
                 continue
             then = Recording.recorded(found.record)
             same = self.recording.same_rules(then)
-            self._vet(stock, left, same)
+            self._vet(stock, left, then)
             adapt = None if same else partial(self.recording.adapt, then, writer.layout)
             before, left = left, stock.copy(left, writer, adapt)
             self._say_faults(stock)
@@ -108,13 +119,9 @@ class Reuse:
 
     def _trusts(self, stock: Stock, held: Work) -> bool:
         """Whether the user's Python still stands behind a run of this very study."""
-        sources = self._modules.unchanged(stock.run) if "python" in stock.run.record else {}
-        if sources is None or not all(
-            self._holds(stock, method, held, True) for method in self._identity.python
-        ):
-            return False
-        self._modules.inherit(stock.run, sources)
-        return True
+        if "python" not in stock.run.record:  # there is none, or nothing was saved
+            return True
+        return self._python_holds(stock, {m: held[m] for m in sorted(self._identity.python)}, True)
 
     def _go_on(self, stock: Stock, wanted: Work) -> Work | None:
         stock.read_through()
@@ -154,28 +161,38 @@ class Reuse:
             self._say(f"Not reused: {error}")
             return None
 
-    def _vet(self, stock: Stock, left: Work, same_rules: bool) -> None:
+    def _vet(self, stock: Stock, left: Work, then: Recording) -> None:
         """Withdraw the methods whose stored results cannot be trusted."""
-        python = self._identity.python.intersection(stock.origins)
-        doubted = python if same_rules else set(stock.origins)
+        same_rules = self.recording.same_rules(then)
+        doubted = [m for m in stock.origins if m in self._identity.python or not same_rules]
         offered = {method: stock.held(method).within(left[method]) for method in doubted}
-        if not any(offered[method].rows for method in python):
-            sources = None
-        elif (sources := self._modules.unchanged(stock.run)) is not None:
-            if all(self._holds(stock, method, offered, same_rules) for method in sorted(python)):
-                self._modules.inherit(stock.run, sources)
-            else:
-                sources = None
-        for method in doubted:
-            if method in python and sources is not None:
-                continue
-            if method in python or not self._holds(stock, method, offered, same_rules):
+        if self._prepared.design.costly and self.recording.keeps_more(then):
+            # The pilot saw the fields of costly calls in one scenario, and others may have more.
+            for method in doubted:
+                if not has_all_fields(self._prepared, stock, method, offered[method]):
+                    del stock.origins[method], offered[method]
+        python = {m: offered.pop(m) for m in sorted(self._identity.python.intersection(offered))}
+        trusted = results_in(python) > 0 and self._python_holds(stock, python, same_rules)
+        for method in () if trusted else python:
+            del stock.origins[method]
+        for method, ranges in offered.items():
+            if not self._holds(stock, method, ranges, same_rules):
                 del stock.origins[method]
 
-    def _holds(self, stock: Stock, method: str, offered: Work, same_rules: bool) -> bool:
+    def _python_holds(self, stock: Stock, offered: Work, same_rules: bool) -> bool:
+        """Whether the user's Python still stands behind some results. If so, it is taken over."""
+        sources = self._modules.unchanged(stock.run)
+        if sources is None or not all(
+            self._holds(stock, method, ranges, same_rules) for method, ranges in offered.items()
+        ):
+            return False
+        self._modules.inherit(stock.run, sources)
+        return True
+
+    def _holds(self, stock: Stock, method: str, offered: Ranges, same_rules: bool) -> bool:
         if method in self._distrusted or self._is_outdated(stock, method):
             return False
-        if still_holds(self._prepared, stock, method, offered[method], not same_rules):
+        if still_holds(self._prepared, stock, method, offered, not same_rules):
             return True
         if method in self._identity.python:
             self._distrusted |= self._identity.python

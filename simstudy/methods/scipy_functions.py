@@ -132,7 +132,7 @@ def _function(name: str, original: Callable[..., Any], usage: _Usage) -> Functio
             samples += sample if isinstance(sample, tuple) else [sample]
         options = _defaults(name, declared, context) | given | ({"axis": 1} if stacked else {})
         if "cdf" in options:
-            options["cdf"] = _cdf_named(options["cdf"])
+            options["cdf"] = _cdf_named(str(options["cdf"]))
 
         def call(arrays: list[Floats]) -> Any:
             return original(*arrays, **options)

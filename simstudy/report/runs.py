@@ -52,10 +52,13 @@ def print_run(run: RecordedRun) -> None:
     print_remark("\n".join(lines), "table", wrap=False)
 
 
-def print_shard(run: RecordedRun, out: Path, style: str) -> None:
-    command = shlex.join(["simstudy", "merge", run.name, "--out", str(out)])
-    lines = [f"Shard {run.record['shard']} is done. Once all are:", f"  {command}"]
-    print_remark("\n".join([*lines, f"Results: {run.folder}"]), style, wrap=False)
+def print_shards(runs: Sequence[RecordedRun], out: Path, style: str) -> None:
+    """What ends `run --shard`, whose several runs are those of a sweep."""
+    lines = [f"Shard {runs[0].record['shard']} is done. Once all are:"]
+    for name in dict.fromkeys(run.name for run in runs):
+        lines.append(f"  {shlex.join(['simstudy', 'merge', name, '--out', str(out)])}")
+    lines += [f"Results: {run.folder}" for run in runs]
+    print_remark("\n".join(lines), style, wrap=False)
 
 
 def run_entries(run: RecordedRun, record: Mapping[str, Any]) -> list[tuple[str, str]]:

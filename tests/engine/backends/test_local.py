@@ -1,17 +1,19 @@
 import os
 import pickle
 from contextlib import closing
+from types import SimpleNamespace
 
 import psutil
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import simstudy
-from simstudy.engine.backends import process
+from simstudy.engine.backends import contention, local, process
 from simstudy.engine.backends.contention import Contention, Usage, processes_pay
 from simstudy.engine.backends.environment import environment, require_same
 from simstudy.engine.backends.session import Parcel, Session
 from simstudy.engine.prepare import prepare
+from simstudy.engine.worker import Worker
 
 PLAIN = {"data": {"x": "draw(normal(), 5)"}, "methods": {"m": "mean(x)"}, "replicates": 20}
 
@@ -19,11 +21,11 @@ PLAIN = {"data": {"x": "draw(normal(), 5)"}, "methods": {"m": "mean(x)"}, "repli
 def test_a_killed_process_costs_nothing(study, marks, python, until, run_study, assert_same):
     slowly = "parameters.pause=0.005", f"parameters.marks='\"{marks}\"'"
     run = python("-m", "simstudy", "run", study, *slowly, "--backend", "processes", "--jobs", 2)
-    local = run_study(study)
+    threaded = run_study(study)
     workers = until(lambda: {mark.name for mark in marks.iterdir()} - {str(run.process.pid)})
     psutil.Process(int(workers.pop())).kill()
     assert run.finish() == 0
-    assert_same(local, simstudy.load("study", out=marks.parent / "outputs"))
+    assert_same(threaded, simstudy.load("study", out=marks.parent / "outputs"))
 
 
 def test_a_task_that_kills_every_worker_is_named(write, run_study, monkeypatch):
@@ -122,3 +124,39 @@ sys.exit(str({{"hydra", "joblib", "distributed"}} & sys.modules.keys()))
     run = python("-c", script)
     run.finish()
     assert run.errors.endswith("set()\n")
+
+
+@pytest.mark.parametrize("idle_cores", [False, True])
+def test_the_default_decides_for_itself(monkeypatch, until, run_study, assert_same, idle_cores):
+    """All is real but the machine, on which each look finds one core busy for a second more."""
+    clock = SimpleNamespace(now=0)
+    clock.monotonic = clock.process_time = lambda: clock.now
+    monkeypatch.setattr(contention, "time", clock)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
+    cores = [SimpleNamespace(idle=0) for _ in range(4)]
+    monkeypatch.setattr(psutil, "cpu_times", lambda percpu: cores)
+    monkeypatch.setattr(local, "jobs_in_memory", lambda *_, **__: 2)
+    in_thread, in_process, started = Worker.perform, process.WorkerProcess.perform, []
+    start, tasks = process.WorkerProcess._start, []
+
+    def one_row(worker, spans):
+        clock.now += 1
+        for core in cores[1 if idle_cores else 2 :]:  # the last two are not this process's
+            core.idle = clock.now
+        until(lambda: all(future.done() for future in started))
+        head, *rest = spans[0].split(1)
+        report = in_thread(worker, [head])
+        report.left.extend([*rest, *spans[1:]])
+        return report
+
+    study = PLAIN | {"replicates": 60}
+    expected = run_study(study, backend="threads")
+    monkeypatch.setattr(Worker, "perform", one_row)
+    monkeypatch.setattr(
+        process.WorkerProcess, "_start", lambda self: started.append(start(self)) or started[-1]
+    )
+    monkeypatch.setattr(
+        process.WorkerProcess, "perform", lambda *given: tasks.append(1) or in_process(*given)
+    )
+    assert_same(expected, run_study(study, jobs=2))
+    assert bool(tasks) == bool(started) == idle_cores

@@ -7,6 +7,7 @@ import pytest
 
 import simstudy
 from benchmarks.faults import survive_kills
+from simstudy.engine.provenance import packages
 from simstudy.store import writer
 from simstudy.store.folder import StoredRun
 from simstudy.store.lock import holding
@@ -162,3 +163,26 @@ def test_a_run_is_read_while_its_parts_are_joined(study, interrupted):
     joiner._small = parts(partial)
     joiner._join_small()
     pd.testing.assert_frame_equal(partial.summary, simstudy.load(partial).summary)
+
+
+def test_an_upgrade_that_keeps_a_run_from_going_on_is_named(
+    run, study, interrupted, capsys, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setitem(packages(), "numpy", "1.0")
+        partial = interrupted(study)
+    assert run(study).id != partial.id
+    assert f"{partial.id} was begun with numpy 1.0." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("file", ["demo.yaml", "own.py"])
+def test_an_edit_stops_a_sweep(write, tmp_path, monkeypatch, file):
+    def finish_and_edit(run, *arguments, **entries):
+        finish(run, *arguments, **entries)
+        write(file, (tmp_path / file).read_text().replace("1", "2"))
+
+    write("own.py", "def own(x): return x + 1")
+    path, finish = write("demo.yaml", "python: own.py\nmethods: {m: own(1)}"), StoredRun.finish
+    monkeypatch.setattr(StoredRun, "finish", finish_and_edit)
+    with pytest.raises(simstudy.RunError, match="was changed while the sweep ran"):
+        simstudy.sweep(path, "seed=1,2", out=tmp_path, jobs=1)

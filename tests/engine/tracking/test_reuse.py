@@ -233,3 +233,21 @@ def test_what_a_fresh_run_disproved_is_not_used(run, long_study, write, monkeypa
     assert run(long_study, jobs=1).record["reused"] == {fresh.id: 1500}
     run(long_study, "replicates=100", jobs=1, fresh=True)
     assert reused(run(long_study, jobs=1)) == 2000
+
+
+def test_a_field_that_one_scenario_did_not_store_is_computed(
+    run, write, assert_as_fresh, monkeypatch
+):
+    monkeypatch.setattr("simstudy.engine.recheck._trials", lambda *_: [])  # the sample misses it
+    study = {
+        "python": str(write("own.py", "def own(x): return x")),
+        "replicates": 4,
+        "grid": {"k": [1, 2, 3]},
+        "data": {"x": "own(draw(normal(), 9))"},
+        "truth": 0,
+        "methods": {"t": "t_test(x)", "m": "t_test(x) if k == 2 else mean(x)", "plain": "mean(x)"},
+    }
+    run(study, "measures=[bias]", jobs=1)
+    second = run(study, "measures=[bias, coverage]", jobs=1)
+    assert reused(second) == 3 * 4
+    assert_as_fresh(second)

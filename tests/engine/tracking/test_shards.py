@@ -60,3 +60,45 @@ def test_a_merge_that_was_cut_short_is_finished_by_a_run(run, study, monkeypatch
     resumed = run(study)
     assert resumed.id == merged.id
     assert_as_fresh(resumed)
+
+
+@pytest.fixture
+def sweep(study, tmp_path):
+    def share(shard, swept="seed=1,2,3", **options):
+        return simstudy.sweep(study, swept, shard=shard, out=tmp_path / "outputs", **options)
+
+    return share
+
+
+@pytest.mark.parametrize("by", ["name", "tag", "folders"])
+def test_a_sweep_is_merged_run_by_run(run, study, sweep, cli, assert_as_fresh, by):
+    run(study, "seed=9", shard="1/2")
+    shards = sweep("2/2", tag="parts") + sweep("1/2", tag="parts")
+    names = {"name": ["demo"], "tag": ["parts"], "folders": [s.folder for s in shards[::-1]]}
+    assert cli("merge", *names[by], "--tag", "whole").exit_code == 0
+    merged = [simstudy.load(f"whole~{back}") for back in (2, 1, 0)]
+    assert [own.record["seed"] for own in merged] == [1, 2, 3]
+    assert len(simstudy.runs(status="complete")) == 3
+    assert_as_fresh(merged[0])
+
+
+def test_no_run_of_a_sweep_is_merged_until_all_are_whole(run, study, sweep, cli):
+    first = sweep("1/2")
+    for shard in first[1:]:
+        shard.delete()
+    assert "2 of the sweep's 3 runs have no shards: seed=2; seed=3" in cli("merge", "demo").stderr
+    sweep("1/2")
+    sweep("2/2")[1].delete()
+    refused = cli("merge", "demo")
+    assert refused.exit_code == 1
+    assert "with seed=2: 120 of 240 results are missing" in refused.stderr
+    assert simstudy.runs(status="complete").empty
+    run(study, "seed=2", shard="2/2")
+    assert [own.record["seed"] for own in simstudy.merge("demo")] == [1, 2, 3]
+
+
+def test_a_sweep_is_not_filled_up_from_an_older_study(study, sweep, cli):
+    sweep("1/1")
+    study["parameters"]["shift"] = 1
+    sweep("1/1")[2].delete()
+    assert "have no shards: seed=3" in cli("merge", "demo").stderr

@@ -1,0 +1,111 @@
+"""Which shards belong together."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from simstudy.core.errors import InputError, RunError
+from simstudy.store.folder import StoredRun
+from simstudy.store.locate import history, runs_in
+from simstudy.store.record import RecordedRun
+from simstudy.study.override_syntax import expand_sweeps
+
+_MOST_NAMED = 5
+
+
+def find_shards(names: Sequence[str | Path], out: Path) -> list[list[StoredRun]]:
+    """The shards of one run, or those of each run of a sweep in its order.
+
+    A study's name or a tag stands for its latest shard and all others of the same study or sweep.
+    """
+    folders = {run.folder.resolve(): run.folder for name in names for run in _meant(name, out)}
+    shards = [StoredRun(folder) for folder in folders.values()]
+    by_study: dict[str, list[StoredRun]] = {}
+    for shard in shards:
+        shard.check_has_study()
+        by_study.setdefault(shard.record["fingerprints"]["study"], []).append(shard)
+    groups = _in_sweep_order(list(by_study.values())) or [shards]
+    for group in groups:
+        _refuse_different(group)
+    return groups
+
+
+def _meant(name: str | Path, out: Path) -> list[RecordedRun]:
+    runs = history(name, out)
+    if not (shards := [run for run in runs if run.record.get("shard")]):
+        if len(runs) > 1:
+            raise InputError(f"{name} has no shards. Make them with `run --shard I/N`")
+        return runs
+    if len(runs) == 1 and name not in (runs[0].name, *runs[0].tags):
+        return runs
+    latest = _latest_of_sweep(shards, out) or shards[:1]
+    return [run for run in shards if any(_difference(one, run) is None for one in latest)]
+
+
+def _latest_of_sweep(shards: Sequence[RecordedRun], out: Path) -> list[RecordedRun]:
+    """The latest shard of each run of the sweep that the latest shards belong to, if they do."""
+    alike = [run for run in shards if _difference(shards[0], run) is None]
+    current = {run.record["shard"]: run for run in reversed(alike)}  # the latest of each share
+    if not (turns := [_turn(run) for run in alike if _turn(run) and run in current.values()]):
+        return []
+    # Each share is started by a command of its own. Older commands may have run an older study.
+    overrides = turns[0]["overrides"]
+    starts = {_turn(run)["started"] for run in alike if _turn(run).get("overrides") == overrides}
+    made = {_turn(run)["number"] for run in runs_in(out, 2) if _turn(run).get("started") in starts}
+    _refuse_never_started(overrides, made)
+    swept = [run for run in shards if _turn(run).get("started") in starts]
+    return list({_turn(run)["number"]: run for run in reversed(swept)}.values())
+
+
+def _refuse_never_started(overrides: Sequence[str], made: set[int]) -> None:
+    sweep = expand_sweeps(overrides)
+    if lacking := [shlex.join(own) for number, own in enumerate(sweep, 1) if number not in made]:
+        named = "; ".join(lacking[:_MOST_NAMED] + ["..."] * (len(lacking) > _MOST_NAMED))
+        raise RunError(
+            f"{len(lacking):,} of the sweep's {len(sweep):,} runs have no shards: {named}\n"
+            "Give each shard its command again, then merge again"
+        )
+
+
+def _in_sweep_order(groups: list[list[StoredRun]]) -> list[list[StoredRun]] | None:
+    """Groups that are different runs of one sweep, in order. Any others give `None`."""
+    places = [
+        {tuple(turn["overrides"]): turn["number"] for turn in map(_turn, reversed(group)) if turn}
+        for group in groups
+    ]
+    for sweep in places[0]:
+        by_number = {own[sweep]: g for own, g in zip(places, groups, strict=True) if sweep in own}
+        if len(by_number) == len(groups):
+            return [by_number[number] for number in sorted(by_number)]
+    return None
+
+
+def _turn(run: RecordedRun) -> dict[str, Any]:
+    return run.record.get("sweep") or {}
+
+
+def _refuse_different(shards: Sequence[StoredRun]) -> None:
+    """Shards may have loaded different modules, so each is compared with the first to load one."""
+    firsts: dict[tuple[str, str], StoredRun] = {}
+    for shard in shards:
+        python = shard.record.get("python", {})
+        keys = [(kind, name) for kind in ("modules", "packages") for name in python.get(kind, ())]
+        for other in dict.fromkeys([shards[0], *(firsts.setdefault(key, shard) for key in keys)]):
+            if reason := _difference(other, shard):
+                raise InputError(
+                    f"{other.folder} and {shard.folder} are of different studies: {reason}"
+                )
+
+
+def _difference(a: RecordedRun, b: RecordedRun) -> str | None:
+    def versions(run: RecordedRun) -> dict[str, Any]:
+        modules = run.record.get("python", {}).get("modules", {})
+        return {**run.record["packages"], **{p: module["digest"] for p, module in modules.items()}}
+
+    ours, theirs = versions(a), versions(b)
+    if changed := [name for name in ours if theirs.get(name, ours[name]) != ours[name]]:
+        return f"they differ in {', '.join(changed)}"
+    if a.record["fingerprints"]["study"] != b.record["fingerprints"]["study"]:
+        return "their study files, overrides or data differ"
+    return None

@@ -1,0 +1,67 @@
+"""A run for each combination of swept values."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from simstudy.core.errors import InputError, RunError
+from simstudy.core.paths import check_writable
+from simstudy.engine.execute import Options, run_prepared
+from simstudy.engine.identity import identify
+from simstudy.engine.prepare import Prepared, StudySource, prepare
+from simstudy.engine.provenance import digest
+from simstudy.engine.work import Shard
+from simstudy.store.folder import StoredRun
+from simstudy.store.locate import runs_in
+from simstudy.store.record import RecordedRun
+from simstudy.study.override_syntax import expand_sweeps
+
+
+def run_sweep(source: StudySource, overrides: Sequence[str], options: Options) -> list[StoredRun]:
+    """No run starts unless all are valid, and all are of the study as it was at the start."""
+    check_writable("--out", options.out)
+    sweep, names, versions = expand_sweeps(overrides), set(), []
+    for chosen in sweep:
+        try:
+            with prepare(source, chosen) as prepared:
+                names.add(prepared.design.study.name)
+                versions.append(_version(prepared))
+        except InputError as error:
+            raise InputError(f"with {' '.join(chosen)}: {error}" if chosen else error) from error
+    earlier = [] if options.fresh else [r for r in runs_in(options.out, 2) if r.name in names]
+    whole, runs = _sweep_record(overrides, len(sweep), options.shard, earlier), []
+    for number, (chosen, version) in enumerate(zip(sweep, versions, strict=True), 1):
+        with prepare(source, chosen, options.threads) as prepared:
+            _refuse_changed(version, _version(prepared))
+            runs.append(run_prepared(prepared, replace(options, turn=whole | {"number": number})))
+    return runs
+
+
+def _version(prepared: Prepared) -> dict[str, str]:
+    modules = {str(path): digest(source) for path, source in prepared.code.sources.items()}
+    return modules | {"the study or its data": identify(prepared.design).study}
+
+
+def _refuse_changed(then: dict[str, str], now: dict[str, str]) -> None:
+    """Each run reads the files anew, and their table would put an edit down to the overrides."""
+    for name in then:
+        if now.get(name, then[name]) != then[name]:
+            raise RunError(
+                f"{name} was changed while the sweep ran. Run the same command again, "
+                "which keeps the results that still hold"
+            )
+
+
+def _sweep_record(
+    overrides: Sequence[str], count: int, shard: Shard | None, earlier: Sequence[RecordedRun]
+) -> dict[str, Any]:
+    """That of the same sweep if it was cut short, so that it makes none of its runs twice."""
+    share = None if shard is None else str(shard)
+    new = {"started": datetime.now(UTC).isoformat(), "overrides": list(overrides), "runs": count}
+    for run in earlier:
+        turn = run.record.get("sweep") or {}
+        if turn.get("overrides") == new["overrides"] and run.record.get("shard") == share:
+            ended = turn["number"] == count and "finished" in run.record
+            return new if ended else new | {"started": turn["started"]}
+    return new
