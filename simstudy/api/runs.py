@@ -52,7 +52,7 @@ class Run(StoredRun):
         """Write an HTML report, by default in the run's folder. `others` are compared with it."""
         from simstudy.report.html.document import write_report
 
-        return write_report([self, *others], None if to is None else Path(to), null)
+        return write_report([self, *others], to, null)
 
     def __repr__(self) -> str:
         from simstudy.report.summary.text import extent

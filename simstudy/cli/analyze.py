@@ -55,7 +55,7 @@ def analyze(
 
         save(findings_figure(findings), plot)
     if findings.failed:
-        raise SystemExit(1)
+        raise click.exceptions.Exit(1)
 
 
 def _named(lets: tuple[str, ...]) -> dict[str, str]:

@@ -14,7 +14,7 @@ def studies(context: click.Context, parameter: click.Parameter, start: str) -> l
 
 
 def runs(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    """Studies and tags, and ids too once a digit is typed."""
+    """Studies and tags, and ids too once something is typed."""
     from simstudy.store.locate import list_runs
 
     found = list_runs(context.params.get("out") or Path("outputs"))

@@ -1,13 +1,16 @@
 """Arguments and options that several commands share."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import click
 
 from simstudy.cli import completion
 from simstudy.core.paths import given_path
 
+Command: TypeAlias = Callable[..., Any]
 FORMATS = ("table", "csv", "markdown", "latex", "json")
 
 study_argument = click.argument("study", shell_complete=completion.studies)
@@ -38,6 +41,11 @@ backend_option = click.option(
 time_limit_option = click.option(
     "--time-limit", metavar="TIME", help="Save and stop after this long: 90s, 45m, 2h or 01:30:00."
 )
+null_option = click.option(
+    "--null",
+    metavar="EXPR",
+    help="The scenarios in which a rejection rate is a size. [default: where the truth is 0]",
+)
 all_option = click.option("--all", "every", is_flag=True, help="Show every cell of a long table.")
 format_option = click.option(
     "--format",
@@ -49,19 +57,22 @@ format_option = click.option(
 )
 
 
-def picture_path(context: click.Context, option: click.Parameter, name: str | None) -> Path | None:
+def _picture_path(context: click.Context, option: click.Parameter, name: str | None) -> Path | None:
     """Refuse a file of unknown format before any work is done."""
     if name is None or context.resilient_parsing:
         return None
     from simstudy.report.plots.sheet import format_of
 
-    format_of(Path(name))
-    return Path(name)
+    format_of(path := given_path(option.opts[0], name))
+    return path
 
 
-plot_option = click.option(
-    "--plot", metavar="FILE", callback=picture_path, help="Also draw it, as .png, .svg or .pdf."
-)
+def picture_option(name: str, help: str) -> Callable[[Command], Command]:
+    kind = click.Path(readable=False)  # so that the shell completes it
+    return click.option(name, type=kind, metavar="FILE", callback=_picture_path, help=help)
+
+
+plot_option = picture_option("--plot", "Also draw it, as .png, .svg or .pdf.")
 tag_option = click.option(
     "--tag", "tags", multiple=True, metavar="NAME", help="A name for the run. May be repeated."
 )

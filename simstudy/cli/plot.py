@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from simstudy.cli.options import out_option, picture_path, run_argument
+from simstudy.cli.options import out_option, picture_option, run_argument
 
 _KINDS = """\b
 Kinds:
@@ -35,12 +35,7 @@ Kinds:
 @click.option("--against", metavar="EXPR", help="The distribution to compare data with.")
 @click.option("--observed", metavar="EXPR", help="Real data to show with the simulated.")
 @click.option("--scale", type=click.Choice(["linear", "log"]), help="Of the measure's axis.")
-@click.option(
-    "--to",
-    metavar="FILE",
-    callback=picture_path,
-    help="A .png, .svg or .pdf file. [default: a PNG in the run's folder]",
-)
+@picture_option("--to", "A .png, .svg or .pdf file. [default: a PNG in the run's folder]")
 @out_option
 def plot(run: str, to: Path | None, out: Path, **options: Any) -> None:
     """Draw a run's measures, replicates or data."""

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from simstudy.cli.options import out_option, runs_argument
-from simstudy.cli.summary import null_option
+from simstudy.cli.options import null_option, out_option, runs_argument
 
 
 @click.command()

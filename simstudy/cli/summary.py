@@ -4,13 +4,7 @@ from pathlib import Path
 
 import click
 
-from simstudy.cli.options import format_option, out_option, runs_argument
-
-null_option = click.option(
-    "--null",
-    metavar="EXPR",
-    help="The scenarios in which a rejection rate is a size. [default: where the truth is 0]",
-)
+from simstudy.cli.options import format_option, null_option, out_option, runs_argument
 
 
 @click.command()

@@ -29,4 +29,5 @@ def verify(run: str, everything: bool, jobs: int | None, out: Path, style: str) 
 
         found = verify_run(StoredRun(find_run(run, out)), everything, Options(out, jobs))
     print_verification(found, style)
-    click.get_current_context().exit(0 if found.passed else 1)
+    if not found.passed:
+        raise click.exceptions.Exit(1)

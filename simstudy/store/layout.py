@@ -72,14 +72,10 @@ class Layout:
 
     def field_of(self, column: str) -> str | None:
         """The result field that a number column holds, if any."""
+        if column in FIXED_COLUMNS:
+            return None
         plain = column.removeprefix("result_")
-        return (
-            None
-            if column in FIXED_COLUMNS
-            else plain
-            if self.column_of(plain) == column
-            else column
-        )
+        return plain if self.column_of(plain) == column else column
 
     def factor_columns(self, scenarios: Ints, counts: Ints | int = 1) -> dict[str, pa.Array]:
         return {

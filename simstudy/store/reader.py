@@ -154,7 +154,7 @@ class ReplicateReader:
 
 def _placed(ranges: Ranges, rows_of: Ints, width: int) -> list[list[int]]:
     """For each wanted range: its row, its first and last column, and its offset in the group."""
-    rows, offsets = rows_of[ranges.scenarios], np.cumsum(ranges.counts) - ranges.counts
-    table = np.column_stack([rows, ranges.starts, np.minimum(ranges.stops, width), offsets])
+    rows = rows_of[ranges.scenarios]
+    table = np.column_stack([rows, ranges.starts, np.minimum(ranges.stops, width), ranges.offsets])
     places: list[list[int]] = table[(rows >= 0) & (ranges.starts < width)].tolist()
     return places

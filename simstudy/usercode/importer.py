@@ -45,9 +45,8 @@ class Importer:
         """Also keep the files that are run by their path, as by `runpy`. It cannot be undone."""
 
         def note(event: str, arguments: tuple[Any, ...]) -> None:
-            if event == "exec" and (file := getattr(arguments[0], "co_filename", "")).endswith(
-                ".py"
-            ):
+            file = getattr(arguments[0], "co_filename", "") if event == "exec" else ""
+            if file.endswith(".py"):
                 path = Path(file).absolute()
                 if not _is_library(str(path)) and path not in self.sources and path.is_file():
                     self.sources[path] = path.read_bytes()

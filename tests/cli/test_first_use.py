@@ -56,7 +56,10 @@ def test_names_are_completed(cli):
     assert offered("run", "folder/") == ["file"]
     assert offered("summary", "--out", "elsewhere", "") == ["draft", "small"]
     assert offered("plot", "--to", "a.jpg", "dr") == ["file"]
+    assert offered("plot", "small", "--to", "a") == offered("check", "--plot", "") == ["file"]
     assert offered("functions", "t_t") == ["t_test"]
+    next(Path("elsewhere").glob("*/*/labels.json")).write_text("{")
+    assert offered("summary", "--out", "elsewhere", "dr") == ["file"]
 
 
 def test_the_starter_shows_all_its_measures(cli):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.core.errors import InputError
+from simstudy.core.paths import given_path
 from simstudy.measures.registry import parse_measure
 from simstudy.report.destination import write_to
 from simstudy.report.html.gallery import Gallery
@@ -35,10 +36,10 @@ _SHOWN_ELSEWHERE = ("Study", "About", "Folder", "Factor", "Methods")
 
 
 def write_report(
-    runs: Sequence[StoredRun], to: Path | None = None, null: str | None = None
+    runs: Sequence[StoredRun], to: str | Path | None = None, null: str | None = None
 ) -> Path:
     """Write the report of some runs, by default in the folder of the last."""
-    path = _destination(runs, to)
+    path = _destination(runs, None if to is None else given_path("to", to))
     write_to(path, report_html(runs, null).encode(errors="replace"))
     return path
 

@@ -12,15 +12,14 @@ from simstudy.core.errors import InputError
 from simstudy.core.values import noun_of
 from simstudy.distributions.base import Distribution
 from simstudy.report.plots.kinds import Subset, kind
-from simstudy.report.plots.marks import OBSERVED, bulk, draw_histogram, say_empty
+from simstudy.report.plots.marks import MISSING, OBSERVED, bulk, draw_histogram, say_empty
 from simstudy.report.plots.regenerated import Regenerated, Scenario, flat, is_single, regenerate
 from simstudy.report.plots.sheet import Sheet
 from simstudy.report.plots.style import DATA, NOMINAL, PALETTE, Pen
 from simstudy.report.tables.numbers import counted
 from simstudy.report.thinning import spaced
 
-POOLED = 2000  # replicates, where each has one value
-MISSING = "Left out as missing: {}."
+_POOLED = 2000  # replicates, where each has one value
 _MOST_POINTS = 4000
 _MOST_LINEUP = 24
 _MOST_SPIKES = 100
@@ -171,7 +170,7 @@ def replicates_for(
     if not any(scenario.scope(trial).varies(scenario.node(*item)) for item in texts.items()):
         return trial[:1]
     single = count is None and not any(batch.ndim for batch in scenario.many(texts, trial))
-    replicates = study.replicates(first, count or (POOLED if single else 1))
+    replicates = study.replicates(first, count or (_POOLED if single else 1))
     many = f"{counted(len(replicates), 'replicate')} from number {first}."
     sheet.note(many if len(replicates) > 1 else f"Replicate {first}.")
     return replicates

@@ -10,6 +10,8 @@ from simstudy.report.plots.style import INK, MUTED, Pen
 
 OBSERVED = Pen(INK, "")
 BEYOND = "Beyond the axes: {}."
+FAILED = "Left out as failed: {}."
+MISSING = "Left out as missing: {}."
 _MOST_SPIKES = 60
 _SMALL_SAMPLE = 500  # in which an outlier is worth more room
 

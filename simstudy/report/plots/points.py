@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
-from simstudy.report.plots.data import MISSING, replicates_for
+from simstudy.report.plots.data import replicates_for
 from simstudy.report.plots.kinds import Subset, kind
+from simstudy.report.plots.marks import FAILED, MISSING
 from simstudy.report.plots.regenerated import codes, flat, regenerate
 from simstudy.report.plots.scales import name_ticks
 from simstudy.report.plots.sheet import Sheet
@@ -133,7 +134,7 @@ def lines(
                 order = _along(across)
                 opacity = min(1, 2 / np.sqrt(len(replicates)))
                 axes.plot(across[order], up[order], color=DATA.colour, lw=0.8, alpha=opacity)
-                sheet.tally("Left out as failed: {}.", int(not len(across)))
+                sheet.tally(FAILED, int(not len(across)))
             if observed is not None:
                 _draw_observed(sheet, axes, scenario.fixed("--observed", observed))
         sheet.note(f"{counted(len(replicates), 'replicate')} from number {replicate}.")

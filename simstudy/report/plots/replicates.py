@@ -16,6 +16,7 @@ from simstudy.report.plots.grid import METHOD, TARGET, Grid
 from simstudy.report.plots.kinds import Subset, kind
 from simstudy.report.plots.marks import (
     BEYOND,
+    FAILED,
     bulk,
     draw_histogram,
     mark_interval,
@@ -159,7 +160,7 @@ def running(subset: Subset, *, measure: Sequence[str] = ()) -> Sheet:
             value, lower, upper = np.array([[f.value, f.lower, f.upper] for f in found])[..., 0].T
             axes.fill_between(counts, lower, upper, color=pen.colour, alpha=0.15, linewidth=0)
             axes.plot(counts, value, marker="o" * (len(counts) == 1), **pen.line)
-            sheet.tally("Left out as failed: {}.", int(found[-1].failed[0]))
+            sheet.tally(FAILED, int(found[-1].failed[0]))
         if np.isfinite(ideal := np.max(ideal_of(chosen.name, run.layout, stored.place(panel)[2]))):
             axes.axhline(ideal, linewidth=1, **NOMINAL.line)
         log_scale(axes, "x", counts.astype(np.float64))

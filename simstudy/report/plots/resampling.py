@@ -11,9 +11,10 @@ from simstudy.core.batch import Kind
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.result import Result, as_results
 from simstudy.core.values import VOID
-from simstudy.report.plots.data import MISSING
 from simstudy.report.plots.kinds import Subset, kind
 from simstudy.report.plots.marks import (
+    FAILED,
+    MISSING,
     OBSERVED,
     draw_histogram,
     mark_interval,
@@ -47,7 +48,7 @@ def draw_resamplings(title: str, found: Sequence[Resampling]) -> Sheet:
     sheet = Sheet(title, len(shown), size=(3.4, 2.6))
     for axes, each in zip(sheet.axes, shown, strict=True):
         result, values = each.result, each.values[~np.isnan(each.values)]
-        sheet.tally("Left out as failed: {}.", len(each.values) - len(values), "resample")
+        sheet.tally(FAILED, len(each.values) - len(values), "resample")
         draw_histogram(sheet, axes, values, each.pen.colour)
         field = "estimate" if "estimate" in result else "statistic"
         mark_value(sheet, axes, result[field][0], "observed", OBSERVED)

@@ -10,6 +10,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.errors import InputError, unknown
 from simstudy.report.plots.grid import METHOD, Grid, output_dimensions
 from simstudy.report.plots.kinds import Subset
+from simstudy.report.plots.marks import FAILED
 from simstudy.report.plots.performance import USUAL_PANELS, panel_columns
 from simstudy.report.plots.sheet import Sheet
 from simstudy.report.plots.style import Pen, pen_at
@@ -120,9 +121,11 @@ class Stored:
         cells = self.subset.run.reader.cells(*self.place(cell), fields, width)
         weights = np.ones(width) if cells.weights is None else cells.weights[0]
         known = ~np.isnan([cells.fields[name][0] for name in fields]).any(axis=0)
+        if "lower" in fields and cells.truth is not None and not np.isnan(cells.truth).all():
+            known &= ~np.isnan(cells.truth[0])  # such an interval neither covers nor misses
         kept = np.flatnonzero(known & (weights > 0))
         if failed := int((~known & (weights > 0)).sum()):
-            sheet.tally("Left out as failed: {}.", failed)
+            sheet.tally(FAILED, failed)
         truth = None if cells.truth is None else cells.truth[0, kept]
         return Draws(
             {name: cells.fields[name][0, kept] for name in fields},

@@ -167,10 +167,10 @@ def _true_nulls(reader: ReplicateReader, method: str, target: str) -> Bools:
     largest = np.full(len(reader.layout.scenarios), np.nan)
     for group in reader.groups[method].get(target, ()):
         if {"truth", "p_value"} <= set(group.columns):
-            starts = np.cumsum(group.ranges.counts) - group.ranges.counts
             stored = group.numbers(["truth", "null", "error"])
             null = np.nan_to_num(stored.get("null", 0.0))
             gaps = np.abs(stored["truth"] - null) - _ROUNDING * np.abs(null)
             gaps = np.where(stored.get("error", False), np.nan, gaps)
-            np.fmax.at(largest, group.ranges.scenarios, np.fmax.reduceat(gaps, starts))
+            ranges = group.ranges
+            np.fmax.at(largest, ranges.scenarios, np.fmax.reduceat(gaps, ranges.offsets))
     return np.asarray(largest <= 0)

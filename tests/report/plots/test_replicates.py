@@ -65,3 +65,10 @@ def test_what_is_left_out_is_told(run_study, words):
     assert "12 of 40 panels" in text
     assert f"Left out as failed: {12 * failed:,} replicates" in text
     assert "Beyond the axes" in text
+
+
+def test_an_interval_without_a_truth_does_not_count_as_covering(run_study):
+    study = {"replicates": 200, "data": {"u": "draw(uniform())"}, "truth": "u if u < 0.5 else nan"}
+    run = run_study(study | {"methods": {"m": "result(lower=0.25, upper=1)"}})
+    coverage = run.summary.query("measure == 'coverage'").value.item()
+    assert run.plot("zip").axes[0].get_title() == f"{coverage:.1%} cover"
