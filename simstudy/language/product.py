@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.kernel import reordering_kernel
 from simstudy.core.limits import check_size
 from simstudy.core.values import Value
 from simstudy.language.operators import numeric
+from simstudy.methods.matrices import row_products
 
 
 def matrix_product(left_value: Value, right_value: Value, context: Context) -> Batch:
@@ -26,26 +25,7 @@ def matrix_product(left_value: Value, right_value: Value, context: Context) -> B
     first = left.data if left.ndim == 2 else left.data[:, np.newaxis]
     second = right.data if right.ndim == 2 else right.data[..., np.newaxis]
     check_size(first.shape[1] * second.shape[2])
-    product = np.zeros((rows, first.shape[1], second.shape[2]))
-    _multiply(first, second, np.minimum(inner, right.sizes), product)
+    product = row_products(first, second, np.minimum(inner, right.sizes))
     ragged = left.ndim == 2 and left.lengths is not None
     lengths = np.broadcast_to(left.sizes, rows).copy() if ragged else None
     return Batch(product.reshape(rows, *left.shape[:-1], *right.shape[1:]), lengths)
-
-
-@reordering_kernel
-def _multiply(left: Floats, right: Floats, inner: Ints, product: Floats) -> None:
-    for row in range(len(product)):
-        a, b = left[min(row, len(left) - 1)], right[min(row, len(right) - 1)]
-        size, column = inner[min(row, len(inner) - 1)], b.reshape(-1)
-        for i in range(len(a)):
-            if b.shape[1] == 1:
-                total = 0.0
-                for k in range(size):
-                    total += a[i, k] * column[k]
-                product[row, i, 0] = total
-            else:
-                for k in range(size):
-                    factor = a[i, k]
-                    for j in range(b.shape[1]):
-                        product[row, i, j] += factor * b[k, j]

@@ -105,7 +105,8 @@ def _observations(
             context.fail(np.isnan(value.data), f"{name} is missing")
             repeated = value.spread(rows).data[:, np.newaxis].repeat(response.shape[0], axis=1)
             vectors[name] = value.like(repeated, response.lengths)
-    return values, response, {name: vector.spread(rows) for name, vector in vectors.items()}
+    spread = {name: v if name == "cluster" else v.spread(rows) for name, v in vectors.items()}
+    return values, response, spread
 
 
 def _coding(name: str, frame: Frame) -> Coding:

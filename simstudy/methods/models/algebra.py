@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.kernel import in_place_kernel, inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
-from simstudy.methods.models.columns import Columns, column_values
+from simstudy.methods.models.columns import column_values
 
 RANK_TOLERANCE = 1e-7  # of a column's length; the rule of R's lm
 _LEAST_PIVOT = 1e-13  # of the diagonal entry
@@ -206,45 +206,3 @@ def write_fit(lower: Floats, factor: Floats, solution: Floats, coef: Floats, roo
         solve_transposed(lower, j + 1, solution)
         for i in range(size):
             root[i, j] = solution[i]
-
-
-@kernel
-def row_products(left: Floats, right: Floats) -> Floats:
-    """Each row's matrix product, summed in a fixed order. A single row stands for all."""
-    out = np.zeros((max(len(left), len(right)), left.shape[1], right.shape[2]))
-    for row in range(len(out)):
-        own, other = min(row, len(left) - 1), min(row, len(right) - 1)
-        for i in range(left.shape[1]):
-            for k in range(left.shape[2]):
-                factor = left[own, i, k]
-                for j in range(right.shape[2]):
-                    out[row, i, j] += factor * right[other, k, j]
-    return out
-
-
-def transposed(matrices: Floats) -> Floats:
-    return np.ascontiguousarray(matrices.swapaxes(1, 2))
-
-
-def linear_predictor(coef: Floats, design: Columns) -> Floats:
-    predictor = np.zeros((max(len(coef), *map(len, design.arrays)), design.width))
-    _add_terms(np.ascontiguousarray(coef), design.places, predictor)
-    return predictor
-
-
-@in_place_kernel
-def _add_terms(coef: Floats, places: Ints, predictor: Floats) -> None:
-    for row in range(len(predictor)):
-        for column in range(len(places)):
-            factor = coef[row if len(coef) > 1 else 0, column]
-            values = column_values(places, column, row, predictor.shape[1])
-            for place in range(len(values)):
-                predictor[row, place] += factor * values[place]
-
-
-def sum_of_squares(arrays: Floats, axis: int) -> Floats:
-    """Summed in a fixed order, which NumPy's reductions vary with the shape."""
-    sums = np.zeros(np.delete(arrays.shape, axis))
-    for part in np.moveaxis(arrays, axis, 0):
-        sums += part * part
-    return sums

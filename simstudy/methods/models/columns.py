@@ -1,7 +1,6 @@
 """The columns of a design, which kernels read where they lie instead of from one stacked copy."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,8 @@ from numba import carray, types
 from numba.extending import intrinsic
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.kernel import inlined
+from simstudy.core.kernel import in_place_kernel, inlined
+from simstudy.core.lanes import WIDTH, load_first, multiply_add, store
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +29,18 @@ class Columns:
     def fixed(self) -> bool:
         return all(len(array) == 1 for array in self.arrays)
 
-    @cached_property
+    @property
     def stacked(self) -> Floats:
         """Shaped (rows, columns, width)."""
         return np.stack(np.broadcast_arrays(*self.arrays), axis=1)
+
+    def combined(self, coef: Floats, base: Floats | None) -> Floats:
+        """Each row's sum of the columns times its coefficients, added to `base`."""
+        start = Columns((np.zeros((1, self.width)) if base is None else base,))
+        rows = max(map(len, (coef, *self.arrays, *start.arrays)))
+        sums = np.empty(rows * self.width + WIDTH)  # a row's last lanes spill into the next
+        _combine(np.ascontiguousarray(coef), self.places, start.places, rows, self.width, sums)
+        return sums[:-WIDTH].reshape(rows, self.width)
 
     def checked(self) -> tuple[Floats, ...]:
         """The arrays, for a kernel that addresses them as if flat."""
@@ -66,3 +74,15 @@ _pointer = intrinsic(_to_pointer)
 def column_values(places: Ints, column: int, row: int, size: int) -> Floats:
     values: Floats = carray(_pointer(places[column, 0] + row * places[column, 1]), size)
     return values
+
+
+@in_place_kernel
+def _combine(coef: Floats, places: Ints, base: Ints, rows: int, width: int, sums: Floats) -> None:
+    for row in range(rows):
+        own = row if len(coef) > 1 else 0
+        for place in range(0, width, WIDTH):
+            total = load_first(column_values(base, 0, row, width), place, width - place, 0.0)
+            for k in range(len(places)):
+                values = load_first(column_values(places, k, row, width), place, width - place, 0.0)
+                total = multiply_add(coef[own, k], values, total)
+            store(sums, row * width + place, total)

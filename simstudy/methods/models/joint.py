@@ -12,6 +12,7 @@ from simstudy.core.result import Result
 from simstudy.methods.models.algebra import RANK_TOLERANCE
 from simstudy.methods.models.estimates import Estimates
 from simstudy.methods.one_way import chi_square_result
+from simstudy.methods.plain_loops import keep_loops_plain
 from simstudy.methods.tails import f_tail
 
 
@@ -43,6 +44,7 @@ def _fill(
     root: Floats, columns: Ints, gaps: Floats, rest: Floats, statistic: Floats, singular: Bools
 ) -> None:
     """Gram and Schmidt's method on the root spares squaring it. `gaps` are overwritten."""
+    keep_loops_plain()
     for row in range(len(gaps)):
         for i in range(len(columns)):
             whole = left = 0.0

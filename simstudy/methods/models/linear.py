@@ -32,8 +32,7 @@ def least_squares(sample: Sample, cov: Covariance, context: Context) -> Estimate
     sigma = Lazy(lambda: residual_sd(solution.length, residual_df))
     df: Floats = residual_df.astype(float)
     if clustered:
-        scores = used.predictor(coef)
-        np.subtract(used.response.data, scores, out=scores)
+        scores = used.design.combined(-coef, _less_offset(used))
         scores = scores if scales is None else weights * scores
         root, df = clustered_root(used, root, weights, scores, cov, context)
     elif cov != "classic":

@@ -18,10 +18,11 @@ from simstudy.distributions.continuous import Normal, chisquare
 from simstudy.distributions.discrete import Bernoulli, Binomial, Poisson
 from simstudy.distributions.functions import draw
 from simstudy.distributions.size import Size
-from simstudy.methods.models.algebra import linear_predictor, row_products
+from simstudy.methods.matrices import row_products
 from simstudy.methods.models.columns import Columns, column_values
 from simstudy.methods.models.estimates import Estimates, lazy_fields
 from simstudy.methods.models.families import response_scale
+from simstudy.methods.plain_loops import keep_loops_plain
 from simstudy.methods.student import t_quantile
 from simstudy.streams.address import Streams
 
@@ -42,7 +43,7 @@ class Points:
     single: bool
 
     def predictor(self, estimates: Estimates) -> Floats:
-        return linear_predictor(estimates.coef, self.design) + self.extras.get("offset", 0.0)
+        return self.design.combined(estimates.coef, self.extras.get("offset"))
 
     def batch(self, values: Floats) -> Batch:
         if self.single:
@@ -86,6 +87,7 @@ def predictions(
 
 @in_place_kernel
 def _fill_standard_errors(root: Floats, places: Ints, se: Floats) -> None:
+    keep_loops_plain()
     for row in range(len(se)):
         for place in range(se.shape[1]):
             variance = 0.0

@@ -10,15 +10,14 @@ from simstudy.core.batch import Batch
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.lanes import WIDTH, copies, greatest, if_less, load, multiply_add, store
 from simstudy.distributions.multivariate import upper_roots
+from simstudy.methods.matrices import row_products, transposed
 from simstudy.methods.models.algebra import (
     copy_in,
     copy_scaled,
     load_design,
     orthonormalize,
     products,
-    row_products,
     span_of,
-    transposed,
     work_array,
     write_fit,
 )
@@ -63,12 +62,13 @@ def project(
     rows, terms = len(y), len(design)
     coef, root = np.empty((rows, terms)), np.empty((rows, terms, terms))
     numbers, status, solved = np.empty((3, rows)), np.full(rows, FITTED), np.zeros(rows, bool)
+    outputs = coef, root, numbers
     if terms <= MOST_TERMS:
         columns, factors = (*design.checked(), y), () if scales is None else (scales,)
-        solve_normal_equations(columns, factors, sizes, power, coef, root, numbers, solved)
+        solved = solve_normal_equations(columns, factors, sizes, power, outputs)
     if not solved.all():
         scales = np.ones((1, design.width)) if scales is None else scales
-        _orthogonalize(design, y, scales, sizes, power, (coef, root, numbers), solved, status)
+        _orthogonalize(design, y, scales, sizes, power, outputs, solved, status)
     return Projection(coef, root, numbers[0], numbers[1], numbers[2], status)
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.subset import complete, compress
-from simstudy.methods.models.algebra import linear_predictor
+from simstudy.core.values import take
 from simstudy.methods.models.columns import Columns
 from simstudy.methods.moments import totals
 
@@ -19,14 +19,15 @@ FITTED, SEPARATED, DIVERGED = range(3)
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Complete observations. All vectors have the same rows, width and lengths.
+    """Complete observations. All vectors have the same width and lengths.
 
     Attributes
     ----------
     terms
         The names of the design's columns.
     extras
-        Further vectors, such as `weights`, by the names of their arguments.
+        Further vectors, such as `weights`, by the names of their arguments. They have the
+        response's rows, except that `cluster` may be shared.
     """
 
     terms: tuple[str, ...]
@@ -57,8 +58,8 @@ class Sample:
 
     def predictor(self, coef: Floats) -> Floats:
         """The linear predictor, with the offset."""
-        predictor = linear_predictor(coef, self.design)
-        return predictor + self.extras["offset"].data if "offset" in self.extras else predictor
+        offset = self.extras.get("offset")
+        return self.design.combined(coef, offset and offset.data)
 
     def weighed(self) -> "Sample":
         """Without the observations of weight 0, which count for no degrees of freedom."""
@@ -87,10 +88,7 @@ def report(status: Ints, sample: Sample, context: Context, separation: str = "")
     if not failed.any():
         return
     context.fail(failed & (sample.sizes == 0), "there are no complete observations")
-    infinite = np.asarray(np.isinf(sample.design.stacked).any(axis=1))
-    for vector in (sample.response.data, sample.extra("weights", 1), sample.extra("offset", 0)):
-        infinite = infinite | np.isinf(vector)
-    context.fail(failed & sample.response.any_in_row(infinite), "the data hold an infinite value")
+    context.fail(_holds_infinity(sample, failed), "the data hold an infinite value")
     too_few = failed & (sample.sizes < len(sample.terms))
     context.fail(too_few, "rank deficiency: there are fewer observations than terms")
     context.fail(status == SEPARATED, separation)
@@ -99,3 +97,13 @@ def report(status: Ints, sample: Sample, context: Context, separation: str = "")
         name = sample.terms[column]
         message = f"rank deficiency: {name} is constant or a combination of the terms before it"
         context.fail(status == -1 - column, message)
+
+
+def _holds_infinity(sample: Sample, among: Bools) -> Bools:
+    rows, found = np.flatnonzero(among), np.zeros(len(among), bool)
+    response = sample.response.take(rows)
+    infinite = np.isinf(response.data)
+    for vector in (*sample.design.arrays, sample.extra("weights", 1), sample.extra("offset", 0)):
+        infinite |= np.isinf(take(vector, rows))
+    found[rows] = response.any_in_row(infinite)
+    return found

@@ -10,10 +10,12 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import in_place_kernel
 from simstudy.core.lanes import WIDTH, copies, load, multiply_add, store
-from simstudy.methods.models.algebra import products, row_products, transposed, work_array
+from simstudy.methods.matrices import row_products, transposed
+from simstudy.methods.models.algebra import products, work_array
 from simstudy.methods.models.columns import column_values
 from simstudy.methods.models.projection import Projection, sandwich_root
 from simstudy.methods.models.sample import Sample
+from simstudy.methods.plain_loops import keep_loops_plain
 from simstudy.methods.within_groups import groups_of
 
 Covariance: TypeAlias = Literal["classic", "HC0", "HC1", "HC2", "HC3"]
@@ -50,12 +52,13 @@ def clustered_root(
     `bread` is a root of the inverse information. `weights` is each observation's share in the
     information, and `scores` the slope of its log-likelihood in its linear predictor.
     """
-    groups = groups_of(_shared_if_alike(sample.extras["cluster"]))
+    groups = groups_of(labels := _shared_if_alike(sample.extras["cluster"]))
     slots = max(groups.slots.max(), 1)
-    sizes, counts = sample.sizes, np.zeros(len(bread))
-    meat, totals = np.empty(bread.shape), work_array(2 * bread.shape[1] + 2, slots)
-    totals[-2] = 1
-    _cluster_meat(sample.design.places, scores, sizes, groups.codes, bread, totals, meat, counts)
+    sizes, counts = sample.sizes, np.zeros(labels.rows)
+    _count_clusters(groups.codes, labels.sizes, np.full(slots, -1), counts)
+    meat, totals = np.empty(bread.shape), work_array(2 * bread.shape[1] + 1, slots)
+    totals[-1] = 1
+    _cluster_meat(sample.design.places, scores, sizes, groups.codes, bread, totals, meat)
     context.fail(counts < 2, "there are fewer than two clusters")
     residual_df = _residual_df(sample)
     scale = (sizes - 1 if cov == "HC1" else residual_df) / residual_df
@@ -83,6 +86,16 @@ def _scaled(root: Floats, scale: Floats) -> Floats:
 
 
 @in_place_kernel
+def _count_clusters(codes: Ints, sizes: Ints, last_seen: Ints, counts: Floats) -> None:
+    for row in range(len(codes)):
+        count = 0
+        for i in range(sizes[row]):
+            own = np.uint64(codes[row, i])
+            count, last_seen[own] = count + (last_seen[own] != row), row
+        counts[row] = count
+
+
+@in_place_kernel
 def _cluster_meat(
     places: Ints,
     scores: Floats,
@@ -91,20 +104,19 @@ def _cluster_meat(
     bread: Floats,
     totals: Floats,
     meat: Floats,
-    counts: Floats,
 ) -> None:
-    """Count the clusters, and add up the outer products of their scores times the bread.
+    """Add up the outer products of the clusters' scores times the bread.
 
     `totals` has a column for each cluster. Its rows are the terms' whitened totals, their plain
-    totals, ones, and whether the cluster occurs.
+    totals, and ones.
     """
+    keep_loops_plain()
     terms, span = len(places), totals.shape[1]
-    ones, seen, first = 2 * terms, 2 * terms + 1, terms
+    ones, first = 2 * terms, terms
     for row in range(len(meat)):
         labelled = min(row, len(codes) - 1)
-        for j in range(terms):
-            for slot in range(span):
-                totals[first + j, slot] = totals[seen, slot] = 0.0
+        for place in range(first * span, ones * span, WIDTH):
+            store(totals, place, 0.0)
         for j in range(0, terms, 2):  # two sums at a time need not wait for each other
             other = min(j + 1, terms - 1)
             one = column_values(places, j, row, sizes[row])
@@ -113,7 +125,7 @@ def _cluster_meat(
                 own, score = np.uint64(codes[labelled, i]), scores[row, i]
                 sums = totals[first + j, own], totals[first + other, own]
                 totals[first + j, own] = sums[0] + one[i] * score
-                totals[first + other, own], totals[seen, own] = sums[1] + two[i] * score, 1.0
+                totals[first + other, own] = sums[1] + two[i] * score
         for j in range(terms):
             for place in range(0, span, WIDTH):
                 whitened = copies(0.0)
@@ -124,8 +136,6 @@ def _cluster_meat(
             products(totals, span, j, ones, j + 1, meat[row], j)
             for k in range(j):
                 meat[row, k, j] = meat[row, j, k]
-        for slot in range(span):
-            counts[row] += totals[seen, slot]
 
 
 def _corrected_meat(
