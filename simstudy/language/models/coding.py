@@ -13,7 +13,7 @@ from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.core.limits import MAX_FORMULA_TERMS, check_size
-from simstudy.core.subset import holds_nan
+from simstudy.core.subset import has_missing
 from simstudy.language.models.parsing import Term
 from simstudy.methods.models.columns import Columns
 
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
     def of(self, values: Batch) -> Floats:
         if self.level is not None:
             flags = values.data == code_of(self.level, values)
-            if holds_nan(values.data):
+            if values.derived(has_missing):
                 return np.where(np.isnan(values.data), np.nan, flags)
             return np.asarray(flags, float)
         return values.data if self.column is None else values.data[..., self.column]

@@ -9,9 +9,10 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
 from simstudy.core.values import VOID, Lazy, Value, join, row_groups, take
-from simstudy.language.models.coding import Coding, Layout, Level, code_of, label_of, layout_of
+from simstudy.language.models.coding import Coding, Level, layout_of
 from simstudy.language.models.fit import Fit, Model
 from simstudy.language.models.frame import Frame
+from simstudy.language.models.levels import check_levels
 from simstudy.language.models.parsing import INTERCEPT
 from simstudy.methods.models.estimates import Estimates
 from simstudy.methods.models.sample import Sample, complete_alike
@@ -49,22 +50,6 @@ def fitted(
         context.faults.absorb_part(own.faults, rows)
         pieces.append((rows, fit))
     return join(pieces, context.rows)
-
-
-def check_levels(
-    layout: Layout, values: Mapping[str, Batch], context: Context, *, all_occur: bool
-) -> None:
-    """Fail the rows in which a categorical factor has a stray value, or lacks a level."""
-    for name, levels in layout.codings.items():
-        if isinstance(levels, tuple):
-            vector, codes = values[name], [code_of(level, values[name]) for level in levels]
-            stray = ~np.isin(vector.data, codes) & ~np.isnan(vector.data)
-            context.fail(
-                vector.any_in_row(stray), f"{name} has a value that is not one of its levels"
-            )
-            for level, code in zip(levels, codes, strict=True) if all_occur else ():
-                empty = ~vector.any_in_row(vector.data == code)
-                context.fail(empty, f"the level {label_of(level)} of {name} has no observations")
 
 
 def _fit(
@@ -113,7 +98,10 @@ def _coding(name: str, frame: Frame) -> Coding:
     if name not in frame.levels:
         return frame.values[name].shape[1] if frame.values[name].ndim == 2 else None
     levels = frame.levels[name]
-    return tuple(_level(code, levels) for code in levels.row(0).tolist() if code == code)
+    codes = [code for code in levels.row(0).tolist() if code == code]
+    if len(set(codes)) < len(codes):
+        raise InputError(f"{name} lists a level twice")
+    return tuple(_level(code, levels) for code in codes)
 
 
 def _level(code: float, levels: Batch) -> Level:

@@ -13,8 +13,8 @@ from simstudy.core.registry import register
 from simstudy.core.values import VOID, Value, as_batch, take
 from simstudy.language.models.coding import Coding
 from simstudy.language.models.fit import Fit, Model
-from simstudy.language.models.fitting import check_levels
 from simstudy.language.models.formula import FormulaScope
+from simstudy.language.models.levels import check_levels
 from simstudy.language.models.regression import Weights
 from simstudy.methods.models import predictive
 from simstudy.methods.models.predictive import Interval, Points, Scale
