@@ -14,6 +14,7 @@ from simstudy.measures.estimate import Estimate
 from simstudy.measures.measure import Measure
 from simstudy.measures.moments import Ratio, Smooth
 from simstudy.measures.sample import Sample
+from simstudy.measures.shares import Share
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.summary import cells_for
 
@@ -79,7 +80,7 @@ class Terms:
 
     @property
     def count(self) -> Floats:
-        used = self.sample.used[:, 0].astype(np.float64)
+        used = self.sample.used[:, 0]
         return np.full(len(used), np.inf) if self.sample.exact else used
 
     @cached_property
@@ -152,7 +153,9 @@ class Replicates:
             measure = replace(measure, fields=(*measure.fields, _WANTED))
         sample, estimate = estimate_of(measure, cells)
         # The estimate has taken what it needs, and the fields of a long cell are worth freeing.
-        sample.cells = replace(cells, fields={}, truth=None, baseline=None)
+        if isinstance(estimate, Share):
+            estimate = replace(estimate, condition=estimate.hits)
+        sample.free_fields()
         return Terms(measure, sample, estimate)
 
     @cached_property

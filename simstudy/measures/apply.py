@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.measures.cells import Cells
 from simstudy.measures.estimate import Estimate, Uncertainty
 from simstudy.measures.measure import Measure
-from simstudy.measures.sample import Sample, baseline_of, field_of, spread_values, truth_of
+from simstudy.measures.sample import Sample
 
 _VALUES_AT_ONCE = 1 << 20  # enough to dwarf the interpreter, and it bounds the temporaries
 
@@ -29,16 +30,9 @@ class Measured:
 @np.errstate(all="ignore")
 def apply_measure(measure: Measure, cells: Cells) -> Measured:
     """Measure each cell, leaving out and counting the replicates that lack a needed value."""
-    numbers = np.empty((4, len(cells.failed), 1))
-    counts = np.empty((2, len(cells.failed), 1), np.int64)
-    for rows, sample, estimate in _estimates(measure, cells):
-        value = estimate.value
-        error = _certain(value) if sample.exact else estimate.uncertainty()
-        parts = value, *error, sample.used, sample.failed
-        for whole, part in zip((*numbers, *counts), parts, strict=True):
-            whole[rows] = part
-    value, mcse, lower, upper = numbers[..., 0]
-    return Measured(value, mcse, lower, upper, *counts[..., 0])
+    parts = [_measured(sample, estimate) for _, sample, estimate in _estimates(measure, cells)]
+    columns = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    return Measured(*(column[:, 0] for column in columns))
 
 
 @np.errstate(all="ignore")
@@ -51,9 +45,9 @@ def influence(measure: Measure, cells: Cells) -> Floats:
     """
     terms = np.zeros(cells.failed.shape)
     if cells.weights is None:
-        for rows, sample, estimate in _estimates(measure, cells):
-            known = (sample.used > 1) & np.isfinite(estimate.value)
-            scale = np.where(known, cells.failed.shape[1] / sample.used, np.nan)
+        for rows, _, estimate in _estimates(measure, cells):
+            known = (estimate.used > 1) & np.isfinite(estimate.value)
+            scale = np.where(known, cells.failed.shape[1] / estimate.used, np.nan)
             np.multiply(estimate.influence(), scale, out=terms[rows])
     return terms
 
@@ -67,19 +61,28 @@ def estimate_of(measure: Measure, cells: Cells) -> tuple[Sample, Estimate]:
 def _estimates(measure: Measure, cells: Cells) -> Iterator[tuple[slice, Sample, Estimate]]:
     count, replicates = cells.failed.shape
     step = max(1, _VALUES_AT_ONCE // max(1, replicates))
-    for start in range(0, count, step):
+    for start in range(0, max(count, 1), step):
         rows = slice(start, start + step)
-        yield rows, *estimate_of(measure, cells.part(rows))
+        yield rows, *estimate_of(measure, cells if count <= step else cells.part(rows))
 
 
-def _needed(measure: Measure, cells: Cells) -> Iterator[Floats]:
-    yield from (field_of(cells, field) for field in measure.fields)
+def _measured(sample: Sample, estimate: Estimate) -> tuple[Any, ...]:
+    value, used = estimate.value, np.empty(estimate.value.shape, np.int64)
+    used[:] = estimate.used.astype(np.int64)
+    error = _certain(value) if sample.exact else estimate.uncertainty()
+    return value, *error, used, sample.possible - used
+
+
+def _needed(measure: Measure, cells: Cells) -> list[Floats]:
+    needed = [
+        cells.spread_values if measure.is_spread and field == "estimate" else cells.field(field)
+        for field in measure.fields
+    ]
     if measure.needs_truth:
-        yield truth_of(cells)
-    if measure.is_spread and cells.truth_varies().any():
-        yield spread_values(cells)
+        needed.append(cells.given_truth())
     if measure.needs_baseline:
-        yield spread_values(baseline_of(cells))
+        needed.append(cells.given_baseline().spread_values)
+    return needed
 
 
 def _certain(value: Floats) -> Uncertainty:

@@ -1,36 +1,58 @@
-"""Arithmetic on replicates that is done a tile at a time, so that it needs little memory."""
+"""Arithmetic on replicates that is only described, so that a kernel can sum it without a copy.
 
-from collections.abc import Callable
-from typing import TypeAlias, cast
+The replicates are shaped (cells, replicates). What they are set against may also be a column, or
+one number shaped (1, 1).
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.core.arrays import Bools, Floats
 
-Tile: TypeAlias = tuple[slice, slice]
+ZERO, LOWEST, HIGHEST = (np.full((1, 1), number) for number in (0.0, -np.inf, np.inf))
 
-_ALL = slice(None)
-
-
-class Deferred:
-    """An elementwise function of arrays by cell and replicate.
-
-    The first operand has the shape of the result. In the others, a lone row or column is shared.
-    """
-
-    def __init__(self, function: Callable[..., Floats], *operands: "Values | Bools") -> None:
-        self.function, self.operands = function, operands
+PLAIN, SQUARED, ABSOLUTE, RELATIVE = range(4)
 
 
-Values: TypeAlias = Floats | Deferred
+class Gap(NamedTuple):
+    """`values - origin`: as it is, squared, without its sign, or as a fraction of the origin."""
+
+    values: Floats
+    origin: Floats = ZERO
+    form: int = PLAIN
+
+    def taken(self, form: int) -> "Gap":
+        return Gap(self.values, self.origin, form)
+
+    def computed(self) -> Floats:
+        """A new C-contiguous array."""
+        origin = shared(self.origin)
+        gaps = np.subtract(self.values, origin, order="C")
+        if self.form == RELATIVE:
+            gaps /= np.where(origin == 0, np.nan, origin)
+        elif self.form != PLAIN:
+            (np.square if self.form == SQUARED else np.abs)(gaps, out=gaps)
+        return gaps
 
 
-def computed(values: Values | Bools, tile: Tile = (_ALL, _ALL)) -> Floats:
-    """The values of a tile, by default all. Deferred ones come in a new C-contiguous array."""
-    if isinstance(values, Deferred):
-        first, *rest = (computed(operand, tile) for operand in values.operands)
-        if isinstance(values.function, np.ufunc) and isinstance(values.operands[0], Deferred):
-            return cast(Floats, values.function(first, *rest, out=first))
-        return np.ascontiguousarray(values.function(first, *rest))
-    rows, columns = values.shape
-    return cast(Floats, values[_ALL if rows == 1 else tile[0], _ALL if columns == 1 else tile[1]])
+class Span(NamedTuple):
+    """Whether `low <= top` and `high >= bottom`, so that two ranges meet, or the opposite."""
+
+    low: Floats
+    high: Floats
+    bottom: Floats = LOWEST
+    top: Floats = HIGHEST
+    negated: bool = False
+
+    def __invert__(self) -> "Span":
+        return self._replace(negated=not self.negated)
+
+    def computed(self) -> Bools:
+        meets = (self.low <= shared(self.top)) & (self.high >= shared(self.bottom))
+        return ~meets if self.negated else meets
+
+
+def shared(values: Floats) -> Floats:
+    """A column of equal numbers as a single one, which NumPy broadcasts far faster."""
+    return values[:1] if values.shape[1] == 1 and (values == values[:1]).all() else values

@@ -15,10 +15,14 @@ class Uncertainty(NamedTuple):
 
 
 class Estimate(Protocol):
-    """A measure of each cell. To save memory, only one of its methods may be called, once."""
+    """A measure of each cell. Its numbers are columns."""
 
     @property
     def value(self) -> Floats: ...
+
+    @property
+    def used(self) -> Floats:
+        """The count of replicates. One row will do if it is the same in all cells."""
 
     def influence(self) -> Floats:
         """Terms, 0 for left-out replicates, whose mean over the rest acts as the error."""

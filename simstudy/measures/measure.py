@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from simstudy.measures.estimate import Estimate
@@ -35,10 +36,15 @@ class Measure:
     is_spread: bool = False
     arguments: tuple[str | float, ...] = ()
 
-    @property
+    @cached_property
     def parameter(self) -> inspect.Parameter | None:
         """The formula's parameter that users fill in, if it has one."""
         return next(iter(list(inspect.signature(self.formula).parameters.values())[1:]), None)
+
+    @property
+    def needs(self) -> str:
+        """What a method must give, in words."""
+        return ", ".join([*self.fields, *["a truth"] * self.needs_truth])
 
     @property
     def description(self) -> str:

@@ -1,138 +1,140 @@
 """Means, variances and smooth functions of them, with their error by the delta method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
 from simstudy.core.arrays import Floats
-from simstudy.core.batch import Batch
-from simstudy.measures.deferred import Deferred, Values, computed
+from simstudy.measures.deferred import SQUARED, Gap, shared
 from simstudy.measures.estimate import TAIL, Uncertainty
-from simstudy.measures.sample import Sample, row_sums
-from simstudy.methods.moments import moments_of_present
+from simstudy.measures.sample import Sample
+from simstudy.measures.sums import moments_of, squares_between
 from simstudy.methods.null_tables import per_distinct
 from simstudy.methods.student import t_quantile
 
 _ROUNDING = 1e-13
-_TILE = 1 << 17  # values: enough to dwarf the interpreter, and they stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
 class Smooth:
-    """A value and its influence terms, which are only made when asked for.
+    """A value whose error is that of a mean of influence terms, made only when asked for.
 
     Attributes
     ----------
-    unscaled, slope
-        The terms are their product.
     squares
         The sum of the squared terms.
     least
         The smallest value possible, at which the lower limit is cut.
     """
 
-    sample: Sample
     value: Floats
-    unscaled: Deferred
+    used: Floats
     squares: Floats
-    least: float = -np.inf
-    slope: Floats | float = 1.0
-
-    @property
-    def terms(self) -> Deferred:
-        return Deferred(np.multiply, self.unscaled, np.atleast_2d(self.slope))
-
-    def influence(self) -> Floats:
-        return self.sample.cleared(computed(self.terms))
+    least: float
 
     def uncertainty(self) -> Uncertainty:
-        df = self.sample.size - 1
-        mcse = np.sqrt(self.squares / (self.sample.size * df))
-        mcse[(df < 1) | ~np.isfinite(self.value)] = np.nan
-        critical = per_distinct(lambda _, each: t_quantile(1 - TAIL, each), np.zeros(1), df[:, 0])
-        margin = critical[:, np.newaxis] * mcse
-        return Uncertainty(mcse, np.maximum(self.value - margin, self.least), self.value + margin)
+        df = self.used - 1
+        mcse = np.sqrt(self.squares * np.where(df < 1, np.nan, 1 / (self.used * df)))
+        margin = _critical(df) * mcse
+        lower = self.value - margin
+        if (lower < self.least).any():
+            np.maximum(lower, self.least, out=lower)
+        return Uncertainty(mcse, lower, self.value + margin)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
+class Moment(Smooth):
+    """A function of one mean. Its terms are `(gap - centre) * slope`."""
+
+    sample: Sample
+    gap: Gap
+    centre: Floats
+    slope: Floats | float = 1.0
+
+    def influence(self) -> Floats:
+        terms = self.gap.computed()
+        terms -= self.centre
+        terms *= self.slope
+        return self.sample.cleared(terms)
+
+    def through(self, value: Floats, slope: Floats) -> Self:
+        """A function of this one, given its value and its derivative."""
+        squares = self.squares * slope * slope
+        return replace(self, value=value, squares=squares, slope=self.slope * slope)
+
+
+@dataclass(frozen=True, eq=False)
 class Ratio(Smooth):
     """A ratio less one. Its error is no better known than that of either of its `sides`."""
 
-    sides: tuple[Smooth, Smooth]
+    sides: tuple[Moment, Moment]
+
+    def influence(self) -> Floats:
+        top, bottom = self.sides
+        terms = top.influence()
+        terms -= bottom.through(self.value, top.value / bottom.value).influence()
+        terms /= np.where(bottom.value == 0, np.nan, bottom.value)
+        return top.sample.cleared(terms)
 
 
-def mean_of(sample: Sample, values: Values, least: float = -np.inf) -> Smooth:
-    centre, squares = _centre_and_squares(sample, values)
-    return Smooth(sample, centre, Deferred(np.subtract, values, centre), squares, least)
+def mean_of(sample: Sample, values: Floats | Gap, least: float = -np.inf) -> Moment:
+    """The mean, free of rounding for a constant so that its spread is exactly zero."""
+    gap = values if isinstance(values, Gap) else Gap(values)
+    used, centre, squares = moments_of(gap, sample.others(gap.values, gap.origin))
+    if sample.exact:
+        centre = _weighted_mean(sample, gap.computed(), np.where(squares == 0, centre, np.nan))
+    return Moment(centre, shared(used), squares, least, sample, gap, centre)
 
 
-def mean_square_of(sample: Sample, values: Values) -> Smooth:
-    return mean_of(sample, Deferred(np.square, values), least=0.0)
+def mean_square_of(sample: Sample, values: Floats | Gap) -> Moment:
+    gap = values if isinstance(values, Gap) else Gap(values)
+    return mean_of(sample, gap.taken(SQUARED), least=0.0)
 
 
-def variance_of(sample: Sample, values: Values) -> Smooth:
+def variance_of(sample: Sample, values: Floats) -> Moment:
     """The unbiased variance. Its terms are the jackknife's, so no distribution is assumed."""
-    squares = mean_square_of(sample, mean_of(sample, values).unscaled)
+    average = mean_of(sample, values)
+    used = average.used  # the second pass counts none where the mean is undefined
+    squares = replace(mean_square_of(sample, Gap(values, average.value)), used=used)
     if sample.exact:
         return squares
-    used = sample.size
     slope = np.where(used > 2, used / (used - 2), np.nan)
-    return _through(squares, squares.value * (used / (used - 1)), slope)
+    return squares.through(squares.value * (used / (used - 1)), slope)
 
 
-def root(square: Smooth) -> Smooth:
+def root(square: Moment) -> Moment:
     value = np.sqrt(square.value)
-    # A mean square of zero comes from terms that are all zero, and has no error.
-    return _through(square, value, np.where(value == 0, 0.0, 0.5 / value))
+    slope = 0.5 / value
+    slope[value == 0] = 0.0  # it comes from terms that are all zero, and has no error
+    return square.through(value, slope)
 
 
-def excess(top: Smooth, bottom: Smooth) -> Ratio:
+def excess(top: Moment, bottom: Moment) -> Ratio:
     """The ratio of two positive values less one, allowing for their correlation."""
-    ratio = np.where(bottom.value == 0, np.nan, top.value / bottom.value)
-    terms = Deferred(np.subtract, top.terms, _through(bottom, ratio, ratio).terms)
-    gap = Smooth(top.sample, ratio, terms, mean_of(top.sample, terms).squares, least=-1.0)
-    return Ratio(**vars(_through(gap, ratio - 1, 1 / bottom.value)), sides=(top, bottom))
+    ratio = top.value / bottom.value
+    ratio[bottom.value == 0] = np.nan
+    lines = top.centre, top.slope, bottom.centre, bottom.slope * ratio
+    others = top.sample.others(top.gap.values, bottom.gap.values)
+    squares = squares_between(top.gap, bottom.gap, others, lines) / bottom.value / bottom.value
+    return Ratio(ratio - 1, top.used, squares, -1.0, (top, bottom))
 
 
-def _through(inner: Smooth, value: Floats, slope: Floats) -> Smooth:
-    squares = inner.squares * slope * slope
-    return Smooth(inner.sample, value, inner.unscaled, squares, inner.least, inner.slope * slope)
+def _critical(df: Floats) -> Floats | float:
+    if len(df) == 1:
+        return _critical_of_one(df[0, 0])
+    found = per_distinct(lambda _, each: t_quantile(1 - TAIL, each), np.zeros(1), df[:, 0])
+    return found[:, np.newaxis]
 
 
-def _centre_and_squares(sample: Sample, values: Values) -> tuple[Floats, Floats]:
-    """The mean, free of rounding for a constant so that its spread is exactly zero."""
-    count, centre, squares = _moments(sample.blanked(values), *sample.cells.failed.shape)
-    undefined = count < sample.size  # as where infinities cancel
-    centre[undefined] = squares[undefined] = np.nan
-    if sample.exact:
-        values = computed(values)
-        weighted = sample.average(values)
-        constant = (squares == 0) & (abs(weighted - centre) <= 1e-9 * abs(centre))
-        # Deviations that cancel, as an unbiased estimator's do, leave only the sum's rounding.
-        cancelled = abs(weighted) < _ROUNDING * sample.average(abs(values))
-        centre = np.where(constant, centre, np.where(cancelled, 0.0, weighted))
-    return centre, squares
+@lru_cache(maxsize=64)
+def _critical_of_one(df: float) -> float:
+    return float(t_quantile(1 - TAIL, np.array([df]))[0])
 
 
-def _moments(values: Values, cells: int, replicates: int) -> Floats:
-    """Each cell's count, mean and sum of squares, as columns, from those of its tiles."""
-    starts, step = range(0, max(replicates, 1), _TILE), max(1, _TILE // max(replicates, 1))
-    parts = np.empty((3, cells, len(starts)))
-    for first in range(0, cells, step):
-        rows = slice(first, first + step)
-        for place, start in enumerate(starts):
-            tile = computed(values, (rows, slice(start, start + _TILE)))
-            found = moments_of_present(Batch(tile))
-            for whole, part in zip(parts, (found.count, found.mean, found.squares), strict=True):
-                whole[rows, place] = part
-    return parts if len(starts) == 1 else _pooled(*parts)
-
-
-def _pooled(counts: Floats, means: Floats, squares: Floats) -> Floats:
-    def total(values: Floats) -> Floats:
-        return row_sums(np.where(counts > 0, values, 0))
-
-    anchor = np.take_along_axis(means, counts.argmax(axis=1, keepdims=True), axis=1)
-    anchor[~np.isfinite(anchor)] = 0
-    mean = anchor + total(counts * (means - anchor)) / total(counts)
-    return np.array([total(counts), mean, total(squares + counts * (means - mean) ** 2)])
+def _weighted_mean(sample: Sample, values: Floats, constant: Floats) -> Floats:
+    weighted = sample.average(values)
+    # Deviations that cancel, as an unbiased estimator's do, leave only the sum's rounding.
+    weighted[abs(weighted) < _ROUNDING * sample.average(abs(values))] = 0.0
+    return np.where(abs(weighted - constant) <= 1e-9 * abs(constant), constant, weighted)

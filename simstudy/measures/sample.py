@@ -1,145 +1,120 @@
-"""The replicates that one measure can use, and sums over them."""
+"""The replicates that one measure can use."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from simstudy.core.arrays import Bools, Floats, Ints
-from simstudy.core.errors import InputError, unknown
-from simstudy.core.kernel import kernel
 from simstudy.core.subset import holds_nan
 from simstudy.measures.cells import Cells
-from simstudy.measures.deferred import Deferred, Values
+from simstudy.measures.deferred import Gap
+from simstudy.measures.sums import count_of
 
 
 class Sample:
-    """Cells, less the replicates in which a needed value is missing.
+    """Cells, less the replicates in which one of the `needed` arrays is missing.
 
     A replicate that is left out keeps its place and adds zero. Every sum then runs along one
     C-contiguous row, so that a cell's numbers cannot depend on the cells beside it.
     Numbers that describe a whole cell are columns, shaped (cells, 1).
     """
 
-    def __init__(self, cells: Cells, needed: Iterable[Floats] = ()) -> None:
-        self.cells = cells
-        count, replicates = cells.failed.shape
-        gaps = [np.isnan(values) for values in needed if holds_nan(values)]
-        possible: Ints | int = replicates
+    def __init__(self, cells: Cells, needed: Sequence[Floats]) -> None:
+        self.cells, self._needed = cells, list(needed)
+        self.possible: Ints | int = cells.failed.shape[1]
         if cells.weights is not None:
             # An impossible outcome is no failure, and its infinite values must not count.
-            gaps.append(cells.weights == 0)
-            possible = replicates - _count(gaps[-1])
-        self._gaps = gaps
-        self.used: Ints = np.full((count, 1), replicates)
-        if gaps:
-            self.used -= _count(self.left_out)
-        self.failed: Ints = possible - self.used
-        self.complete = not gaps
-        #: As `used`, for arithmetic: in floats, and with one row for all where none is left out.
-        self.size: Floats = self.used[: 1 if self.complete else None].astype(np.float64)
-
-    @cached_property
-    def left_out(self) -> Bools:
-        flags = np.zeros(self.cells.failed.shape, bool)
-        for gaps in self._gaps:
-            flags |= gaps
-        return flags
+            self._needed.append(np.where(cells.weights == 0, np.nan, 0.0))
+            self.possible = np.count_nonzero(cells.weights, axis=1, keepdims=True)
 
     def __getitem__(self, field: str) -> Floats:
-        return field_of(self.cells, field)
+        return self.cells.field(field)
 
     @property
     def exact(self) -> bool:
         return self.cells.weights is not None
 
-    @cached_property
+    @property
     def truth(self) -> Floats:
-        return shared(truth_of(self.cells))
+        return self.cells.given_truth()
 
     @property
-    def error(self) -> Deferred:
-        return Deferred(np.subtract, self["estimate"], self.truth)
+    def error(self) -> Gap:
+        return Gap(self["estimate"], self.truth)
+
+    @property
+    def complete(self) -> bool:
+        return self._gaps is None
+
+    @property
+    def left_out(self) -> Bools:
+        return np.zeros(self.cells.failed.shape, bool) if self._gaps is None else self._gaps
+
+    @cached_property
+    def used(self) -> Floats:
+        count, replicates = self.cells.failed.shape
+        if self._gaps is None:
+            return np.full((count, 1), float(replicates))
+        used: Floats = replicates - count_of(self._gaps)
+        return used
+
+    def others(self, *read: Floats) -> Floats | None:
+        """An array with the gaps of the needed values beside those read, if they have any."""
+
+        def unread(arrays: list[Floats]) -> list[Floats]:
+            return [values for values in arrays if not any(values is each for each in read)]
+
+        if not (incomplete := unread(self._needed) and unread(self._incomplete)):
+            return None
+        if len(incomplete) == 1 and incomplete[0].shape == self.cells.failed.shape:
+            return incomplete[0]
+        return np.where(self.left_out, np.nan, 0.0)
 
     def average(self, values: Floats) -> Floats:
         """Each cell's mean, weighted by probability in an exact run."""
         if self.exact:
-            return row_sums(self.cleared(values * self.weights)) / self._total_weight
+            return _row_sums(self.cleared(values * self.weights)) / _row_sums(self.weights)
         kept = values if self.complete else np.where(self.left_out, 0.0, values)
-        return row_sums(kept) / self.used
-
-    def blanked(self, values: Values) -> Values:
-        """The values, with `nan` for the replicates that are left out."""
-        return values if self.complete else Deferred(_blank, values, self.left_out)
+        return _row_sums(kept) / self.used
 
     def share(self, hits: Bools) -> Floats:
         """The proportion of replicates that are hits."""
         if self.exact:
             return self.average(hits.astype(np.float64))
-        return _count(hits if self.complete else hits & ~self.left_out) / self.size
+        return count_of(hits if self.complete else hits & ~self.left_out) / self.used
 
     def cleared(self, values: Floats) -> Floats:
         """Overwrite the values of left-out replicates with zero."""
         if not self.complete:
-            np.copyto(values, 0.0, where=self.left_out)
+            np.putmask(values, self.left_out, 0.0)
         return values
 
     @cached_property
     def weights(self) -> Floats:
         return self.cleared(np.array(self.cells.weights, np.float64, order="C"))
 
+    def free_fields(self) -> None:
+        """Keep only which replicates are left out. No estimate can be made after this."""
+        _ = self._gaps  # found while the fields are still there
+        self.cells = replace(self.cells, fields={}, truth=None, baseline=None)
+        self._needed = self._incomplete = []
+
     @cached_property
-    def _total_weight(self) -> Floats:
-        return row_sums(self.weights)
+    def _incomplete(self) -> list[Floats]:
+        return list(filter(holds_nan, self._needed))
+
+    @cached_property
+    def _gaps(self) -> Bools | None:
+        if not self._incomplete:
+            return None
+        flags = np.zeros(self.cells.failed.shape, bool)
+        for values in self._incomplete:
+            flags |= np.isnan(values)
+        return flags
 
 
-def field_of(cells: Cells, field: str) -> Floats:
-    if field not in cells.fields:
-        raise InputError(unknown("result field", field, cells.fields))
-    return np.asarray(cells.fields[field], np.float64)
-
-
-def truth_of(cells: Cells) -> Floats:
-    if cells.truth is None:
-        raise InputError("this measure needs the true value: give `truth`")
-    return cells.truth
-
-
-def baseline_of(cells: Cells) -> Cells:
-    if cells.baseline is None:
-        raise InputError("this measure needs a method to compare with: give `baseline`")
-    return cells.baseline
-
-
-def spread_values(cells: Cells) -> Floats:
-    """The values whose spread is the method's: the estimates, less the truth where it varies."""
-    estimates, varies = field_of(cells, "estimate"), cells.truth_varies()
-    if not varies.any():
-        return estimates
-    values = np.array(estimates, order="C")
-    return np.subtract(values, truth_of(cells), out=values, where=varies[:, np.newaxis])
-
-
-def shared(values: Floats) -> Floats:
-    """A column of equal numbers as a single one, which NumPy broadcasts far faster."""
-    return values[:1] if values.shape[1] == 1 and (values == values[:1]).all() else values
-
-
-def _blank(values: Floats, left_out: Bools) -> Floats:
-    return np.where(left_out, np.nan, values)
-
-
-def row_sums(values: Floats) -> Floats:
+def _row_sums(values: Floats) -> Floats:
     sums: Floats = np.ascontiguousarray(values).sum(axis=1, keepdims=True)
     return sums
-
-
-@kernel
-def _count(flags: Bools) -> Ints:
-    counts = np.empty((len(flags), 1), np.int64)
-    for row in range(len(flags)):
-        count = np.uint32(0)  # narrow, so that many are added at once
-        for place in range(np.uint64(flags.shape[1])):
-            count = np.uint32(count + np.uint8(flags[row, place]))
-        counts[row, 0] = count
-    return counts

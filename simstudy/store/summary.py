@@ -39,16 +39,14 @@ class _Rows:
 
 def summarize_replicates(reader: ReplicateReader, names: Sequence[str] | None = None) -> Summary:
     """Apply measures, by default the run's own, to every cell that has their fields."""
-    layout = reader.layout
-    outputs = [(method, target) for method in layout.methods for target in reader.targets(method)]
-    measures = chosen_measures(reader, names)
+    outputs, measures = outputs_of(reader), chosen_measures(reader, names)
     jobs = [
         (method, target, scenarios, applicable)
         for method, target in outputs
         if (applicable := applicable_measures(reader, method, target, measures))
         for scenarios in reader.chunks(method, target)
     ]
-    threads = 2 if layout.replicates <= _MOST_REPLICATES_IN_PARALLEL else 1
+    threads = 2 if reader.layout.replicates <= _MOST_REPLICATES_IN_PARALLEL else 1
     with ThreadPoolExecutor(threads) as pool:
         found = [
             r for rows in pool.map(lambda job: list(_measure(reader, *job)), jobs) for r in rows
@@ -64,7 +62,7 @@ def check_measures_apply(
 
     `kept` are the fields that the run was asked to store, or `None` for all.
     """
-    outputs = [(m, target) for m in reader.layout.methods for target in reader.targets(m)]
+    outputs = outputs_of(reader)
     cautions = []
     for measure in chosen_measures(reader, names) if outputs else ():
         usable = {m for m, t in outputs if applicable_measures(reader, m, t, [measure])}
@@ -72,18 +70,24 @@ def check_measures_apply(
         advice = f"If a method gives it, run again with 'keep=[{unkept}]'" if unkept else ""
         lacking = [m for m, t in outputs if not reader.fields(m, t).issuperset(measure.fields)]
         if not usable:
-            needs = ", ".join([*measure.fields, *["a truth"] * measure.needs_truth])
-            mistake = f"no method of this run has stored what {measure.name} needs: {needs}."
+            mistake = (
+                f"no method of this run has stored what {measure.name} needs: {measure.needs}."
+            )
             raise InputError(f"{mistake} {advice * bool(lacking)}".strip())
         if unkept and (left_out := ", ".join(dict.fromkeys(m for m in lacking if m not in usable))):
             cautions.append(f"{left_out} stored no {unkept} for {measure.name}. {advice}.")
     return cautions
 
 
+def outputs_of(reader: ReplicateReader) -> list[tuple[str, str]]:
+    """Each method with each of its targets."""
+    return [(name, target) for name in reader.layout.methods for target in reader.targets(name)]
+
+
 def chosen_measures(reader: ReplicateReader, names: Sequence[str] | None = None) -> list[Measure]:
     if names := names or reader.layout.measures:
         return list({measure.name: measure for measure in map(parse_measure, names)}.values())
-    outputs = [(m, target) for m in reader.layout.methods for target in reader.targets(m)]
+    outputs = outputs_of(reader)
     given = {field for output in outputs for field in reader.fields(*output)}
     return usual_measures(given, any("truth" in reader.columns(*output) for output in outputs))
 
@@ -143,8 +147,9 @@ def _measure(
     if (reader.counts(method)[scenarios] < width).any():
         present = reader.present(method, scenarios, width)
         parts = [(scenarios[[i]], _only(whole, i, flags)) for i, flags in enumerate(present)]
-    for own, cells in parts:
-        varies = bool(cells.truth_varies().any())
+    for own, stored in parts:
+        cells = stored.with_shared_truth()
+        varies = bool(cells.truth_varies.any())
         for measure in measures:
             measured = apply_measure(measure, cells)
             # As where a level's expression gives no interval: sound replicates, none with a value.
@@ -206,8 +211,7 @@ def _notes(
     measured, methods = {rows.measure for rows in found}, {rows.method for rows in found}
     for measure in measures:
         if measure.name not in measured and found:
-            needs = [*measure.fields, *(["a truth"] if measure.needs_truth else [])]
-            notes.append(f"No method has what {measure.name} needs: {', '.join(needs)}.")
+            notes.append(f"No method has what {measure.name} needs: {measure.needs}.")
     for method in reader.layout.methods:
         if method not in methods and reader.groups[method]:
             notes.append(f"None of the measures applies to {method}: it lacks a field or a truth.")

@@ -211,3 +211,19 @@ def test_exact_values_are_conditional_on_success():
 def test_what_is_lacking_is_named(name, message):
     with pytest.raises(InputError, match=message):
         measured(name, cells_of(estimate=[1, 2]))
+
+
+@pytest.mark.parametrize("interval", ["wilson", "clopper-pearson"])
+def test_the_shares_of_many_short_cells_are_those_of_each_alone(interval):
+    events = np.random.default_rng(0).random((60, 5)) < 0.5
+    together = measured("rate", cells_of(event=events, interval=interval))
+    for cell, own in enumerate(events):
+        alone = measured("rate", cells_of(event=own, interval=interval))
+        assert numbers(alone) == numbers(together, cell)
+
+
+@pytest.mark.parametrize("name", ["mean", "variance", "bias_eliminated_coverage"])
+def test_infinities_that_cancel_are_used_and_leave_no_value(name):
+    result = measured(name, cells_of(estimate=[inf, -inf, 1], lower=[0] * 3, upper=[2] * 3))
+    assert np.isnan(numbers(result)).all()
+    assert (result.used[0], result.failed[0]) == (3, 0)

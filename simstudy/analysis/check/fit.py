@@ -11,7 +11,6 @@ from simstudy.analysis.evidence import ROUNDING
 from simstudy.analysis.terms import Output, Replicates, Terms
 from simstudy.core.arrays import Floats, Ints
 from simstudy.engine.blas import one_blas_thread
-from simstudy.measures.deferred import computed
 from simstudy.measures.moments import Ratio
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
@@ -146,7 +145,7 @@ def _cell_fits(terms: Terms, reference: Reference, rows: Ints, kept: Floats) -> 
 
 def _quantile_p_value(terms: Terms, ours: Quantile, theirs: Floats, count: Floats) -> Floats:
     """Their quantile has a share p of their replicates below it. Has it about as many of ours?"""
-    point, values = theirs[:, np.newaxis], computed(ours.values)
+    point, values = theirs[:, np.newaxis], ours.gap.computed()
     below, up_to = (terms.sample.share(h)[:, 0] for h in (values < point, values <= point))
     share = np.clip(ours.p, below, up_to)
     # An interpolated quantile may lie a rank away from p.

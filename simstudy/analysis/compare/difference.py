@@ -14,7 +14,6 @@ from simstudy.analysis import evidence
 from simstudy.analysis.evidence import ROUNDING, Figure
 from simstudy.analysis.terms import Replicates, Terms, df_of, row_products, skewness_of
 from simstudy.core.arrays import Bools, Floats
-from simstudy.measures.deferred import computed
 from simstudy.measures.measure import Measure
 from simstudy.measures.moments import Ratio
 from simstudy.measures.quantiles import Quantile
@@ -174,14 +173,14 @@ def _hits(a: Terms, b: Terms) -> tuple[Bools, Bools] | None:
         return first.hits & a.usable, second.hits & b.usable
     if isinstance(first, Quantile) and isinstance(second, Quantile):
         middle = (first.value + second.value) / 2
-        below_a, below_b = (computed(side.values) <= middle for side in (first, second))
+        below_a, below_b = (side.gap.computed() <= middle for side in (first, second))
         return below_a & a.usable, below_b & b.usable
     return None
 
 
 def _lost_p_value(a: Terms, b: Terms) -> Floats:
     """A value that only one side has as a number has changed, unless by a few failures."""
-    used = [terms.sample.used[:, 0].astype(np.float64) for terms in (a, b)]
+    used = [terms.sample.used[:, 0] for terms in (a, b)]
     by_failures = evidence.binomial_p_value(used[0], used[0] + used[1], 0.5)
     sampled = np.isfinite(a.count + b.count) & (np.minimum(*used) < 3)
     p_value = np.where(sampled, by_failures, 0.0)
