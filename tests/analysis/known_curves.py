@@ -35,7 +35,7 @@ def solve_known(name, replicates, rng):
 
     def measure(values, count):
         hits = rng.binomial(count, [rate(at) for at in values])
-        share, limits = hits / count, proportion_limits(hits, count, "wilson", 0.025)
+        share, limits = hits / count, proportion_limits(hits, np.array(count), "wilson", 0.025)
         columns = share, np.sqrt(share * (1 - share) / count), *limits
         rows = zip(values, *(column.tolist() for column in columns), strict=True)
         return [Point(*row, count, 0) for row in rows]
