@@ -11,9 +11,11 @@ from typing import TypeAlias, cast
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints, Words
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.distributions.size import Sampler
-from simstudy.streams.bits import State, Word, next_word, state_of
+from simstudy.streams.bits import State, Word, state_of
+from simstudy.streams.lockstep import States, next_normals, next_open_uniforms, next_uniforms
+from simstudy.streams.quads import STREAMS, Quad, column, set_column, to_floats, where
 from simstudy.streams.variates import (
     likely,
     next_below,
@@ -23,10 +25,9 @@ from simstudy.streams.variates import (
     next_half,
     next_normal,
     next_open_uniform,
-    next_uniform,
-    normal_candidate,
 )
 
+FourDrawn: TypeAlias = tuple[Quad, States]
 Drawn: TypeAlias = tuple[float, State]
 Variate: TypeAlias = Callable[[State, float, float], Drawn]
 
@@ -60,66 +61,84 @@ def _fill(states: Words, counts: Ints, first: Floats, second: Floats, out: Float
         pad(out, row, counts[row])
 
 
-def sampler(variate: Variate) -> Sampler:
-    """Turn the draw of one value into a kernel that fills a batch.
+def _fill_in_lockstep(
+    states: Words, counts: Ints, first: Floats, second: Floats, out: Floats
+) -> None:
+    """Four rows at a time, all to the length of the longest."""
+    if not out.size:  # then a parameter may be empty too
+        return
+    by_element = first.shape[1] > 1 or second.shape[1] > 1
+    for row in range(0, len(out), STREAMS):
+        count = 0
+        for each in range(row, min(row + STREAMS, len(out))):
+            count = max(count, counts[each])
+        a, b = column(states, row, 0), column(states, row, 1)
+        state = a, b, column(states, row, 2), column(states, row, 3)
+        one, other = column(first, row, 0), column(second, row, 0)
+        for place in range(count):
+            if not likely(not by_element):
+                one, other = column(first, row, place), column(second, row, place)
+            values, state = _variate(state, one, other)
+            set_column(out, row, place, values)
+        if count < out.shape[1]:
+            for each in range(row, min(row + STREAMS, len(out))):
+                pad(out, each, count)
+
+
+def _around(loop: Sampler) -> Callable[[Variate], Sampler]:
+    """A decorator that turns the draw of one value into a kernel that fills a batch.
 
     The loop is copied with other globals, since Numba cannot cache a closure over a kernel. The
     cache follows this file and what it imports, so use the decorator here only.
     """
-    fill = FunctionType(_fill.__code__, {**globals(), "_variate": inlined(variate)})
-    fill.__qualname__ = f"fill_{variate.__name__}"
-    return kernel(fill)
+
+    def decorate(variate: Variate) -> Sampler:
+        fill = FunctionType(loop.__code__, {**globals(), "_variate": inlined(variate)})
+        fill.__qualname__ = f"fill_{variate.__name__}"
+        return in_place_kernel(fill)
+
+    return decorate
 
 
-@sampler
-def open_uniform(state: State, _: float, __: float) -> Drawn:
-    return next_open_uniform(state)
+sampler, lockstep_sampler = _around(_fill), _around(_fill_in_lockstep)
 
 
-@sampler
-def uniform(state: State, low: float, high: float) -> Drawn:
-    value, state = next_uniform(state)
-    return low + (high - low) * value, state
+@lockstep_sampler
+def open_uniform(states: States, _: Quad, __: Quad) -> FourDrawn:
+    return next_open_uniforms(states)
 
 
-def normal(states: Words, counts: Ints, means: Floats, sds: Floats, out: Floats) -> None:
-    fill = _normal_by_row if means.shape[1] == sds.shape[1] == 1 else _normal_by_element
-    fill(states, counts, means, sds, out)
+@lockstep_sampler
+def uniform(states: States, low: Quad, high: Quad) -> FourDrawn:
+    values, states = next_uniforms(states)
+    return low + (high - low) * values, states
 
 
-@sampler
-def _normal_by_element(state: State, mean: float, sd: float) -> Drawn:
-    value, state = next_normal(state)
-    return mean + sd * value, state
+@lockstep_sampler
+def bernoulli(states: States, prob: Quad, _: Quad) -> FourDrawn:
+    values, states = next_uniforms(states)
+    return to_floats(values < prob) + 0 * prob, states  # missing if the probability is
 
 
-@kernel
-def _normal_by_row(states: Words, counts: Ints, means: Floats, sds: Floats, out: Floats) -> None:
-    """The commonest draw. An inner loop that holds only the usual case compiles to tighter code."""
-    for row in range(len(out)):
-        state, mean, sd = state_of(states, row), at(means, row, 0), at(sds, row, 0)
-        place, count = np.uint64(0), np.uint64(counts[row])
-        while place < count:
-            while place < count:
-                word, following = next_word(state)
-                value, sure = normal_candidate(word)
-                if not likely(sure):
-                    break
-                out[row, place], state = mean + sd * value, following
-                place += np.uint64(1)
-            if place < count:
-                value, state = next_normal(state)
-                out[row, place] = mean + sd * value
-                place += np.uint64(1)
-        pad(out, row, counts[row])
+@lockstep_sampler
+def normal(states: States, mean: Quad, sd: Quad) -> FourDrawn:
+    values, states = next_normals(states)
+    return mean + sd * values, states
 
 
-@sampler
-def skew_normal(state: State, shape: float, _: float) -> Drawn:
+@lockstep_sampler
+def skew_normal(states: States, shape: Quad, _: Quad) -> FourDrawn:
     """A normal value, mirrored unless `shape` times it exceeds another (Azzalini 1985)."""
-    value, state = next_normal(state)
-    other, state = next_normal(state)
-    return value * np.copysign(1.0, shape * value - other) + 0 * shape, state
+    one, states = next_normals(states)
+    other, states = next_normals(states)
+    return where(shape * one < other, -1 * one, one) + 0 * shape, states
+
+
+@lockstep_sampler
+def cauchy(states: States, location: Quad, scale: Quad) -> FourDrawn:
+    one, states = next_normals(states)
+    other, states = next_normals(states)
+    return location + scale * (one / other), states
 
 
 @sampler
@@ -151,13 +170,6 @@ def laplace(state: State, location: float, scale: float) -> Drawn:
 def logistic(state: State, location: float, scale: float) -> Drawn:
     value, state = next_open_uniform(state)
     return location + scale * np.log(value / (1 - value)), state
-
-
-@sampler
-def cauchy(state: State, location: float, scale: float) -> Drawn:
-    one, state = next_normal(state)
-    other, state = next_normal(state)
-    return location + scale * (one / other), state
 
 
 @sampler
@@ -197,13 +209,7 @@ def beta(state: State, shape1: float, shape2: float) -> Drawn:
     return one / (one + other), state
 
 
-@sampler
-def bernoulli(state: State, prob: float, _: float) -> Drawn:
-    value, state = next_uniform(state)
-    return (value < prob) + 0 * prob, state  # a missing probability gives a missing value
-
-
-@kernel
+@in_place_kernel
 def integers(states: Words, counts: Ints, low: Floats, high: Floats, out: Floats) -> None:
     """As `Generator.integers`, which gets two values from a word where the range allows."""
     for row in range(len(out)):

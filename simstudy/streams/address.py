@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.core.arrays import Ints, Words
-from simstudy.streams.bits import first_states
+from simstudy.streams.bits import fill_first_states
 
 STREAM_VERSION = 1
 COUNTER_WORDS = 4  # the replicate, then up to three resamples within one another
@@ -54,7 +54,9 @@ class Streams:
 
     def states(self) -> Words:
         """The four words of each row's SFC64 generator, in a new array."""
-        return first_states(self.keys, self.counters)
+        states = np.empty_like(self.counters)
+        fill_first_states(self.keys, self.counters, states)
+        return states
 
     def take(self, rows: Ints) -> "Streams":
         return Streams(self.keys if len(self.keys) == 1 else self.keys[rows], self.counters[rows])

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from simstudy.core.arrays import Words
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 
 Word: TypeAlias = np.uint64
 State: TypeAlias = tuple[Word, Word, Word, Word]
@@ -61,12 +61,16 @@ def next_word(state: State) -> tuple[Word, State]:
     return word, (following[0], following[1], following[2], count + np.uint64(1))
 
 
-@kernel
-def first_states(keys: Words, counters: Words) -> Words:
+@in_place_kernel
+def fill_first_states(keys: Words, counters: Words, states: Words) -> None:
     """The SFC64 state that each row starts from. One key may stand for all rows."""
-    states = np.empty_like(counters)
+    shared, zero = len(keys) == 1, np.uint64(0)
+    key0, key1 = (keys[0, 0], keys[0, 1]) if shared else (zero, zero)
     for row in range(len(counters)):
-        key = min(row, len(keys) - 1)
-        state = philox(keys[key, 0], keys[key, 1], state_of(counters, row))
+        counter = state_of(counters, row)
+        if shared and counter[1] | counter[2] | counter[3] == 0:  # usual, and a quarter less work
+            state = philox(key0, key1, (counter[0], zero, zero, zero))
+        else:
+            key = min(row, len(keys) - 1)
+            state = philox(keys[key, 0], keys[key, 1], counter)
         states[row, 0], states[row, 1], states[row, 2], states[row, 3] = state
-    return states

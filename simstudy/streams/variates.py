@@ -77,20 +77,14 @@ def next_half(state: State, spare: Word) -> tuple[Word, State, Word]:
 
 
 @inlined
-def normal_candidate(word: Word) -> tuple[float, bool]:
-    """The ziggurat's value for a word, and whether it stands untested, as 98.5% do."""
-    signed_layer = word & np.uint64(0x1FF)
-    position = np.int64((word >> np.uint64(9)) & np.uint64(2**52 - 1))
-    return position * _NORMAL_WIDTHS[signed_layer], position < _NORMAL_CORES[signed_layer]
-
-
-@inlined
 def next_normal(state: State) -> tuple[float, State]:
     """A standard normal value, by the ziggurat of Marsaglia and Tsang (2000)."""
     while True:
         word, state = next_word(state)
-        value, sure = normal_candidate(word)
-        if likely(sure):
+        signed_layer = word & np.uint64(0x1FF)
+        position = np.int64((word >> np.uint64(9)) & np.uint64(2**52 - 1))
+        value = position * _NORMAL_WIDTHS[signed_layer]
+        if likely(position < _NORMAL_CORES[signed_layer]):
             return value, state
         layer = word & np.uint64(0xFF)
         if layer == 0:

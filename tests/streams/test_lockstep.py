@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from numba.np.random import _constants as ziggurat
+from numpy.testing import assert_allclose, assert_array_equal
+
+from simstudy.distributions import samplers
+from simstudy.streams.generator import ReplicateGenerator
+
+ZERO, ONE = np.zeros((1, 1)), np.ones((1, 1))
+
+
+@pytest.mark.parametrize(
+    ("sampler", "method"), [(samplers.normal, "standard_normal"), (samplers.uniform, "random")]
+)
+@pytest.mark.parametrize("counts", [[7], [0, 9, 2], [5, 0, 1, 8, 3], [500_000] * 7])
+def test_each_row_is_numpys_whatever_its_neighbours(sampler, method, counts):
+    states = np.random.default_rng(0).integers(2**64, size=(len(counts), 4), dtype=np.uint64)
+    room = np.full((len(counts) + 1, max(counts) + 1), np.nan)
+    sampler(states, np.array(counts), ZERO, ONE, room[:-1])
+    for row, count, rng in zip(room, counts, ReplicateGenerator().at_each(states), strict=False):
+        assert_array_equal(row[:count], getattr(rng, method)(count))
+    assert np.isfinite(room[:-1]).all()
+    assert np.isnan(room[-1]).all()
+
+
+def test_the_corners_of_the_ziggurat_lie_on_the_curve():
+    """The bounds in `next_normals` take the heights from the widths, not from NumPy's table."""
+    widths, cores = ziggurat.wi_double[1:] * 2.0**52, ziggurat.ki_double[1:] * 2.0**-52
+    assert_allclose(np.exp(-0.5 * widths**2), ziggurat.fi_double[1:], rtol=1e-13)
+    assert_allclose(np.exp(-0.5 * (widths * cores) ** 2), ziggurat.fi_double[:-1], rtol=1e-13)
+    assert_allclose(ziggurat.wi_double[0] * ziggurat.ki_double[0], ziggurat.ziggurat_nor_r, 1e-13)
