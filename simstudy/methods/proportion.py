@@ -1,6 +1,5 @@
 """Intervals for a binomial proportion."""
 
-import math
 from collections.abc import Callable
 from typing import Annotated, Literal, TypeAlias
 
@@ -9,7 +8,7 @@ import scipy
 
 from simstudy.core.arrays import Floats
 from simstudy.core.context import Context
-from simstudy.core.kernel import in_place_kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.parameters import FINITE, NOT_NEGATIVE, Number
 from simstudy.core.registry import register
 from simstudy.core.result import Result
@@ -38,7 +37,7 @@ def proportion(
     context.reject(n == 0, "there are no trials")
     context.reject(successes > n, "there are more successes than trials")
     share = Lazy(lambda: successes / n)
-    limits = Lazy(lambda: proportion_limits(successes, n, interval, (1 - context.confidence) / 2))
+    limits = Lazy(lambda: _limits_of_rows(successes, n, interval, (1 - context.confidence) / 2))
     return Result.of(
         estimate=share,
         se=lambda: np.sqrt(share() * (1 - share()) / n),
@@ -49,9 +48,21 @@ def proportion(
 
 def proportion_limits(successes: Floats, n: Floats, interval: str, tail: float) -> Limits:
     """The limits that leave `tail` on each side."""
-    if successes.shape != n.shape:
-        successes, n = map(np.array, np.broadcast_arrays(successes, n))
-    return _LIMITS[interval](successes, n, tail)
+    lower, upper = map(np.asarray, _LIMITS[interval](successes, n, tail))
+    if interval == "wald":
+        return lower, upper
+    lower[(successes == 0) | (lower < 0)] = 0.0
+    upper[(successes == n) | (upper > 1)] = 1.0
+    return lower, upper
+
+
+def _limits_of_rows(successes: Floats, n: Floats, interval: str, tail: float) -> Limits:
+    """The default takes one compiled pass. A summary has too few limits to wait for that."""
+    if interval != "wilson":
+        return proportion_limits(successes, n, interval, tail)
+    lower, upper = np.empty((2, len(n)))
+    _fill_wilson(successes, n, normal_quantile(tail) ** 2, lower, upper)
+    return lower, upper
 
 
 def _wald(successes: Floats, n: Floats, tail: float) -> Limits:
@@ -62,40 +73,37 @@ def _wald(successes: Floats, n: Floats, tail: float) -> Limits:
 
 def _agresti_coull(successes: Floats, n: Floats, tail: float) -> Limits:
     added = normal_quantile(tail) ** 2
-    return _bounded(successes, n, *_wald(successes + added / 2, n + added, tail))
+    return _wald(successes + added / 2, n + added, tail)
 
 
 def _wilson(successes: Floats, n: Floats, tail: float) -> Limits:
-    lower, upper = np.empty(n.shape), np.empty(n.shape)
-    hits, trials = (np.ascontiguousarray(part, float).ravel() for part in (successes, n))
-    _fill_wilson(hits, trials, normal_quantile(tail) ** 2, lower.ravel(), upper.ravel())
-    return lower, upper
+    return _score_limits(successes, n, normal_quantile(tail) ** 2)
+
+
+def _score_limits(successes: Floats, n: Floats, added: Floats | float) -> Limits:
+    weight = 1 / (n + added)
+    centre = (successes + added / 2) * weight
+    margin = np.sqrt(successes * (n - successes) * (added / n) + added * added / 4) * weight
+    return centre - margin, centre + margin
+
+
+_compiled_score_limits = inlined(_score_limits)
 
 
 @in_place_kernel
 def _fill_wilson(successes: Floats, n: Floats, added: float, lower: Floats, upper: Floats) -> None:
-    for place in range(len(n)):
-        hits, trials = successes[place], n[place]
-        weight = 1 / (trials + added)
-        centre = (hits + added / 2) * weight
-        margin = math.sqrt(hits * (trials - hits) * (added / trials) + added * added / 4) * weight
-        lower[place] = 0.0 if (hits == 0) | (centre < margin) else centre - margin
-        upper[place] = 1.0 if (hits == trials) | (centre + margin > 1) else centre + margin
+    for row in range(len(n)):
+        low, high = _compiled_score_limits(successes[row], n[row], added)
+        lower[row] = 0.0 if (successes[row] == 0) | (low < 0) else low
+        upper[row] = 1.0 if (successes[row] == n[row]) | (high > 1) else high
 
 
 def _clopper_pearson(successes: Floats, n: Floats, tail: float) -> Limits:
-    limits = _beta_quantile(successes, n, 0, tail), _beta_quantile(successes, n, 1, 1 - tail)
-    return _bounded(successes, n, *limits)
+    return _beta_quantile(successes, n, 0, tail), _beta_quantile(successes, n, 1, 1 - tail)
 
 
 def _jeffreys(successes: Floats, n: Floats, tail: float) -> Limits:
-    limits = _beta_quantile(successes, n, 0.5, tail), _beta_quantile(successes, n, 0.5, 1 - tail)
-    return _bounded(successes, n, *limits)
-
-
-def _bounded(successes: Floats, n: Floats, lower: Floats, upper: Floats) -> Limits:
-    at_least, at_most = (successes == 0) | (lower < 0), (successes == n) | (upper > 1)
-    return np.where(at_least, 0.0, lower), np.where(at_most, 1.0, upper)
+    return _beta_quantile(successes, n, 0.5, tail), _beta_quantile(successes, n, 0.5, 1 - tail)
 
 
 def _beta_quantile(successes: Floats, n: Floats, added: float, p: float) -> Floats:
@@ -104,6 +112,7 @@ def _beta_quantile(successes: Floats, n: Floats, added: float, p: float) -> Floa
     def quantile(hits: Floats, trials: Floats) -> Floats:
         return np.asarray(scipy.special.betaincinv(hits + added, trials - hits + (1 - added), p))
 
+    successes, n = np.broadcast_arrays(successes, n)
     return per_distinct(quantile, successes.ravel(), n.ravel()).reshape(n.shape)
 
 

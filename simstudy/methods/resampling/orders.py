@@ -12,6 +12,7 @@ from simstudy.streams.bits import next_word, wide_product
 from simstudy.streams.variates import likely
 
 COUNTLESS = 1 << 31  # stands for any number of arrangements that is too large to go through
+_COUNTLESS_PICKS = 17  # so many can be picked from twice as many in countless ways
 _LARGEST_PRODUCT = np.uint64(1 << 56)
 
 
@@ -77,17 +78,14 @@ def sign_picks(size: int, seeds: Words, first: int, count: int, exact: bool) -> 
     return picks
 
 
-@kernel
 def count_arrangements(classes: Ints) -> Ints:
     """In how many ways each row's classes of equal things, given by size, can be lined up."""
-    counts = np.empty(len(classes), np.int64)
-    for row in range(len(classes)):
-        count, placed = 1, 0
-        for kind in range(classes.shape[1]):
-            for member in range(1, classes[row, kind] + 1):
-                placed += 1
-                count = count * placed // member if count < COUNTLESS else count
-        counts[row] = min(count, COUNTLESS)
+    placed, ways = classes.cumsum(axis=1), np.ones(classes.shape)
+    fewer = np.minimum(classes, placed - classes)
+    with np.errstate(over="ignore"):
+        for step in range(1, min(fewer.max(initial=0), _COUNTLESS_PICKS) + 1):
+            ways *= np.where(step <= fewer, (placed + 1 - step) / step, 1)
+        counts: Ints = np.rint(np.minimum(ways.prod(axis=1), COUNTLESS)).astype(np.int64)
     return counts
 
 

@@ -88,7 +88,7 @@ class Rearranger:
 
     def changes_nothing(self, way: str) -> Bools:
         """Where all arrangements hold the same values, so that a statistic differs by rounding."""
-        extents = [extent(value) for value in self.data.values()]
+        extents = [value.derived(extent) for value in self.data.values()]
         if way == "shuffle":
             same = [low == high for low, high in extents]
         elif way == "flip":

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
-from simstudy.core.kernel import kernel
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.kernel import in_place_kernel
 from simstudy.core.result import Extreme
 from simstudy.methods.resampling.blocks import CHUNK_VALUES, Block, Collector, Statistic, chunks
 from simstudy.methods.resampling.findings import FAILED, Findings
@@ -68,9 +68,9 @@ def _tail(low: Ints, high: Ints, extreme: Extreme) -> Ints:
     return low if extreme == "less" else high
 
 
-@kernel
+@in_place_kernel
 def _count(
-    values: Floats, observed: Floats, tolerance: Floats, absolute: Ints, tallies: Ints
+    values: Floats, observed: Floats, tolerance: Floats, absolute: Bools, tallies: Ints
 ) -> None:
     for target in range(values.shape[0]):
         folded = absolute[target]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.arrays import Floats, Words
-from simstudy.core.kernel import kernel
+from simstudy.core.kernel import in_place_kernel, kernel
 from simstudy.methods.resampling.blocks import Block
 from simstudy.methods.resampling.resampled import Picks
 from simstudy.methods.resampling.words import least_fair, next_fair, resample_state
@@ -32,6 +32,8 @@ class _Patterns(NamedTuple):
     ----------
     ends
         How many subsets have this pattern or an earlier one.
+    fairness
+        For each pattern, its number of subsets and the least fair word for that.
     guide
         For the leading bits of a random word, the first pattern that it can stand for.
     quarters
@@ -39,6 +41,7 @@ class _Patterns(NamedTuple):
     """
 
     ends: Words
+    fairness: Words
     guide: NDArray[np.uint16]
     quarters: Picks
     shifts: tuple[Word, ...]
@@ -46,8 +49,9 @@ class _Patterns(NamedTuple):
 
 def random_subsets(size: int, chosen: int, seeds: Words, block: Block) -> Words:
     """For each resample, a uniformly random word with `chosen` of its low `size` bits set."""
-    layout = seeds[block.rows], block.first, block.count
-    return _draw(*_patterns(size, chosen), _quarters_by_count(), *layout)
+    layout, subsets = (seeds[block.rows], block.first, block.count), np.empty(block.size, np.uint64)
+    _draw(*_patterns(size, chosen), _quarters_by_count(), *layout, subsets)
+    return subsets
 
 
 def subset_sums(source: Floats, subsets: Words, chosen: int, averaged: bool) -> Floats:
@@ -57,7 +61,8 @@ def subset_sums(source: Floats, subsets: Words, chosen: int, averaged: bool) -> 
     """
     centres = np.sort(source, axis=1)[:, source.shape[1] // 2].copy()
     parts = np.empty((2, 2, len(subsets)))
-    _fill_sums(source, centres, subsets, chosen, averaged, parts)
+    tables, found = np.zeros((2, 8 * 256)), np.empty((2, len(subsets) // len(source)))
+    _fill_sums(source, centres, subsets, chosen, averaged, tables, found, parts)
     return parts
 
 
@@ -90,17 +95,20 @@ def _patterns(size: int, chosen: int) -> _Patterns:
     ways = np.array([[math.comb(w, k) for k in range(_QUARTER + 1)] for w in (*widths, _QUARTER)])
     choices, starts = ways[np.arange(4), counts], (ways[4].cumsum() - ways[4])[counts]
     order = np.argsort(-choices.prod(axis=1), kind="stable")  # the rare ones then share a guide
-    ends = choices.prod(axis=1)[order].cumsum()
+    sizes = choices.prod(axis=1)[order]
+    ends, products = sizes.cumsum(), sizes.astype(np.uint64)
+    fairness = np.column_stack([products, -products % products])
     steps, (whole, rest) = np.arange(1 << _GUIDE_BITS), divmod(ends[-1], 1 << _GUIDE_BITS)
     guide = np.searchsorted(ends, steps * whole + (steps * rest >> _GUIDE_BITS), side="right")
     quarters = np.stack([starts, choices], axis=2)[order].astype(np.uint32, order="C").ravel()
     shifts = tuple((widths.cumsum() - widths).astype(np.uint64))
-    return _Patterns(ends.astype(np.uint64), guide.astype(np.uint16), quarters, shifts)
+    return _Patterns(ends.astype(np.uint64), fairness, guide.astype(np.uint16), quarters, shifts)
 
 
-@kernel
+@in_place_kernel
 def _draw(
     ends: Words,
+    fairness: Words,
     guide: NDArray[np.uint16],
     quarters: Picks,
     shifts: tuple[Word, ...],
@@ -108,12 +116,10 @@ def _draw(
     seeds: Words,
     first: int,
     count: int,
-) -> Words:
-    subsets, total = np.empty(len(seeds) * count, np.uint64), ends[-1]
-    least_of_total, fairness = least_fair(total), np.empty((len(ends), 2), np.uint64)
-    for pattern in range(len(ends)):
-        product = ends[pattern] - ends[pattern - 1] if pattern else ends[0]
-        fairness[pattern, 0], fairness[pattern, 1] = product, least_fair(product)
+    subsets: Words,
+) -> None:
+    total = ends[-1]
+    least_of_total = least_fair(total)
     for row in range(len(seeds)):
         for start in range(0, count, RUN):
             state = resample_state(seeds, row, (first + start) // RUN)
@@ -130,43 +136,48 @@ def _draw(
                     choice, word = wide_product(word, np.uint64(quarters[at + np.uint64(1)]))
                     subset |= np.uint64(table[quarters[at] + choice]) << shifts[part]
                 subsets[np.uint64(resample)] = subset
-    return subsets
 
 
-@kernel
+@in_place_kernel
 def _fill_sums(
-    source: Floats, centres: Floats, subsets: Words, chosen: int, averaged: bool, parts: Floats
+    source: Floats,
+    centres: Floats,
+    subsets: Words,
+    chosen: int,
+    averaged: bool,
+    tables: Floats,
+    found: Floats,
+    parts: Floats,
 ) -> None:
     """The side without the farthest value is summed. The other is then safely what remains."""
-    size, run = source.shape[1], len(subsets) // len(source)
-    tables, sums, squares = np.zeros((2, 8 * 256)), np.empty(run), np.empty(run)
+    size, run = source.shape[1], found.shape[1]
     for own in range(len(source)):
-        start, end = own * run, (own + 1) * run
-        marks = subsets[start:end]
-        farthest, total, all_squares = _fill_tables(source[own], centres[own], tables[0], tables[1])
-        _look_up(tables[0], tables[1], marks, farthest, size, sums, squares)
+        start = own * run
+        farthest, total, all_squares = _fill_tables(source[own], centres[own], tables)
+        _look_up(tables, subsets, start, farthest, size, found)
         for side in range(2):
             count = size - chosen if side else chosen
             base, scale = centres[own] * (1 if averaged else count), 1 / (count if averaged else 1)
-            levels, spreads, doubtful = parts[side, 0, start:end], parts[side, 1, start:end], False
+            doubtful = False
             for row in range(run):
-                remains = (marks[row] >> farthest) & np.uint64(1) != np.uint64(side)
-                first = total - sums[row] if remains else sums[row]
-                second = all_squares - squares[row] if remains else squares[row]
+                at, first, second = np.uint64(start + row), found[0, row], found[1, row]
+                if (subsets[at] >> farthest) & np.uint64(1) != np.uint64(side):
+                    first, second = total - first, all_squares - second
                 spread = second - first * first * (1 / count)
                 safe = spread >= _SAFE_SHARE * second
-                levels[row] = base + first * scale
-                spreads[row], doubtful = spread if safe else np.nan, doubtful | (not safe)
-            for row in range(run if doubtful else 0):
-                if np.isnan(spreads[row]):
-                    whole, spreads[row] = _direct(source, own, ~marks[row] if side else marks[row])
-                    levels[row] = whole / count if averaged else whole
+                parts[side, 0, at] = base + first * scale
+                parts[side, 1, at], doubtful = spread if safe else np.nan, doubtful | (not safe)
+            for row in range(start, start + run * doubtful):
+                if np.isnan(parts[side, 1, row]):
+                    whole, spread = _direct(source, own, ~subsets[row] if side else subsets[row])
+                    parts[side, 0, row], parts[side, 1, row] = (
+                        whole / count if averaged else whole,
+                        spread,
+                    )
 
 
-@kernel
-def _fill_tables(
-    values: Floats, centre: float, sums: Floats, squares: Floats
-) -> tuple[Word, float, float]:
+@in_place_kernel
+def _fill_tables(values: Floats, centre: float, tables: Floats) -> tuple[Word, float, float]:
     """For each value of each byte, sum the deviations and their squares.
 
     Gives the place of the largest deviation, and the two sums over all values.
@@ -178,32 +189,27 @@ def _fill_tables(
         farthest = place if abs(gap) > abs(values[farthest] - centre) else farthest
         for entry in range(known):
             old, new = np.uint64(start + entry), np.uint64(start + known + entry)
-            sums[new], squares[new] = sums[old] + gap, squares[old] + gap * gap
+            tables[0, new], tables[1, new] = tables[0, old] + gap, tables[1, old] + gap * gap
     return np.uint64(farthest), total, total_squares
 
 
-@kernel
+@in_place_kernel
 def _look_up(
-    of_sums: Floats,
-    of_squares: Floats,
-    subsets: Words,
-    farthest: Word,
-    size: int,
-    sums: Floats,
-    squares: Floats,
+    tables: Floats, subsets: Words, start: int, farthest: Word, size: int, found: Floats
 ) -> None:
     everything = ~np.uint64(0) >> np.uint64(64 - size)
-    for row in range(len(subsets)):
-        subset = subsets[row] ^ (everything * ((subsets[row] >> farthest) & np.uint64(1)))
+    for row in range(found.shape[1]):
+        subset = subsets[np.uint64(start + row)]
+        subset ^= everything * ((subset >> farthest) & np.uint64(1))
         first = second = -0.0
         for byte in range(8):
             if byte < 3 or 8 * byte < size:
                 entry = np.uint64(byte * 256) + ((subset >> np.uint64(8 * byte)) & np.uint64(255))
-                first, second = first + of_sums[entry], second + of_squares[entry]
-        sums[row], squares[row] = first, second
+                first, second = first + tables[0, entry], second + tables[1, entry]
+        found[0, row], found[1, row] = first, second
 
 
-@kernel
+@in_place_kernel
 def _direct(source: Floats, own: int, subset: Word) -> tuple[float, float]:
     seen, total, anchor, mean, squares = 0, 0.0, 0.0, 0.0, 0.0
     for place in range(source.shape[1]):

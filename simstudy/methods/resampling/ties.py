@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch
-from simstudy.core.kernel import kernel
 
 _OF_VALUE = 1e-13
 _OF_SPREAD = 1e-11
@@ -19,16 +18,23 @@ def offsets(variables: Iterable[Batch], rows: int) -> Floats:
     """How far the data lie from 0 compared with their range, which magnifies rounding errors."""
     greatest = np.zeros(rows)
     for variable in variables:
-        low, high = extent(variable)
+        low, high = variable.derived(extent)
         greatest = np.fmax(greatest, np.where(high > low, np.fmax(-low, high) / (high - low), 0))
     return greatest
 
 
 def extent(variable: Batch) -> Floats:
     """The least and the greatest value of each row, apart from missing ones."""
-    per_element = int(np.prod(variable.shape[1:]))
-    flat = variable.data.reshape(variable.rows, variable.shape[0] * per_element)
-    return _extent(flat, variable.sizes * per_element)
+    values = variable.data
+    if variable.lengths is not None:
+        used = np.arange(variable.shape[0]) < variable.lengths[:, np.newaxis]
+        values = np.where(used.reshape(used.shape + (1,) * (variable.ndim - 1)), values, np.nan)
+    axes = tuple(range(1, values.ndim))
+    low, high = (
+        np.fmin.reduce(values, axes, initial=np.inf),
+        np.fmax.reduce(values, axes, initial=-np.inf),
+    )
+    return np.array([low, high])
 
 
 def tie_tolerance(values: Floats, observed: Floats, offset: Floats) -> Floats:
@@ -43,15 +49,3 @@ def tie_tolerance(values: Floats, observed: Floats, offset: Floats) -> Floats:
     size = np.where(np.isfinite(observed), np.abs(observed), 0)
     tolerance: Floats = _OF_VALUE * size + share * spread
     return tolerance
-
-
-@kernel
-def _extent(data: Floats, sizes: Ints) -> Floats:
-    ends = np.empty((2, len(data)))
-    for row in range(len(data)):
-        low, high = np.inf, -np.inf
-        for place in range(sizes[row]):
-            low = data[row, place] if data[row, place] < low else low
-            high = data[row, place] if data[row, place] > high else high
-        ends[0, row], ends[1, row] = low, high
-    return ends

@@ -120,3 +120,11 @@ def test_pooled_samples_come_in_a_random_order():
     (plan,) = Rearranger(data, SEEDS, 5000, np.zeros(3)).pool(ROWS, None)
     dealt = plan.scheme.resample(Block(ROWS, 0, 5000))
     assert_uniform(np.column_stack([dealt["x"].data[:, 0], dealt["y"].data[:, 0]]), 20 * 19)
+
+
+def test_arrangements_are_counted_exactly_up_to_the_countless():
+    classes = [[a, b, c] for a in range(40) for b in range(40) for c in (0, 1, 3)]
+    classes += [[10**6, 1, 0], [2, 65_000, 0], [10**6, 10**6, 10**6]]
+    exact = [math.comb(a + b, b) * math.comb(a + b + c, c) for a, b, c in classes[:-1]]
+    expected = [*(min(count, orders.COUNTLESS) for count in exact), orders.COUNTLESS]
+    assert orders.count_arrangements(np.array(classes)).tolist() == expected
