@@ -1,6 +1,7 @@
 """From the text of a formula to its terms, by formulaic's parser and nothing else of it.
 
-Importing formulaic takes longer than many studies, so what it parses is kept on disk.
+Importing formulaic takes longer than many studies, so what it parses is kept on disk, and a plain
+sum of names is read without it.
 """
 
 import contextlib
@@ -17,6 +18,8 @@ from simstudy.core.kernel import cache_root
 from simstudy.core.limits import MAX_EXPRESSION_LENGTH, MAX_FORMULA_TERMS
 
 _CACHE_FORMAT = 1
+_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_PLAIN_SUM = re.compile(rf" *{_NAME} *~ *{_NAME} *(\+ *{_NAME} *)*")
 
 
 class Factor(NamedTuple):
@@ -34,6 +37,9 @@ INTERCEPT: Term = (Factor("1", "literal"),)
 @lru_cache(maxsize=1024)
 def parse_formula(text: str, columns: tuple[str, ...] = ()) -> tuple[Factor, tuple[Term, ...]]:
     """The response and the terms. A `.` stands for all other `columns`."""
+    if _PLAIN_SUM.fullmatch(text) and len(text) <= MAX_FORMULA_TERMS:
+        left, *right = (Factor(name, "lookup") for name in re.findall(_NAME, text))
+        return left, (INTERCEPT, *((factor,) for factor in dict.fromkeys(right)))
     key = json.dumps([_CACHE_FORMAT, metadata.version("formulaic"), text, columns])
     file = cache_root() / "formulas" / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
     try:

@@ -150,12 +150,23 @@ def test_a_formula_can_be_named(line):
 
 
 def test_a_formula_seen_before_needs_no_formulaic():
-    on("ols('y ~ x')", **DATA)
+    on("ols('y ~ x - 1')", **DATA)
     script = (
         "import sys; from simstudy.language.models.parsing import parse_formula;"
-        "print(parse_formula('y ~ x')[0].text, 'formulaic' in sys.modules)"
+        "print(parse_formula('y ~ x - 1')[0].text, 'formulaic' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"y", b"False"]
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(
+    st.lists(st.sampled_from(["y", "x", "x1", "_a", "C", "in", "True", "e5"]), min_size=2),
+    st.sampled_from(["", " ", "  "]),
+)
+def test_a_plain_sum_is_read_as_formulaic_reads_it(names, gap):
+    text = f"{gap}{names[0]}{gap}~{gap}" + f"{gap}+{gap}".join(names[1:]) + gap
+    response, terms = parsing.parse_formula(text)
+    assert [[response], *map(list, terms)] == parsing._parsed(text, ())
 
 
 def test_a_damaged_cache_is_written_again(tmp_path, monkeypatch):
