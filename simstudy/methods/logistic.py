@@ -19,7 +19,9 @@ from simstudy.core.lanes import (
 )
 
 _LEAST_LOG = -709.0  # rounds to the exponent of 0, so that anything less gives 0
-_EXP = tuple(1 / math.factorial(power) for power in range(13))
+# Pade's approximant of the exponential is p(x) / p(-x). Its division is one that is needed anyway.
+_PADE = tuple(math.comb(6, power) / math.perm(12, power) for power in range(7))
+_EVEN, _ODD = _PADE[::2], _PADE[1::2]
 
 
 def expit(values: Floats) -> Floats:
@@ -29,19 +31,20 @@ def expit(values: Floats) -> Floats:
 
 
 @inlined
-def lesser_odds(log_odds: Lanes) -> Lanes:
-    """`exp(-abs(log_odds))`: the odds of the rarer outcome."""
-    falling = if_less(log_odds, 0.0, log_odds, 0.0 - log_odds)
+def chances(log_odds: Lanes) -> tuple[Lanes, Lanes]:
+    """Two numbers in the ratio of the rarer outcome's probability to the likelier one's."""
+    opposite = 0.0 - log_odds
+    falling = if_less(log_odds, opposite, log_odds, opposite)
     bounded = if_less(falling, _LEAST_LOG, _LEAST_LOG, falling)
     doublings = rint(bounded * (1 / math.log(2)))
     rest = multiply_add(doublings, -math.log(2), bounded)
-    return power_of_two(doublings) * polynomial(rest, _EXP)
+    even, odd = polynomial(rest * rest, _EVEN), rest * polynomial(rest * rest, _ODD)
+    return power_of_two(doublings) * (even + odd), even - odd
 
 
 @in_place_kernel
 def _fill(values: Floats, probabilities: Floats) -> None:
     for start in range(0, len(values), WIDTH):
         log_odds = load_first(values, start, len(values) - start, 0.0)
-        odds = lesser_odds(log_odds)
-        probability = if_less(log_odds, 0.0, odds, 1.0) / (1.0 + odds)
-        store(probabilities, start, probability)
+        rarer, likelier = chances(log_odds)
+        store(probabilities, start, if_less(log_odds, 0.0, rarer, likelier) / (rarer + likelier))

@@ -121,6 +121,7 @@ def orthonormalize(
 @in_place_kernel
 def load_design(
     places: Ints,
+    ready: int,
     row: int,
     size: int,
     work: Floats,
@@ -130,10 +131,12 @@ def load_design(
     sums: Floats,
     factors: Floats,
 ) -> int:
-    """Orthonormalize a row's design in `work`. Give 0, or `-1 - k` if column `k` adds nothing."""
-    for column in range(len(places)):
+    """Orthonormalize a row's design in `work`, where the first `ready` columns are so already.
+
+    Give 0, or `-1 - k` if column `k` adds nothing.
+    """
+    for column in range(ready, len(places)):
         copy_scaled(column_values(places, column, row, size), 0, size, work, scale, column)
-    for column in range(len(places)):
         share = orthonormalize(work, span_of(size), column, ones, lower, sums, factors)
         if not share > RANK_TOLERANCE:
             return -1 - column

@@ -26,8 +26,9 @@ class Columns:
         return int(self.arrays[0].shape[1])
 
     @property
-    def fixed(self) -> bool:
-        return all(len(array) == 1 for array in self.arrays)
+    def shared(self) -> int:
+        """How many columns at the start are the same in all rows, and need preparing only once."""
+        return next((k for k, array in enumerate(self.arrays) if len(array) > 1), len(self))
 
     @property
     def stacked(self) -> Floats:

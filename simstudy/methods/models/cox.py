@@ -9,7 +9,6 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.lanes import WIDTH, load, store
-from simstudy.methods.logistic import lesser_odds
 from simstudy.methods.models.algebra import (
     combine,
     copy_in,
@@ -27,6 +26,7 @@ from simstudy.methods.models.risk_sets import CLOSES_STRATUM, Marks, RiskSets, c
 from simstudy.methods.models.sample import DIVERGED, FITTED, SEPARATED, Sample, report
 from simstudy.methods.models.scoring import LEAST_OVERLAP, MOST_HALVINGS, MOST_STEPS, SAFE_MOVE
 from simstudy.methods.plain_loops import keep_loops_plain
+from simstudy.methods.t_kernels import exp_and_expm1
 
 MONOTONE = "monotone likelihood: the terms order the events perfectly, so an estimate is infinite"
 
@@ -107,7 +107,7 @@ def _fit(
     solution, step = sums[terms + 1], sums[terms + 2]
     for row in range(len(coef)):
         size, span, ends = sizes[row], span_of(sizes[row]), closes[row]
-        state = load_design(places, row, size, work, ones, ones, lower, sums, step)
+        state = load_design(places, 0, row, size, work, ones, ones, lower, sums, step)
         status[row] = state
         if state != FITTED:
             continue
@@ -177,7 +177,7 @@ def _risks(work: Floats, size: int, terms: int, ends: Marks, efron: bool) -> flo
     for i in range(size):
         logs += events[i] * risks[i]
     for place in range(0, size, WIDTH):
-        store(risks, place, lesser_odds(load(risks, place)))
+        store(risks, place, exp_and_expm1(load(risks, place))[0])
     return logs
 
 

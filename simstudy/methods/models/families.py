@@ -35,10 +35,16 @@ _TINY = 1e-150  # keeps a probability that underflows, and its square, off 0
 
 def linked(link: Link, mean: Floats) -> Floats:
     """The linear predictor that gives a mean."""
-    if link == "cloglog":
-        return np.log(-np.log1p(-mean))
-    functions = {"identity": np.asarray, "log": np.log, "logit": scipy.special.logit}
-    return np.asarray(functions.get(link, scipy.special.ndtri)(mean))  # type: ignore[operator]
+    match link:
+        case "identity":
+            return mean
+        case "log":
+            return np.log(mean)
+        case "logit":
+            return np.log(mean / (1 - mean))
+        case "cloglog":
+            return np.log(-np.log1p(-mean))
+    return np.asarray(scipy.special.ndtri(mean))
 
 
 def response_scale(link: Link, predictor: Floats) -> tuple[Floats, Floats]:

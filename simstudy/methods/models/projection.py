@@ -88,8 +88,8 @@ def _orthogonalize(
     meat = np.full((0 if power < 0 else len(rows), terms, terms), np.nan)
     work, small = work_array(terms + _SCALE + 1, design.width), np.zeros((4, terms + 1, terms + 1))
     work[terms + _ONES], small[2] = 1, np.eye(terms + 1)
-    fixed, filled = design.fixed and len(scales) == 1, (coef, root, meat, numbers)
-    _fit(design.places, fixed, y, scales, sizes, rows, power, work, small, filled, status)
+    shared, filled = design.shared if len(scales) == 1 else 0, (coef, root, meat, numbers)
+    _fit(design.places, shared, y, scales, sizes, rows, power, work, small, filled, status)
     if power >= 0:
         root[rows] = sandwich_root(root[rows], meat)
     elif power == CLASSIC:
@@ -108,7 +108,7 @@ def sandwich_root(bread: Floats, meat: Floats) -> Floats:
 @in_place_kernel
 def _fit(
     places: Ints,
-    fixed: bool,
+    shared: int,
     y: Floats,
     scales: Floats,
     sizes: Ints,
@@ -122,16 +122,16 @@ def _fit(
     coef, bread, meat, numbers = outputs
     terms, width = len(places), y.shape[1]
     lower, sums, identity, factors = small[0], small[1], small[2], small[3, 0]
-    ones, scale, prepared, state = terms + _ONES, terms + _SCALE, -1, FITTED
+    ones, scale, prepared = terms + _ONES, terms + _SCALE, -1
     for turn in range(len(rows)):
         row = rows[turn]
         size, span = sizes[row], span_of(sizes[row])
         if len(scales) > 1 or size != prepared:
             copy_in(scales, min(row, len(scales) - 1) * width, size, work, scale)
-        if not fixed or size != prepared:  # a fixed design is prepared only once
-            state = load_design(places, row, size, work, ones, scale, lower, sums, factors)
-        status[row], prepared = state, size
-        if state != FITTED:
+        ready = shared if size == prepared else 0
+        status[row] = load_design(places, ready, row, size, work, ones, scale, lower, sums, factors)
+        prepared = size if status[row] == FITTED else -1
+        if status[row] != FITTED:
             continue
         copy_scaled(y, row * width, size, work, scale, terms)
         numbers[1, row] = orthonormalize(work, span, terms, ones, lower, sums, factors)

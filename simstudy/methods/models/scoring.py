@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.lanes import WIDTH, copies, greatest, if_less, load, store
-from simstudy.methods.logistic import lesser_odds
+from simstudy.methods.logistic import chances
 from simstudy.methods.models.algebra import (
     combine,
     copy_in,
@@ -72,7 +72,7 @@ def maximize(
     model = FAMILY_CODES[family], LINK_CODES[link], int(with_shape), int(discriminant)
     _fit(
         sample.design.places,
-        sample.design.fixed,
+        sample.design.shared,
         vectors,
         sample.sizes,
         linked(link, mean),
@@ -100,7 +100,7 @@ def _typical_mean(sample: Sample, family: Family) -> Floats:
 @in_place_kernel
 def _fit(
     places: Ints,
-    fixed: bool,
+    shared: int,
     vectors: tuple[Floats, Floats, Floats],
     sizes: Ints,
     starts: Floats,
@@ -114,18 +114,19 @@ def _fit(
     terms, width = len(places), vectors[0].shape[1]
     lower, information, factor, sums = small[0], small[1], small[2], small[3]
     solution, step = sums[terms + 1], sums[terms + 2]
-    ones, prepared, state = terms + _ONES, -1, FITTED
+    ones, prepared = terms + _ONES, -1
     for row in range(len(coef)):
         size = sizes[row]
-        if not fixed or size != prepared:  # a fixed design is prepared only once
-            prepared = size
-            state = load_design(places, row, size, work, ones, ones, lower, sums, step)
-        status[row] = state
-        if state != FITTED:
+        ready = shared if size == prepared else 0
+        status[row] = load_design(places, ready, row, size, work, ones, ones, lower, sums, step)
+        if status[row] != FITTED:
+            prepared = -1
             continue
         for place in range(3):
             vector = vectors[place]
-            copy_in(vector, min(row, len(vector) - 1) * width, size, work, terms + _Y + place)
+            if len(vector) > 1 or size != prepared:
+                copy_in(vector, min(row, len(vector) - 1) * width, size, work, terms + _Y + place)
+        prepared = size
         barrier = _start(work, size, starts[row], model, sums, solution)
         status[row] = _iterate(work, size, model, barrier, information, factor, solution, step)
         if status[row] == FITTED:
@@ -216,21 +217,17 @@ def _iterate(
 def _weigh_canonical(work: Floats, span: int, terms: int, link: int) -> None:
     """Each observation's information and score, for the logistic and the log-linear model."""
     stride = work.shape[1]
-    places = range(terms * stride, terms * stride + span, WIDTH)
-    for place in places:  # in a loop of its own, more of these long chains overlap
-        predictor = load(work, place + _PREDICTOR * stride)
-        power = lesser_odds(predictor) if link == LOGIT else exp_and_expm1(predictor)[0]
-        store(work, place + _INFORMATION * stride, power)
-    for place in places:
-        power, y = load(work, place + _INFORMATION * stride), load(work, place + _Y * stride)
+    for place in range(terms * stride, terms * stride + span, WIDTH):
+        predictor, y = load(work, place + _PREDICTOR * stride), load(work, place + _Y * stride)
         if link == LOGIT:
-            predictor = load(work, place + _PREDICTOR * stride)
-            likelier = 1.0 / (1.0 + power)
-            rarer = power * likelier
-            variance = rarer * likelier
+            rarer, likelier = chances(predictor)
+            scale = 1.0 / (rarer + likelier)
+            rarer *= scale
+            variance = rarer * (likelier * scale)
             residual = if_less(predictor, 0.0, y - rarer, (y - 1.0) + rarer)
         else:
-            variance, residual = power, y - power
+            variance = exp_and_expm1(predictor)[0]
+            residual = y - variance
         weight = load(work, place + _WEIGHT * stride)
         store(work, place + _INFORMATION * stride, weight * variance)
         store(work, place + _SCORE * stride, weight * residual)
