@@ -1,25 +1,28 @@
 """Checking a run from its folder alone: its files, its summary, and replicates computed again."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from simstudy.core.errors import RunError, SimstudyError
+from simstudy.core.errors import Problems, RunError, SimstudyError
 from simstudy.engine.execute import Options, compute
 from simstudy.engine.prepare import Prepared, prepare
 from simstudy.engine.provenance import digest, installed_version, machine, packages
 from simstudy.engine.recheck import Agreement, Recheck, sample
+from simstudy.engine.recording import Recording
 from simstudy.engine.work import spans_for
+from simstudy.engine.worker import Worker
 from simstudy.store.arrow import to_numpy
-from simstudy.store.block import Ranges, Work
+from simstudy.store.block import Block, Ranges, Work
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
 from simstudy.store.names import STUDY_FILE, SUMMARY_FILE
 from simstudy.store.stock import Stock
+from simstudy.study.design import Design
 
 _RANGES = 50
 _REPLICATES = 200  # of each method, in all
@@ -66,12 +69,62 @@ def verify_run(run: StoredRun, everything: bool, options: Options) -> Verificati
         Fingerprints.load(run.folder)
         with prepare(run.folder / STUDY_FILE, jobs=options.jobs) as prepared:
             _check_same_design(prepared, run)
-            if spans := spans_for(prepared, _chosen(stock, everything, prepared.design.costly)):
-                compute(prepared, spans, recheck, options, Counter())
+            work = _chosen(stock, everything, prepared.design.costly)
+            _compute_as_stored(prepared, run, work, recheck, options)
     except SimstudyError as error:
         faults.append(f"the study cannot be run again from its folder: {error}")
     methods = {m: recheck.methods[m] for m in run.layout.methods if m in recheck.methods}
     return Verification(run, faults, methods, _environment_changes(run))
+
+
+def _compute_as_stored(
+    prepared: Prepared, run: StoredRun, work: Work, recheck: Recheck, options: Options
+) -> None:
+    """Compute the fields that the run stored, which need not be those that it would store now."""
+    then, now = _stored_columns(run, recheck.stock), Recording.of(prepared).fields
+    by_lacking: dict[frozenset[str], dict[str, Ranges]] = {}
+    for method, ranges in work.items():
+        fields = frozenset(filter(None, map(run.layout.field_of, then[method])))
+        by_lacking.setdefault(fields.difference(now.get(method, ())), {})[method] = ranges
+    for lacking, own in by_lacking.items():
+        keeping = _keeping(prepared, lacking) if lacking else prepared
+        if spans := spans_for(keeping, own):
+            compute(keeping, spans, _OnlyColumns(then, recheck), options, Counter())
+
+
+def _stored_columns(run: StoredRun, stock: Stock) -> dict[str, set[str]]:
+    """Each method's, with those that it was to store but never gave a value for."""
+    planned = Recording.recorded(run.record).fields
+    return {
+        method: {name for group in stock.groups(method) for name in group.columns}
+        | set(map(run.layout.column_of, planned.get(method, ())))
+        for method in run.layout.methods
+    }
+
+
+def _keeping(prepared: Prepared, fields: Collection[str]) -> Prepared:
+    study = prepared.design.study
+    study = replace(study, keep=(*study.keep, *sorted(fields)))
+    design = Design(study, prepared.code.functions, Problems())
+    return replace(prepared, design=design, worker=Worker(design))
+
+
+@dataclass(frozen=True)
+class _OnlyColumns:
+    """Hands blocks on with no more than some columns of each method."""
+
+    columns: Mapping[str, Collection[str]]
+    recheck: Recheck
+
+    def add(self, blocks: Iterable[Block]) -> None:
+        self.recheck.add(map(self._reduced, blocks))
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
+    def _reduced(self, block: Block) -> Block:
+        kept = self.columns[block.method]
+        return replace(block, columns={n: x for n, x in block.columns.items() if n in kept})
 
 
 def _chosen(stock: Stock, everything: bool, costly: bool) -> Work:

@@ -5,6 +5,7 @@ import pytest
 import simstudy
 from simstudy.store.inventory import part_seals
 from simstudy.store.parts import number_columns, read_groups, write_part
+from simstudy.study.outputs import Recorder
 
 
 def test_a_sound_run_is_verified(run, study, cli):
@@ -56,3 +57,24 @@ def test_another_summary_or_study_is_named(run, study):
     summary, file = simstudy.verify(first).faults
     assert "summary.parquet is not the summary" in summary
     assert "study.yaml has other" in file
+
+
+@pytest.mark.parametrize("when", ["then", "now"])
+def test_a_version_that_stores_other_fields_verifies_the_run(run, study, monkeypatch, when):
+    study |= {"methods": {"t": "t_test(x)", "middle": "median(x)"}, "measures": ["mean"]}
+    start = Recorder.__init__
+
+    def storing_more(recorder, *arguments, **options):
+        start(recorder, *arguments, **options)
+        recorder.kept |= {"p_value"}
+
+    with monkeypatch.context() as earlier:
+        if when == "then":
+            earlier.setattr(Recorder, "__init__", storing_more)
+        made = run(study)
+    assert ("p_value" in made.reader.fields("t", "")) == (when == "then")
+    if when == "now":
+        monkeypatch.setattr(Recorder, "__init__", storing_more)
+    found = simstudy.verify(made, all=True)
+    assert found.passed
+    assert [(a.compared, a.inexact) for a in found.methods.values()] == [(120, 0)] * 2
