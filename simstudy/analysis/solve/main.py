@@ -48,6 +48,8 @@ def solve_study(
         factor, low, high, whole, measure.name, relation, goal, study.exact, study.replicates
     )
     config = family.config(family.everywhere(first_request(question).values), study.replicates)
+    if not study.measures:
+        del config["measures"]  # the search says whether the target applies, and names the option
     with prepare(config, jobs=options.jobs or default_jobs()) as prepared:
         asked = any(re.match(r"\+*replicates=", override) for override in overrides)
         if not (asked or prepared.design.costly):
