@@ -75,6 +75,20 @@ def test_tables_as_typed_from_a_paper(check, text, options):
     assert check(text, replicates=1000, **options).table.z.tolist() == pytest.approx(list(expected))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n,measure,t (mcse),z (MC SE)\n10,rejection,.050 (.007),.047(0.002)*\n",
+        "n;measure;T (mcse);z (mcse)\n10;rejection;0,050 (0,007);0,047 (0,002)\n",
+        "n,method,Rejection (MCSE)\n10,t,5.0% (0.7%)\n10,z,4.7 (0.2)%\n",
+        "n,method,measure,value (mcse)\n10,t,rejection,.050 (.007)\n10,z,rejection,.047 (.002)\n",
+    ],
+)
+def test_an_se_in_brackets_is_read_where_the_heading_says_so(check, text):
+    expected = check("n,method,rejection,mcse\n10,t,.050,.007\n10,z,.047,.002\n").table
+    assert check(text).table.p_value.tolist() == pytest.approx(expected.p_value.tolist())
+
+
 def test_printed_digits_give_the_rounding(check):
     assert check("n,measure,t\n40,variance,0.03\n").passed
     assert not check("n,measure,t\n40,variance,0.030\n").passed
@@ -135,6 +149,11 @@ def test_an_exact_run_against_exact_and_simulated_values(check, run_study):
         ("n,measure,t\n10,rejection,0.05\n10,rejection,0.06\n", "same cell as line 2"),
         ("n,method,measure,value\n10,t,rejection,\n10,z,rejection,0.1\n", "finite number"),
         ("n,measure,t,expect\n10,rejection,0.05,difers\n", "Did you mean 'differs'"),
+        ("n,measure,t\n10,rejection,0.05 (0.01)\n", r"line 2.*in brackets.*'t \(mcse\)'"),
+        ("n,measure,t (mcse)\n10,rejection,0.050(3)\n", "other units"),
+        ("n,measure,t (mcse)\n10,rejection,0.05 (1%)\n", "other units"),
+        ('n,measure,t (mcse)\n10,rejection,"0.05 (0.04, 0.06)"\n', "is not a number"),
+        ("n,measure,t,t (mcse)\n10,rejection,0.05,0.01\n", "same name"),
         ("n,measure,t,replicates\n10,rejection,0.05,0\n", "at least 1"),
     ],
 )

@@ -13,7 +13,7 @@ from simstudy.tables.csv import ROW_NAMES, TextTable
 LABELS = ("method", "target", "measure")
 _KNOWN = (*LABELS, "value", "mcse", "replicates", "scale", "expect")
 _FOR_THE_READER = ("note", "notes", "comment", "comments", "source", "page", "table", ROW_NAMES)
-_FIGURE = r"[-+−<>]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*(\([\d.,]*\))?[*†‡]*"  # noqa: RUF001
+_FIGURE = r"[-+−<>]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*(\([\d.,%]*\))?[*†‡]*"  # noqa: RUF001
 _MISSPELT = 0.8  # the likeness to a known name at which a heading is taken for a slip
 
 

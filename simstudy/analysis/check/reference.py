@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from simstudy.analysis.check.columns import (
     LABELS,
@@ -15,6 +15,7 @@ from simstudy.analysis.check.columns import (
     spelt_as,
     with_our_headings,
 )
+from simstudy.analysis.check.figures import read_figures, without_error_marks
 from simstudy.analysis.check.levels import scenarios_of
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError, Problems, suggest, unknown
@@ -65,23 +66,24 @@ class Reference:
 
 def read_reference(path: Path, reader: ReplicateReader, defaults: Defaults) -> Reference:
     """Read a long or wide table. A row that names no cell of the run, or several, is an error."""
-    table = with_our_headings(read_csv(path), reader.layout)
+    typed = read_csv(path)
     with naming(path):
+        table, marked = without_error_marks(typed)
+        table = with_our_headings(table, reader.layout)
         found = sort_columns(table, reader.layout)
         heading, names = found.heading, found.figures
         scenarios = scenarios_of(table, reader.layout)
-    table, percent = _without_signs(table, names)
-    value = np.column_stack([table.numbers(name) for name in names])
+    figures = read_figures(table, names, set(compress(table.names, marked)))
     # A blank in a wide table is no cell. A long table's row is one, and must have its value.
-    rows, columns = np.nonzero(~np.isnan(value) | (heading == "value"))
-    places = np.column_stack([table.last_places(name) for name in names])[rows, columns]
-    mcse = _optional(table, "mcse", None)[rows]
+    rows, columns = np.nonzero(~np.isnan(figures.value) | (heading == "value"))
+    value, places, own_mcse = (part[rows, columns] for part in figures[:3])
+    mcse = np.where(np.isnan(own_mcse), _optional(table, "mcse", None)[rows], own_mcse)
     replicates = _optional(table, "replicates", defaults.replicates)[rows]
     scale = _optional(table, "scale", defaults.scale)[rows]
-    scale = np.where(percent[rows, columns], 100.0, np.where(np.isnan(scale), 1.0, scale))
+    scale = np.where(figures.percent[rows, columns], 100.0, np.where(np.isnan(scale), 1.0, scale))
     labels = {name: _labels(table, name, rows) for name in (*LABELS, "expect")}
     labels[heading] = [names[column] for column in columns]
-    value, lines = value[rows, columns] / scale, table.lines[rows]
+    value, lines = value / scale, table.lines[rows]
     with naming(path):
         methods, targets, measures = _cells(reader, scenarios[rows], labels, lines, defaults)
         differs = _differs(labels["expect"], lines)
@@ -100,16 +102,6 @@ def read_reference(path: Path, reader: ReplicateReader, defaults: Defaults) -> R
         )
         _refuse_impossible(reference, lines)
     return replace(reference, rounding=_rounding(reference, places))
-
-
-def _without_signs(table: TextTable, names: Sequence[str]) -> tuple[TextTable, Bools]:
-    """The figures without `%` and footnote marks, and which were percentages."""
-    columns, signed = dict(table.columns), []
-    for name in names:
-        signed.append(columns[name].matching(".*%[*†‡ ]*"))
-        bare = pc.utf8_rtrim(columns[name].cells, "%*†‡ \N{NO-BREAK SPACE}")
-        columns[name] = replace(columns[name], cells=bare)
-    return replace(table, columns=columns), np.column_stack(signed)
 
 
 def _optional(table: TextTable, name: str, default: float | None) -> Floats:
