@@ -6,8 +6,10 @@ from scipy import stats
 
 import simstudy
 from simstudy import InputError
-from simstudy.analysis.plan.precision import Goal, for_rate
+from simstudy.analysis.plan.precision import Goal, for_noise, for_rate, noises
+from simstudy.analysis.trial import Trial
 from simstudy.measures.registry import parse_measure
+from tests.measures.helpers import cells_of
 
 STUDY = {
     "grid": {"sd": [1, 3, 2]},
@@ -39,6 +41,18 @@ def test_the_worst_cell_decides_and_the_count_is_seldom_short():
     assert (ratios < 1).sum(axis=0).max() <= stats.binom.ppf(0.999, len(seeds), 0.025)
     assert ratios.max() < 1.3
     assert plans[0].needs[0].basis == "t at sd=3"
+
+
+@pytest.mark.parametrize(
+    ("name", "draw", "variance"),
+    [("mean", "exponential", 1), ("variance", "normal", 2), ("median", "normal", math.pi / 2)],
+)
+def test_one_pilot_in_forty_is_short_at_most(name, draw, variance):
+    goal, pilots = Goal(parse_measure(name), "mcse", 0.001), 1500
+    cells = cells_of(estimate=getattr(np.random.default_rng(0), draw)(size=(pilots, 1000)))
+    found = noises(goal.measure, Trial("m", "", np.arange(pilots), cells, {}))
+    ratios = np.array([for_noise(goal, noise, "wilson") for noise in found]) * 0.001**2 / variance
+    assert 0 < (ratios < 1).sum() <= stats.binom.ppf(0.999, pilots, 0.025)
 
 
 @pytest.mark.parametrize(("method", "measure"), [("x[0] + gap", "mean"), ("x[0] > gap", "rate")])

@@ -3,22 +3,22 @@
 import bisect
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import ndtri
 
 from simstudy.analysis.trial import Trial
 from simstudy.core.arrays import Floats, Ints
-from simstudy.measures.apply import Measured, apply_measure
+from simstudy.measures.apply import Measured, apply_measure, estimate_of, influence
 from simstudy.measures.cells import Cells
 from simstudy.measures.estimate import TAIL
+from simstudy.measures.quantiles import Quantile
 from simstudy.measures.registry import Measure
 from simstudy.methods.proportion import proportion_limits
 
 _RISK = 0.025  # that the pilot made a cell look easier than it is
-_RESAMPLES = 50
 _FEWEST_USED = 10
 _BEYOND_REACH = 10**18
 
@@ -111,24 +111,18 @@ def _variances(measured: Measured) -> Floats:
 
 
 def _allowance(measure: Measure, cell: Cells) -> float:
-    """By how much a cell's variance may exceed its estimate, from resampling the replicates."""
-    replicates = cell.failed.shape[1]
-    picks = np.random.default_rng(0).integers(replicates, size=(_RESAMPLES, replicates))
-    variances = _variances(apply_measure(measure, _resampled(cell, picks)))
-    logs = np.log(variances[np.isfinite(variances) & (variances > 0)])
-    return math.exp(-ndtri(_RISK) * logs.std()) if len(logs) else 1.0
-
-
-def _resampled(cell: Cells, picks: Ints) -> Cells:
-    def picked(values: Any) -> Any:
-        return None if values is None else values[0][picks]
-
-    return replace(
-        cell,
-        fields={name: picked(values) for name, values in cell.fields.items()},
-        truth=picked(cell.truth),
-        failed=picked(cell.failed),
-        significance=cell.significance.repeat(len(picks)),
-        confidence=cell.confidence.repeat(len(picks)),
-        baseline=cell.baseline and _resampled(cell.baseline, picks),
-    )
+    """The upper limit of a cell's variance, as a multiple of its estimate."""
+    z = -float(ndtri(_RISK))
+    if isinstance(estimate := estimate_of(measure, cell)[1], Quantile):
+        # Hall and Martin (1988) give the relative error of a quantile's bootstrap variance.
+        tail = estimate.used[0, 0] * estimate.p * (1 - estimate.p)
+        return math.exp(z * math.sqrt(2 / math.sqrt(math.pi * tail)))
+    squares = influence(measure, cell)[0] ** 2
+    if not np.ptp(squares) > 0:
+        return 1.0
+    parts = (squares / squares.mean() - 1) / len(squares)
+    error = math.sqrt(np.sum(parts**2))
+    skewness = max(0.0, float(np.sum(parts**3)) / error**3)
+    # The variance is a mean of skewed squares, so a pilot that finds it low also finds its error
+    # low. Cornish and Fisher's term is doubled, since that pilot understates the skewness too.
+    return math.exp(error * (z + 2 * skewness * (2 * z * z + 1) / 6))
