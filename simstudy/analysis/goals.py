@@ -34,8 +34,7 @@ def measure_value(text: str, option: str) -> tuple[Measure, float]:
 
 def lacking(measure: Measure, has: str = "has") -> str:
     """Word that a measure applies to no method."""
-    needs = [*measure.fields, *["a truth"] * measure.needs_truth]
-    return f"no method {has} what {measure.name} needs: {', '.join(needs)}"
+    return f"no method {has} what {measure.name} needs: {measure.needs}"
 
 
 def _number(text: str) -> float:

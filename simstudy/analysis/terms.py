@@ -60,7 +60,6 @@ class Output:
 class Terms:
     """An estimate of many cells, in the forms that tests need."""
 
-    measure: Measure
     sample: Sample
     estimate: Estimate
 
@@ -156,7 +155,7 @@ class Replicates:
         if isinstance(estimate, Share):
             estimate = replace(estimate, condition=estimate.hits)
         sample.free_fields()
-        return Terms(measure, sample, estimate)
+        return Terms(sample, estimate)
 
     @cached_property
     def _cells(self) -> Cells:

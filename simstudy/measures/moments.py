@@ -52,6 +52,7 @@ class Moment(Smooth):
     gap: Gap
     centre: Floats
     slope: Floats | float = 1.0
+    is_root: bool = False
 
     def influence(self) -> Floats:
         terms = self.gap.computed()
@@ -108,7 +109,7 @@ def root(square: Moment) -> Moment:
     value = np.sqrt(square.value)
     slope = 0.5 / value
     slope[value == 0] = 0.0  # it comes from terms that are all zero, and has no error
-    return square.through(value, slope)
+    return replace(square.through(value, slope), is_root=True)
 
 
 def excess(top: Moment, bottom: Moment) -> Ratio:

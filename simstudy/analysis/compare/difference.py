@@ -15,13 +15,11 @@ from simstudy.analysis.evidence import ROUNDING, Figure
 from simstudy.analysis.terms import Replicates, Terms, df_of, row_products, skewness_of
 from simstudy.core.arrays import Bools, Floats
 from simstudy.measures.measure import Measure
-from simstudy.measures.moments import Ratio
+from simstudy.measures.moments import Moment, Ratio
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
 
 _BEYOND_CHANCE = 6.0  # standard errors of a correlation
-_MEANS = ("mean", "bias", "relative_bias", "variance", "mse", "mae", "width")
-_ROOTS_OF_MEANS = ("sd", "empirical_se", "rmse", "model_se")
 
 
 class Difference(NamedTuple):
@@ -98,8 +96,8 @@ def _smooth_p_value(a: Terms, b: Terms) -> Floats:
     several means can make much of one outlier, so it gets only the degrees of freedom that its
     fourth moment warrants.
     """
-    name, count = a.measure.formula.__name__, np.minimum(a.count, b.count)
-    if name in _ROOTS_OF_MEANS:
+    count = np.minimum(a.count, b.count)
+    if isinstance(a.estimate, Moment) and a.estimate.is_root:
         gap, parts = b.value**2 - a.value**2, b.parts * (2 * b.estimate.value)
         parts -= a.parts * (2 * a.estimate.value)
     elif isinstance(a.estimate, Ratio):
@@ -110,9 +108,9 @@ def _smooth_p_value(a: Terms, b: Terms) -> Floats:
     else:
         gap, parts = b.value - a.value, b.parts - a.parts
     se = np.sqrt(row_products(parts, parts))
-    df = count - 1 if name in _MEANS + _ROOTS_OF_MEANS else df_of(parts, se, count)
+    df = count - 1
     if isinstance(a.estimate, Ratio):
-        df = np.fmin(df, a.df_of_sides() + b.df_of_sides())
+        df = np.fmin(df_of(parts, se, count), a.df_of_sides() + b.df_of_sides())
     return evidence.t_p_value(gap, se, df, -np.sign(gap) * skewness_of(parts, se) / 3)
 
 

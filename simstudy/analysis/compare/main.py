@@ -17,7 +17,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.store.arrow import coded_texts, from_numpy
 from simstudy.store.folder import StoredRun
-from simstudy.store.summary import applicable_measures, chosen_measures
+from simstudy.store.summary import applicable_measures, chosen_measures, outputs_of
 
 _LEVELS_NAMED = 3
 
@@ -115,9 +115,7 @@ def _compare(
 
 
 def _outputs(run: StoredRun) -> dict[tuple[str, str], Output]:
-    reader = run.reader
-    keys = [(method, target) for method in run.layout.methods for target in reader.targets(method)]
-    return {key: Output(reader, *key) for key in keys}
+    return {key: Output(run.reader, *key) for key in outputs_of(run.reader)}
 
 
 def _label(output: Output) -> str:

@@ -15,7 +15,7 @@ from simstudy.engine.prepare import Prepared
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Worker
 from simstudy.store.block import Block, combine
-from simstudy.store.layout import NO_FIELDS, Layout
+from simstudy.store.layout import Layout
 from simstudy.store.parts import write_part
 
 _MOST_TIMED = 16
@@ -63,9 +63,7 @@ def estimate_cost(prepared: Prepared, jobs: int) -> Cost:
         results, cells = results + span.rows * outputs, cells + len(span.scenarios) * outputs
     summary = cells * (len(layout.measures or ()) or _USUAL_MEASURES) * _BYTES_OF_SUMMARY_ROW
     fields = {
-        (block.method, block.target): [
-            name.removeprefix("result_") for name in block.columns if name not in NO_FIELDS
-        ]
+        (block.method, block.target): list(filter(None, map(layout.field_of, block.columns)))
         for block in combined
     }
     stored = results * _bytes_of_result(combined, layout)
