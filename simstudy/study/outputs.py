@@ -1,7 +1,6 @@
 """What a method records in a batch: its fields and its truth, for each target."""
 
 from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -60,20 +59,21 @@ class Recorder:
         """A method's output by target.
 
         `targets` serve if no row gave a value. `form` finds what a freeform value is held to.
-        It evaluates the scenario's first replicates, so every worker has seen their shapes too.
         """
-        expected = form() if form else {}
-        with self._held_to_shapes(scope):
-            return self._outputs(scope, name, targets, expected)
+        with held_to(self._shapes_for(scope)) as python_calls:
+            outputs = self._outputs(scope, name, targets, form)
+        if form and python_calls:
+            form()  # it evaluates the first replicates, so every worker is held to their shapes
+        return outputs
 
-    def _held_to_shapes(self, scope: Scope) -> AbstractContextManager[None]:
+    def _shapes_for(self, scope: Scope) -> Shapes:
         parent = scope.parent if isinstance(scope, InnerScope) else None
         if self._shapes is None or not isinstance(parent, ScenarioScope):
-            return nullcontext()
-        return held_to(self._shapes.setdefault(parent.first, {}))
+            return {}
+        return self._shapes.setdefault(parent.first, {})
 
     def _outputs(
-        self, scope: Scope, name: str, targets: Collection[str], form: Form
+        self, scope: Scope, name: str, targets: Collection[str], form: Callable[[], Form] | None
     ) -> dict[str, Output]:
         node = self.methods[name].line.node
         value, evaluated = scope.outcome(node)
@@ -83,7 +83,7 @@ class Recorder:
         if value is not VOID:
             try:
                 results = as_results(value) or results
-                if is_freeform(value) and (expected := form):
+                if form and is_freeform(value) and (expected := form()):
                     results = conformed(results, expected, faults.failed, node.key)
                 self._check_truth(name, value, results)
             except InputError as error:

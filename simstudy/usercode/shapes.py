@@ -33,18 +33,21 @@ class Shape:
 #: The shape of each call that a scenario makes.
 Shapes: TypeAlias = dict[Hashable, Shape]
 
-_held_to: ContextVar[Shapes] = ContextVar("shapes")
+_held_to: ContextVar[tuple[Shapes, set[Hashable]]] = ContextVar("shapes")
 
 
 @contextmanager
-def held_to(shapes: Shapes) -> Iterator[None]:
-    """In the block, this thread's calls must agree with `shapes`, and add to them."""
-    token = _held_to.set(shapes)
+def held_to(shapes: Shapes) -> Iterator[set[Hashable]]:
+    """In the block, this thread's calls must agree with `shapes`. Gives those that are made."""
+    made: set[Hashable] = set()
+    token = _held_to.set((shapes, made))
     try:
-        yield
+        yield made
     finally:
         _held_to.reset(token)
 
 
 def check_shape(call: Hashable, shape: Shape) -> None:
-    _held_to.get({}).setdefault(call, Shape()).absorb(shape)
+    shapes, made = _held_to.get(({}, set()))
+    made.add(call)
+    shapes.setdefault(call, Shape()).absorb(shape)
