@@ -31,7 +31,7 @@ from simstudy.store.folder import StoredRun, new_run
 from simstudy.store.layout import Layout
 from simstudy.store.locate import runs_in
 from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER
-from simstudy.store.record import check_tags
+from simstudy.store.record import RecordedRun, check_tags
 from simstudy.store.snapshot import snapshot, write_snapshot
 from simstudy.store.writer import PartWriter
 
@@ -182,10 +182,7 @@ class _Attempt:
         layout = Layout.of(self.prepared.design)
         folder, columns = run.folder / REPLICATES_FOLDER, _columns(self.prepared, layout)
         writer = PartWriter(folder, layout, columns, lambda: self._save_sources(run))
-        since = run.record["started"] if run.record.get("fresh") else ""
-        others = [r for r in self.earlier if r.id != run.id and r.record["started"] > since]
-        others = [] if self.options.fresh else others
-        left, taken = self.reuse.take(others, left, writer)
+        left, taken = self.reuse.take(self._reusable(run), left, writer)
         if taken:
             run.update(reused=dict(Counter(run.record.get("reused")) + Counter(taken)))
             self.say(f"Results left to compute: {results_in(left):,}.")
@@ -210,6 +207,13 @@ class _Attempt:
                 raise RunError(f"{error}\n{advice}") from error
             error.add_note(advice)
             raise
+
+    def _reusable(self, run: StoredRun) -> list[RecordedRun]:
+        """A run or a sweep that began with `--fresh` takes nothing from before, even if resumed."""
+        begun = (run.record, self.options.turn or {})
+        since = max((own["started"] for own in begun if own.get("fresh")), default="")
+        others = [r for r in self.earlier if r.id != run.id and r.record["started"] > since]
+        return [] if self.options.fresh else others
 
     def _say_unread(self, error: Exception) -> None:
         self.say(f"Not used: {error}")

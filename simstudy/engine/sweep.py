@@ -11,7 +11,6 @@ from simstudy.engine.execute import Options, run_prepared
 from simstudy.engine.identity import identify
 from simstudy.engine.prepare import Prepared, StudySource, prepare
 from simstudy.engine.provenance import digest
-from simstudy.engine.work import Shard
 from simstudy.store.folder import StoredRun
 from simstudy.store.locate import runs_in
 from simstudy.store.record import RecordedRun
@@ -30,7 +29,7 @@ def run_sweep(source: StudySource, overrides: Sequence[str], options: Options) -
         except InputError as error:
             raise InputError(f"with {' '.join(chosen)}: {error}" if chosen else error) from error
     earlier = [] if options.fresh else [r for r in runs_in(options.out, 2) if r.name in names]
-    whole, runs = _sweep_record(overrides, len(sweep), options.shard, earlier), []
+    whole, runs = _sweep_record(overrides, len(sweep), options, earlier), []
     for number, (chosen, version) in enumerate(zip(sweep, versions, strict=True), 1):
         with prepare(source, chosen, options.threads) as prepared:
             _refuse_changed(version, _version(prepared))
@@ -54,14 +53,15 @@ def _refuse_changed(then: dict[str, str], now: dict[str, str]) -> None:
 
 
 def _sweep_record(
-    overrides: Sequence[str], count: int, shard: Shard | None, earlier: Sequence[RecordedRun]
+    overrides: Sequence[str], count: int, options: Options, earlier: Sequence[RecordedRun]
 ) -> dict[str, Any]:
     """That of the same sweep if it was cut short, so that it makes none of its runs twice."""
-    share = None if shard is None else str(shard)
+    share = None if options.shard is None else str(options.shard)
     new = {"started": datetime.now(UTC).isoformat(), "overrides": list(overrides), "runs": count}
+    new["fresh"] = options.fresh
     for run in earlier:
         turn = run.record.get("sweep") or {}
         if turn.get("overrides") == new["overrides"] and run.record.get("shard") == share:
             ended = turn["number"] == count and "finished" in run.record
-            return new if ended else new | {"started": turn["started"]}
+            return new if ended else new | {"started": turn["started"], "fresh": turn.get("fresh")}
     return new

@@ -1,5 +1,6 @@
 import errno
 import shutil
+from unittest.mock import Mock
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -186,3 +187,13 @@ def test_an_edit_stops_a_sweep(write, tmp_path, monkeypatch, file):
     monkeypatch.setattr(StoredRun, "finish", finish_and_edit)
     with pytest.raises(simstudy.RunError, match="was changed while the sweep ran"):
         simstudy.sweep(path, "seed=1,2", out=tmp_path, jobs=1)
+
+
+def test_a_fresh_sweep_stays_fresh_when_it_goes_on(study, tmp_path, monkeypatch):
+    simstudy.sweep(study, "seed=1,2", out=tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(StoredRun, "finish", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            simstudy.sweep(study, "seed=1,2", out=tmp_path, fresh=True)
+    assert not any("reused" in r.record for r in simstudy.sweep(study, "seed=1,2", out=tmp_path))
+    assert all("reused" in r.record for r in simstudy.sweep(study, "seed=1,2", out=tmp_path))
