@@ -44,7 +44,8 @@ class Symmetric(Sampled):
 
     def inverse(self, p: Floats) -> Floats:
         location, scale = self.at(p)
-        return location + scale * self.unit_inverse(p)
+        values = self.unit_inverse(p)
+        return location + (values if _is_one(scale) else scale * values)
 
     def inverse_above(self, p: Floats) -> Floats:
         location, scale = self.at(p)

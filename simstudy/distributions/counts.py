@@ -127,11 +127,15 @@ def _by_search(state: State, size: float, prob: float, mean: float) -> Drawn:
     uniform, state = next_uniform(state)
     term, a, b = _recurrence(size, prob)
     total, count, last = term, 0.0, _last_count(size, mean)
-    while uniform >= total and count < last:
-        count += 1
-        term *= a + b / count
-        total += term
-    return count, state
+    going = True
+    while going and count < last:
+        start = count
+        for step in range(1, 9):  # a few steps too many cost less than a branch guessed wrongly
+            going &= uniform >= total
+            count += going
+            term *= a + b / (start + step)
+            total += term
+    return min(count, last), state
 
 
 @inlined

@@ -292,9 +292,10 @@ def _gather(table: Floats, places: Floats) -> Floats:
         source, own = min(row, len(table) - 1), min(row, len(places) - 1)
         for column in range(table.shape[2]):
             for place in range(places.shape[1]):
-                at = places[own, place]
+                at = places[np.uint64(own), place]
                 inside = 0 <= at < table.shape[1]
-                found[row, place, column] = table[source, int(at), column] if inside else np.nan
+                value = table[np.uint64(source), np.uint64(int(at)), column] if inside else np.nan
+                found[row, place, column] = value
     return found
 
 
@@ -310,10 +311,10 @@ def _deal(states: Words, counts: Ints, sizes: Ints, moves: Ints, places: Floats)
         for place in range(count):
             offset, state = next_below(state, size - place)
             other = place + offset
-            places[row, place] = other + moves[other]
-            moves[other] = moves[place] - offset
+            places[row, place] = other + moves[np.uint64(other)]
+            moves[np.uint64(other)] = moves[place] - offset
         for place in range(count):  # a position was touched only if its own card was dealt
-            moves[place] = moves[int(places[row, place])] = 0
+            moves[place] = moves[np.uint64(int(places[row, place]))] = 0
 
 
 @kernel
