@@ -76,9 +76,8 @@ class Distribution(Composite):
             values, probabilities = self.listed(-np.inf, np.inf)
         possible = probabilities > 0
         distinct, places = np.unique(values.data[possible], axis=0, return_inverse=True)
-        return values.like(distinct), np.bincount(places.ravel(), probabilities[possible]).astype(
-            float
-        )
+        chances = np.bincount(places.ravel(), probabilities[possible])
+        return values.like(distinct), chances.astype(float)
 
     def listed(self, low: float, high: float) -> tuple[Batch, Floats]:
         """The values from `low` to `high` and their probabilities, in any order, maybe repeated."""
@@ -222,8 +221,7 @@ class Affine(Distribution):
 
     @property
     def kind(self) -> Kind:
-        kinds = {self.base.kind, self.scale.kind, self.shift.kind}
-        return Kind.NUMBER if Kind.NUMBER in kinds else Kind.WHOLE
+        return joint_kind({self.base.kind, self.scale.kind, self.shift.kind})
 
     @property
     def discrete(self) -> bool:
@@ -305,9 +303,9 @@ class Affine(Distribution):
 
     def _tail(self, x: Floats, kept: Curve, mirrored: Curve, flat: np.ufunc) -> Floats:
         (scale, shift), inner = self._factors(x), self._back(x)
-        tail = (
-            np.where(scale < 0, mirrored(inner), kept(inner)) if (scale < 0).any() else kept(inner)
-        )
+        tail = kept(inner)
+        if (scale < 0).any():
+            tail = np.where(scale < 0, mirrored(inner), tail)
         return np.where(scale == 0, flat(x, shift), tail)
 
     def _inverse(self, p: Floats, kept: Curve, mirrored: Curve, nudge: float) -> Floats:
@@ -323,12 +321,17 @@ class Affine(Distribution):
 def moved(values: Batch, scale: Batch, shift: Batch) -> Batch:
     """`scale * values + shift`, missing in rows where the lengths differ."""
     batches = [values, scale, shift]
-    kind = Kind.NUMBER if any(batch.kind is Kind.NUMBER for batch in batches) else Kind.WHOLE
+    kind = joint_kind({batch.kind for batch in batches})
     context = _own_context(batches)
     result = elementwise(lambda x, a, b: a * x + b, *batches, context=context, kind=kind)
     if context.faults:
         result.data[context.faults.failed] = np.nan
     return result
+
+
+def joint_kind(kinds: set[Kind]) -> Kind:
+    """The kind of what numbers of these kinds give together."""
+    return Kind.NUMBER if Kind.NUMBER in kinds else Kind.WHOLE
 
 
 def _own_context(batches: Sequence[Batch]) -> Context:

@@ -13,10 +13,16 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import COUNT, Numeric, Rule, is_whole
 from simstudy.core.registry import register
-from simstudy.distributions import counts, samplers
+from simstudy.distributions import count_samplers, integer_sampler, samplers
 from simstudy.distributions.base import Distribution
-from simstudy.distributions.continuous import check_order
-from simstudy.distributions.family import NotNegative, Positive, Probability, Sampled, family
+from simstudy.distributions.family import (
+    NotNegative,
+    Positive,
+    Probability,
+    Sampled,
+    check_order,
+    family,
+)
 from simstudy.distributions.interval import Curve, Moments
 from simstudy.distributions.search import FUZZ, least_whole
 from simstudy.distributions.size import Size
@@ -127,7 +133,7 @@ class Binomial(Counting):
 
     size: Annotated[Numeric, COUNT]
     prob: Probability
-    sampler = counts.binomial
+    sampler = count_samplers.binomial
 
     def ends(self, like: Floats) -> tuple[Floats, Floats]:
         size, prob = self.at(like)
@@ -159,7 +165,9 @@ class Poisson(Counting):
     mean: NotNegative
 
     def sample(self, size: Size, streams: Streams, context: Context) -> Batch:
-        return size.batch(size.filled(counts.binomial, streams, _ENDLESS, self.mean), self.kind)
+        return size.batch(
+            size.filled(count_samplers.binomial, streams, _ENDLESS, self.mean), self.kind
+        )
 
     def up_to(self, k: Floats) -> Floats:
         return scipy.special.gammaincc(k + 1, next(self.at(k)))
@@ -180,7 +188,7 @@ class Poisson(Counting):
 class NegativeBinomial(Counting):
     size: Batch
     mean: Batch
-    sampler = counts.negative_binomial
+    sampler = count_samplers.negative_binomial
 
     def up_to(self, k: Floats) -> Floats:
         size, mean = self.at(k)
@@ -222,7 +230,7 @@ class Integers(Counting):
 
     min: Exact
     max: Exact
-    sampler = samplers.integers
+    sampler = integer_sampler.integers
 
     def check(self, context: Context) -> None:
         check_order(self.min, self.max, context)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar, dataclass_trans
 import numpy as np
 
 from simstudy.core.batch import Batch
+from simstudy.core.broadcast import elementwise
 from simstudy.core.context import Context
 from simstudy.core.parameters import FINITE, PROBABILITY, Numeric, Rule
 from simstudy.core.registry import register
@@ -66,3 +67,8 @@ def constructor(
     build.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
     build.__doc__ = doc
     return build
+
+
+def check_order(low: Batch, high: Batch, context: Context) -> None:
+    crossed = elementwise(np.greater, low, high, context=context)
+    context.reject(crossed.any_in_row(crossed.data > 0), "min must not be greater than max")

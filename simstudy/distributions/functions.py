@@ -2,12 +2,14 @@
 
 from typing import Annotated, TypeAlias
 
+import numpy as np
+
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import COUNT, Numeric
 from simstudy.core.registry import register
-from simstudy.distributions.base import Distribution
+from simstudy.distributions.base import ONE, ZERO, Distribution
 from simstudy.distributions.size import Size
 from simstudy.streams.address import Streams
 
@@ -42,3 +44,13 @@ def cdf(dist: Distribution, x: Numeric, *, context: Context) -> Batch:
 def density(dist: Distribution, x: Numeric, *, context: Context) -> Batch:
     """The density at `x`, or for a discrete distribution the probability of `x`."""
     return dist.density(x, context)
+
+
+@register("distribution", "draw(standardized(gamma(shape=4)), n)")
+def standardized(dist: Distribution, *, context: Context) -> Distribution:
+    """A distribution shifted and scaled to mean 0 and standard deviation 1."""
+    mean, sd = dist.field("mean"), dist.field("sd")
+    lacking = sd.any_in_row(~((sd.data > 0) & (sd.data < np.inf)))
+    context.reject(lacking, "the distribution must have a positive and finite variance")
+    centred = dist.affine(ONE, Batch(-mean.data, mean.lengths))
+    return centred.affine(Batch(1 / sd.data, sd.lengths), ZERO)

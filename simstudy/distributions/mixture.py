@@ -12,8 +12,11 @@ from simstudy.core.broadcast import elementwise
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import is_whole
+from simstudy.core.registry import register
 from simstudy.distributions import samplers
-from simstudy.distributions.base import Distribution
+from simstudy.distributions.base import ONE, Distribution, joint_kind
+from simstudy.distributions.family import NotNegative
+from simstudy.distributions.finite import Finite
 from simstudy.distributions.interval import Interval, Moments
 from simstudy.distributions.search import FUZZ, least_number
 from simstudy.distributions.size import Size, lined_up
@@ -32,9 +35,7 @@ class Mixture(Distribution):
     @property
     def kind(self) -> Kind:
         kinds = {part.kind for part in self.components}
-        if len(kinds) == 1:
-            return kinds.pop()
-        return Kind.NUMBER if Kind.NUMBER in kinds else Kind.WHOLE
+        return kinds.pop() if len(kinds) == 1 else joint_kind(kinds)
 
     @property
     def discrete(self) -> bool:
@@ -149,10 +150,28 @@ class Mixture(Distribution):
         return np.where(first, low, np.where(last, high, found)) + 0 * pairs[0][0]
 
 
-def columns_of(matrix: Batch) -> list[Batch]:
-    return [
-        matrix.like(matrix.data[:, :, place], matrix.lengths) for place in range(matrix.shape[1])
-    ]
+@register("distribution", "draw(mixture([normal(), normal(sd=10)], [0.9, 0.1]), n)")
+def mixture(
+    components: list[Distribution | Batch],
+    weights: list[NotNegative] | None = None,
+    *,
+    context: Context,
+) -> Distribution:
+    """For each value, one of several distributions, picked in proportion to `weights`.
+
+    The weights are equal if left out. A number among the components is a constant, so
+    `mixture([0, poisson(3)], [0.2, 0.8])` is a zero-inflated count.
+    """
+    parts = tuple(_constant(part) if isinstance(part, Batch) else part for part in components)
+    distribution = Mixture(parts, (ONE,) * len(parts) if weights is None else tuple(weights))
+    distribution.check(context)
+    return distribution
+
+
+def _constant(value: Batch) -> Distribution:
+    if value.ndim:
+        return Finite(Batch.shared([0])).affine(ONE, value)
+    return Finite(value.like(value.data[:, np.newaxis]))
 
 
 def _normalised(weights: Sequence[Floats]) -> list[Floats]:

@@ -1,7 +1,7 @@
-"""The multivariate normal distribution, and common patterns of dependence."""
+"""The multivariate normal distribution."""
 
+import math
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 
@@ -10,18 +10,14 @@ from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import kernel
-from simstudy.core.limits import check_size
-from simstudy.core.parameters import POSITIVE, Numeric, Rule, Vector
 from simstudy.core.registry import register
 from simstudy.distributions import samplers
 from simstudy.distributions.base import ONE, ZERO, Distribution
-from simstudy.distributions.continuous import Normal
 from simstudy.distributions.family import Finite
 from simstudy.distributions.interval import Moments
-from simstudy.distributions.size import Size
+from simstudy.distributions.size import Size, lined_up
+from simstudy.distributions.symmetric import Normal
 from simstudy.streams.address import Streams
-
-CORRELATION = Rule("between -1 and 1", lambda values: np.abs(values) <= 1)
 
 _ROUNDING = 1e-6  # in a correlation
 
@@ -48,11 +44,10 @@ class MultivariateNormal(Distribution):
     def sample(self, size: Size, streams: Streams, context: Context) -> Batch:
         whole = size.by(self.columns)
         values = whole.filled(samplers.normal, streams, ZERO, ONE)
-        means = np.broadcast_to(
-            self.moments(self.root[:, 0])[0], (len(self.margins.mean.data), self.columns)
-        )
-        vectors = values.reshape(len(values), int(np.prod(size.shape)), self.columns)
-        _correlate(vectors, size.counts(len(values)), self.root, means.copy())
+        shape = self.margins.mean.rows, self.columns
+        means = np.broadcast_to(lined_up(self.margins.mean, (self.columns,)), shape).copy()
+        vectors = values.reshape(len(values), math.prod(size.shape), self.columns)
+        _correlate(vectors, size.counts(len(values)), self.root, means)
         return whole.batch(values)
 
     def moments(self, like: Floats) -> Moments:
@@ -91,48 +86,9 @@ def multivariate_normal(mean: Finite, cov: Finite, *, context: Context) -> Distr
     return MultivariateNormal(Normal(mean, sd), root)
 
 
-@register("helper", "exchangeable(3, 0.5)")
-def exchangeable(k: Annotated[int, POSITIVE], rho: Annotated[Numeric, CORRELATION]) -> Batch:
-    """The k by k correlation matrix in which every pair has correlation `rho`."""
-    return Batch(np.where(_lags(k) == 0, 1, _single(rho)))
-
-
-@register("helper", "ar1(3, 0.5)")
-def ar1(k: Annotated[int, POSITIVE], rho: Annotated[Numeric, CORRELATION]) -> Batch:
-    """The k by k correlation matrix with `rho**abs(i - j)` in row i and column j."""
-    return Batch(np.float_power(_single(rho), _lags(k)))
-
-
-@register("helper", "autoregressive(x, 0.5)")
-def autoregressive(shocks: Vector, coefficients: Numeric) -> Batch:
-    """The series in which each value is its shock plus a weighted sum of the values before it.
-
-    With one coefficient, `x[t] = coefficients * x[t - 1] + shocks[t]`. A list gives those of lag 1,
-    2 and so on. Values before the start are 0, as in R's `filter(method="recursive")`, so drop the
-    first ones for a stationary series.
-    """
-    if coefficients.ndim > 1:
-        raise InputError("coefficients must be a number or a vector, not a matrix")
-    lags = coefficients if coefficients.ndim else Batch(coefficients.data[:, np.newaxis])
-    series = shocks.data.copy()
-    _accumulate(series, shocks.sizes, lags.data, lags.sizes)
-    return Batch(series, shocks.lengths)
-
-
 def upper_roots(cov: Batch) -> Floats:
     """For each positive semidefinite matrix, the upper triangular R with R'R equal to it."""
     return cov.derived(_factored)[0]
-
-
-def _lags(k: int) -> Ints:
-    check_size(float(k) * k)
-    return abs(np.subtract.outer(np.arange(k), np.arange(k)))
-
-
-def _single(rho: Batch) -> Floats:
-    if rho.ndim:
-        raise InputError(f"rho must be a single number, not {rho.noun}")
-    return rho.data.reshape(-1, 1, 1)
 
 
 def _cut(values: Batch, length: int, context: Context) -> Batch:
@@ -195,14 +151,3 @@ def _correlate(vectors: Floats, counts: Ints, root: Floats, means: Floats) -> No
                         total[i] += factor * block[earlier, i]
                 for i in range(len(some)):
                     some[i, j] = mean[j] + total[i]
-
-
-@kernel
-def _accumulate(series: Floats, sizes: Ints, coefficients: Floats, orders: Ints) -> None:
-    for row in range(len(series)):
-        own = min(row, len(coefficients) - 1)
-        for time in range(sizes[row]):
-            value = series[row, time]
-            for lag in range(min(orders[own], time)):
-                value += coefficients[own, lag] * series[row, time - 1 - lag]
-            series[row, time] = value

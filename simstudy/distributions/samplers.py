@@ -13,16 +13,14 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.distributions.size import Sampler
-from simstudy.streams.bits import State, Word, state_of
+from simstudy.streams.bits import State, state_of
 from simstudy.streams.lockstep import States, next_normals, next_open_uniforms, next_uniforms
 from simstudy.streams.quads import STREAMS, Quad, column, set_column, to_floats, where
 from simstudy.streams.variates import (
     likely,
-    next_below,
     next_exponential,
     next_gamma,
     next_gamma_parts,
-    next_half,
     next_normal,
     next_open_uniform,
 )
@@ -207,42 +205,3 @@ def beta(state: State, shape1: float, shape2: float) -> Drawn:
     if decay != other_decay:
         other *= np.exp(decay - other_decay)
     return one / (one + other), state
-
-
-@in_place_kernel
-def integers(states: Words, counts: Ints, low: Floats, high: Floats, out: Floats) -> None:
-    """As `Generator.integers`, which gets two values from a word where the range allows."""
-    for row in range(len(out)):
-        state, spare = state_of(states, row), np.uint64(0)
-        if low.shape[1] == 1 and high.shape[1] == 1:
-            start, span = _range(at(low, row, 0), at(high, row, 0))
-            for place in range(counts[row]):
-                out[row, place], state, spare = _integer(state, spare, start, span)
-        else:
-            for place in range(counts[row]):
-                start, span = _range(at(low, row, place), at(high, row, place))
-                out[row, place], state, spare = _integer(state, spare, start, span)
-        pad(out, row, counts[row])
-
-
-@inlined
-def _integer(state: State, spare: Word, start: float, span: Word) -> tuple[float, State, Word]:
-    if span <= np.uint64(1):
-        return start, state, spare
-    if span > np.uint64(2**32):
-        offset, state = next_below(state, int(span))
-        return float(int(start) + offset), state, spare
-    while True:
-        half, state, spare = next_half(state, spare)
-        product = half * span
-        rest = product & np.uint64(2**32 - 1)
-        if likely(rest >= span) or rest >= np.uint64(2**32) % span:
-            return start + np.int64(product >> np.uint64(32)), state, spare
-
-
-@inlined
-def _range(low: float, high: float) -> tuple[float, Word]:
-    start, end = np.rint(low), np.rint(high)
-    if not -(2.0**53) <= start <= end <= 2.0**53:
-        return np.nan, np.uint64(0)
-    return start, np.uint64(np.int64(end) - np.int64(start) + 1)

@@ -75,7 +75,10 @@ class FromScipy(Distribution):
             uniform = size.filled(samplers.open_uniform, streams)
             values = self._called(self.family._ppf, uniform, self.family.numargs)
         shift, *scale = list(self.at(values))[self.family.numargs :]
-        return size.batch((values * scale[0] if scale else values) + shift, self.kind)
+        if scale:
+            values *= scale[0]
+        values += shift
+        return size.batch(values, self.kind)
 
     def below(self, x: Floats) -> Floats:
         return self._called(self.family.cdf, x)
@@ -87,9 +90,8 @@ class FromScipy(Distribution):
         return self._called(self.family.pmf if self.discrete else self.family.pdf, x)
 
     def inverse(self, p: Floats) -> Floats:
-        return np.asarray(
-            self._called(self.family.ppf, p) + (self.discrete & (p == 0))
-        )  # SciPy's is 1 below the least
+        # At 0, SciPy gives 1 less than the least value.
+        return np.asarray(self._called(self.family.ppf, p) + (self.discrete & (p == 0)))
 
     def inverse_above(self, p: Floats) -> Floats:
         return np.asarray(self._called(self.family.isf, p) + (self.discrete & (p == 1)))
@@ -99,7 +101,7 @@ class FromScipy(Distribution):
         # Many of SciPy's moments are integrals, so rows that agree share one.
         distinct, places = np.unique(np.column_stack(columns), axis=0, return_inverse=True)
         found = np.array([self.family.stats(*each) for each in distinct]).reshape(-1, 2)
-        mean, variance = found[places.ravel()[: int(np.prod(shape))]].T
+        mean, variance = found[places.ravel()[: math.prod(shape)]].T
         return mean.reshape(shape), variance.reshape(shape)
 
     def _valid(self, size: Size) -> Bools:
@@ -110,32 +112,35 @@ class FromScipy(Distribution):
     ) -> Floats:
         """Call a sampler of SciPy's on each row's stream, with the first `taken` arguments."""
         valid = np.broadcast_to(self._valid(size), (streams.rows, *size.shape))
-        used = valid.reshape(streams.rows, math.prod(size.shape))
-        used = used & (np.arange(used.shape[1]) < size.counts(streams.rows)[:, np.newaxis])
-        rows = np.flatnonzero(used.any(axis=1))
-        ends, given = used.sum(axis=1)[rows].cumsum().tolist(), []
+        places = np.arange(math.prod(size.shape))
+        used = valid & (places < size.counts(streams.rows)[:, np.newaxis]).reshape(valid.shape)
+        counts = used.sum(axis=tuple(range(1, used.ndim)))
+        rows = np.flatnonzero(counts)
+        ends = counts[rows].cumsum().tolist()
         spans = [slice(*span) for span in itertools.pairwise([0, *ends])]
-        for argument in self.arguments[:taken]:
-            full = np.broadcast_to(lined_up(argument, size.shape), valid.shape)
-            flat = (
-                full[used.reshape(valid.shape)]
-                if argument.ndim
-                else argument.spread(streams.rows).data[rows]
-            )
-            typed = _whole_as_int(flat) if self.discrete else flat
-            places = spans if argument.ndim else [(row, ...) for row in range(len(rows))]
-            given.append([typed[place] for place in places])
-        drawn, values = np.full(np.count_nonzero(used), np.nan), np.full(used.shape, np.nan)
+        given = [self._in_each_row(each, used, rows, spans) for each in self.arguments[:taken]]
         generators = ReplicateGenerator().at_each(streams.states()[rows])
-        for row, generator, span, *own in zip(
-            rows.tolist(), generators, spans, *given, strict=True
-        ):
+        drawn, values = np.full(counts.sum(), np.nan), np.full(used.shape, np.nan)
+        for row, rng, span, *own in zip(rows.tolist(), generators, spans, *given, strict=True):
             try:
-                drawn[span] = draw(*own, size=(span.stop - span.start,), random_state=generator)
+                drawn[span] = draw(*own, size=(span.stop - span.start,), random_state=rng)
             except ValueError as error:  # NumPy refuses counts that would overflow
                 context.fail(np.arange(streams.rows) == row, f"cannot draw: {error}")
         values[used] = drawn
-        return values.reshape(valid.shape)
+        return values
+
+    def _in_each_row(
+        self, argument: Batch, used: Bools, rows: Ints, spans: list[slice]
+    ) -> list[Floats | Ints]:
+        """An argument as an array for each row that draws: of its used elements, if it has any."""
+        typed = _whole_as_int if self.discrete else np.asarray
+        if argument.ndim:
+            flat = typed(np.broadcast_to(lined_up(argument, used.shape[1:]), used.shape)[used])
+            return [flat[span] for span in spans]
+        if argument.rows == 1:
+            return [typed(argument.data)[0, ...]] * len(rows)
+        numbers = typed(argument.data[rows])
+        return [numbers[row, ...] for row in range(len(rows))]
 
     def _called(self, method: Callable[..., Any], x: Floats, taken: int | None = None) -> Floats:
         shape, columns = _columns(x, *list(self.at(x))[:taken])
@@ -143,7 +148,7 @@ class FromScipy(Distribution):
         for start in range(0, len(values), _VALUES_AT_ONCE):
             block = slice(min(start, len(values) - 2), start + _VALUES_AT_ONCE)
             values[block] = method(*(column[block] for column in columns))
-        return values[: int(np.prod(shape))].reshape(shape)
+        return values[: math.prod(shape)].reshape(shape)
 
 
 @cache

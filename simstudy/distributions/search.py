@@ -29,10 +29,8 @@ def least_whole(holds: Callable[[Floats], Bools], guess: Floats) -> Floats:
 
 def least_number(holds: Callable[[Floats], Bools], low: Floats, high: Floats) -> Floats:
     """Bisect the floats from `low` to `high` by their rank, which finds a step exactly."""
-    before, after = (
-        _mirrored((low + 0.0).view(np.int64)) - 1,
-        _mirrored((high + 0.0).view(np.int64)),
-    )
+    before = _mirrored((low + 0.0).view(np.int64)) - 1
+    after = _mirrored((high + 0.0).view(np.int64))
     for _ in range(_MOST_DOUBLINGS):
         middle = (before >> 1) + (after >> 1) + (before & after & 1)
         unsettled = middle > before

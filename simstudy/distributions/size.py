@@ -15,7 +15,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.limits import MAX_VALUES, check_size
 from simstudy.streams.address import Streams
 
-#: A kernel of each row's state and count, two parameters, and the array to fill.
+#: A kernel of each row's state (which it may change) and count, two parameters, and what to fill.
 Sampler: TypeAlias = Callable[[Words, Ints, Floats, Floats, Floats], None]
 
 _UNUSED = Batch.shared(0.0)

@@ -80,12 +80,19 @@ def _arithmetic(instruction: str) -> Callable[..., Code]:
     return lambda builder, kind, a, b: getattr(builder, "f" * (kind == _FLOATS) + instruction)(a, b)
 
 
+def _comparison(symbol: str) -> Callable[..., Code]:
+    def emit(builder: Code, kind: Code, a: Code, b: Code) -> Code:
+        return (builder.fcmp_ordered if kind == _FLOATS else builder.icmp_unsigned)(symbol, a, b)
+
+    return emit
+
+
 for _name in ("add", "sub", "mul", "and_", "or_", "xor"):
     _define_operator(_name, _arithmetic(_name))
 for _name, _instruction in {"truediv": "div", "lshift": "shl", "rshift": "lshr"}.items():
     _define_operator(_name, _arithmetic(_instruction))
-_define_operator("lt", lambda builder, _, a, b: builder.fcmp_ordered("<", a, b), _TRUTHS)
-_define_operator("ge", lambda builder, _, a, b: builder.fcmp_ordered(">=", a, b), _TRUTHS)
+_define_operator("lt", _comparison("<"), _TRUTHS)
+_define_operator("ge", _comparison(">="), _TRUTHS)
 
 
 def _operation(returns: Code) -> Callable[[Callable[..., Code]], Any]:

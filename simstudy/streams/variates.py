@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from numba.np.random import _constants as ziggurat
 
 from simstudy.core.kernel import inlined
-from simstudy.streams.bits import State, Word, next_word, wide_product
+from simstudy.streams.bits import State, next_word, wide_product
 
 # The ninth bit of a word is the sign. Tables over nine bits spare a branch that cannot be guessed.
 _NORMAL_WIDTHS = np.concatenate([ziggurat.wi_double, -ziggurat.wi_double])
@@ -65,15 +65,6 @@ def next_below(state: State, bound: int) -> tuple[int, State]:
         word, state = next_word(state)
         high, low = wide_product(word, span)
     return np.int64(high), state  # type: ignore[return-value]
-
-
-@inlined
-def next_half(state: State, spare: Word) -> tuple[Word, State, Word]:
-    """32 bits, as NumPy deals them. `spare` starts at 0 and holds the half not yet used."""
-    if spare:
-        return spare & np.uint64(0xFFFFFFFF), state, np.uint64(0)
-    word, state = next_word(state)
-    return word & np.uint64(0xFFFFFFFF), state, (word >> np.uint64(32)) | np.uint64(1 << 32)
 
 
 @inlined

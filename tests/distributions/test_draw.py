@@ -106,6 +106,14 @@ def test_bad_drawn_parameters_touch_only_their_rows(text):
     assert faults.failed[1] or np.isnan(value.row(1)).all()
 
 
+@pytest.mark.parametrize("keys", [["one"], ["one", "other", "third"]])
+def test_first_states_are_numpys_philox(keys):
+    keys, counters = stream_keys(keys), np.array([[5, 0, 0, 0], [5, 1, 0, 0], [0, 0, 0, 2]], "u8")
+    states = Streams(keys, counters).states()
+    for key, counter, state in zip(np.resize(keys, (3, 2)), counters, states, strict=True):
+        assert_array_equal(state, np.random.Philox(key=key, counter=counter).random_raw(4))
+
+
 def test_a_bad_drawn_size_fails_its_row():
     value, faults = evaluate("draw(normal(), n)", {"n": Batch([2, -1, 0.5, np.nan, 1e15])}, 5)
     assert faults.failed.tolist() == [False, True, True, True, True]

@@ -4,6 +4,7 @@ from numba.np.random import _constants as ziggurat
 from numpy.testing import assert_allclose, assert_array_equal
 
 from simstudy.distributions import samplers
+from simstudy.distributions.integer_sampler import integers
 from simstudy.streams.generator import ReplicateGenerator
 
 ZERO, ONE = np.zeros((1, 1)), np.ones((1, 1))
@@ -21,6 +22,19 @@ def test_each_row_is_numpys_whatever_its_neighbours(sampler, method, counts):
         assert_array_equal(row[:count], getattr(rng, method)(count))
     assert np.isfinite(room[:-1]).all()
     assert np.isnan(room[-1]).all()
+
+
+@pytest.mark.parametrize("spans", [[6], [1, 2, 6, 2**26, 2**26 + 1], [2**31 + 1, 3, 2**32, 2**40]])
+@pytest.mark.parametrize("width", [1001, 1002])
+def test_integers_are_numpys_where_a_row_leaves_the_others(spans, width):
+    counts, spans = np.resize([1001, 0, 1000, 7, 1001], 11), np.resize(spans, 11)
+    states = np.random.default_rng(0).integers(2**64, size=(11, 4), dtype=np.uint64)
+    out = np.full((11, width), np.nan)
+    integers(states.copy(), counts, ONE, spans[:, np.newaxis] * 1.0, out)
+    generators = ReplicateGenerator().at_each(states)
+    for row, count, span, rng in zip(out, counts, spans, generators, strict=True):
+        assert_array_equal(row[:count], rng.integers(1, span + 1, count))
+    assert np.isfinite(out).all()
 
 
 def test_the_corners_of_the_ziggurat_lie_on_the_curve():

@@ -14,10 +14,11 @@ from simstudy.core.errors import InputError
 from simstudy.core.kernel import in_place_kernel
 from simstudy.core.parameters import is_whole
 from simstudy.distributions.base import Distribution
-from simstudy.distributions.continuous import Normal, chisquare
 from simstudy.distributions.discrete import Bernoulli, Binomial, Poisson
 from simstudy.distributions.functions import draw
+from simstudy.distributions.positive import chisquare
 from simstudy.distributions.size import Size
+from simstudy.distributions.symmetric import Normal
 from simstudy.methods.matrices import row_products
 from simstudy.methods.models.columns import Columns, column_values
 from simstudy.methods.models.estimates import Estimates, lazy_fields

@@ -1,4 +1,4 @@
-"""Distributions made from other distributions."""
+"""A distribution given that its value lies within limits."""
 
 from dataclasses import dataclass
 
@@ -10,12 +10,9 @@ from simstudy.core.context import Context
 from simstudy.core.parameters import Numeric
 from simstudy.core.registry import register
 from simstudy.distributions import samplers
-from simstudy.distributions.base import ONE, ZERO, Distribution
-from simstudy.distributions.continuous import check_order
-from simstudy.distributions.family import NotNegative
-from simstudy.distributions.finite import Finite
+from simstudy.distributions.base import Distribution
+from simstudy.distributions.family import check_order
 from simstudy.distributions.interval import Interval, Moments
-from simstudy.distributions.mixture import Mixture
 from simstudy.distributions.size import Size, lined_up
 from simstudy.streams.address import Streams
 
@@ -111,37 +108,3 @@ def truncated(
     distribution = Truncated(dist, min, max)
     distribution.check(context)
     return distribution
-
-
-@register("distribution", "draw(standardized(gamma(shape=4)), n)")
-def standardized(dist: Distribution, *, context: Context) -> Distribution:
-    """A distribution shifted and scaled to mean 0 and standard deviation 1."""
-    mean, sd = dist.field("mean"), dist.field("sd")
-    lacking = sd.any_in_row(~((sd.data > 0) & (sd.data < np.inf)))
-    context.reject(lacking, "the distribution must have a positive and finite variance")
-    centred = dist.affine(ONE, Batch(-mean.data, mean.lengths))
-    return centred.affine(Batch(1 / sd.data, sd.lengths), ZERO)
-
-
-@register("distribution", "draw(mixture([normal(), normal(sd=10)], [0.9, 0.1]), n)")
-def mixture(
-    components: list[Distribution | Batch],
-    weights: list[NotNegative] | None = None,
-    *,
-    context: Context,
-) -> Distribution:
-    """For each value, one of several distributions, picked in proportion to `weights`.
-
-    The weights are equal if left out. A number among the components is a constant, so
-    `mixture([0, poisson(3)], [0.2, 0.8])` is a zero-inflated count.
-    """
-    parts = tuple(_constant(part) if isinstance(part, Batch) else part for part in components)
-    distribution = Mixture(parts, (ONE,) * len(parts) if weights is None else tuple(weights))
-    distribution.check(context)
-    return distribution
-
-
-def _constant(value: Batch) -> Distribution:
-    if value.ndim:
-        return Finite(Batch.shared([0])).affine(ONE, value)
-    return Finite(value.like(value.data[:, np.newaxis]))
