@@ -12,6 +12,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
 from simstudy.methods.models.columns import column_values
+from simstudy.methods.plain_loops import keep_loops_plain
 
 RANK_TOLERANCE = 1e-7  # of a column's length; the rule of R's lm
 _LEAST_PIVOT = 1e-13  # of the diagonal entry
@@ -96,6 +97,7 @@ def orthonormalize(
     `lower[column]` becomes its coordinates in the new columns. This is Gram and Schmidt's method,
     repeated where most of the column cancels: twice is enough (Giraud et al. 2005).
     """
+    keep_loops_plain()
     for k in range(column + 1):
         lower[column, k] = 0.0
     whole = left = 0.0
@@ -135,6 +137,7 @@ def load_design(
 
     Give 0, or `-1 - k` if column `k` adds nothing.
     """
+    keep_loops_plain()
     for column in range(ready, len(places)):
         copy_scaled(column_values(places, column, row, size), 0, size, work, scale, column)
         share = orthonormalize(work, span_of(size), column, ones, lower, sums, factors)
@@ -152,6 +155,7 @@ def newton_step(
     `information` is a lower triangle with the score in the row below it, and `factor` becomes its
     Cholesky factor. A pivot that is lost in rounding is raised, and the step is then not the last.
     """
+    keep_loops_plain()
     size, sound = len(step), True
     for i in range(size):
         step[i] = information[size, i]
@@ -198,6 +202,7 @@ def write_fit(lower: Floats, factor: Floats, solution: Floats, coef: Floats, roo
 
     `lower` holds the design's coordinates, and `factor` the information's Cholesky factor.
     """
+    keep_loops_plain()
     size = len(coef)
     for i in range(size):
         coef[i] = solution[i]

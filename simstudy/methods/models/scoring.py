@@ -37,6 +37,7 @@ from simstudy.methods.models.families import (
     unit_deviance,
 )
 from simstudy.methods.models.sample import DIVERGED, FITTED, SEPARATED, Sample
+from simstudy.methods.plain_loops import keep_loops_plain
 from simstudy.methods.t_kernels import exp_and_expm1
 
 MOST_STEPS = 100
@@ -217,10 +218,19 @@ def _iterate(
 def _weigh_canonical(work: Floats, span: int, terms: int, link: int) -> None:
     """Each observation's information and score, for the logistic and the log-linear model."""
     stride = work.shape[1]
-    for place in range(terms * stride, terms * stride + span, WIDTH):
+    places = range(terms * stride, terms * stride + span, WIDTH)
+    if link == LOGIT:
+        for place in places:  # in a loop of its own, more of these long chains overlap
+            rarer, likelier = chances(load(work, place + _PREDICTOR * stride))
+            store(work, place + _INFORMATION * stride, rarer)
+            store(work, place + _SCORE * stride, likelier)
+    for place in places:
         predictor, y = load(work, place + _PREDICTOR * stride), load(work, place + _Y * stride)
         if link == LOGIT:
-            rarer, likelier = chances(predictor)
+            rarer, likelier = (
+                load(work, place + _INFORMATION * stride),
+                load(work, place + _SCORE * stride),
+            )
             scale = 1.0 / (rarer + likelier)
             rarer *= scale
             variance = rarer * (likelier * scale)
@@ -268,6 +278,7 @@ def _share(
     work: Floats, size: int, terms: int, family: int, link: int, barrier: float, growth: float
 ) -> float:
     """Halve a step until it lowers the deviance. `growth` is the shape's relative change."""
+    keep_loops_plain()
     share = bound = 0.0
     for attempt in range(MOST_HALVINGS):
         deviance = -2 * barrier * np.log1p(share * growth) if barrier else 0.0
