@@ -5,6 +5,7 @@ step's length the length of the change in the linear predictor.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +28,6 @@ from simstudy.methods.models.families import (
     FAMILY_CODES,
     GAUSSIAN,
     LINK_CODES,
-    LOG,
     LOGIT,
     POISSON,
     Family,
@@ -47,12 +47,20 @@ SAFE_MOVE = 0.9
 #: Overlap below this share of a step is rounding, and does not keep the estimates finite.
 LEAST_OVERLAP = 1e-9
 
+_CANONICAL = ("binomial", "logit"), ("poisson", "log")
 _SAFE_GROWTH = -0.5  # nor can a step that leaves over half of a shape
 _SETTLED = 2e-7  # the root mean square of a last step, which the standard errors do not see
 _SETTLED_SLOWLY = 1e-9  # with other links, the error after a step is not its square
 
 # The rows of `work` after the design's columns
 _ONES, _Y, _WEIGHT, _OFFSET, _PREDICTOR, _MOVE, _INFORMATION, _SCORE = range(8)
+
+
+class _Model(NamedTuple):
+    family: int
+    link: int
+    with_shape: bool
+    discriminant: bool  # whether to start from Fisher's discriminant
 
 
 def maximize(
@@ -70,20 +78,10 @@ def maximize(
     work[terms + _ONES] = 1
     vectors = y.data, sample.extra("weights", 1.0), sample.extra("offset", 0.0)
     discriminant = link == "logit" and sample.has_intercept and "weights" not in sample.extras
-    model = FAMILY_CODES[family], LINK_CODES[link], int(with_shape), int(discriminant)
-    _fit(
-        sample.design.places,
-        sample.design.shared,
-        vectors,
-        sample.sizes,
-        linked(link, mean),
-        model,
-        work,
-        small,
-        coef,
-        root,
-        status,
-    )
+    model = _Model(FAMILY_CODES[family], LINK_CODES[link], with_shape, discriminant)
+    other_link = None if (family, link) in _CANONICAL else model.link
+    design = sample.design.places, sample.design.shared, sample.sizes
+    _fit(*design, vectors, linked(link, mean), model, other_link, work, small, coef, root, status)
     return coef, root, status
 
 
@@ -102,18 +100,20 @@ def _typical_mean(sample: Sample, family: Family) -> Floats:
 def _fit(
     places: Ints,
     shared: int,
-    vectors: tuple[Floats, Floats, Floats],
     sizes: Ints,
+    vectors: tuple[Floats, Floats, Floats],
     starts: Floats,
-    model: tuple[int, int, int, int],
+    model: _Model,
+    other_link: int | None,
     work: Floats,
     small: Floats,
     coef: Floats,
     root: Floats,
     status: Ints,
 ) -> None:
+    """`other_link` is `None` for a canonical link, and then the code for others is not compiled."""
     terms, width = len(places), vectors[0].shape[1]
-    lower, information, factor, sums = small[0], small[1], small[2], small[3]
+    lower, factor, sums = small[0], small[2], small[3]
     solution, step = sums[terms + 1], sums[terms + 2]
     ones, prepared = terms + _ONES, -1
     for row in range(len(coef)):
@@ -129,7 +129,7 @@ def _fit(
                 copy_in(vector, min(row, len(vector) - 1) * width, size, work, terms + _Y + place)
         prepared = size
         barrier = _start(work, size, starts[row], model, sums, solution)
-        status[row] = _iterate(work, size, model, barrier, information, factor, solution, step)
+        status[row] = _iterate(work, size, model, other_link, barrier, small, solution, step)
         if status[row] == FITTED:
             write_fit(lower, factor, solution, coef[row], root[row])
 
@@ -139,7 +139,7 @@ def _start(
     work: Floats,
     size: int,
     start: float,
-    model: tuple[int, int, int, int],
+    model: _Model,
     sums: Floats,
     solution: Floats,
 ) -> float:
@@ -153,7 +153,7 @@ def _start(
         total += sums[0, k] * sums[1, k]  # the sum of y, if there is an intercept
         explained += sums[1, k] * sums[1, k]
     mean, slope = total / size, 0.0
-    if model[3] and 0 < mean < 1:  # Fisher's discriminant is close to the logistic fit
+    if model.discriminant and 0 < mean < 1:  # Fisher's discriminant is close to the logistic fit
         variance = mean * (1 - mean)
         share = min((explained / size - mean * mean) / variance, 0.5)
         slope = 1 / (variance * (1 - share))
@@ -163,31 +163,31 @@ def _start(
             slope = 0.0
     for k in range(terms):
         solution[k] = start * sums[0, k] + slope * sums[1, k] - sums[2, k]
-    if model[2]:
+    if model.with_shape:
         solution[terms - 1] = math.sqrt(size)  # the log times get a standard deviation of 1
-    return total if model[2] else 0.0
+    return total if model.with_shape else 0.0
 
 
 @in_place_kernel
 def _iterate(
     work: Floats,
     size: int,
-    model: tuple[int, int, int, int],
+    model: _Model,
+    other_link: int | None,
     barrier: float,
-    information: Floats,
-    factor: Floats,
+    small: Floats,
     solution: Floats,
     step: Floats,
 ) -> int:
-    family, link, terms, span = model[0], model[1], len(solution), span_of(size)
-    canonical = (family == BINOMIAL and link == LOGIT) or (family == POISSON and link == LOG)
+    family, link, terms, span = model.family, model.link, len(solution), span_of(size)
+    information, factor, canonical = small[1], small[2], other_link is None
     settled, last = size * (_SETTLED**2.0 if canonical else _SETTLED_SLOWLY**2.0), terms - 1
     for _ in range(MOST_STEPS):
         combine(work, span, solution, terms, terms + _OFFSET, 1.0, terms + _PREDICTOR)
-        if canonical:
+        if other_link is None:
             _weigh_canonical(work, span, terms, link)
         else:
-            _weigh(work, size, terms, family, link)
+            _weigh(work, size, terms, family, other_link)
         for k in range(terms):
             products(work, span, k, terms + _INFORMATION, k + 1, information, k)
         products(work, span, terms + _SCORE, terms + _ONES, terms, information, terms)
