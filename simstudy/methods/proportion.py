@@ -61,7 +61,7 @@ def _limits_of_rows(successes: Floats, n: Floats, interval: str, tail: float) ->
     if interval != "wilson":
         return proportion_limits(successes, n, interval, tail)
     lower, upper = np.empty((2, len(n)))
-    _fill_wilson(successes, n, normal_quantile(tail) ** 2, lower, upper)
+    _fill_wilson(successes, n, float(normal_quantile(tail)) ** 2, lower, upper)
     return lower, upper
 
 

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, TypeAlias
 
 from simstudy.core.batch import Batch, Kind
@@ -101,8 +101,8 @@ class FormulaNode(Node):
         if isinstance(scope, InnerScope) and scope.depth > 0:  # a resample keeps its sample's terms
             if (original := scope.parent.outcome(self).value) is VOID:
                 return VOID
-            levels, unsettled = take(original.levels, scope.origin), original.unsettled
-            return Frame(formula, values, levels, unsettled, frame.variables)
+            levels = take(original.levels, scope.origin)
+            return replace(frame, levels=levels, unsettled=original.unsettled)
         known = {name: self._known_levels(name, frame, inner, scope, faults) for name in names}
         unknown = [name for name in names if known[name] is None]
         if unknown:
@@ -111,13 +111,8 @@ class FormulaNode(Node):
                 if name in unknown:
                     known[name] = occurring(_in_order(vector) if scope.varies(self) else vector)
         levels = {name: found for name, found in known.items() if found is not None}
-        return Frame(
-            formula,
-            values,
-            levels,
-            frozenset(unknown if scope.varies(self) else ()),
-            frame.variables,
-        )
+        unsettled = frozenset(unknown if scope.varies(self) else ())
+        return replace(frame, levels=levels, unsettled=unsettled)
 
     def _known_levels(
         self, name: str, frame: Frame, inner: FormulaScope, scope: Scope, faults: Faults

@@ -1,5 +1,6 @@
 """The regression models of the language."""
 
+from functools import partial
 from typing import Annotated, Literal, TypeAlias
 
 from simstudy.core.arrays import Ints
@@ -50,14 +51,8 @@ def ols(
     `loglik` and `aic`. Incomplete observations are dropped.
     """
     kind = covariance_type(cov, cluster is not None)
-    return fitted(
-        formula,
-        lambda sample, own: least_squares(sample, kind, own),
-        context,
-        weights=weights,
-        offset=offset,
-        cluster=cluster,
-    )
+    fitter = partial(least_squares, cov=kind)
+    return fitted(formula, fitter, context, weights=weights, offset=offset, cluster=cluster)
 
 
 @register("model", 'glm("hit ~ x", family="binomial")["x"]')
@@ -88,14 +83,8 @@ def glm(
         raise InputError(
             f"the {family} family has no link {link!r}. {suggest(link, LINKS[family])}"
         )
-    return fitted(
-        formula,
-        lambda sample, own: generalized(sample, family, chosen, kind, own),
-        context,
-        weights=weights,
-        offset=offset,
-        cluster=cluster,
-    )
+    fitter = partial(generalized, family=family, link=chosen, cov=kind)
+    return fitted(formula, fitter, context, weights=weights, offset=offset, cluster=cluster)
 
 
 @register("model", 'cox("time ~ x", event=hit)["x"]')
@@ -119,15 +108,9 @@ def cox(
     `residuals` (martingale), `loglik`, `deviance` (-2 times that), `null_deviance`, `aic`, `n`
     and `events`.
     """
-    return fitted(
-        formula,
-        lambda sample, own: proportional_hazards(sample, ties == "efron", own),
-        context,
-        with_intercept=True,
-        event=event or _UNCENSORED,
-        strata=strata,
-        offset=offset,
-    )
+    fitter = partial(proportional_hazards, efron=ties == "efron")
+    extras = {"event": event or _UNCENSORED, "strata": strata, "offset": offset}
+    return fitted(formula, fitter, context, with_intercept=True, **extras)
 
 
 @register("model", 'survival_regression("time ~ x", event=hit)["x"]')
@@ -147,12 +130,8 @@ def survival_regression(
     """
     if INTERCEPT not in formula.formula.terms and family == "weibull":
         raise InputError("a Weibull model needs its intercept")
-    return fitted(
-        formula,
-        lambda sample, own: parametric_hazards(sample, family == "weibull", own),
-        context,
-        event=event or _UNCENSORED,
-    )
+    fitter = partial(parametric_hazards, with_shape=family == "weibull")
+    return fitted(formula, fitter, context, event=event or _UNCENSORED)
 
 
 @register("test", 'wald_test(ols("y ~ x + C(group)"), "C(group)")')

@@ -17,8 +17,8 @@ from simstudy.core.values import Value
 from simstudy.language.resampling.outcome import Count, conclude, observe, resampling
 from simstudy.language.resampling.quoting import Expression, Grouping, Names, Redraw
 from simstudy.language.resampling.rebinding import Rebinding
-from simstudy.language.resampling.sampling import prepare_samples
-from simstudy.language.resampling.variables import refuse_unused, warn_of_held_sizes
+from simstudy.language.resampling.sampling import prepare_samples, redrawing
+from simstudy.language.resampling.variables import warn_of_held_sizes
 from simstudy.methods.resampling.bootstrap import Bootstrap
 from simstudy.methods.resampling.intervals import Interval
 from simstudy.methods.resampling.jackknife import jackknife_findings
@@ -86,10 +86,8 @@ def parametric_bootstrap(
     """
     if interval == "bca":
         raise InputError('interval cannot be "bca", which needs rows to leave out. Try "bc"')
-    rebinding = Rebinding(expr, frozenset(redraw.draws_by_name), redraw=redraw.draws_by_name)
-    refuse_unused(rebinding)
     options = resamples, interval, null, alternative, inner_resamples
-    return _bootstrap(rebinding, Samples({}, ()), *options, context, streams)
+    return _bootstrap(redrawing(expr, redraw), Samples({}, ()), *options, context, streams)
 
 
 @register("resampling", "jackknife(cor(x, y), rows=[x, y])", costly=True)

@@ -9,7 +9,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.values import VOID
 from simstudy.language.resampling import variables
 from simstudy.language.resampling.incomplete import without_incomplete
-from simstudy.language.resampling.quoting import Labels, Listed, Quoted
+from simstudy.language.resampling.quoting import Labels, Listed, Quoted, Redrawn
 from simstudy.language.resampling.rebinding import Rebinding
 from simstudy.methods.resampling.blocks import Variables
 from simstudy.methods.resampling.samples import CLUSTER, STRATA, Samples
@@ -46,6 +46,13 @@ def prepare_samples(
         alone = Units.of(data[CLUSTER], None, data[CLUSTER])
         context.fail(alone.count != found.units.count, "a cluster lies in more than one stratum")
     return rebinding, found
+
+
+def redrawing(expr: Quoted, redraw: Redrawn) -> Rebinding:
+    """The expression with some variables drawn again in each resample."""
+    rebinding = Rebinding(expr, frozenset(redraw.draws_by_name), redraw=redraw.draws_by_name)
+    variables.refuse_unused(rebinding)
+    return rebinding
 
 
 def check_rows(group: Variables, context: Context) -> None:

@@ -21,7 +21,7 @@ from simstudy.language.resampling.incomplete import without_incomplete
 from simstudy.language.resampling.outcome import Count, conclude, observe, resampling
 from simstudy.language.resampling.quoting import Expression, Listed, Names, Quoted, Redraw
 from simstudy.language.resampling.rebinding import Rebinding
-from simstudy.language.resampling.sampling import check_rows
+from simstudy.language.resampling.sampling import check_rows, redrawing
 from simstudy.language.scope import Node
 from simstudy.methods.resampling.blocks import (
     Block,
@@ -108,8 +108,7 @@ def monte_carlo_test(
     `redraw` says how each variable is drawn again. In it, all names mean the observed data. The
     p-value and `alternative` are those of `permutation_test`.
     """
-    rebinding = Rebinding(expr, frozenset(redraw.draws_by_name), redraw=redraw.draws_by_name)
-    variables.refuse_unused(rebinding)
+    rebinding = redrawing(expr, redraw)
     observed = observe(rebinding, "statistic", context)
     values = (rebinding.value_of(name) for name in redraw.draws_by_name)
     offset = offsets((v for v in values if isinstance(v, Batch) and v.ndim), context.rows)

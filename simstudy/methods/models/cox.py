@@ -37,7 +37,7 @@ _UNINFORMED = 3  # a status: some term is constant within every risk set
 _ONES, _EVENT, _OFFSET, _PREDICTOR, _MOVE, _RISK, _SHRINK, _GONE, _HAZARD, _RESIDUAL = range(10)
 
 
-def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estimates:
+def proportional_hazards(sample: Sample, context: Context, efron: bool) -> Estimates:
     """Fit to times with the extra `event`, and maybe `strata` and `offset`.
 
     The design's first column is the intercept. It only centres the others, and has no estimate.
@@ -55,19 +55,8 @@ def proportional_hazards(sample: Sample, efron: bool, context: Context) -> Estim
     vectors = sets.sorted(sample.extras["event"].data), sets.sorted(sample.extra("offset", 0.0))
     residuals = np.full((rows, width), np.nan)
     design = Columns(tuple(map(sets.sorted, sample.design.arrays)))
-    outputs = coef, root, logliks, residuals
-    _fit(
-        design.places,
-        vectors,
-        sets.closes,
-        sample.sizes,
-        efron,
-        work,
-        at_risk,
-        small,
-        outputs,
-        status,
-    )
+    data, outputs = (design.places, vectors, sets.closes), (coef, root, logliks, residuals)
+    _fit(*data, sample.sizes, efron, work, at_risk, small, outputs, status)
     context.fail(
         status == _UNINFORMED, "rank deficiency: the terms do not vary within the risk sets"
     )
@@ -107,9 +96,8 @@ def _fit(
     solution, step = sums[terms + 1], sums[terms + 2]
     for row in range(len(coef)):
         size, span, ends = sizes[row], span_of(sizes[row]), closes[row]
-        state = load_design(places, 0, row, size, work, ones, ones, lower, sums, step)
-        status[row] = state
-        if state != FITTED:
+        status[row] = load_design(places, 0, row, size, work, ones, ones, lower, sums, step)
+        if status[row] != FITTED:
             continue
         for place in range(2):
             vector = vectors[place]
@@ -199,9 +187,7 @@ def _sum_risk_sets(work: Floats, size: int, terms: int, ends: Marks, at_risk: Fl
                         sums[j] = total - gone[j] * dying
                 start, dying = i + 1, 0.0
         for i in range(size, span_of(size)):
-            sums[i] = at_risk[terms, i] = work[terms + _HAZARD, i] = work[terms + _RESIDUAL, i] = (
-                0.0
-            )
+            sums[i] = 0.0
 
 
 @inlined
@@ -226,8 +212,10 @@ def _hazards(work: Floats, size: int, terms: int, ends: Marks, at_risk: Floats) 
             for j in range(size - back, stop):
                 expected[j] = risks[j] * (hazard - events[j] * relief)
             stop, hazard, relief = size - 1 - back, hazard * work[terms + _SHRINK, i], 0.0
-    for j in range(size):
-        residuals[j] = events[j] - expected[j]
+    for j in range(size, span_of(size)):
+        expected[j] = at_risk[terms, j] = 0.0
+    for place in range(0, size, WIDTH):
+        store(residuals, place, load(events, place) - load(expected, place))
     return logs + math.log(product)
 
 

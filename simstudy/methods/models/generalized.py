@@ -30,11 +30,11 @@ _SEPARATION = {
 
 
 def generalized(
-    sample: Sample, family: Family, link: Link, cov: Covariance, context: Context
+    sample: Sample, context: Context, family: Family, link: Link, cov: Covariance
 ) -> Estimates:
     """Fit a model, with the sample's `weights`, `offset` and `cluster` if it has them."""
     if family == "gaussian" and link == "identity":
-        return least_squares(sample, cov, context)
+        return least_squares(sample, context, cov)
     _check_response(sample, family, context)
     used = sample.weighed()
     coef, root, status = maximize(used, family, link)

@@ -15,7 +15,7 @@ from simstudy.methods.models.sample import Sample, report
 from simstudy.methods.models.scoring import maximize
 
 
-def parametric_hazards(sample: Sample, with_shape: bool, context: Context) -> Estimates:
+def parametric_hazards(sample: Sample, context: Context, with_shape: bool) -> Estimates:
     """Fit the cumulative hazard `exp(predictor) * time ** shape`. The extra `event` is needed."""
     time, event = sample.response, sample.extras["event"]
     context.reject(time.any_in_row(time.data <= 0), "the survival times must be positive")

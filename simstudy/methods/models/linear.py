@@ -19,7 +19,7 @@ from simstudy.methods.models.sandwich import (
 _PERFECT = 1e-14  # residuals below this share of the response are rounding errors
 
 
-def least_squares(sample: Sample, cov: Covariance, context: Context) -> Estimates:
+def least_squares(sample: Sample, context: Context, cov: Covariance) -> Estimates:
     """Fit a linear model, with the sample's `weights`, `offset` and `cluster` if it has them."""
     used = sample.weighed()
     weights, clustered = used.extra("weights", 1.0), "cluster" in used.extras

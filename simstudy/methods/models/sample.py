@@ -59,7 +59,7 @@ class Sample:
     def predictor(self, coef: Floats) -> Floats:
         """The linear predictor, with the offset."""
         offset = self.extras.get("offset")
-        return self.design.combined(coef, offset and offset.data)
+        return self.design.combined(coef, None if offset is None else offset.data)
 
     def weighed(self) -> "Sample":
         """Without the observations of weight 0, which count for no degrees of freedom."""

@@ -82,9 +82,8 @@ class Distribution:
         return values
 
     def _scores(self, rank: Ints) -> tuple[Floats, Floats]:
-        return scipy.special.ndtri(rank / (self.count + 1)), scipy.special.ndtri(
-            (rank + 1) / (self.count + 1)
-        )
+        start, end = scipy.special.ndtri(np.array([rank, rank + 1]) / (self.count + 1))
+        return start, end
 
 
 @kernel

@@ -50,9 +50,8 @@ def normal(values: Distribution, estimate: Floats) -> Limits:
     def tails(point: Floats) -> tuple[Floats, Floats]:
         score = (point - centre) / se
         tied = values.constant & (np.abs(point - centre) <= values.tolerance)
-        return np.where(tied, 1, scipy.special.ndtr(score)), np.where(
-            tied, 1, scipy.special.ndtr(-score)
-        )
+        below, above = np.where(tied, 1, scipy.special.ndtr([score, -score]))
+        return below, above
 
     return Limits(lambda level: centre + scipy.special.ndtri(level) * se, tails)
 

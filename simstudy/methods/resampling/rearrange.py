@@ -173,7 +173,6 @@ class Rearranger:
 
 def _by_tables(pool: Batch, marks: Words, chosen: int, shift: Floats) -> Sequence[Shortcuts]:
     """Shortcuts for two samples from the first one's pool, which is the second's plus `shift`."""
-
     sizes = chosen, pool.shape[0] - chosen
 
     def compute(averaged: bool) -> Floats:
