@@ -165,7 +165,7 @@ def load_columns(builder: Code, array: Code, start: Code, stride: Code) -> Code:
     """Read `COLUMNS` values from each of `WIDTH` rows, `stride` apart. A row fills one lane."""
     rows = [builder.load(at, align=8) for at in _row_addresses(builder, array, start, stride)]
     halves = _transposed(builder, rows[:COLUMNS]), _transposed(builder, rows[COLUMNS:])
-    columns = [_picked(builder, *pair, range(WIDTH)) for pair in zip(*halves, strict=True)]
+    columns = [_picked(builder, a, b, range(WIDTH)) for a, b in zip(*halves, strict=True)]
     return cgutils.pack_array(builder, columns)
 
 
@@ -187,11 +187,11 @@ def _row_addresses(builder: Code, array: Code, start: Code, stride: Code) -> Ite
 def _transposed(builder: Code, square: Sequence[Code]) -> list[Code]:
     a, b, c, d = square
     evens, odds = (
-        [_picked(builder, *pair, order) for pair in ((a, b), (c, d))]
+        [_picked(builder, a, b, order), _picked(builder, c, d, order)]
         for order in ((0, 4, 2, 6), (1, 5, 3, 7))
     )
     orders = (0, 1, 4, 5), (2, 3, 6, 7)
-    return [_picked(builder, *pair, order) for order in orders for pair in (evens, odds)]
+    return [_picked(builder, x, y, order) for order in orders for x, y in (evens, odds)]
 
 
 @_operation(types.int64, _LANES, _LANES)

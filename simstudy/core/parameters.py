@@ -24,7 +24,6 @@ class Form(Enum):
     NUMERIC = auto()
     VECTOR = auto()
     LABELS = auto()
-    REGULAR = auto()
     STATISTIC = auto()
 
 
@@ -36,8 +35,6 @@ Numeric: TypeAlias = Annotated[Batch, Form.NUMERIC]
 Vector: TypeAlias = Annotated[Batch, Form.VECTOR]
 #: As `Vector`, and it may be text.
 Labels: TypeAlias = Annotated[Batch, Form.LABELS]
-#: Numbers or text of any shape, maybe shared but never ragged: rows come grouped by length.
-Regular: TypeAlias = Annotated[Batch, Form.REGULAR]
 #: A function named in the expression. It takes vectors and the row that each belongs to.
 Statistic: TypeAlias = Annotated[Callable[[Batch, Ints], Batch], Form.STATISTIC]
 

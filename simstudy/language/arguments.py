@@ -30,11 +30,8 @@ class Argument:
             return [key for part in parts for key in part.split_keys()]
         if not isinstance(self.value, Batch):
             return []
-        if self.kind.split_by == "value" and (self.varies or self.value.rows > 1):
-            return [self.value.data]
-        if self.kind.split_by == "length" and self.value.lengths is not None:
-            return [self.value.lengths] if self.varies or self.value.rows > 1 else []
-        return []
+        differs = self.varies or self.value.rows > 1
+        return [self.value.data] if self.kind.is_option and differs else []
 
     def take(self, rows: Ints) -> "Argument":
         if self.kind.elements:
@@ -66,7 +63,7 @@ def check(
     elif isinstance(value, Batch):
         for rule in kind.rules:
             _enforce(rule, value, name, faults if varies else None)
-        if varies and kind.split_by == "value":
+        if varies and kind.is_option:
             faults.fail(np.isnan(value.data), f"{name} is missing")
     return Argument(kind, value, varies)
 

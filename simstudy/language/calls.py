@@ -102,7 +102,7 @@ class Call(Node):
         context: Context,
         streams: Streams | None,
     ) -> Value:
-        """Call once for each group of sound rows that agree in their options and lengths."""
+        """Call once for each group of sound rows that agree in their options."""
         failed = context.faults.failed
         pieces: list[Piece] = []
         for rows in row_groups([failed, *(np.broadcast_to(key, context.rows) for key in keys)]):

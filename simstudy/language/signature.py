@@ -27,8 +27,8 @@ class Accepted:
     ----------
     deliver
         Turns a fitting value into what the function receives, given the number of rows.
-    split_by
-        What a call's rows must agree in: an option's value, or a batch's length.
+    is_option
+        The function sees one plain value, so the rows of a call must agree in it.
     elements
         For a list or mapping, what each element may be.
     """
@@ -38,7 +38,7 @@ class Accepted:
     deliver: Callable[[Value, int], Any] = lambda value, rows: value
     rules: tuple[Rule, ...] = ()
     is_batch: bool = False
-    split_by: Literal["value", "length", None] = None
+    is_option: bool = False
     choices: tuple[object, ...] = ()
     elements: tuple["Accepted", ...] = ()
 
@@ -54,7 +54,7 @@ class Parameter:
     @property
     def takes_rows(self) -> bool:
         """Whether a number that differs between rows costs no more than a shared one."""
-        return all(kind.split_by != "value" for kind in self.accepted)
+        return not any(kind.is_option for kind in self.accepted)
 
 
 @dataclass(frozen=True)
@@ -160,11 +160,12 @@ def _is_scalar(value: Value) -> bool:
 
 def _batch(form: Form | None, rules: tuple[Rule, ...]) -> Accepted:
     wording, ndim, takes_text = {
+        None: ("a number, text or a vector", None, True),
         Form.NUMBER: ("a single number", 0, False),
         Form.NUMERIC: ("a number or a vector", None, False),
         Form.VECTOR: ("a vector of numbers", 1, False),
         Form.LABELS: ("a vector", 1, True),
-    }.get(form or Form.REGULAR, ("a number, text or a vector", None, True))
+    }[form]
 
     def fits(value: Value) -> bool:
         if not isinstance(value, Batch) or ndim not in (None, value.ndim):
@@ -173,11 +174,10 @@ def _batch(form: Form | None, rules: tuple[Rule, ...]) -> Accepted:
 
     def deliver(value: Batch, rows: int) -> object:
         if ndim is None:
-            return value.regular() if form is Form.REGULAR else value
+            return value
         return value.spread(rows) if ndim else value.spread(rows).data
 
-    split_by: Literal["length", None] = "length" if form is Form.REGULAR else None
-    return Accepted(wording, fits, deliver, rules, is_batch=True, split_by=split_by)
+    return Accepted(wording, fits, deliver, rules, is_batch=True)
 
 
 def _number_option(cls: type, rules: tuple[Rule, ...]) -> Accepted:
@@ -191,7 +191,7 @@ def _number_option(cls: type, rules: tuple[Rule, ...]) -> Accepted:
 
     wording = {bool: "True or False", int: "a whole number"}.get(cls, "a single number")
     return Accepted(
-        wording, fits, deliver, (WHOLE, *rules) if cls is int else rules, split_by="value"
+        wording, fits, deliver, (WHOLE, *rules) if cls is int else rules, is_option=True
     )
 
 
@@ -202,7 +202,7 @@ def _text_option(choices: tuple[object, ...]) -> Accepted:
 
     wording = f"one of {', '.join(map(repr, choices))}" if choices else "text"
     return Accepted(
-        wording, fits, lambda value, rows: single_text(value), split_by="value", choices=choices
+        wording, fits, lambda value, rows: single_text(value), is_option=True, choices=choices
     )
 
 

@@ -71,7 +71,7 @@ def _sample_value(
         return np.inf * place
     for taken in range(count):
         scratch[taken] = values[start + taken * (size // count)]
-    return _select(scratch, np.int64(0), count, place, scratch)[0]
+    return _select(scratch, 0, count, place, scratch)[0]
 
 
 @in_place_kernel
