@@ -4,7 +4,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.distributions.samplers import at, pad
+from simstudy.distributions.samplers import at, longest, pad
 from simstudy.streams.bits import State, Word, next_word, state_of
 from simstudy.streams.quads import STREAMS, any_of, as_floats, column, replaced, set_column
 from simstudy.streams.variates import likely, next_below
@@ -17,13 +17,11 @@ _WHOLE = 0x433 << 52  # the bits of 2.0**52, whose low bits count ones
 def integers(states: Words, counts: Ints, low: Floats, high: Floats, out: Floats) -> None:
     by_element = low.shape[1] != 1 or high.shape[1] != 1
     for first in range(0, len(out), STREAMS):
-        rows, longest = range(first, min(first + STREAMS, len(out))), 0
-        for row in rows:
-            longest = max(longest, counts[row])
-        done = 0 if by_element else _in_lockstep(states, low, high, out, first, longest)
+        count = longest(counts, first)
+        done = 0 if by_element else _in_lockstep(states, low, high, out, first, count)
         if done == out.shape[1]:
             continue
-        for row in rows:
+        for row in range(first, min(first + STREAMS, len(out))):
             state, spare, start, span = state_of(states, row), np.uint64(0), 0.0, np.uint64(0)
             for place in range(done, counts[row]):
                 if by_element or place == done:

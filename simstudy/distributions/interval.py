@@ -60,8 +60,9 @@ class Interval:
             return self.inverse(p)
         p *= self.mass
         p += self.before
-        values = self.base.inverse(np.minimum(p, 1, out=p))
-        return np.minimum(np.maximum(values, self.low, out=p), self.high, out=p)
+        if not (self.before + self.mass <= 1).all():
+            np.minimum(p, 1, out=p)
+        return np.clip(self.base.inverse(p), self.low, self.high, out=p)
 
     def inverse_above(self, p: Floats) -> Floats:
         return self._quantile(self.after <= 0.5, 1 - p, p)

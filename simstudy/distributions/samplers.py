@@ -45,6 +45,15 @@ def pad(out: Floats, row: int, count: int) -> None:
         out[row, place] = PADDING
 
 
+@inlined
+def longest(counts: Ints, row: int) -> int:
+    """The greatest count of the rows in lockstep."""
+    count = 0
+    for lane in range(STREAMS):
+        count = max(count, counts[np.uint64(min(row + lane, len(counts) - 1))])
+    return count
+
+
 def _fill(states: Words, counts: Ints, first: Floats, second: Floats, out: Floats) -> None:
     for row in range(len(out)):
         state = state_of(states, row)
@@ -67,9 +76,7 @@ def _fill_in_lockstep(
         return
     by_element = first.shape[1] > 1 or second.shape[1] > 1
     for row in range(0, len(out), STREAMS):
-        count = 0
-        for each in range(row, min(row + STREAMS, len(out))):
-            count = max(count, counts[each])
+        count = longest(counts, row)
         a, b = column(states, row, 0), column(states, row, 1)
         state = a, b, column(states, row, 2), column(states, row, 3)
         one, other = column(first, row, 0), column(second, row, 0)

@@ -48,7 +48,7 @@ class Symmetric(Sampled):
     def inverse(self, p: Floats) -> Floats:
         location, scale = self.at(p)
         values = self.unit_inverse(p)
-        return location + (values if _is_one(scale) else scale * values)
+        return values if _is_zero(location) and _is_one(scale) else location + scale * values
 
     def inverse_above(self, p: Floats) -> Floats:
         location, scale = self.at(p)
@@ -212,8 +212,12 @@ def _z_score(x: Floats, location: Floats, scale: Floats) -> Floats:
 
 def _standardized(x: Floats, location: Floats, scale: Floats) -> Floats:
     """Steps that change nothing are skipped, since each is a pass through all values."""
-    centred = x if location.size == 1 and not location.any() else x - location
+    centred = x if _is_zero(location) else x - location
     return centred if _is_one(scale) else centred / scale
+
+
+def _is_zero(location: Floats) -> bool:
+    return location.size == 1 and location.item() == 0
 
 
 def _is_one(scale: Floats) -> bool:
