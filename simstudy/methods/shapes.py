@@ -178,25 +178,6 @@ def unique(x: Labels, *, context: Context) -> Batch:
     return distinct.like(distinct.data[:, : distinct.sizes.max()], lengths)
 
 
-@register("helper", "cumsum(x)")
-def cumsum(x: Vector) -> Batch:
-    """The running sums. All from a missing element onwards are missing."""
-    return Batch(_running_sums(x.data), x.lengths, counted_kind(x))
-
-
-@register("helper", "cumprod(time)")
-def cumprod(x: Vector) -> Batch:
-    """The running products. All from a missing element onwards are missing."""
-    return Batch(np.cumprod(x.data, axis=1), x.lengths, counted_kind(x))
-
-
-@register("helper", "diff(x)")
-def diff(x: Vector) -> Batch:
-    """Each element less the one before it, which gives one fewer."""
-    lengths = None if x.lengths is None else np.maximum(x.lengths - 1, 0)
-    return Batch(x.data[:, 1:] - x.data[:, :-1], lengths, counted_kind(x))
-
-
 def _as_vector(values: Batch, name: str) -> Batch:
     if values.ndim > 1:
         raise InputError(f"{name} must be a single value or a vector, not {values.noun}")
@@ -255,14 +236,3 @@ def _append(data: Floats, sizes: Ints, joined: Floats, ends: Ints) -> None:
         for place in range(sizes[source]):
             joined[row, np.uint64(start + place)] = data[source, place]
         ends[row] += sizes[source]
-
-
-@kernel
-def _running_sums(data: Floats) -> Floats:
-    sums = np.empty_like(data)
-    for row in range(len(data)):
-        total = 0.0
-        for place in range(data.shape[1]):
-            total += data[row, place]
-            sums[row, place] = total
-    return sums

@@ -5,15 +5,7 @@ on. Sums and order statistics are taken from a tile's resamples side by side, wh
 fastest cache. Drawing is so cheap that it is done again for each variable and each use.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.batch import Batch
@@ -23,15 +15,12 @@ from simstudy.core.subset import has_missing
 from simstudy.core.values import Lazy
 from simstudy.methods.resampling.blocks import Block
 from simstudy.methods.resampling.resampled import Resampled, Shortcuts, gather
+from simstudy.methods.resampling.tile_ranks import TILE, Table, advance, bisect
 from simstudy.methods.resampling.words import least_fair, next_fair, resample_state
 from simstudy.streams.bits import State, wide_product
 
-TILE = 32
 _LONGEST_TILED = 2048  # longer resamples have a stream each
 _SPILL = 8  # values that the last word of a tile may write past its end
-_RANKS = ir.VectorType(ir.IntType(16), TILE)  # one of each resample
-
-Table: TypeAlias = NDArray[Any]
 
 
 def tile_of(size: int) -> int:
@@ -144,10 +133,9 @@ def _draw_ordered(
             for column in range(len(places)):
                 inside = 0 <= places[column] < size
                 if inside and places[column] == known + 1:
-                    _try_step(drawn, size, np.int16(places[column]), np.int16(1), answers)
-                    _round_up(drawn, size, answers)
+                    advance(drawn, size, places[column], answers)
                 elif inside and places[column] != known:
-                    _bisect(drawn, size, places[column], answers)
+                    bisect(drawn, size, places[column], answers)
                 known = places[column] if inside else known
                 for lane in range(min(TILE, count - start)):
                     value = ordered[np.uint64(answers[lane])] if inside else np.nan
@@ -179,77 +167,3 @@ def _count_ordered(
                 value = source[own, order[own, at]] if 0 <= place < size else np.nan
                 found[row * count + resample, column] = value
     return found
-
-
-@inlined
-def _bisect(drawn: Table, size: int, place: int, answers: Table) -> None:
-    for lane in range(TILE):
-        answers[lane] = 0
-    step = 1
-    while 2 * step < size:
-        step *= 2
-    while step:
-        _try_step(drawn, size, np.int16(place), np.int16(step), answers)
-        step >>= 1
-
-
-def _step_code(_: Any, drawn: Any, size: Any, place: Any, step: Any, answers: Any) -> Any:
-    """Raise each lane's answer by `step`, if at most `place` of its ranks then lie below it.
-
-    The compiler does not keep a short array in SIMD registers by itself.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        ranks, stored = _addresses(context, builder, signature, arguments)
-        known = builder.load(stored, align=2)
-        trial = builder.add(known, _repeated(builder, arguments[3]))
-
-        def count(below: Any, rank: Any) -> Any:
-            return builder.add(below, builder.zext(builder.icmp_signed("<", rank, trial), _RANKS))
-
-        below = _folded(builder, count, ranks, arguments[1], 0)
-        fits = builder.icmp_signed("<=", below, _repeated(builder, arguments[2]))
-        builder.store(builder.select(fits, trial, known), stored, align=2)
-
-    return types.void(drawn, types.int64, types.int16, types.int16, answers), generate
-
-
-def _round_up_code(_: Any, drawn: Any, size: Any, answers: Any) -> Any:
-    """Raise each lane's answer to the least of its ranks that is not below it."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        ranks, stored = _addresses(context, builder, signature, arguments)
-        known = builder.load(stored, align=2)
-
-        def nearer(least: Any, rank: Any) -> Any:
-            gap = builder.sub(rank, known)  # a lower rank wraps round to a large gap
-            return builder.select(builder.icmp_unsigned("<", gap, least), gap, least)
-
-        least = _folded(builder, nearer, ranks, arguments[1], -1)
-        builder.store(builder.add(known, least), stored, align=2)
-
-    return types.void(drawn, types.int64, answers), generate
-
-
-def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    """Those of the first and the last argument, as lanes of ranks."""
-    arrays = (
-        context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, -1)
-    )
-    return [builder.bitcast(array.data, _RANKS.as_pointer()) for array in arrays]
-
-
-def _repeated(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_RANKS(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), TILE)(None))
-
-
-def _folded(builder: Any, step: Callable[..., Any], ranks: Any, size: Any, start: int) -> Any:
-    value = cgutils.alloca_once_value(builder, _RANKS([start] * TILE))
-    with cgutils.for_range(builder, size) as loop:
-        rank = builder.load(builder.gep(ranks, [loop.index]), align=2)
-        builder.store(step(builder.load(value), rank), value)
-    return builder.load(value)
-
-
-_try_step, _round_up = intrinsic(_step_code), intrinsic(_round_up_code)
