@@ -15,7 +15,6 @@ from simstudy.methods.student import t_result
 from simstudy.store.block import Block, Ranges
 from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
-from simstudy.store.names import REPLICATES_FOLDER
 from simstudy.store.writer import PartWriter
 from simstudy.study.model import Factor, Level, Scenarios
 from simstudy.study.names import LEVEL_SETTINGS, RESULT_COLUMNS
@@ -71,7 +70,7 @@ def import_results(frame: pd.DataFrame, reading: Reading, out: Path, name: str) 
     ]
     record = {"description": f"Results from {name}", "overrides": [], "imported": sources}
     run = StoredRun.create(out, name, layout, record)
-    writer = PartWriter(run.folder / REPLICATES_FOLDER, layout, ())
+    writer = PartWriter(run, ())
     writer.add(_blocks(keys, numbers, methods, targets, layout))
     writer.flush()
     run.finish()

@@ -30,7 +30,7 @@ from simstudy.store.block import Block, Work
 from simstudy.store.folder import StoredRun, new_run
 from simstudy.store.layout import Layout
 from simstudy.store.locate import runs_in
-from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER
+from simstudy.store.names import LOG_FILE
 from simstudy.store.record import RecordedRun, check_tags
 from simstudy.store.snapshot import snapshot, write_snapshot
 from simstudy.store.writer import PartWriter
@@ -179,9 +179,8 @@ class _Attempt:
     def fill(self, run: StoredRun, left: Work) -> None:
         if self.options.tags:
             run.tag(*self.options.tags)
-        layout = Layout.of(self.prepared.design)
-        folder, columns = run.folder / REPLICATES_FOLDER, _columns(self.prepared, layout)
-        writer = PartWriter(folder, layout, columns, lambda: self._save_sources(run))
+        columns = _columns(self.prepared, run.layout)
+        writer = PartWriter(run, columns, lambda: self._save_sources(run))
         left, taken = self.reuse.take(self._reusable(run), left, writer)
         if taken:
             run.update(reused=dict(Counter(run.record.get("reused")) + Counter(taken)))

@@ -22,7 +22,7 @@ from simstudy.store.snapshot import stored_snapshot
 from simstudy.store.stock import Stock
 from simstudy.store.writer import PartWriter
 
-_INHERITED = ("description", "seed", "replicates", "overrides", "git", "machine", "fingerprints")
+_INHERITED = ("description", "seed", "replicates", "overrides", "git", "fingerprints")
 _MOST_NAMED = 30
 
 
@@ -53,7 +53,7 @@ def _merge(
     with new_run(out, first.name, first.layout, record, files | fingerprints.file()) as run:
         parts = [path for stock in stocks for path in _sound_parts(stock)]
         columns = {name for path in parts for name in number_columns(path)}
-        writer = PartWriter(run.folder / REPLICATES_FOLDER, first.layout, columns)
+        writer = PartWriter(run, columns)
         left = fingerprints.work()
         for stock in stocks:
             left = stock.copy(left, writer)
@@ -99,7 +99,10 @@ def _record(shards: Sequence[StoredRun]) -> dict[str, Any]:
     method_seconds: Counter[str] = Counter()
     for shard in shards:
         method_seconds.update(shard.record.get("method_seconds", {}))
-    return record | {"method_seconds": method_seconds, "merged": [shard.id for shard in shards]}
+    machines = {shard.id: shard.record["machine"] for shard in shards}
+    shared = shards[0].record["machine"].items()
+    record["machine"] = {k: v for k, v in shared if all(m.get(k) == v for m in machines.values())}
+    return record | {"method_seconds": method_seconds, "merged": machines}
 
 
 def _sound_parts(stock: Stock) -> list[Path]:

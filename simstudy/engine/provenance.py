@@ -16,6 +16,7 @@ import pyarrow
 import scipy
 
 from simstudy.core.bundled import PACKAGE
+from simstudy.streams.address import STREAM_VERSION
 
 _LOADED = (numpy, scipy, numba, llvmlite, pyarrow)  # quicker to ask than their metadata
 _OTHERS = ("formulaic", "pandas", "simstudy")
@@ -41,6 +42,7 @@ def packages() -> dict[str, str | None]:
         "python": platform.python_version(),
         **{library.__name__: library.__version__ for library in _LOADED},
         **{name: installed_version(name) for name in _OTHERS},
+        "simstudy stream": str(STREAM_VERSION),
         "simstudy source": digest("".join(sources).encode()),
     }
 

@@ -51,7 +51,7 @@ class Recheck:
     def _compare(self, method: str, computed: Sequence[Block]) -> None:
         ranges = Ranges.chained([block.ranges for block in computed]).union()
         stored = combine(self.stock.blocks(method, ranges))
-        places = _places(Ranges.chained([block.ranges for block in stored]).union())
+        places = Ranges.chained([block.ranges for block in stored]).union().places()
         (then, failed_then, odd_then), (now, failed_now, odd_now) = (
             _aligned(blocks, places) for blocks in (stored, computed)
         )
@@ -111,9 +111,8 @@ def _agrees(prepared: Prepared, recheck: Recheck, method: str, ranges: Ranges) -
 
 def _trials(stock: Stock, method: str, among: Ranges) -> Iterator[Ranges]:
     """One replicate at a time, the scenarios in turn, and then ever more at once."""
-    tallied = (entry for group in stock.groups(method) for entry in group.errors)
-    firsts = {text: (s, r, 1) for text, _, s, r in tallied if not _BY_CHANCE.search(text)}
-    for first in list(firsts.values())[:_FAILURES]:
+    repeatable = [t for t in stock.failures(method) if not _BY_CHANCE.search(t.message)]
+    for first in ((t.scenario, t.replicate, 1) for t in repeatable[:_FAILURES]):
         failure = stock.placed(method, Ranges(*np.array(first)[:, np.newaxis]))[0].within(among)
         yield failure.pick(np.arange(min(1, len(failure.starts))))
     picked = sample(among, _SCENARIOS, _REPLICATES)
@@ -127,17 +126,13 @@ def _trials(stock: Stock, method: str, among: Ranges) -> Iterator[Ranges]:
         size *= 2
 
 
-def _places(ranges: Ranges) -> Ints:
-    return ranges.scenarios.repeat(ranges.counts) * LINE + ranges.replicates()
-
-
 def _aligned(
     blocks: Sequence[Block], places: Ints
 ) -> tuple[dict[tuple[str, str], Floats], Bools, Bools]:
     """At some sorted places: each target's columns, what failed, and what failed by chance."""
     columns, failed, by_chance = {}, np.zeros(len(places), bool), np.zeros(len(places), bool)
     for block in blocks:
-        _, rows, own = np.intersect1d(places, _places(block.ranges), True, return_indices=True)
+        _, rows, own = np.intersect1d(places, block.ranges.places(), True, return_indices=True)
         for name, values in block.columns.items():
             columns[block.target, name] = np.full(len(places), np.nan)
             columns[block.target, name][rows] = values[own]

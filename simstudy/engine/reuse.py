@@ -128,10 +128,12 @@ class Reuse:
         held = {method: stock.held(method) for method in wanted}
         if not self._trusts(stock, held):
             return None
-        self._say_faults(stock)
-        with writing(stock.run.folder):
-            for path in stock.faults:
-                path.unlink()
+        if stock.faults:
+            self._say_faults(stock)
+            with writing(stock.run.folder):
+                for path in stock.faults:
+                    path.unlink()
+            return self._go_on(Stock(stock.run), wanted)  # a joined part may have hidden others
         done, total = results_in(held), results_in(wanted)
         self._say(f"Resuming {stock.run.id}, which has {done:,} of {total:,} results.")
         return {method: ranges.without(held[method]) for method, ranges in wanted.items()}

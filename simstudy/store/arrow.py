@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from simstudy.core.arrays import Bools, Objects
+from simstudy.core.arrays import Bools, Ints, Objects
 from simstudy.study.model import Level, list_text
 
 
@@ -60,6 +60,13 @@ def to_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
     dtype = np.float64 if array.type == pa.float64() else np.int64
     values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * 8)
     return np.where(is_valid(column), values, np.nan) if array.null_count else values
+
+
+def to_codes(column: pa.ChunkedArray) -> tuple[list[str], Ints, Bools]:
+    """A dictionary column's texts, the text of each row that is not null, and which those are."""
+    array, given = column.combine_chunks(), is_valid(column)
+    codes = np.frombuffer(array.indices.buffers()[1], np.int32, len(array), array.offset * 4)
+    return array.dictionary.to_pylist(), codes[given].astype(np.int64), given
 
 
 def is_valid(column: pa.ChunkedArray) -> Bools:

@@ -45,6 +45,10 @@ class Ranges(NamedTuple):
         numbers += (self.starts - self.offsets).repeat(self.counts)
         return numbers
 
+    def places(self) -> Ints:
+        """Where each row lies when the scenarios are laid end to end."""
+        return self._replace(starts=self.on_line()[0]).replicates()
+
     def joined(self) -> "Ranges":
         """The same rows in the same order, with ranges that follow on made one."""
         opens = np.ones(len(self.starts), bool)

@@ -22,6 +22,7 @@ from simstudy.store.names import RECORD_FILE, REPLICATES_FOLDER, STUDY_FILE, SUM
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.record import FORMAT_VERSION, RecordedRun
 from simstudy.store.summary import Summary, check_measures_apply, summarize_replicates
+from simstudy.store.tallies import Tally
 from simstudy.study.yaml_text import parse_yaml, read_text
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class StoredRun(RecordedRun):
     @cached_property
     def reader(self) -> ReplicateReader:
         self._refuse_damaged()
-        return ReplicateReader(self.folder / REPLICATES_FOLDER, self.layout)
+        return ReplicateReader(self.folder / REPLICATES_FOLDER, self.layout, self.id)
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -103,6 +104,10 @@ class StoredRun(RecordedRun):
 
         names = [columns] if isinstance(columns, str) else columns
         return self._steadily(lambda reader: replicate_frame(reader, names))
+
+    def tallies(self) -> list[Tally]:
+        """The errors and then the warnings, each with the commonest first."""
+        return self._steadily(ReplicateReader.tallies)
 
     def check_holds(self, work: Work) -> None:
         for method, ranges in work.items():

@@ -56,14 +56,16 @@ def unlike_record(folder: Path, recorded: Mapping[str, Mapping[str, int]]) -> di
     return {path: f"{path} {fault}" for path, fault in faults.items()}
 
 
-def misplaced(groups: Iterable[Group], layout: Layout) -> dict[Path, str]:
-    """The parts with a row that the run should not have, or that an earlier part has too."""
+def misplaced(groups: Iterable[Group], layout: Layout, run: str) -> dict[Path, str]:
+    """The parts of another run, or with a row that is not planned or is in an earlier part."""
     by_output: dict[tuple[str, str], list[Group]] = {}
     faults, planned = {}, layout.planned
     for group in groups:
         scenarios = group.ranges.scenarios
         known = group.method in layout.applies and scenarios.max() < len(planned)
-        if known and (group.ranges.stops <= planned[scenarios]).all():
+        if group.run != run:
+            faults[group.path] = f"{group.path} is no part of this run, but of {group.run}"
+        elif known and (group.ranges.stops <= planned[scenarios]).all():
             by_output.setdefault((group.method, group.target), []).append(group)
         else:
             faults[group.path] = f"{group.path} is no part of this run"

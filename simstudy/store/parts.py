@@ -1,12 +1,14 @@
 """The Parquet files of replicates.
 
 A part has a row group for each method and target. Its footer lists the ranges of replicates in
-each group, so that a reader finds a cell without reading the factors' columns.
+each group, so that a reader finds a cell without reading the factors' columns. It also names the
+run, so that another run's part is never taken for one's own.
 """
 
 import json
+import os
+import shutil
 import zlib
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,15 +19,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.core.arrays import Objects
+from simstudy.core.arrays import Bools, Ints, Objects
 from simstudy.core.errors import RunError
-from simstudy.store.arrow import coded_texts, from_messages, from_numpy, is_valid, to_numpy
+from simstudy.store.arrow import (
+    coded_texts,
+    from_messages,
+    from_numpy,
+    is_valid,
+    to_codes,
+    to_numpy,
+)
 from simstudy.store.block import Block, Ranges
 from simstudy.store.files import replacing
 from simstudy.store.layout import Layout
 
-_FOOTER_KEY, _CHECKSUM_KEY = b"simstudy", b"simstudy.crc32"
-_MOST_MESSAGES = 50  # tallied in a row group; the columns hold them all
+_FOOTER_KEY, _CHECKSUM_KEY, _RUN_KEY = b"simstudy", b"simstudy.crc32", b"simstudy.run"
+_AFTER_FOOTER = 8  # bytes: its length, and "PAR1"
+_MESSAGES = ("error", "warning")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +44,23 @@ class Group:
 
     Attributes
     ----------
+    run
+        The id of the run that the part belongs to.
     columns
         The number columns that hold at least one value.
-    errors, warnings
-        The commonest messages, each with its count and its first scenario and replicate.
+    failed, warned
+        How many rows have an error, and a warning.
     """
 
     path: Path
+    run: str
     position: int
     method: str
     target: str
     ranges: Ranges
     columns: Sequence[str]
     failed: int
-    errors: Sequence[tuple[str, int, int, int]]
-    warnings: Sequence[tuple[str, int, int, int]]
+    warned: int
 
     def read(self, columns: Collection[str]) -> pa.Table:
         with _reading(self.path) as file:
@@ -62,6 +74,15 @@ class Group:
         table = self.read(held) if held else {}
         return {name: (is_valid if name == "error" else to_numpy)(table[name]) for name in held}
 
+    def count(self, kind: str) -> int:
+        """How many rows have an `error` or a `warning`."""
+        return self.failed if kind == "error" else self.warned
+
+    def messages(self, kind: str) -> tuple[list[str], Ints, Bools]:
+        """The distinct messages, that of each row that has one, and which rows those are."""
+        with _reading(self.path, coded=[kind]) as file:
+            return to_codes(file.read_row_group(self.position, [kind], use_threads=False)[kind])
+
     def check(self) -> None:
         """Read every page, and see that the rows are those that the footer lists."""
         with _reading(self.path) as file:
@@ -70,15 +91,17 @@ class Group:
                 raise ValueError("its rows are not those that it lists")
 
     def block(self) -> Block:
-        def messages(name: str, any_given: object) -> Objects | None:
-            return np.array(self.read([name])[name].to_pylist(), object) if any_given else None
+        def texts(kind: str) -> Objects:
+            return np.array(self.read([kind])[kind].to_pylist(), object)
 
-        errors, warnings = messages("error", self.errors), messages("warning", self.warnings)
+        errors, warnings = (texts(kind) if self.count(kind) else None for kind in _MESSAGES)
         columns = self.numbers(self.columns)
         return Block(self.method, self.target, self.ranges, columns, errors, warnings)
 
 
-def write_part(path: Path, blocks: Sequence[Block], layout: Layout, columns: Sequence[str]) -> None:
+def write_part(
+    path: Path, blocks: Sequence[Block], layout: Layout, columns: Sequence[str], run: str
+) -> None:
     """Write a row group for each block. All parts of a run must have the same number `columns`."""
     first = _table(blocks[0], layout, columns)
     texts = [field.name for field in first.schema if pa.types.is_dictionary(field.type)]
@@ -103,7 +126,22 @@ def write_part(path: Path, blocks: Sequence[Block], layout: Layout, columns: Seq
             table = first if block is blocks[0] else _table(block, layout, columns)
             writer.write_table(table, row_group_size=len(table))
         footer = json.dumps(list(map(_describe, blocks))).encode()
-        writer.add_key_value_metadata({_FOOTER_KEY: footer, _CHECKSUM_KEY: str(zlib.crc32(footer))})
+        checksum = str(zlib.crc32(footer))
+        writer.add_key_value_metadata({_FOOTER_KEY: footer, _CHECKSUM_KEY: checksum, _RUN_KEY: run})
+
+
+def copy_part(source: Path, path: Path, run: str) -> None:
+    """Copy a part for another run. All ids have one length, so nothing in the file moves."""
+    before = read_groups(source)[0].run.encode()
+    with replacing(path) as temporary:
+        shutil.copyfile(source, temporary)
+        with temporary.open("r+b") as file:
+            start = file.seek(
+                -pq.read_metadata(source).serialized_size - _AFTER_FOOTER, os.SEEK_END
+            )
+            footer = file.read()
+            file.seek(start + footer.index(before, footer.rindex(_RUN_KEY)))
+            file.write(run.encode())
 
 
 def read_groups(path: Path) -> list[Group]:
@@ -115,12 +153,10 @@ def read_groups(path: Path) -> list[Group]:
         sizes = [file.metadata.row_group(place).num_rows for place in range(file.num_row_groups)]
         if sizes != [sum(group["ranges"][2]) for group in described]:
             raise ValueError("its rows are not those that it lists")
-        return [
-            Group(
-                path, position, **group | {"ranges": Ranges(*np.array(group["ranges"], np.int64))}
-            )
-            for position, group in enumerate(described)
-        ]
+        for group in described:
+            group["ranges"] = Ranges(*np.array(group["ranges"], np.int64))
+        run = entries[_RUN_KEY].decode()
+        return [Group(path, run, position, **group) for position, group in enumerate(described)]
 
 
 def number_columns(path: Path) -> list[str]:
@@ -130,9 +166,9 @@ def number_columns(path: Path) -> list[str]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[pq.ParquetFile]:
+def _reading(path: Path, coded: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with pq.ParquetFile(path, read_dictionary=coded, page_checksum_verification=True) as file:
             yield file
     except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
         raise RunError(f"{path} is damaged or missing: {error}") from error
@@ -151,7 +187,7 @@ def _table(block: Block, layout: Layout, columns: Sequence[str]) -> pa.Table:
     arrays["error"] = from_messages(block.errors, rows)
     arrays["warning"] = from_messages(block.warnings, rows)
     # A missing number is nan, since allowing nulls doubles the time to write a column.
-    fields = [pa.field(name, a.type, name in ("error", "warning")) for name, a in arrays.items()]
+    fields = [pa.field(name, a.type, name in _MESSAGES) for name, a in arrays.items()]
     return pa.Table.from_arrays(list(arrays.values()), schema=pa.schema(fields))
 
 
@@ -164,20 +200,10 @@ def _describe(block: Block) -> dict[str, object]:
         "target": block.target,
         "ranges": [column.tolist() for column in block.ranges],
         "columns": [name for name, values in block.columns.items() if has_value(values)],
-        "failed": 0 if block.errors is None else int(block.errors.astype(bool).sum()),
-        "errors": _tally(block.errors, block.ranges),
-        "warnings": _tally(block.warnings, block.ranges),
+        "failed": _given(block.errors),
+        "warned": _given(block.warnings),
     }
 
 
-def _tally(messages: Objects | None, ranges: Ranges) -> list[tuple[str, int, int, int]]:
-    if messages is None:
-        return []
-    rows = np.flatnonzero(messages.astype(bool))
-    scenarios, replicates = ranges.scenarios.repeat(ranges.counts), ranges.replicates()
-    rows = rows[np.lexsort((replicates[rows], scenarios[rows]))][::-1]
-    first = dict(zip(messages[rows], rows, strict=True))
-    return [
-        (message, count, int(scenarios[first[message]]), int(replicates[first[message]]))
-        for message, count in Counter(messages[rows]).most_common(_MOST_MESSAGES)
-    ]
+def _given(messages: Objects | None) -> int:
+    return 0 if messages is None else int(np.count_nonzero(messages))

@@ -1,7 +1,6 @@
 """Reading a run's replicates back as cells, a bounded number of rows at a time."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -14,31 +13,20 @@ from simstudy.store.block import Ranges
 from simstudy.store.inventory import misplaced, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.parts import Group, read_groups
+from simstudy.store.tallies import Tally, tally
 
 _ROWS_AT_ONCE = 2_000_000
-
-
-@dataclass(frozen=True)
-class Tally:
-    """How often a method gave a message, and one replicate that shows it."""
-
-    kind: str  # "error" or "warning"
-    method: str
-    message: str
-    count: int
-    scenario: int
-    replicate: int
 
 
 class ReplicateReader:
     """The replicates in a folder of parts. A scenario is its position in the layout."""
 
-    def __init__(self, folder: Path, layout: Layout) -> None:
+    def __init__(self, folder: Path, layout: Layout, run: str) -> None:
         self.layout = layout
         self.paths = part_paths(folder)
         self.groups: dict[str, dict[str, list[Group]]] = {name: {} for name in layout.methods}
         groups = [group for path in self.paths for group in read_groups(path)]
-        if faults := misplaced(groups, layout):
+        if faults := misplaced(groups, layout, run):
             raise RunError("\n".join(faults.values()))
         for group in groups:
             self.groups[group.method].setdefault(group.target, []).append(group)
@@ -131,20 +119,8 @@ class ReplicateReader:
         )
 
     def tallies(self) -> list[Tally]:
-        """Errors and warnings, commonest first. A replicate counts once, whatever its targets."""
-        found: dict[tuple[str, str, str], dict[str, list[tuple[int, int, int]]]] = {}
-        for group in (g for targets in self.groups.values() for gs in targets.values() for g in gs):
-            for kind, listed in (("error", group.errors), ("warning", group.warnings)):
-                for message, count, scenario, replicate in listed:
-                    for line in message.split("\n") if kind == "warning" else [message]:
-                        by_target = found.setdefault((kind, group.method, line), {})
-                        by_target.setdefault(group.target, []).append((scenario, replicate, count))
-        tallies = []
-        for key, by_target in found.items():
-            count = max(sum(entry[2] for entry in entries) for entries in by_target.values())
-            scenario, replicate, _ = min(min(entries) for entries in by_target.values())
-            tallies.append(Tally(*key, count, scenario, replicate))
-        return sorted(tallies, key=lambda tally: (tally.kind, -tally.count, tally.message))
+        groups = [g for targets in self.groups.values() for own in targets.values() for g in own]
+        return tally(groups, "error") + tally(groups, "warning")
 
     def _rows_of(self, scenarios: Ints) -> Ints:
         rows = np.full(len(self.layout.scenarios), -1)

@@ -15,6 +15,7 @@ from simstudy.store.inventory import misplaced, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.names import REPLICATES_FOLDER
 from simstudy.store.parts import Group, number_columns, read_groups
+from simstudy.store.tallies import Tally, tally
 from simstudy.store.writer import ROWS_IN_PART, PartWriter
 
 
@@ -53,7 +54,8 @@ class Stock:
                 self._parts[path] = [] if path in self.faults else read_groups(path)
             except RunError as error:
                 self.faults[path] = str(error)
-        self.faults |= misplaced((g for _, groups in self._sound() for g in groups), run.layout)
+        groups = [group for _, own in self._sound() for group in own]
+        self.faults |= misplaced(groups, run.layout, run.id)
 
     def groups(self, method: str) -> list[Group]:
         return [group for _, groups in self._sound() for group in groups if group.method == method]
@@ -72,6 +74,14 @@ class Stock:
     def blocks(self, method: str, wanted: Ranges) -> list[Block]:
         """What there is of some sorted, distinct ranges."""
         return self._take(self.groups(method), wanted)
+
+    def failures(self, method: str) -> list[Tally]:
+        """A method's errors, in the run's own scenarios."""
+        try:
+            return tally(self.groups(method), "error")
+        except RunError:
+            self.read_through()  # which sets the damaged parts aside
+            return tally(self.groups(method), "error")
 
     def read_through(self) -> None:
         """Check every page of every part."""

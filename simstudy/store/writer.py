@@ -1,6 +1,5 @@
 """Collecting finished blocks into parts."""
 
-import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,10 +7,11 @@ from pathlib import Path
 
 from simstudy.core.result import RESULT_FIELDS
 from simstudy.store.block import Block, combine
-from simstudy.store.files import TEMPORARY_FILES, replacing, writing
+from simstudy.store.files import TEMPORARY_FILES, writing
+from simstudy.store.folder import StoredRun
 from simstudy.store.inventory import part_name, part_numbers, part_paths
-from simstudy.store.layout import Layout
-from simstudy.store.parts import number_columns, read_groups, write_part
+from simstudy.store.names import REPLICATES_FOLDER
+from simstudy.store.parts import copy_part, number_columns, read_groups, write_part
 
 ROWS_IN_PART = 1_000_000
 SECONDS_UNSAVED = 2.0
@@ -38,14 +38,11 @@ class PartWriter:
     """
 
     def __init__(
-        self,
-        folder: Path,
-        layout: Layout,
-        columns: Iterable[str],
-        before_part: Callable[[], None] = lambda: None,
+        self, run: StoredRun, columns: Iterable[str], before_part: Callable[[], None] = lambda: None
     ) -> None:
-        self.folder = folder
-        self.layout = layout
+        self.folder = folder = run.folder / REPLICATES_FOLDER
+        self.layout = run.layout
+        self._id = run.id
         self._before_part = before_part
         self._small: list[Path] = []  # the latest parts, as long as they have been small
         paths = part_paths(folder)
@@ -70,7 +67,7 @@ class PartWriter:
         if fresh := {name for block in blocks for name in block.columns}.difference(self.columns):
             self._widen(fresh.union(self.columns))
         path = self.folder / part_name(unsaved.number)
-        write_part(path, blocks, self.layout, self.columns)
+        write_part(path, blocks, self.layout, self.columns, self._id)
         self._unsaved = _Unsaved(unsaved.number + 1)
         self._small = [*self._small, path] if unsaved.rows < _ROWS_IN_SMALL_PART else []
         if len(self._small) >= _SMALL_PARTS_TO_JOIN:
@@ -80,8 +77,7 @@ class PartWriter:
         """Take another run's part whole. A link would let damage to one run reach the other."""
         self.flush()
         self._before_part()
-        with replacing(self.folder / part_name(self._unsaved.number)) as temporary:
-            shutil.copyfile(part, temporary)
+        copy_part(part, self.folder / part_name(self._unsaved.number), self._id)
         self._small, self._unsaved = [], _Unsaved(self._unsaved.number + 1)
 
     def _join_small(self) -> None:
@@ -89,7 +85,7 @@ class PartWriter:
         small, self._small = self._small, []
         blocks = combine([block for path in small for block in _blocks(path)])
         name = part_name(part_numbers(small[0])[0], part_numbers(small[-1])[-1])
-        write_part(self.folder / name, blocks, self.layout, self.columns)
+        write_part(self.folder / name, blocks, self.layout, self.columns, self._id)
         self._remove(small)
         if sum(block.rows for block in blocks) < _ROWS_IN_SMALL_PART:
             self._small = [self.folder / name]
@@ -98,7 +94,7 @@ class PartWriter:
         ordered = _ordered(columns)
         for path in part_paths(self.folder):
             if number_columns(path) != ordered:
-                write_part(path, _blocks(path), self.layout, ordered)
+                write_part(path, _blocks(path), self.layout, ordered, self._id)
         self.columns: Sequence[str] = ordered
 
     def _remove(self, paths: Iterable[Path]) -> None:

@@ -109,7 +109,7 @@ def _bytes_of_result(blocks: Sequence[Block], layout: Layout) -> float:
     """What the columns take in a real part, without the headers that a small one is full of."""
     columns = sorted({name for block in blocks for name in block.columns})
     with tempfile.TemporaryDirectory() as folder:
-        write_part(path := Path(folder) / "part.parquet", blocks, layout, columns)
+        write_part(path := Path(folder) / "part.parquet", blocks, layout, columns, run="")
         footer = pq.read_metadata(path)
     sizes = []
     for group in map(footer.row_group, range(footer.num_row_groups)):

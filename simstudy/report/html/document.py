@@ -22,7 +22,7 @@ from simstudy.report.summary.text import extent, notes_of, replay_command, what_
 from simstudy.store.arrow import level_label
 from simstudy.store.folder import StoredRun
 from simstudy.store.names import STUDY_FILE
-from simstudy.store.reader import Tally
+from simstudy.store.tallies import Tally
 from simstudy.study.model import Factor, Study
 from simstudy.study.read import read_study
 from simstudy.study.yaml_text import read_text
@@ -79,7 +79,7 @@ def _chapter(results: Results, runs: int) -> dict[str, Any]:
     """All that the page says of one run, but for the tables of its measures."""
     run, file = results.run, results.run.folder / STUDY_FILE
     study, text = (read_study(file), read_text(file)) if file.exists() else (None, "")
-    tallies, entries = run.reader.tallies(), run_entries(run, shareable_record(run.record))
+    tallies, entries = run.tallies(), run_entries(run, shareable_record(run.record))
     home = file.resolve().parts[1:][-4:]  # such as outputs/study/id/study.yaml
     return {
         "run": run,

@@ -30,7 +30,7 @@ def notebook_html(run: StoredRun) -> str:
         displays=shown.displays(),
         omitted=what_is_shown(shown),
         notes=notes_of(results),
-        tallies=run.reader.tallies(),
+        tallies=run.tallies(),
     )
 
 

@@ -9,7 +9,7 @@ from simstudy.report.tables.display import one_line
 from simstudy.report.tables.numbers import counted, duration
 from simstudy.report.tables.printing import print_remark, print_table, table_text, terminal_width
 from simstudy.store.folder import StoredRun
-from simstudy.store.reader import Tally
+from simstudy.store.tallies import Tally
 
 SCREEN_LINES = 36
 _LINES_TO_SHOW_ALL = 44  # a few more lines are better than a second command
@@ -102,7 +102,7 @@ def replay_command(run: StoredRun, tally: Tally, name: str | None = None) -> str
 def _print_remarks(results: Results, style: str, most: int) -> None:
     if notes := notes_of(results):
         print_remark("\n".join(["", *map(one_line, notes)]), style)
-    tallies = results.run.reader.tallies()
+    tallies = results.run.tallies()
     for kind, heading in (("error", "Failures"), ("warning", "Warnings")):
         if not (found := [tally for tally in tallies if tally.kind == kind]):
             continue

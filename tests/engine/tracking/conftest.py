@@ -36,7 +36,7 @@ def assert_as_fresh(run_study):
         pd.testing.assert_frame_equal(run.summary, fresh.summary, check_exact=True)
         plain = pd.read_parquet(run.folder / "replicates")
         assert plain.shape == fresh.replicates().shape
-        assert run.reader.tallies() == fresh.reader.tallies()
+        assert run.tallies() == fresh.tallies()
 
     return check
 

@@ -68,6 +68,24 @@ def test_damaged_and_repeated_parts_are_replaced(run, study, interrupted, assert
     assert_as_fresh(run(study))
 
 
+@pytest.mark.parametrize("name", ["part-000000.parquet", "part-000000-000002.parquet"])
+def test_another_runs_part_is_not_taken(run, study, interrupted, assert_as_fresh, name):
+    other = interrupted(study, "seed=1")
+    partial = interrupted(study)
+    shutil.copy(parts(other)[0], partial.folder / "replicates" / name)
+    with pytest.raises(simstudy.RunError, match=f"is no part of this run, but of {other.id}"):
+        simstudy.load(partial).summarize()
+    resumed = run(study)
+    assert resumed.id == partial.id
+    assert_as_fresh(resumed)
+
+
+def test_a_part_that_is_reused_whole_changes_only_its_run(run, study):
+    first, second = run(study), run(study)
+    expected = [p.read_bytes().replace(first.id.encode(), second.id.encode()) for p in parts(first)]
+    assert [path.read_bytes() for path in parts(second)] == expected
+
+
 def test_edited_python_does_not_go_on_in_the_same_folder(run, study, interrupted, write):
     study |= {"python": str(write("own.py", "def own(x):\n    return 1.0"))}
     study["methods"]["own"] = "own(x)"
@@ -160,7 +178,7 @@ def test_fresh_names_the_run_that_it_passes_over(run, study, interrupted, capsys
 def test_a_run_is_read_while_its_parts_are_joined(study, interrupted):
     partial = interrupted(study)
     assert partial.reader.paths == parts(partial)
-    joiner = writer.PartWriter(partial.folder / "replicates", partial.layout, ())
+    joiner = writer.PartWriter(partial, ())
     joiner._small = parts(partial)
     joiner._join_small()
     pd.testing.assert_frame_equal(partial.summary, simstudy.load(partial).summary)

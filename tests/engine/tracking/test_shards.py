@@ -21,6 +21,18 @@ def test_merged_shards_are_a_local_run(
     assert_as_fresh(merged)
 
 
+def test_each_shards_machine_is_recorded(run, study, monkeypatch):
+    hosts = {}
+    for number in (1, 2):
+        monkeypatch.setattr("platform.node", lambda number=number: f"node-{number}")
+        shard = run(study, shard=f"{number}/2")
+        hosts[shard.id] = f"node-{number}"
+    merged = simstudy.merge("demo", out=shard.folder.parent.parent)
+    assert {name: machine["host"] for name, machine in merged.record["merged"].items()} == hosts
+    assert list(merged.record["machine"]) == ["system", "architecture", "cores"]
+    assert "node-1" not in merged.report().read_text("utf-8")
+
+
 def test_what_is_missing_is_named(run, study, cli, interrupted, assert_as_fresh):
     run(study, "seed=9", shard="3/4")
     run(study, shard="1/4")

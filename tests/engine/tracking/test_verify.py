@@ -26,7 +26,7 @@ def test_one_altered_number_is_found(run, study, factor, passed):
     (middle,) = (block for block in blocks if block.method == "middle")
     middle.columns["estimate"] = middle.columns["estimate"].copy()
     middle.columns["estimate"][7] *= factor
-    write_part(path, blocks, made.layout, number_columns(path))
+    write_part(path, blocks, made.layout, number_columns(path), made.id)
     made.update(parts=part_seals(path.parent))
     found = simstudy.verify(made, all=True)
     assert (found.passed, found.methods["middle"].inexact) == (passed, 1)
