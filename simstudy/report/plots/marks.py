@@ -70,7 +70,8 @@ def draw_histogram(
     else:
         edges = _edges(distinct, len(values))
         heights = np.histogram(values, edges, weights=shares)[0] / np.diff(edges)
-        axes.stairs(heights, edges, fill=True, color=colour, alpha=0.55)
+        # The outline shows even where the bars are thinner than a dot, on a shared axis.
+        axes.stairs(heights, edges, fill=True, fc=colour, ec=colour, lw=0.8, alpha=0.55)
     axes.set_ylabel("Share" if spikes else "Density")
     axes.locator_params(nbins=5)
     sheet.rest_on_zero(axes)

@@ -22,6 +22,7 @@ MOST_COLOURS = 24  # the palette with each of three dashes
 
 _MARKERS = "os^Dv<>PXph"
 _DASHES = ("-", "--", ":")
+_UNBROKEN_EQUALS = "\xa0=\xa0"  # keeps a level on its factor's line
 _SETTINGS: dict[str, Any] = {
     "axes.axisbelow": True,
     "axes.edgecolor": FAINT,
@@ -60,8 +61,9 @@ def text(words: object, width: int = 48, lines: int = 1) -> str:
     plain = one_line(str(words))
     if lines == 1 and len(plain) > width:  # names that differ do so as often at the end
         plain = f"{plain[: width // 2]}…{plain[-((width - 1) // 2) :]}"
-    wrapped = textwrap.wrap(plain, width, max_lines=lines, placeholder="…", break_on_hyphens=False)
-    return "\n".join(wrapped).replace("$", r"\$")
+    bound = plain.replace(" = ", _UNBROKEN_EQUALS)
+    wrapped = textwrap.wrap(bound, width, max_lines=lines, placeholder="…", break_on_hyphens=False)
+    return "\n".join(wrapped).replace("\xa0", " ").replace("$", r"\$")
 
 
 @dataclass(frozen=True)

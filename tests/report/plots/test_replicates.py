@@ -1,8 +1,13 @@
+import io
+
 import numpy as np
 import pytest
+from matplotlib.image import imread
 from scipy import stats
 
 from simstudy import InputError
+from simstudy.report.plots.sheet import picture_bytes
+from simstudy.report.plots.style import text
 
 ONE = "noise == 'normal' and n == 5"
 
@@ -72,3 +77,17 @@ def test_an_interval_without_a_truth_does_not_count_as_covering(run_study):
     run = run_study(study | {"methods": {"m": "result(lower=0.25, upper=1)"}})
     coverage = run.summary.query("measure == 'coverage'").value.item()
     assert run.plot("zip").axes[0].get_title() == f"{coverage:.1%} cover"
+
+
+def test_a_narrow_histogram_shows_beside_a_wide_one(run_study):
+    methods = {"narrow": "5 + x / 1000", "wide": "10 * x"}
+    study = {"data": {"x": "draw(normal())"}, "truth": 0, "methods": methods}
+    figure = run_study(study).plot("histogram")
+    pixels = imread(io.BytesIO(picture_bytes(figure, dpi=figure.dpi)))
+    box = figure.axes[0].bbox
+    panel = pixels[:, int(box.x0) : int(box.x1)]
+    assert (panel[..., 2] - panel[..., 0] > 0.1).sum() > 50  # blue
+
+
+def test_a_label_keeps_a_level_with_its_factor():
+    assert text("n = 200, size = 0.5", 16, 2) == "n = 200,\nsize = 0.5"
