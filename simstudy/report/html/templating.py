@@ -10,6 +10,7 @@ from simstudy.report.summary.pivot import Pivot
 from simstudy.report.summary.results import Results
 from simstudy.report.summary.text import extent, notes_of, what_is_shown
 from simstudy.report.tables.display import NUMBER_CELL, Display
+from simstudy.report.tables.numbers import counted
 from simstudy.store.folder import StoredRun
 
 _NOTEBOOK_LINES, _NOTEBOOK_WIDTH = 70, 200
@@ -43,7 +44,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"groups": _groups, "number_parts": _number_parts}
+    environment.filters |= {"counted": counted, "groups": _groups, "number_parts": _number_parts}
     return environment
 
 
