@@ -128,7 +128,10 @@ def compare(
     elif b is None and methods and len(methods) == 2 and not isinstance(methods, str):
         found = comparing.compare_methods(load(a, out=out), methods[0], methods[1], named)
     else:
-        raise InputError("give two runs, or one run and two methods")
+        raise InputError(
+            "give two runs, or one run and two methods. "
+            "NAME~1 is the run before a study's latest, and --methods A B names methods"
+        )
     return Comparison(found)
 
 

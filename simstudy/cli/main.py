@@ -43,6 +43,8 @@ class _Commands(click.Group):
         atexit.register(gc.freeze)  # a last collection would take a fifth of a second
         try:
             return super().invoke(ctx)
+        except click.NoSuchOption as error:
+            raise _as_override(error) from None
         except SimstudyError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(_BAD_INPUT if isinstance(error, InputError) else _UNFINISHED)
@@ -58,6 +60,17 @@ class _Commands(click.Group):
                 formatter.write_dl(
                     [(f"{c.name:{width}}", c.get_short_help_str(limit=200)) for c in commands]
                 )
+
+
+def _as_override(error: click.NoSuchOption) -> click.UsageError:
+    """Explain an option such as `--seed`, which is a key of the study."""
+    from simstudy.study.schema import StudyKeys
+
+    key = error.option_name.lstrip("-")
+    parameters = error.ctx.command.params if error.ctx else []
+    if key in StudyKeys.model_fields and any(p.name == "overrides" for p in parameters):
+        return click.UsageError(f"{key} is a key of the study. Write {key}=VALUE", error.ctx)
+    return error
 
 
 @click.group(

@@ -44,7 +44,8 @@ time_limit_option = click.option(
 null_option = click.option(
     "--null",
     metavar="EXPR",
-    help="The scenarios in which a rejection rate is a size. [default: where the truth is 0]",
+    help="The scenarios in which a rejection rate is a size. [default: where the truth is the "
+    "test's null value]",
 )
 all_option = click.option("--all", "every", is_flag=True, help="Show every cell of a long table.")
 format_option = click.option(

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from simstudy.cli.options import format_option, out_option
+from simstudy.core.errors import InputError
 
 
 @click.command()
@@ -42,6 +43,8 @@ def summarize(file: str, keep: bool, out: Path, style: str, **options: Any) -> N
     from simstudy.report.summary.text import print_summary
     from simstudy.report.tables.printing import print_remark
 
+    if file in (folder.name for folder in out.glob("*/")) and not Path(file).exists():
+        raise InputError(f"{file} is a study, not a file of estimates. Use `simstudy summary`")
     run = elsewhere.summarize(file, out=out if keep else None, **options)
     print_summary(run, style)
     if keep:

@@ -8,6 +8,7 @@ from rich.filesize import decimal
 
 from simstudy.analysis.plan.main import Need, Plan
 from simstudy.core.limits import MAX_REPLICATES
+from simstudy.report.hints import measure_hints
 from simstudy.report.tables.display import Display
 from simstudy.report.tables.numbers import counted, duration
 from simstudy.store.arrow import level_label
@@ -43,10 +44,15 @@ def _overview(plan: Plan) -> Display:
     size = {"outcomes": plan.rows} if study.exact else {"replicates": study.replicates}
     cells = {name: [f"{n:,}"] for name, n in {"scenarios": len(study.scenarios), **size}.items()}
     cells[f"time on {counted(cost.jobs, 'core')}"] = [f"about {duration(cost.seconds())}"]
-    cells["disk"] = [f"about {decimal(cost.bytes())}"]
+    cells["disk"] = [f"about {_disk(cost.bytes())}"]
     title = ": ".join(filter(None, [study.name, study.description]))
     notes = [f"Measures: {', '.join(plan.measures)}.", *([] if plan.needs else plan.notes)]
     return Display(cells, title, notes=notes)
+
+
+def _disk(size: int) -> str:
+    """To two digits, since it is an estimate."""
+    return decimal(int(float(f"{size:.2g}"))).replace(".0 ", " ")
 
 
 def _levels(factor: Factor) -> str:
@@ -70,7 +76,7 @@ def _methods(plan: Plan) -> Display:
     if any(targets):
         cells["targets"] = list(map(_shortened, targets))
     cells["fields"] = list(map(", ".join, given))
-    return Display(cells, keys=1)
+    return Display(cells, keys=1, notes=list(measure_hints(outputs, plan.measures)))
 
 
 def _resampling(plan: Plan) -> Display:
@@ -92,7 +98,7 @@ def _needs(plan: Plan) -> Display:
         "goal": [f"{need.goal} {need.size:g}" for need in needs],
         "replicates": [f"{need.replicates:,}" for need in needs],
         "time": [duration(need.seconds) for need in needs],
-        "disk": [decimal(need.bytes) for need in needs],
+        "disk": [_disk(need.bytes) for need in needs],
         "decided by": [need.basis for need in needs],
     }
     most = max(need.replicates for need in needs)

@@ -33,9 +33,8 @@ def run_columns(runs: Sequence[RecordedRun]) -> dict[str, list[Any]]:
 
 def print_runs(runs: Sequence[RecordedRun], style: str) -> None:
     columns = run_columns(runs)
-    pairs = zip(columns["status"], columns["shard"], strict=True)
     shown = {name: columns[name] for name in ("id", "study")}
-    shown["status"] = [f"{status} {shard or ''}".strip() for status, shard in pairs]
+    shown["status"] = list(map(_status, runs))
     shown["time"] = [seconds and duration(seconds) for seconds in columns["seconds"]]
     for name in ("tags", "overrides", "notes"):
         shown |= {name: list(map(_cut, columns[name]))} if any(columns[name]) else {}
@@ -94,6 +93,13 @@ def _entries(run: RecordedRun, record: Mapping[str, Any]) -> Iterator[tuple[str,
     yield "Git", _git(record["git"]) if "git" in record else ""
     for key in ("packages", "machine"):
         yield key.title(), ", ".join(f"{k} {v}" for k, v in record.get(key, {}).items())
+
+
+def _status(run: RecordedRun) -> str:
+    """The status, with what sets the run apart from an ordinary one."""
+    command = run.record.get("command", ())
+    solved = "simstudy.solve" in command[:1] or "solve" in command[1:2]
+    return " ".join(filter(None, [run.status, run.record.get("shard"), "(solve)" * solved]))
 
 
 def _git(state: Mapping[str, Any] | None) -> str:

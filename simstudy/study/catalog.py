@@ -10,6 +10,7 @@ from simstudy.core.paths import given_path
 from simstudy.study.yaml_text import parse_yaml, read_text
 
 _SUFFIXES = (".yaml", ".yml")
+_SCRIPTS = (".py", ".ipynb")
 _NOT_STUDY_GROUPS = ("backend",)
 
 
@@ -23,6 +24,11 @@ class ListedStudy:
 
 def find_study(name: str | Path) -> Path:
     """The file of a study given by its path, or by its name in `./studies` or among the bundled."""
+    if Path(str(name)).suffix.lower() in _SCRIPTS:
+        raise InputError(
+            f"{name} is a script, and a study is a YAML file. `simstudy new NAME` writes one, "
+            "whose key `python` names a file of your own functions"
+        )
     if path := find_yaml(str(given_path("study", name)), [Path.cwd(), *_study_folders()]):
         return path
     if Path(name).name != str(name):

@@ -86,6 +86,11 @@ def _listed(written: Any) -> list[Any]:
         return [written]
     if listed := re.fullmatch(r"c\((.*)\)", written):
         raise InputError(f"write a list as [{listed[1]}], not {written}")
+    if written.startswith("seq("):
+        raise InputError(
+            f"for {written}, write linspace(first, last, count), or range(first, stop, step), "
+            "which leaves out its stop"
+        )
     if "(" in written:
         return generate(written)
     if ends := re.fullmatch(r"(-?\d{1,15}) *(?::|\.\.) *(-?\d{1,15})", written):

@@ -92,6 +92,8 @@ class Recorder:
         for target, result in results.items():
             needed = self.needed.intersection(expected.get(target, ())) if expected else self.needed
             output = self._output(result, needed, self._truth(scope, name, target), faults.copy())
+            if isinstance(value, dict) and is_freeform(value):
+                _note_impossible(output.fields, output.faults)
             outputs[target] = replace(output, occasional=bool(expected) and target not in expected)
         return outputs
 
@@ -150,6 +152,14 @@ def _null(result: Result, faults: Faults) -> Floats | None:
         return None
     null = np.where((result.null == 0) | faults.failed, np.nan, result.null)
     return None if np.isnan(null).all() else null
+
+
+def _note_impossible(fields: Mapping[str, Floats], faults: Faults) -> None:
+    """Fields that were filled by hand may have been mixed up."""
+    if "p_value" in fields:
+        faults.warn(np.abs(fields["p_value"] - 0.5) > 0.5 + 1e-9, "p_value is outside 0 to 1")
+    if "lower" in fields and "upper" in fields:
+        faults.warn(fields["lower"] > fields["upper"], "lower is above upper")
 
 
 def _note_missing(fields: Mapping[str, Floats], needed: Collection[str], faults: Faults) -> None:

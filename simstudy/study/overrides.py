@@ -43,6 +43,8 @@ def _applied(config: Config, override: Override) -> Config:
         raise InputError(_not_there(config, override, name, parent))
     elif not documented and exists and override.prefix == "+":
         raise InputError("it exists already. Leave out the + to replace it")
+    elif override.prefix == "+" and isinstance(parent.get(name), list):
+        raise InputError("+ does not add to a list. Leave it out, and give the whole list")
     else:
         parent[name] = value
     return config

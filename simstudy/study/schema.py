@@ -15,6 +15,7 @@ from pydantic import (
 
 from simstudy.core.errors import Problems, unknown
 from simstudy.core.limits import MAX_REPLICATES
+from simstudy.measures.registry import MEASURES
 from simstudy.study.plain import Config
 
 
@@ -136,6 +137,9 @@ def json_schema() -> dict[str, Any]:
         if key in ("measures", "keep", "python", "share_draws"):
             entry.pop("type", None)
             entry["anyOf"] = [{"type": "array"}, {"type": "string"}, {"type": "null"}]
+    with_argument = rf"^({'|'.join(MEASURES)}) *\(|\$\{{"
+    measure = {"anyOf": [{"enum": list(MEASURES)}, {"type": "string", "pattern": with_argument}]}
+    schema["properties"]["measures"]["anyOf"][:2] = [{"type": "array", "items": measure}, measure]
     long_form = {"if": {"type": "object", "required": ["value"]}}
     long_form["then"] = MethodKeys.model_json_schema()
     schema["properties"]["methods"]["additionalProperties"] = long_form

@@ -37,7 +37,7 @@ methods:
 
 measures: [rejection, bias, coverage]
 
-# To call functions of your own, name their file:
+# To call functions of your own, name their file, which lies beside this one:
 # python: my_methods.py
 """
 

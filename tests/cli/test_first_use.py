@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from unittest.mock import Mock
@@ -87,6 +88,13 @@ def test_the_starter_shows_all_its_measures(cli):
         (["functions", "t.test"], "Did you mean 't_test'?"),
         (["run", "small", "grid.n=[5 10]"], "commas between the levels: [5, 10]"),
         (["run", "small", "+grid.d=[t(3)]", "data.x=draw(d, n)"], "`label: t(3)`"),
+        (["run", "small", "--seed", "3"], "Write seed=VALUE"),
+        (["plan", "small", "--replicates=3"], "Write replicates=VALUE"),
+        (["summary", "small", "--seed", "3"], "No such option"),
+        (["run", "small", "grid.n=seq(5, 9, 2)"], "write linspace(first, last, count)"),
+        (["run", "methods.py"], "a study is a YAML file"),
+        (["run", "estimators", "+measures=rmse"], "+ does not add to a list"),
+        (["compare", "small"], "NAME~1"),
         (["new", ""], "a name serves as a folder"),
     ],
 )
@@ -119,6 +127,9 @@ def test_the_schema_accepts_every_study_and_no_mistyped_key(cli):
     for path in [Path("studies/mine.yaml"), *BUNDLED_STUDIES.glob("*.yaml")]:
         validator.validate(parse_yaml(path.read_text("utf-8"), path.name))
     assert not validator.is_valid({"replicate": 10})
+    assert not validator.is_valid({"measures": ["bias", "power"]})
+    for measures in ("bias", ["quantile(0.9)", "mean(se)"], "${parameters.m}", None):
+        validator.validate({"measures": measures})
     assert not validator.is_valid({"methods": {"m": {"value": "mean(x)", "truht": 0}}})
 
 
@@ -146,6 +157,40 @@ def test_a_read_only_folder_is_refused(cli, monkeypatch):
 def test_a_run_named_by_its_file(cli):
     cli("run", "small.yaml")
     assert "Write small" in cli("summary", "small.yaml").stderr
+
+
+def test_summarize_in_place_of_summary(cli):
+    cli("run", "small")
+    assert "simstudy summary" in cli("summarize", "small").stderr
+
+
+@pytest.mark.parametrize("command", ["plan", "run"])
+def test_hints_for_methods_that_miss_a_measure(cli, command):
+    def shown(measures):
+        added = ["+methods.t=t_test(x)", "+methods.high=mean(x) > 1"]
+        bare = "methods.m=result(estimate=mean(x), se=1)"
+        return " ".join(cli(command, "small", bare, *added, f"measures={measures}").stdout.split())
+
+    assert "rate reads true or false. Add it for high." in shown("rejection")
+    assert "No interval or p-value comes from m. wald(" in shown("rejection")
+    assert not re.search("Add it|wald", shown("[mean,rate]"))
+
+
+def test_fields_that_cannot_be_right_get_a_warning():
+    mixed_up = {"estimate": 0, "lower": "x[0]", "upper": "x[1]", "p_value": "x[2]"}
+    methods = {"m": mixed_up, "tidy": {"lower": 0, "upper": 0, "p_value": 1}}
+    rows = simstudy.run("small", {"methods": methods, "replicates": 50}).replicates()
+    warnings = rows.warning.astype(object).fillna("")
+    assert warnings.str.contains("lower is above").tolist() == list(rows.lower > rows.upper)
+    assert warnings.str.contains("outside 0 to 1").tolist() == list(~rows.p_value.between(0, 1))
+    assert warnings.any()
+
+
+def test_the_list_of_runs_marks_those_of_solve(cli):
+    cli("run", "small")
+    assert "(solve)" not in cli("runs").stdout
+    simstudy.solve("small", factor="n", between=(2, 6), target="variance=0.25")
+    assert cli("runs").stdout.count("complete (solve)") == 1
 
 
 def test_a_tilde_means_home(cli, tmp_path, monkeypatch):

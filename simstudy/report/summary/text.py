@@ -3,12 +3,14 @@
 import shlex
 from collections.abc import Sequence
 
+from simstudy.report.hints import measure_hints
 from simstudy.report.summary.pivot import Pivot
 from simstudy.report.summary.results import Results, is_exact
 from simstudy.report.tables.display import one_line
 from simstudy.report.tables.numbers import counted, duration
 from simstudy.report.tables.printing import print_remark, print_table, table_text, terminal_width
 from simstudy.store.folder import StoredRun
+from simstudy.store.summary import outputs_of
 from simstudy.store.tallies import Tally
 
 SCREEN_LINES = 36
@@ -47,7 +49,9 @@ def print_finished(run: StoredRun, style: str) -> None:
             print_remark(f"  simstudy summary {shlex.quote(str(run.folder))}", style, wrap=False)
     else:
         print_table(results.table, style, Pivot.of(results).displays())
-    _print_remarks(results, style, _MOST_MESSAGES)
+    given = {output: run.reader.fields(*output) for output in outputs_of(run.reader)}
+    hints = list(measure_hints(given, run.layout.measures or results.measures))
+    _print_remarks(results, style, _MOST_MESSAGES, hints)
     seconds = run.record.get("seconds")
     print_remark(f"\n{extent(run)}{'' if seconds is None else f', in {duration(seconds)}'}.", style)
     print_remark(f"Results: {run.folder}", style, wrap=False)
@@ -99,8 +103,8 @@ def replay_command(run: StoredRun, tally: Tally, name: str | None = None) -> str
     return shlex.join(words + ["--method", tally.method] * tally.method.isprintable())
 
 
-def _print_remarks(results: Results, style: str, most: int) -> None:
-    if notes := notes_of(results):
+def _print_remarks(results: Results, style: str, most: int, hints: Sequence[str] = ()) -> None:
+    if notes := [*notes_of(results), *hints]:
         print_remark("\n".join(["", *map(one_line, notes)]), style)
     tallies = results.run.tallies()
     for kind, heading in (("error", "Failures"), ("warning", "Warnings")):
