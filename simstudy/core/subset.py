@@ -9,7 +9,8 @@ from simstudy.core.batch import Batch
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.kernel import in_place_kernel, kernel
-from simstudy.core.lanes import WIDTH, flag_bits, load, store, store_chosen
+from simstudy.core.simd.lanes import WIDTH, load, store
+from simstudy.core.simd.moves import flag_bits, store_chosen
 
 _PADDING = 1.0  # stray bits could be slow denormals
 

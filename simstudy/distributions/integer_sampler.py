@@ -4,9 +4,9 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.kernel import in_place_kernel, inlined
+from simstudy.core.simd.quads import STREAMS, any_of, as_floats, column, replaced, set_column
 from simstudy.distributions.samplers import at, longest, pad
 from simstudy.streams.bits import State, Word, next_word, state_of
-from simstudy.streams.quads import STREAMS, any_of, as_floats, column, replaced, set_column
 from simstudy.streams.variates import likely, next_below
 
 _LOW_HALF, _HALF = np.uint64(2**32 - 1), np.uint64(32)

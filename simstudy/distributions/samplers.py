@@ -12,10 +12,10 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.kernel import in_place_kernel, inlined
+from simstudy.core.simd.quads import STREAMS, Quad, column, set_column, to_floats, where
 from simstudy.distributions.size import Sampler
 from simstudy.streams.bits import State, state_of
 from simstudy.streams.lockstep import States, next_normals, next_open_uniforms, next_uniforms
-from simstudy.streams.quads import STREAMS, Quad, column, set_column, to_floats, where
 from simstudy.streams.variates import (
     likely,
     next_exponential,

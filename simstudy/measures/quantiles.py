@@ -10,7 +10,7 @@ import scipy
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import WIDTH, copies, load, load_first, multiply_add, total
+from simstudy.core.simd.lanes import WIDTH, copies, load, load_first, multiply_add, total
 from simstudy.measures.deferred import ZERO, Gap, shared
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.sample import Sample

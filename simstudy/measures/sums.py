@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import (
+from simstudy.core.simd.lanes import (
     WIDTH,
     Lanes,
     copies,

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import (
+from simstudy.core.simd.lanes import (
     WIDTH,
     Lanes,
     if_less,

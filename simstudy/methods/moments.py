@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import (
+from simstudy.core.simd.lanes import (
     WIDTH,
     clipped,
     copies,

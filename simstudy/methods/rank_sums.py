@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import inlined, kernel
-from simstudy.core.lanes import WIDTH, copies, if_less, load_first, total
+from simstudy.core.simd.lanes import WIDTH, copies, if_less, load_first, total
 from simstudy.methods.null_tables import Tables
 
 MOST_EXACT = 500  # values in one test; the work grows with the fourth power

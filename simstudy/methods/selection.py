@@ -8,17 +8,8 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import (
-    WIDTH,
-    copies,
-    greatest,
-    if_less,
-    if_nan,
-    less_bits,
-    load_up_to,
-    store_chosen,
-    total,
-)
+from simstudy.core.simd.lanes import WIDTH, copies, greatest, if_less, if_nan, load_up_to, total
+from simstudy.core.simd.moves import less_bits, store_chosen
 
 _SHORTEST_SAMPLED = 1000
 _ALL_LANES = 2**WIDTH - 1

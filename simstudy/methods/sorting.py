@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import kernel
-from simstudy.core.lanes import WIDTH
+from simstudy.core.simd.lanes import WIDTH
 from simstudy.methods.moments import Moments, mean_about, sums_about
 from simstudy.methods.selection import select
 from simstudy.methods.sorting_network import sort_by_network

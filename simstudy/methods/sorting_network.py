@@ -10,18 +10,8 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import (
-    COLUMNS,
-    WIDTH,
-    Lanes,
-    copies,
-    if_less,
-    if_nan,
-    load,
-    load_columns,
-    store,
-    store_columns,
-)
+from simstudy.core.simd.lanes import WIDTH, Lanes, copies, if_less, if_nan, load, store
+from simstudy.core.simd.moves import COLUMNS, load_columns, store_columns
 
 _RUN = COLUMNS
 

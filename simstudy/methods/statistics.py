@@ -11,9 +11,18 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.flags import Flags, flags_of
 from simstudy.core.kernel import kernel, reordering_kernel
-from simstudy.core.lanes import WIDTH, copies, greatest, if_less, if_nan, load, load_first, total
 from simstudy.core.parameters import Numeric, Vector
 from simstudy.core.registry import register
+from simstudy.core.simd.lanes import (
+    WIDTH,
+    copies,
+    greatest,
+    if_less,
+    if_nan,
+    load,
+    load_first,
+    total,
+)
 from simstudy.methods.elementwise import counted_kind
 from simstudy.methods.moments import moments, totals
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats
 from simstudy.core.kernel import inlined, kernel
-from simstudy.core.lanes import (
+from simstudy.core.simd.lanes import (
     WIDTH,
     Lanes,
     clipped,

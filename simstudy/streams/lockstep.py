@@ -6,8 +6,7 @@ import numpy as np
 from numba.np.random import _constants as ziggurat
 
 from simstudy.core.kernel import inlined
-from simstudy.streams.bits import next_word
-from simstudy.streams.quads import (
+from simstudy.core.simd.quads import (
     STREAMS,
     Quad,
     any_of,
@@ -17,6 +16,7 @@ from simstudy.streams.quads import (
     replaced,
     where,
 )
+from simstudy.streams.bits import next_word
 from simstudy.streams.variates import likely, next_normal
 
 States: TypeAlias = tuple[Quad, Quad, Quad, Quad]

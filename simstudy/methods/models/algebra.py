@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
+from simstudy.core.simd.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
 from simstudy.methods.models.columns import column_values
 from simstudy.methods.plain_loops import keep_loops_plain
 

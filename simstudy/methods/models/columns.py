@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import WIDTH, load_first, multiply_add, store
+from simstudy.core.simd.lanes import WIDTH, load_first, multiply_add, store
 
 
 @dataclass(frozen=True, eq=False)

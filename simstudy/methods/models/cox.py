@@ -8,7 +8,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import WIDTH, load, store
+from simstudy.core.simd.lanes import WIDTH, load, store
 from simstudy.methods.models.algebra import (
     combine,
     copy_in,

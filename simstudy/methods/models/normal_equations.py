@@ -14,7 +14,7 @@ import numpy as np
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import (
+from simstudy.core.simd.lanes import (
     WIDTH,
     copies,
     greatest,

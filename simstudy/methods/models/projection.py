@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import WIDTH, copies, greatest, if_less, load, multiply_add, store
+from simstudy.core.simd.lanes import WIDTH, copies, greatest, if_less, load, multiply_add, store
 from simstudy.distributions.multivariate import upper_roots
 from simstudy.methods.matrices import row_products, transposed
 from simstudy.methods.models.algebra import (

@@ -9,7 +9,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import in_place_kernel
-from simstudy.core.lanes import WIDTH, copies, load, multiply_add, store
+from simstudy.core.simd.lanes import WIDTH, copies, load, multiply_add, store
 from simstudy.methods.matrices import row_products, transposed
 from simstudy.methods.models.algebra import products, work_array
 from simstudy.methods.models.columns import column_values

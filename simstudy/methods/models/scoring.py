@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.lanes import WIDTH, copies, greatest, if_less, load, store
+from simstudy.core.simd.lanes import WIDTH, copies, greatest, if_less, load, store
 from simstudy.methods.logistic import chances
 from simstudy.methods.models.algebra import (
     combine,

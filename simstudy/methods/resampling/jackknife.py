@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import inlined, kernel
-from simstudy.core.lanes import WIDTH, copies, greatest, if_less, if_nan, load_first, total
+from simstudy.core.simd.lanes import WIDTH, copies, greatest, if_less, if_nan, load_first, total
 from simstudy.methods.resampling.blocks import Block, Collector, Statistic, alike, chunks
 from simstudy.methods.resampling.findings import FAILED, Findings
 from simstudy.methods.resampling.samples import Samples

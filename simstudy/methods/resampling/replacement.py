@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import inlined, kernel
-from simstudy.core.lanes import copies, load, store
+from simstudy.core.simd.lanes import copies, load, store
 from simstudy.core.subset import has_missing
 from simstudy.core.values import Lazy
 from simstudy.methods.resampling.blocks import Block

@@ -1,0 +1,1 @@
+"""Several values that kernels compute with at once."""
