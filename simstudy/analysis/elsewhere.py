@@ -11,7 +11,7 @@ import pandas as pd
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.measures.registry import parse_measure
-from simstudy.methods.student import t_result
+from simstudy.methods.inference.t_result import t_result
 from simstudy.store.block import Block, Ranges
 from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout

@@ -1,4 +1,4 @@
-"""Names for the array types in use."""
+"""Names for the array types in use, and for two constants."""
 
 from typing import TypeAlias
 
@@ -10,3 +10,6 @@ Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Words: TypeAlias = NDArray[np.uint64]
 Objects: TypeAlias = NDArray[np.object_]
+
+#: Numbers that all rows share, as the defaults of parameters.
+ZERO, INFINITE = np.zeros(1), np.full(1, np.inf)

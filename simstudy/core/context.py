@@ -22,21 +22,23 @@ class Faults:
         self.rows = rows
         self.errors: Objects | None = None
         self.warnings: Objects | None = None
+        self._failed: Bools | None = None  # reading it from the errors would be slow
 
     def __bool__(self) -> bool:
         return self.errors is not None or self.warnings is not None
 
     @property
     def failed(self) -> Bools:
-        return np.zeros(self.rows, bool) if self.errors is None else self.errors.astype(bool)
+        return np.zeros(self.rows, bool) if self._failed is None else self._failed.copy()
 
     def fail(self, where: Bools | bool, message: Message) -> None:
         if not np.any(where):
             return
-        fresh = where & ~self.failed
+        earlier = self.failed
         if self.errors is None:
-            self.errors = np.full(self.rows, None)
-        np.copyto(self.errors, np.asarray(message, object), where=fresh)
+            self.errors = np.empty(self.rows, object)
+        np.copyto(self.errors, np.asarray(message, object), where=where & ~earlier)
+        self._failed = earlier | where
 
     def warn(self, where: Bools | bool, message: Message) -> None:
         if not np.any(where):
@@ -75,7 +77,8 @@ class Faults:
 
     def take(self, rows: Ints) -> "Faults":
         picked = Faults(len(rows))
-        picked.errors = None if self.errors is None else self.errors[rows]
+        if self.errors is not None:
+            picked.errors, picked._failed = self.errors[rows], self.failed[rows]
         picked.warnings = None if self.warnings is None else self.warnings[rows]
         return picked
 
@@ -83,22 +86,22 @@ class Faults:
         """These faults, with the place of each error that does not name one yet."""
         if self.errors is None:
             return self
-        named = self.copy()
-        named.errors = np.array(
-            [
-                e if e is None or isinstance(e, _Placed) else _Placed(prefix + e)
-                for e in self.errors
-            ],
-            object,
-        )
+        named, rows = self.copy(), np.flatnonzero(self.failed)
+        named.errors = errors = self.errors.copy()
+        for row, error in zip(rows.tolist(), errors[rows], strict=True):
+            errors[row] = error if isinstance(error, _Placed) else _Placed(prefix + error)
         return named
 
     def absorb_part(self, part: "Faults", rows: Ints) -> None:
         """Take over faults whose rows belong to `rows` of these. The first for a row counts."""
-        whole = Faults(self.rows)
-        whole.errors = self._placed(part.errors, rows)
-        whole.warnings = self._placed(part.warnings, rows)
-        self.absorb(whole)
+        self.record(self._placed(part.errors, rows), self._placed(part.warnings, rows))
+
+    def record(self, errors: Objects | None, warnings: Objects | None) -> None:
+        """Take a message or `None` for each row."""
+        if errors is not None:
+            self.fail(errors.astype(bool), errors)
+        if warnings is not None:
+            self.warn(warnings.astype(bool), warnings)
 
     def _placed(self, messages: Objects | None, rows: Ints) -> Objects | None:
         if messages is None:

@@ -12,7 +12,7 @@ from simstudy.core.values import VOID, Piece, Value, as_batch, join, take
 from simstudy.language.labelled import unlabelled
 from simstudy.language.operators import compare, truth_of
 from simstudy.language.scope import Node, Scope
-from simstudy.methods.elementwise import where
+from simstudy.methods.arrays.elementwise import where
 
 
 class Constant(Node):

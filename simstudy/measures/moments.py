@@ -11,8 +11,8 @@ from simstudy.measures.deferred import SQUARED, Gap, shared
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.sample import Sample
 from simstudy.measures.sums import moments_of, squares_between
-from simstudy.methods.null_tables import per_distinct
-from simstudy.methods.student import t_quantile
+from simstudy.methods.tails.null_tables import per_distinct
+from simstudy.methods.tails.student import t_quantile
 
 _ROUNDING = 1e-13
 

@@ -15,7 +15,7 @@ from simstudy.measures.deferred import ZERO, Gap, shared
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.sample import Sample
 from simstudy.measures.sums import blanked
-from simstudy.methods.sorting import sorted_rows
+from simstudy.methods.primitives.sorting import sorted_rows
 
 _LONG = 1000  # replicates, from which selecting beats sorting
 _NEGLIGIBLE = 1e-10  # a probability too small to matter, and larger than any rounding

@@ -11,7 +11,7 @@ from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.moments import Moment
 from simstudy.measures.sample import Sample
 from simstudy.measures.sums import hits_of, squares_between
-from simstudy.methods.proportion import proportion_limits
+from simstudy.methods.inference.proportion import proportion_limits
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from simstudy.core.limits import check_size
 from simstudy.core.result import RESULT_FIELDS
-from simstudy.methods.scipy_results import scipy_parts
+from simstudy.methods.from_scipy.results import scipy_parts
 
 LARGEST_WHOLE = 2**63
 FLOATS = frozenset({float, np.float64})

@@ -8,7 +8,7 @@ from scipy import special, stats
 from simstudy.analysis.solve.answer import conclude
 from simstudy.analysis.solve.curve import LIMIT, Curve, Point, Question
 from simstudy.analysis.solve.search import Search, first_request
-from simstudy.methods.proportion import proportion_limits
+from simstudy.methods.inference.proportion import proportion_limits
 
 _SIZES = np.arange(201)
 BINOMIAL_POWER = stats.binom.sf(stats.binom.isf(0.05, _SIZES, 0.2), _SIZES, 0.4)

@@ -10,7 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.language.standalone import evaluate
-from simstudy.methods.pair_sums import PairSums
+from simstudy.methods.primitives.pair_sums import PairSums
 
 CALLS = [
     "wilcoxon_test(x)",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from simstudy.core.batch import Batch
-from simstudy.methods.ordering import ascending_order
+from simstudy.methods.primitives.ordering import ascending_order
 
 AWKWARD = [np.nan, np.inf, 1.7e308, 1e308, 1 + 2e-16, 1.0, 1 + 5e-16, 5e-324, 0.0]
 

@@ -11,12 +11,12 @@ from scipy import stats
 
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context, Faults
-from simstudy.methods.moments import moments, totals
-from simstudy.methods.quantiles import median, quantile, trimmed_mean
-from simstudy.methods.ranks import ranks
-from simstudy.methods.sorting import order_statistics, sorted_rows
-from simstudy.methods.statistics import mean, sd
-from simstudy.methods.t_tests import t_test
+from simstudy.methods.inference.t_tests import t_test
+from simstudy.methods.primitives.moments import moments, totals
+from simstudy.methods.primitives.ranks import ranks
+from simstudy.methods.primitives.sorting import order_statistics, sorted_rows
+from simstudy.methods.statistics.quantiles import median, quantile, trimmed_mean
+from simstudy.methods.statistics.sums_and_extremes import mean, sd
 
 AWKWARD = st.sampled_from([np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -2.5, 1e300, 5e-324])
 

@@ -5,7 +5,7 @@ import pytest
 
 from simstudy.core.batch import Batch
 from simstudy.language.standalone import evaluate
-from simstudy.methods.moments import moments_of_present
+from simstudy.methods.primitives.moments import moments_of_present
 
 
 @pytest.fixture

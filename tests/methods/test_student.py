@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
-from simstudy.methods.student import t_quantile, t_tail
+from simstudy.methods.tails.student import t_quantile, t_tail
 
 # From about 4.5e15 degrees of freedom SciPy takes the normal, which is not yet exact far out.
 DF = np.r_[1:41, np.geomspace(0.05, 1e15, 120), np.inf][:, np.newaxis]

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import special
 
-from simstudy.methods.tails import chi_square_tail, f_tail
+from simstudy.methods.tails.chi_square_and_f import chi_square_tail, f_tail
 
 POINTS = np.array([-1, 0, *np.geomspace(1e-9, 1e6, 150), 1399, 1401, np.inf, np.nan])
 DF = np.array([0, 0.5, 1, 2, 2.5, 3, 4, 7, 30, 59, 60, 61, 999, 1e5, np.nan])

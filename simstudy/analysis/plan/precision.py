@@ -16,7 +16,7 @@ from simstudy.measures.cells import Cells
 from simstudy.measures.estimate import TAIL
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.registry import Measure
-from simstudy.methods.proportion import proportion_limits
+from simstudy.methods.inference.proportion import proportion_limits
 
 _RISK = 0.025  # that the pilot made a cell look easier than it is
 _FEWEST_USED = 10

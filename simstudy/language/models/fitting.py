@@ -16,7 +16,7 @@ from simstudy.language.models.levels import check_levels
 from simstudy.language.models.parsing import INTERCEPT
 from simstudy.methods.models.estimates import Estimates
 from simstudy.methods.models.sample import Sample, complete_alike
-from simstudy.methods.sorting import padded
+from simstudy.methods.primitives.sorting import padded
 
 Fitter = Callable[[Sample, Context], Estimates]
 

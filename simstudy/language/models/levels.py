@@ -16,7 +16,7 @@ from simstudy.language.calls import Call
 from simstudy.language.models.coding import Layout, code_of, label_of
 from simstudy.language.nodes import Name
 from simstudy.language.scope import InnerScope, Node, Scope
-from simstudy.methods.sorting import padded
+from simstudy.methods.primitives.sorting import padded
 
 _TRIED_ROWS, _MOST_TRIED = 16, 32  # for guessing the levels of all rows
 

@@ -19,11 +19,11 @@ from simstudy.language.resampling.quoting import Expression, Grouping, Names, Re
 from simstudy.language.resampling.rebinding import Rebinding
 from simstudy.language.resampling.sampling import prepare_samples, redrawing
 from simstudy.language.resampling.variables import warn_of_held_sizes
+from simstudy.methods.inference.t_result import t_result
 from simstudy.methods.resampling.bootstrap import Bootstrap
 from simstudy.methods.resampling.intervals import Interval
 from simstudy.methods.resampling.jackknife import jackknife_findings
 from simstudy.methods.resampling.samples import Samples
-from simstudy.methods.student import t_result
 from simstudy.streams.address import Streams
 
 

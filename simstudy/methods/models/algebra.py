@@ -10,9 +10,9 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
+from simstudy.core.plain_loops import keep_loops_plain
 from simstudy.core.simd.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
 from simstudy.methods.models.columns import column_values
-from simstudy.methods.plain_loops import keep_loops_plain
 
 RANK_TOLERANCE = 1e-7  # of a column's length; the rule of R's lm
 _LEAST_PIVOT = 1e-13  # of the diagonal entry

@@ -10,9 +10,9 @@ from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.core.result import Result
 from simstudy.core.values import Composite, Lazy, Value, entry, force
-from simstudy.methods.matrices import row_products, sum_of_squares, transposed
+from simstudy.methods.inference.t_result import t_result
 from simstudy.methods.models.families import Family, Link
-from simstudy.methods.student import t_result
+from simstudy.methods.primitives.matrices import row_products, sum_of_squares, transposed
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.context import Context
 from simstudy.core.kernel import in_place_kernel
+from simstudy.core.plain_loops import keep_loops_plain
 from simstudy.core.result import Result
+from simstudy.methods.inference.one_way import chi_square_result
 from simstudy.methods.models.algebra import RANK_TOLERANCE
 from simstudy.methods.models.estimates import Estimates
-from simstudy.methods.one_way import chi_square_result
-from simstudy.methods.plain_loops import keep_loops_plain
-from simstudy.methods.tails import f_tail
+from simstudy.methods.tails.chi_square_and_f import f_tail
 
 
 def joint_test(

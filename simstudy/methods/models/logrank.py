@@ -8,13 +8,13 @@ from simstudy.core.context import Context
 from simstudy.core.kernel import in_place_kernel
 from simstudy.core.limits import check_size
 from simstudy.core.parameters import Labels, Vector
+from simstudy.core.plain_loops import keep_loops_plain
 from simstudy.core.registry import register
 from simstudy.core.result import Result
+from simstudy.methods.inference.one_way import chi_square_result
 from simstudy.methods.models.risk_sets import CLOSES_STRATUM, Marks, RiskSets, check_events
 from simstudy.methods.models.sample import complete_alike
-from simstudy.methods.one_way import chi_square_result
-from simstudy.methods.plain_loops import keep_loops_plain
-from simstudy.methods.within_groups import groups_of
+from simstudy.methods.primitives.within_groups import groups_of
 
 
 @register("test", "logrank_test(time, group, event=hit)")

@@ -13,18 +13,18 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import in_place_kernel
 from simstudy.core.parameters import is_whole
+from simstudy.core.plain_loops import keep_loops_plain
 from simstudy.distributions.base import Distribution
 from simstudy.distributions.discrete import Bernoulli, Binomial, Poisson
 from simstudy.distributions.functions import draw
 from simstudy.distributions.positive import chisquare
 from simstudy.distributions.size import Size
 from simstudy.distributions.symmetric import Normal
-from simstudy.methods.matrices import row_products
 from simstudy.methods.models.columns import Columns, column_values
 from simstudy.methods.models.estimates import Estimates, lazy_fields
 from simstudy.methods.models.families import response_scale
-from simstudy.methods.plain_loops import keep_loops_plain
-from simstudy.methods.student import t_quantile
+from simstudy.methods.primitives.matrices import row_products
+from simstudy.methods.tails.student import t_quantile
 from simstudy.streams.address import Streams
 
 Interval: TypeAlias = Literal["confidence", "prediction"]

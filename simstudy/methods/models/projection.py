@@ -10,7 +10,6 @@ from simstudy.core.batch import Batch
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.simd.lanes import WIDTH, copies, greatest, if_less, load, multiply_add, store
 from simstudy.distributions.multivariate import upper_roots
-from simstudy.methods.matrices import row_products, transposed
 from simstudy.methods.models.algebra import (
     copy_in,
     copy_scaled,
@@ -24,6 +23,7 @@ from simstudy.methods.models.algebra import (
 from simstudy.methods.models.columns import Columns
 from simstudy.methods.models.normal_equations import CLASSIC, MOST_TERMS, solve_normal_equations
 from simstudy.methods.models.sample import FITTED
+from simstudy.methods.primitives.matrices import row_products, transposed
 
 # The rows of `work` after the design's columns
 _RESIDUAL, _ONES, _SCALE = range(3)

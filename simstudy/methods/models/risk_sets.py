@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
-from simstudy.methods.sorting import padded
+from simstudy.methods.primitives.sorting import padded
 
 #: What an observation closes. A stratum's last one closes a time as well.
 CLOSES_TIME, CLOSES_STRATUM = 1, 2

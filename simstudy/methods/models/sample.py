@@ -11,7 +11,7 @@ from simstudy.core.context import Context
 from simstudy.core.subset import complete, compress
 from simstudy.core.values import take
 from simstudy.methods.models.columns import Columns
-from simstudy.methods.moments import totals
+from simstudy.methods.primitives.moments import totals
 
 #: What a kernel says of each row. For a column `k` that adds nothing to the design, it is `-1 - k`.
 FITTED, SEPARATED, DIVERGED = range(3)

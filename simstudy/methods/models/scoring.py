@@ -11,8 +11,9 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
+from simstudy.core.plain_loops import keep_loops_plain
 from simstudy.core.simd.lanes import WIDTH, copies, greatest, if_less, load, store
-from simstudy.methods.logistic import chances
+from simstudy.methods.arrays.logistic import chances
 from simstudy.methods.models.algebra import (
     combine,
     copy_in,
@@ -37,8 +38,7 @@ from simstudy.methods.models.families import (
     unit_deviance,
 )
 from simstudy.methods.models.sample import DIVERGED, FITTED, SEPARATED, Sample
-from simstudy.methods.plain_loops import keep_loops_plain
-from simstudy.methods.t_kernels import exp_and_expm1
+from simstudy.methods.tails.t_kernels import exp_and_expm1
 
 MOST_STEPS = 100
 MOST_HALVINGS = 60

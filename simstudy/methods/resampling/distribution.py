@@ -11,7 +11,7 @@ import scipy
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.kernel import kernel
-from simstudy.methods.moments import Moments
+from simstudy.methods.primitives.moments import Moments
 
 _LEVEL_ROUNDING = 1e-9  # in ranks: (1 - 0.95) / 2 is not quite 1 / 40
 

@@ -11,7 +11,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.simd.lanes import WIDTH, Lanes, copies, load, load_first, multiply_add, store
-from simstudy.methods.moments import Moments
+from simstudy.methods.primitives.moments import Moments
 from simstudy.methods.resampling.resampled import Omissions, Shortcuts, equal_counts
 
 # What is wanted of a vector beside the sums of products

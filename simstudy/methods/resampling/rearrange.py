@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.values import Lazy, take
-from simstudy.methods.moments import Moments
+from simstudy.methods.primitives.moments import Moments
 from simstudy.methods.resampling import orders, subsets
 from simstudy.methods.resampling.blocks import Block, Scheme, Variables, alike, size_in, source_of
 from simstudy.methods.resampling.resampled import Picks, Shortcuts, equal_counts, picked

@@ -12,9 +12,9 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import kernel
 from simstudy.core.values import Lazy, take
-from simstudy.methods.correlation import cross_products
-from simstudy.methods.moments import Moments, moments, totals
-from simstudy.methods.sorting import order_statistics
+from simstudy.methods.primitives.moments import Moments, moments, totals
+from simstudy.methods.primitives.sorting import order_statistics
+from simstudy.methods.statistics.correlation import cross_products
 
 #: For each resample, the positions that it takes from its replicate's data.
 Picks: TypeAlias = NDArray[np.uint32]

@@ -8,12 +8,12 @@ import pytest
 from scipy import stats
 
 from simstudy.core.batch import Batch
-from simstudy.methods.moments import moments, totals
+from simstudy.methods.primitives.moments import moments, totals
+from simstudy.methods.primitives.sorting import order_statistics
 from simstudy.methods.resampling import orders, subsets
 from simstudy.methods.resampling.blocks import Block
 from simstudy.methods.resampling.rearrange import Rearranger
 from simstudy.methods.resampling.replacement import with_replacement
-from simstudy.methods.sorting import order_statistics
 
 SEEDS = np.random.default_rng(0).integers(2**64, size=(3, 4), dtype=np.uint64)
 ROWS = np.arange(3)

@@ -1,0 +1,1 @@
+"""Elementwise functions, and those that make and rearrange vectors."""

@@ -1,0 +1,1 @@
+"""SciPy's tests and statistics, called on batches."""

@@ -1,0 +1,1 @@
+"""Sums, sorting, ranks and groups of each row, which other methods build on."""

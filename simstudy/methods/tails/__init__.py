@@ -1,0 +1,1 @@
+"""Tail areas and quantiles of the distributions that test statistics follow."""
