@@ -17,11 +17,12 @@ import time
 from pathlib import Path
 
 WORKLOADS = Path(__file__).parent / "workloads"
-# These pin OpenBLAS to a slow kernel, which would flatter us.
+# The first two pin OpenBLAS to a slow kernel, which would flatter us. The last would leave a
+# checkout, unlike any installed package, to compile its Python in every run.
 ENVIRONMENT = {
     name: value
     for name, value in os.environ.items()
-    if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
 }
 
 

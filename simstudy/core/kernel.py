@@ -119,7 +119,7 @@ class _DiskCache:
 
 @cache
 def _announce_compiling() -> None:
-    print("Compiling for this machine. Later runs will not wait for it.", file=sys.stderr)
+    print("Compiling for this machine. Each function needs that only once.", file=sys.stderr)
 
 
 @cache

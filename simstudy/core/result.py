@@ -90,9 +90,11 @@ def as_results(value: Value) -> dict[str, Result]:
         return {"": Result({name: part.data for name, part in value.items() if _is_number(part)})}
     if isinstance(value, dict):
         return _by_target(value)
+    is_several = isinstance(value, tuple) or (isinstance(value, Batch) and value.ndim == 1)
+    advice = '. Give several numbers names, as in {"estimate": a, "se": b}' * is_several
     raise InputError(
         f"a method must give a number, a truth value, a result, a fit or a mapping of these, "
-        f"not {noun_of(value)}"
+        f"not {noun_of(value)}{advice}"
     )
 
 

@@ -154,7 +154,8 @@ class Compiler:
             raise InputError(f"unknown variable {name!r}. Write {spelling}")
         if name in self.vocabulary.functions or name in builtin_functions():
             raise InputError(
-                f"{unknown('variable', name, variables)} To call the function, write {name}(...)"
+                f"{unknown('variable', name, variables)} To call the function, write {name}(...). "
+                f'Text goes in quotes: "{name}"'
             )
         raise InputError(unknown("variable", name, variables))
 

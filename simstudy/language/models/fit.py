@@ -17,7 +17,7 @@ from simstudy.language.models.formula import Formula
 from simstudy.methods.models.estimates import Estimates
 
 _BRACKETS = re.compile(r"\[[^]]*\]")
-_LEVELS_ARGUMENT = re.compile(r", levels=.*?\)(?=\[|:|$)")
+_LEVELS_ARGUMENT = re.compile(r", levels=.*?(?=\)(?:\[|:|$))")
 
 
 def _shape(factors: Iterable[str]) -> list[str]:

@@ -24,3 +24,14 @@ def test_a_level_that_is_listed_twice_is_refused():
     lines = {"g": "arange(12) % 3", "y": "draw(normal(), 12)"}
     with pytest.raises(InputError, match="lists a level twice"):
         evaluate('ols("y ~ C(g, levels=[0, 0, 1])")', lines=lines)
+
+
+def test_a_term_is_found_without_its_list_of_levels():
+    lines = {
+        "g": "arange(12) % 3",
+        "y": "draw(normal(), 12)",
+        "fit": 'ols("y ~ C(g, levels=[2, 0, 1])")',
+    }
+    found = evaluate('fit["C(g)[T.0]"].estimate', lines=lines).value.data
+    expected = evaluate("mean(y[g == 0]) - mean(y[g == 2])", lines=lines).value.data
+    np.testing.assert_allclose(found, expected)
