@@ -128,7 +128,7 @@ def run_function(call, n, fields, form, rows):
     run, given = compiled(call, n, form)
     value, faults = run({name: first_rows(batch, rows) for name, batch in given.items()}, rows, 0)
     if isinstance(value, Batch):
-        return {"": value.data}, faults.failed
+        return {"": value.surely if isinstance(value, Flags) else value.data}, faults.failed
     (result,) = as_results(value).values()
     return {field: result[field] for field in fields}, faults.failed
 

@@ -17,6 +17,7 @@ from numba.core.runtime import rtsys
 
 from simstudy.core.bundled import PACKAGE
 from simstudy.core.callee import Callee
+from simstudy.core.memory import collecting_paused
 
 Compilable = TypeVar("Compilable", bound=Callable[..., Any])
 
@@ -73,6 +74,10 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         options = {"fastmath": False, "_nrt": True} | options  # not those of the first caller
         options |= {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         super().__init__(function, targetoptions=options)
+
+    def _compile_for_args(self, *arguments: object) -> Any:
+        with collecting_paused():  # the compiler makes millions of objects
+            return super()._compile_for_args(*arguments)
 
     @cached_property
     def _callee(self) -> Callee:

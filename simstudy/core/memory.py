@@ -18,6 +18,18 @@ def keep_freed_memory() -> None:
 
 
 @contextmanager
+def collecting_paused() -> Iterator[None]:
+    """Of threads that overlap here, only the one that paused the collector starts it again."""
+    if enabled := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@contextmanager
 def importing() -> Iterator[None]:
     """Keep the garbage collector from going through all of a large library, again and again."""
     gc.disable()

@@ -13,7 +13,7 @@ from simstudy.engine.worker import Report
 _SECONDS_AIMED = 0.25
 _SECONDS_WORTH_SHARING = 0.02
 _RESULTS_IN_TASK = 300_000
-_TASKS_FOR_EACH_WORKER = 2  # one waits while the other runs, so that writing idles no worker
+_TASKS_FOR_EACH_WORKER = 4  # enough of the shortest to keep it busy while a part is written
 _SECONDS_BETWEEN_LOOKS = 0.1
 _SECONDS_TO_HAND_IN = 0.3
 

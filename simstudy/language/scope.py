@@ -18,7 +18,7 @@ from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError, MixedValues, Problems, RunError
 from simstudy.core.values import VOID, Value, as_batch, join, row_groups, take
 from simstudy.language.labelled import Labelled
-from simstudy.streams.address import COUNTER_WORDS, Streams, scenario_text, stream_keys
+from simstudy.streams.address import COUNTER_WORDS, Streams, addresses, stream_keys
 
 
 class Node:
@@ -88,7 +88,7 @@ class Setting:
     Attributes
     ----------
     stream_levels
-        For a line's address, each scenario's levels (as text) that its streams depend on.
+        For a line's address, the factors that its streams depend on, with each scenario's level.
     problems
         Collects the study's mistakes. Without it they only fail the rows that meet them.
     checking
@@ -101,7 +101,7 @@ class Setting:
 
     variables: Mapping[str, Line] = field(default_factory=dict)
     seed: int = 0
-    stream_levels: Callable[[str], Sequence[Mapping[str, str]]] = lambda address: [{}]
+    stream_levels: Callable[[str], Mapping[str, Sequence[str]]] = lambda address: {}
     confidence: float = 0.95
     significance: float = 0.05
     problems: Problems | None = None
@@ -179,8 +179,8 @@ class Scope:
 
     def keys(self, address: str, position: str) -> Words:
         if (address, position) not in self._keys:
-            seed, call = self.setting.seed, f"{address}\n{position}"
-            texts = [scenario_text(seed, row) + call for row in self.setting.stream_levels(address)]
+            levels = self.setting.stream_levels(address)
+            texts = addresses(self.setting.seed, levels, f"{address}\n{position}")
             self._keys[address, position] = stream_keys(texts)
         return self._keys[address, position]
 

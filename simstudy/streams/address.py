@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +14,14 @@ STREAM_VERSION = 1
 COUNTER_WORDS = 4  # the replicate, then up to three resamples within one another
 
 
-def scenario_text(seed: int, levels: Mapping[str, str]) -> str:
-    """The part of an address that the scenario gives. Each level comes as `level_text`."""
-    listed = "".join(f"{name}={levels[name]}\n" for name in sorted(levels))
-    return f"simstudy stream {STREAM_VERSION}\nseed={seed}\n{listed}"
+def addresses(seed: int, levels: Mapping[str, Sequence[str]], call: str) -> list[str]:
+    """A call's address in each scenario, or in all if there are no factors.
+
+    `levels` holds each factor's level in each scenario, as `level_text`.
+    """
+    head = f"simstudy stream {STREAM_VERSION}\nseed={seed}\n"
+    lines = [[f"{name}={level}\n" for level in levels[name]] for name in sorted(levels)]
+    return [head + "".join(own) + call for own in zip(*lines, strict=True)] or [head + call]
 
 
 def level_text(level: object) -> str:
@@ -27,9 +31,9 @@ def level_text(level: object) -> str:
     return json.dumps(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
-def stream_keys(addresses: list[str]) -> Words:
+def stream_keys(texts: list[str]) -> Words:
     """Hash each address to a key of two words."""
-    digests = (hashlib.blake2b(text.encode(), digest_size=16).digest() for text in addresses)
+    digests = (hashlib.blake2b(text.encode(), digest_size=16).digest() for text in texts)
     return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64).reshape(-1, 2)
 
 

@@ -118,10 +118,9 @@ class Design:
                 levels = [factor.levels[code] for code in columns[name]]
                 values[name] = literal(levels[0]) if len(set(levels)) == 1 else Batch.of(levels)
 
-        def stream_levels(address: str) -> Sequence[Mapping[str, str]]:
+        def stream_levels(address: str) -> Mapping[str, Sequence[str]]:
             used = self.stream_factors(program, address)
-            texts = [[self._level_texts(name)[code] for code in columns[name]] for name in used]
-            return [dict(zip(used, row, strict=True)) for row in zip(*texts, strict=True)] or [{}]
+            return {name: [self._level_texts(name)[c] for c in columns[name]] for name in used}
 
         confidence, significance = (
             float(values[n].data[0]) for n in ("confidence", "significance")

@@ -108,3 +108,10 @@ def test_the_command_can_keep_a_run(cli, frame, tmp_path):
     assert not (tmp_path / "outputs").exists()
     assert cli(*words.split(), "--keep").exit_code == 0
     assert "some - all" in cli("compare", "stata", "--methods", "all", "some").stdout
+
+
+def test_failures_from_elsewhere_offer_no_replay(cli, tmp_path):
+    (tmp_path / "own.csv").write_text("method,estimate,error\na,1,\na,,no fit\na,2,\n")
+    printed = cli("summarize", "own.csv", "--keep").output
+    assert "no fit" in printed
+    assert "replay" not in printed

@@ -7,7 +7,8 @@ the negative ones. Doubling keeps average ranks whole.
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.batch import Batch
+from simstudy.core.kernel import in_place_kernel, inlined, kernel
 from simstudy.core.simd.lanes import WIDTH, copies, if_less, load_first, total
 from simstudy.methods.tails.null_tables import Tables
 
@@ -107,21 +108,44 @@ def _untied_wins(sides: Floats, m: int, n: int) -> int:
     return -1 if tied or total(ties) else clear + int(total(wins))
 
 
-@kernel
-def tally(x: Floats, ms: Ints, y: Floats, ns: Ints, shifts: Floats, signed: bool) -> Floats:
+def tally(x: Batch, y: Batch, shifts: Floats, signed: bool) -> Floats:
     """For each row: the sizes of the sides, the pairs that the first wins, and sum(t**3 - t)."""
     found = np.empty((4, len(shifts)))
-    sides = np.empty((2, max(x.shape[1], y.shape[1]) + 1))
-    groups = np.empty(x.shape[1] + y.shape[1], np.int64)
+    _fill_tally(x.data, x.sizes, y.data, y.sizes, shifts, signed, *_workspace(x, y), found)
+    return found
+
+
+def tied_tails(x: Batch, y: Batch, shifts: Floats, signed: bool) -> Floats:
+    """The chances of a statistic at most and at least that found, given each row's ties."""
+    return _tied_tails(x.data, x.sizes, y.data, y.sizes, shifts, signed, *_workspace(x, y))
+
+
+def _workspace(x: Batch, y: Batch) -> tuple[Floats, Ints]:
+    (m,), (n,) = x.shape, y.shape
+    return np.empty((2, max(m, n) + 1)), np.empty(m + n, np.int64)
+
+
+@in_place_kernel
+def _fill_tally(
+    x: Floats,
+    ms: Ints,
+    y: Floats,
+    ns: Ints,
+    shifts: Floats,
+    signed: bool,
+    sides: Floats,
+    groups: Ints,
+    found: Floats,
+) -> None:
     for row in range(len(shifts)):
         m, n = _sides(x[row], ms[row], y[row], ns[row], shifts[row], signed, sides)
         doubled, count, ties = 2 * _untied_wins(sides, m, n), 0, 0.0
         if doubled < 0:
             doubled, count = _merge(sides, m, n, groups)
         for group in range(count):
-            ties += float(groups[group]) ** 3 - groups[group]
+            size = float(groups[group])
+            ties += size * size * size - size
         found[0, row], found[1, row], found[2, row], found[3, row] = m, n, doubled / 2, ties
-    return found
 
 
 @kernel
@@ -138,11 +162,17 @@ def own_ties(ordered: Floats, sizes: Ints) -> Floats:
 
 
 @kernel
-def tied_tails(x: Floats, ms: Ints, y: Floats, ns: Ints, shifts: Floats, signed: bool) -> Floats:
-    """The chances of a statistic at most and at least that found, given each row's ties."""
+def _tied_tails(
+    x: Floats,
+    ms: Ints,
+    y: Floats,
+    ns: Ints,
+    shifts: Floats,
+    signed: bool,
+    sides: Floats,
+    groups: Ints,
+) -> Floats:
     tails = np.empty((2, len(shifts)))
-    sides = np.empty((2, max(x.shape[1], y.shape[1]) + 1))
-    groups = np.empty(x.shape[1] + y.shape[1], np.int64)
     for row in range(len(shifts)):
         m, n = _sides(x[row], ms[row], y[row], ns[row], shifts[row], signed, sides)
         found, count = _merge(sides, m, n, groups)

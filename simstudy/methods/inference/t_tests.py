@@ -169,7 +169,8 @@ def _fill_two(
             of_x = squares_x[row] / (m * (m - 1))
             variance = of_x + squares_y[row] / (n * (n - 1))
             share = of_x / variance
-            df = (m - 1) * (n - 1) / (share**2 * (n - 1) + (1 - share) ** 2 * (m - 1))
+            rest = 1 - share
+            df = (m - 1) * (n - 1) / (share * share * (n - 1) + rest * rest * (m - 1))
         parts[0, row] = mean_x[row] - mean_y[row]
         parts[1, row] = np.sqrt(variance)
         parts[2, row] = df

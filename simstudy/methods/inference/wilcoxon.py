@@ -88,8 +88,7 @@ class _Ranking:
 
     @cached_property
     def _tally(self) -> Floats:
-        x, y = self.x, self.y
-        return rank_sums.tally(x.data, x.sizes, y.data, y.sizes, self.shifts, self.signed)
+        return rank_sums.tally(self.x, self.y, self.shifts, self.signed)
 
     @cached_property
     def pairs(self) -> PairSums:
@@ -124,8 +123,7 @@ class _Ranking:
         return rank_sums.RANK_SUM_TABLES, rank_sums.size_key(self.x.sizes, self.y.sizes)[rows]
 
     def tied_tails(self) -> Floats:
-        x, y = self.x, self.y
-        return rank_sums.tied_tails(x.data, x.sizes, y.data, y.sizes, self.shifts, self.signed)
+        return rank_sums.tied_tails(self.x, self.y, self.shifts, self.signed)
 
 
 def _exact_rows(ranking: _Ranking, exact: bool | None, context: Context) -> Bools:

@@ -14,11 +14,11 @@ from simstudy.core.kernel import kernel
 from simstudy.core.simd.lanes import WIDTH
 from simstudy.methods.primitives.moments import Moments, mean_about, sums_about
 from simstudy.methods.primitives.selection import select
-from simstudy.methods.primitives.sorting_network import sort_by_network
+from simstudy.methods.primitives.sorting_network import pick_by_network, sort_by_network
 
 _LONGEST_FOR_NETWORK = 400  # beyond this NumPy's sort, with fewer comparisons, is faster
 _SHORTEST_SELECTED = 250  # a shorter row is sorted as soon as one value is selected from it
-_MOST_SELECTED = 6  # places in a long row that are found sooner without sorting it all
+_MOST_SELECTED = 6  # places that are found sooner without sorting it all
 
 
 @singledispatch
@@ -35,8 +35,11 @@ def order_statistics(x: Batch, places: Ints) -> Floats:
     value gives `nan`, and so does a place outside the row.
     """
     picked = np.empty((x.rows, places.shape[1]))
-    if _selection_pays(x, places):
+    alone = type(x) is Batch and places.shape[1] <= _MOST_SELECTED
+    if alone and x.shape[0] >= _SHORTEST_SELECTED:
         select(x.data, x.sizes, places, picked)
+    elif alone and x.rows >= WIDTH:
+        pick_by_network(x.data, x.sizes, _longest(x), places, picked)
     else:
         _pick(sorted_rows(x).data, x.sizes, places, picked)
     return picked
@@ -66,7 +69,7 @@ def padded(x: Batch, filler: float) -> Floats:
 
 
 def _sorted_rows(x: Batch) -> Batch:
-    longest = x.shape[0] if x.lengths is None else int(x.lengths.max(initial=0))
+    longest = _longest(x)
     if longest <= _LONGEST_FOR_NETWORK and x.rows >= WIDTH:
         return x.like(sort_by_network(x.data, x.sizes, longest), x.lengths)
     ordered = padded(x, np.nan)
@@ -74,9 +77,8 @@ def _sorted_rows(x: Batch) -> Batch:
     return x.like(ordered, x.lengths)
 
 
-def _selection_pays(x: Batch, places: Ints) -> bool:
-    few = places.shape[1] <= _MOST_SELECTED
-    return few and type(x) is Batch and x.shape[0] >= _SHORTEST_SELECTED
+def _longest(x: Batch) -> int:
+    return x.shape[0] if x.lengths is None else int(x.lengths.max(initial=0))
 
 
 @kernel

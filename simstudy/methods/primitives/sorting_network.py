@@ -11,22 +11,34 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.simd.lanes import WIDTH, Lanes, copies, if_less, if_nan, load, store
-from simstudy.core.simd.moves import COLUMNS, load_columns, store_columns
+from simstudy.core.simd.moves import COLUMNS, less_bits, load_columns, store_columns
 
 _RUN = COLUMNS
 
 
 def sort_by_network(data: Floats, sizes: Ints, longest: int) -> Floats:
     """Sort at least `WIDTH` rows. Missing values come last, and the padding is `nan`."""
-    if data.shape[1] < _RUN:
-        wider = np.hstack([data, np.zeros((len(data), _RUN))])
-        return sort_by_network(wider, sizes, longest)[:, : data.shape[1]]
-    ordered = np.empty(data.shape)
+    wide = _wide_enough(data)
+    ordered = np.empty(wide.shape)
+    _sort(wide, sizes.astype(np.float64), longest, *_workspace(longest), ordered)
+    return ordered[:, : data.shape[1]]
+
+
+def pick_by_network(data: Floats, sizes: Ints, longest: int, places: Ints, picked: Floats) -> None:
+    """Fill `picked` as `order_statistics` describes, without writing out the sorted rows."""
+    _pick(
+        _wide_enough(data), sizes.astype(np.float64), longest, *_workspace(longest), places, picked
+    )
+
+
+def _wide_enough(data: Floats) -> Floats:
+    return data if data.shape[1] >= _RUN else np.hstack([data, np.zeros((len(data), _RUN))])
+
+
+def _workspace(longest: int) -> tuple[Ints, Floats]:
     scratch = np.empty((longest + _RUN + 1) * WIDTH)
-    scratch = scratch[-scratch.ctypes.data // scratch.itemsize % WIDTH :]  # on whole cache lines
-    pairs = _network(-(-longest // _RUN))
-    _sort(data, sizes.astype(np.float64), longest, pairs, scratch, ordered)
-    return ordered
+    on_cache_lines = scratch[-scratch.ctypes.data // scratch.itemsize % WIDTH :]
+    return _network(-(-longest // _RUN)), on_cache_lines
 
 
 @cache
@@ -48,24 +60,55 @@ def _sort(
     rows, width = data.shape
     for block in range(0, rows, WIDTH):
         first = min(block, rows - WIDTH)
-        used, missing = load(sizes, first), copies(0.0)
-        for start in range(0, longest, _RUN):
-            place = min(start, width - _RUN)  # the last run may reach back into the one before
-            columns = load_columns(data, first * width + place, width)
-            a, missing = _sortable(columns[0], place, start, used, missing)
-            b, missing = _sortable(columns[1], place + 1, start, used, missing)
-            c, missing = _sortable(columns[2], place + 2, start, used, missing)
-            d, missing = _sortable(columns[3], place + 3, start, used, missing)
-            _sort_run(scratch, start * WIDTH, a, b, c, d)
-        for pair in range(len(pairs)):
-            _merge_runs(scratch, pairs[pair, 0], pairs[pair, 1])
-        present = used - missing
+        present = _sort_block(data, first, load(sizes, first), longest, pairs, scratch)
         for start in range(0, width, _RUN):
             place = min(start, width - _RUN)
             a, b, c, d = _load_run(scratch, min(place, longest) * WIDTH)
             a, b = if_less(place, present, a, np.nan), if_less(place + 1, present, b, np.nan)
             c, d = if_less(place + 2, present, c, np.nan), if_less(place + 3, present, d, np.nan)
             store_columns(ordered, first * width + place, width, a, b, c, d)
+
+
+@in_place_kernel
+def _pick(
+    data: Floats,
+    sizes: Floats,
+    longest: int,
+    pairs: Ints,
+    scratch: Floats,
+    places: Ints,
+    picked: Floats,
+) -> None:
+    for block in range(0, len(data), WIDTH):
+        first = min(block, len(data) - WIDTH)
+        used = load(sizes, first)
+        incomplete = less_bits(_sort_block(data, first, used, longest, pairs, scratch), used)
+        for lane in range(WIDTH):
+            row = np.uint64(first + lane)
+            size = 0 if incomplete >> lane & 1 else int(sizes[row])
+            for column in range(places.shape[1]):
+                place = places[min(first + lane, len(places) - 1), column]
+                value = scratch[np.uint64(place * WIDTH + lane)] if 0 <= place < size else np.nan
+                picked[row, column] = value + 0.0
+
+
+@inlined
+def _sort_block(
+    data: Floats, first: int, used: Lanes, longest: int, pairs: Ints, scratch: Floats
+) -> Lanes:
+    """Leave some rows sorted in the lanes of `scratch`, and count their values that are present."""
+    width, missing = data.shape[1], copies(0.0)
+    for start in range(0, longest, _RUN):
+        place = min(start, width - _RUN)  # the last run may reach back into the one before
+        columns = load_columns(data, first * width + place, width)
+        a, missing = _sortable(columns[0], place, start, used, missing)
+        b, missing = _sortable(columns[1], place + 1, start, used, missing)
+        c, missing = _sortable(columns[2], place + 2, start, used, missing)
+        d, missing = _sortable(columns[3], place + 3, start, used, missing)
+        _sort_run(scratch, start * WIDTH, a, b, c, d)
+    for pair in range(len(pairs)):
+        _merge_runs(scratch, pairs[pair, 0], pairs[pair, 1])
+    return used - missing
 
 
 @inlined

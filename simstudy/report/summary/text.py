@@ -94,8 +94,10 @@ def notes_of(results: Results) -> list[str]:
     return [f"This run is partial{progress}.", *results.notes]
 
 
-def replay_command(run: StoredRun, tally: Tally, name: str | None = None) -> str:
+def replay_command(run: StoredRun, tally: Tally, name: str | None = None) -> str | None:
     """The command that shows one replicate with this message. `name` stands for the folder."""
+    if "imported" in run.record:
+        return None
     scenarios = run.layout.scenarios
     words = ["simstudy", "replay", name or str(run.folder)]
     words += ["--where", scenarios.condition(tally.scenario)] * (len(scenarios) > 1)
@@ -116,7 +118,8 @@ def _print_remarks(results: Results, style: str, most: int, hints: Sequence[str]
             message = message[:_LONGEST_MESSAGE] + "..." * (len(message) > _LONGEST_MESSAGE)
             count = counted(tally.count, "replicate")
             print_remark(f"  {one_line(tally.method)}, {count}: {message}", style)
-            print_remark(f"    {replay_command(results.run, tally)}", style, wrap=False)
+            if command := replay_command(results.run, tally):
+                print_remark(f"    {command}", style, wrap=False)
         if rest := found[most:]:
             methods = counted(len({tally.method for tally in rest}), "method")
             print_remark(f"  More, from {methods}, in the replicates' `{kind}` column.", style)
