@@ -111,7 +111,7 @@ def test_the_command_can_keep_a_run(cli, frame, tmp_path):
 
 
 def test_failures_from_elsewhere_offer_no_replay(cli, tmp_path):
-    (tmp_path / "own.csv").write_text("method,estimate,error\na,1,\na,,no fit\na,2,\n")
+    (tmp_path / "own.csv").write_text("method,estimate\na,1\na,\na,2\n")
     printed = cli("summarize", "own.csv", "--keep").output
-    assert "no fit" in printed
+    assert "Failures" in printed
     assert "replay" not in printed
