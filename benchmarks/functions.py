@@ -37,6 +37,7 @@ from simstudy.measures.registry import MEASURES, parse_measure
 
 SIZES = (10, 100, 10_000)
 VALUES_IN_BLOCKS = (1 << 14, 1 << 17)
+ROWS_OF_NUMBERS = 100_000  # in a run's batch, if a replicate holds no vector
 TURNS = 3
 SECONDS_A_TURN = 0.025  # a run's slow batches are longer, which only helps them
 LEAST_RATIO, MOST_SLOWDOWN = 0.9, 3
@@ -66,9 +67,10 @@ def variables(n):
     rows, lines = VALUES_IN_BATCH // (2 * n), {"n": str(n), **EXAMPLE_DATA}
     drawn = {
         name: evaluate(name, rows=rows, lines=lines).value.data
-        for name in ("x", "y", "time", "hit", "successes")
+        for name in ("x", "y", "time", "hit")
     }
-    return drawn | {"hit": drawn["hit"] == 1}
+    successes = evaluate("successes", rows=ROWS_OF_NUMBERS, lines=lines).value.data
+    return drawn | {"hit": drawn["hit"] == 1, "successes": successes}
 
 
 @cache
@@ -201,7 +203,8 @@ def check(case, found, failed, expected):
 
 def compare(case, n):
     """Seconds a replicate of the peer, and of ours for each form of data."""
-    peer, most = peer_of(case, n), len(variables(n)["x"])
+    is_number = "successes" in case.call
+    peer, most = peer_of(case, n), len(variables(n)["successes" if is_number else "x"])
     costly = case.group == "resampling" and case.name != "jackknife"
     tried = 1 if case.group == "resampling" and n > 100 else min(most, 5000 // n + 1)
     expected = peer(slice(0, tried))
@@ -213,11 +216,11 @@ def compare(case, n):
     if not re.search(r"\b(x|y|time|hit|successes|draw)\b", case.call) and run is run_function:
         return {}  # computed once for all replicates
     forms = ["regular"]
-    if case.group in TAKING_DATA and case.name != "proportion":
+    if case.group in TAKING_DATA and not is_number:
         forms += ["subset", "missing", "ragged"]
     forms += ["missing"] * (case.group == "measure")
     rows = batch_rows(partial(ours, "regular"), most)
-    width = n * (function_peers.RESAMPLES if costly else 1)
+    width = 1 if is_number else n * (function_peers.RESAMPLES if costly else 1)
     blocks = {max(values // width, 1) for values in VALUES_IN_BLOCKS}
     best = defaultdict(lambda: np.inf)
     for _ in range(TURNS):

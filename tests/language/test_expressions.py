@@ -58,6 +58,8 @@ def value(text):
         ("[normal(1), normal(5)][1].mean", 5),
         ("`Life Exp` + 1", 71.5),
         ("per_group(sum, [1, 2, 3, 4], g)", [4, 6]),
+        ("per_group(sum, [1, 2, 3, 4], [5, 5, 7, 7])", [3, 7]),
+        ("per_group(sum, [1, 2, 3, 4], [5, 5, 5, 7])", [6, 4]),
         ("1 +\n 2", 3),
     ],
 )

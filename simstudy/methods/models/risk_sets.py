@@ -12,7 +12,7 @@ from simstudy.core.context import Context
 from simstudy.methods.primitives.sorting import padded
 
 #: What an observation closes. A stratum's last one closes a time as well.
-CLOSES_TIME, CLOSES_STRATUM = 1, 2
+CLOSES_STRATUM = 2  # a mark of 1 closes only a time
 
 _SAME_TIME = 1e-10  # relative; 0.1 + 0.2 is tied with 0.3
 

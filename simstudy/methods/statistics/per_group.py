@@ -44,7 +44,8 @@ def _members(x: Batch, groups: Groups, sizes: Ints) -> tuple[Batch, Ints]:
         members, counts, lengths = _dealt(x.data, groups, sizes)
         return x.like(members, counts), lengths
     places, counts, lengths = _dealt(np.arange(float(x.shape[0]))[np.newaxis], groups, sizes)
-    members = x.data.take(places.astype(np.int64), axis=1)
+    in_order = np.array_equal(places.ravel(), np.arange(x.shape[0]))  # as equal clusters are
+    members = x.data if in_order else x.data.take(places.astype(np.int64), axis=1)
     members = members.reshape(x.rows * len(counts), places.shape[1])
     return x.like(members, np.tile(counts, x.rows)), lengths.repeat(x.rows)
 
