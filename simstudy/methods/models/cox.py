@@ -31,6 +31,7 @@ from simstudy.methods.tails.t_kernels import exp_and_expm1
 MONOTONE = "monotone likelihood: the terms order the events perfectly, so an estimate is infinite"
 
 _SETTLED = 1e-8
+_LEAST_SHARE = 1e-12  # of the sum that a pivot was taken from, or rounding has spoiled it
 _UNINFORMED = 3  # a status: some term is constant within every risk set
 
 # The rows of `work` after the design's columns
@@ -130,7 +131,7 @@ def _fit(
                     break
             for k in range(terms):
                 solution[k] += step[k]
-            if done:
+            if done and _has_digits(factor, outer, terms):
                 status[row], logliks[1, row] = FITTED, loglik
                 write_fit(lower, factor, solution, coef[row], root[row])
                 for i in range(size):
@@ -247,6 +248,15 @@ def _is_informed(factor: Floats, terms: int, column: Floats) -> bool:
         for k in range(terms):
             variances += column[k] * column[k]
     return variances < 1e12
+
+
+@inlined
+def _has_digits(factor: Floats, outer: Floats, terms: int) -> bool:
+    """Whether the information outlasts its subtraction, as it may not beside a vast outlier."""
+    enough = True
+    for j in range(1, terms):
+        enough &= factor[j, j] * factor[j, j] > _LEAST_SHARE * outer[j, j]
+    return enough
 
 
 @inlined

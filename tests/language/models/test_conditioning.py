@@ -1,4 +1,4 @@
-"""Least squares has a quick method and a careful one, and each row takes the one that it needs."""
+"""Ill-conditioned fits keep their digits or fail. Least squares picks its method by the row."""
 
 import numpy as np
 import pytest
@@ -38,3 +38,20 @@ def test_more_terms_than_the_quick_method_takes():
     found = standard_errors("y ~ " + " + ".join(data), y=y, **data)
     design = np.vstack([np.ones(37), *columns]).T
     np.testing.assert_allclose(found[0], hc3_by_qr(design, y[0]), rtol=1e-9)
+
+
+def test_cox_fails_where_an_outlier_leaves_its_standard_error_no_digits():
+    generator, rows = np.random.default_rng(0), 40
+    x = generator.standard_normal((rows, 200))
+    time, hit = generator.exponential(np.exp(x)), np.ones(x.shape)
+    x[:, 0], time[:, 0], hit[:, 0] = np.geomspace(1e5, 1e9, rows), 1, 0  # its risk vanishes
+
+    def fit(start):
+        data = {"x": x, "time": time, "hit": hit}
+        values = {name: Batch(vectors[:, start:]) for name, vectors in data.items()}
+        return evaluate('cox("time ~ x", event=hit)["x"].se', values, rows)
+
+    (found, faults), (without, _) = fit(0), fit(1)
+    kept = ~faults.failed
+    assert kept[:15].all()
+    np.testing.assert_allclose(found.data[kept], without.data[kept], rtol=2e-4)
