@@ -133,3 +133,7 @@ def test_anova_keeps_its_digits_far_from_zero():
 def test_mistakes(text, message):
     with pytest.raises(InputError, match=message):
         evaluate(text)
+
+
+def test_a_proportion_gives_its_estimate_at_once_so_that_every_run_stores_it():
+    assert isinstance(evaluate("proportion(3, 4)").value.fields["estimate"], np.ndarray)

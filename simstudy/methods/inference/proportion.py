@@ -36,11 +36,11 @@ def proportion(
     """
     context.reject(n == 0, "there are no trials")
     context.reject(successes > n, "there are more successes than trials")
-    share = Lazy(lambda: successes / n)
+    share = successes / n  # not lazy, since a run stores a lazy field only if it needs it
     limits = Lazy(lambda: _limits_of_rows(successes, n, interval, (1 - context.confidence) / 2))
     return Result.of(
         estimate=share,
-        se=lambda: np.sqrt(share() * (1 - share()) / n),
+        se=lambda: np.sqrt(share * (1 - share) / n),
         lower=lambda: limits()[0],
         upper=lambda: limits()[1],
     )
