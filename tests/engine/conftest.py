@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 import uuid
 from contextlib import suppress
 
@@ -11,13 +10,7 @@ import pandas as pd
 import psutil
 import pytest
 
-
-def wait_until(condition, seconds=60):
-    end = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < end, "it never happened"
-        time.sleep(0.02)
-    return found
+from tests.waiting import wait_until
 
 
 def ordered(replicates):

@@ -1,5 +1,4 @@
 import os
-import select
 import signal
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import pytest
 
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError, RunError
+from tests.waiting import wait_until
 
 SOURCE = """
 import ctypes
@@ -115,17 +115,24 @@ child.receive()
 """
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE  # a container may never reap an orphan
+    except psutil.NoSuchProcess:
+        return True
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the child needs the GIL to end")
 def test_a_child_does_not_outlive_a_killed_parent(tmp_path):
     (tmp_path / "stuck.py").write_text(f"import os\n{SOURCE}\nhang()")
     command = [sys.executable, "-c", PARENT, tmp_path / "stuck.py"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as parent:
-        pid = int(parent.stdout.readline())
-        assert os.getpgid(pid) != os.getpgid(parent.pid)  # so Ctrl-C does not reach it
-        ended = os.pidfd_open(pid)
-        parent.kill()
-    assert select.select([ended], [], [], 60)[0]
-    os.close(ended)
+        try:
+            child = psutil.Process(int(parent.stdout.readline()))
+            assert os.getpgid(child.pid) != os.getpgid(parent.pid)  # so Ctrl-C does not reach it
+        finally:
+            parent.kill()
+    wait_until(lambda: has_ended(child))
 
 
 def test_threads_share_the_pool(code):
