@@ -100,6 +100,38 @@ def test_labels_of_any_kind_shared_or_not_give_the_same_bits(name):
     assert len({result["p_value"].tobytes() for result in found}) == 1
 
 
+@pytest.mark.parametrize("kind", ["classic", "welch", "brown-forsythe"])
+@pytest.mark.parametrize("rows", [8, 21])
+def test_rows_that_share_their_groups_give_the_bits_of_each_alone(kind, rows):
+    random = np.random.default_rng(rows)
+    y = np.where(random.random((rows, 40)) < 0.1, np.nan, random.normal(5, 1, (rows, 40)))
+    g = Batch.shared(np.array([7, 0, np.nan, 2, 3]).repeat(8))
+    y[1, 8:16], y[2, 0], y[3, 16] = np.nan, np.inf, np.inf
+
+    def p_values(y):
+        result, faults = evaluate(f"anova(y, g, {kind!r})", {"y": Batch(y), "g": g}, len(y))
+        return np.where(faults.failed, np.nan, result["p_value"])
+
+    found = p_values(y)
+    assert np.flatnonzero(np.isnan(found)).tolist() == [2]
+    np.testing.assert_array_equal(found, [p_values(row[np.newaxis])[0] for row in y])
+    if kind != "brown-forsythe":
+        for row in (0, 1, 3, -1):
+            parts = [part[~np.isnan(part)] for part in y[row].reshape(5, 8)[[0, 1, 3, 4]]]
+            expected = stats.f_oneway(*filter(len, parts), equal_var=kind == "classic").pvalue
+            assert found[row] == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize("label", [-1, -0.0, 0.5, 63, 63.5, 64, 65, 1e300, np.inf, -np.inf])
+def test_any_number_is_a_label_of_its_own(label):
+    y, g = Batch.shared(np.arange(11.0) ** 2), np.arange(11) % 3 + 1.0
+    found, expected = (
+        evaluate("anova(y, g)", {"y": y, "g": Batch.shared(labels)}).value["statistic"]
+        for labels in (np.where(g == 2, label, g), g)
+    )
+    assert found == pytest.approx(expected, rel=1e-12)
+
+
 @pytest.mark.parametrize("side", ["less", "greater"])
 @pytest.mark.parametrize(
     "call",

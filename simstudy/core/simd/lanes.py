@@ -9,6 +9,7 @@ C-contiguous float64, and are addressed as if flat, without checks.
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -37,6 +38,14 @@ _FLOATS, _WORDS = LANES.code, ir.VectorType(WORD, WIDTH)
 _MANTISSA_BITS = 52
 _WHOLE = 2.0**_MANTISSA_BITS  # a whole number added to this stands in the low bits of the sum
 _EXPONENT_BIAS = 1023
+
+
+def work_array(rows: int, width: int) -> Floats:
+    """Zeros in rows of at least `width`, each aligned to a cache line."""
+    stride = WIDTH * (width // WIDTH + 1)
+    flat = np.zeros(rows * stride + WIDTH)
+    skipped = -(flat.ctypes.data // flat.itemsize) % WIDTH
+    return flat[skipped : skipped + rows * stride].reshape(rows, stride)
 
 
 def _call(builder: Code, name: str, *arguments: Code, void: bool = False) -> Code:
@@ -83,6 +92,19 @@ def store_first(builder: Code, array: Code, start: Code, count: Code, values: Co
     """Write no more than `count` values."""
     place = address(builder, array, start, _FLOATS)
     _call(builder, "masked.store", values, place, INDEX(8), _first(builder, count), void=True)
+
+
+@operation(types.void, types.int64[::1], types.int64, LANES)
+def store_whole(builder: Code, array: Code, start: Code, values: Code) -> None:
+    """Write whole numbers of 32 bits, which all machines convert at once, to an array of int64."""
+    words = builder.sext(builder.fptosi(values, ir.VectorType(INDEX, WIDTH)), _WORDS)
+    builder.store(words, address(builder, array, start, _WORDS), align=8)
+
+
+@operation(types.float64, LANES)
+def first_lane(builder: Code, values: Code) -> Code:
+    """What was computed from plain numbers alone, which the compiler then does without lanes."""
+    return builder.extract_element(values, INDEX(0))
 
 
 @operation(types.float64, LANES)

@@ -26,6 +26,15 @@ _FLAGS = ir.VectorType(ir.IntType(8), WIDTH)
 _FLAG_ARRAY = types.boolean[::1]
 
 
+@operation(LANES, FLOAT_ARRAY, types.int64, types.int64)
+def load_column(builder: Code, array: Code, start: Code, stride: Code) -> Code:
+    """Read a value from each of `WIDTH` rows, `stride` apart."""
+    column = LANES.code(None)
+    for lane, at in enumerate(_row_addresses(builder, array, start, stride, ir.DoubleType())):
+        column = builder.insert_element(column, builder.load(at), INDEX(lane))
+    return column
+
+
 @operation(types.UniTuple(LANES, COLUMNS), FLOAT_ARRAY, types.int64, types.int64)
 def load_columns(builder: Code, array: Code, start: Code, stride: Code) -> Code:
     """Read `COLUMNS` values from each of `WIDTH` rows, `stride` apart. A row fills one lane."""
@@ -44,9 +53,11 @@ def store_columns(builder: Code, array: Code, start: Code, stride: Code, *column
         builder.store(row, at, align=8)
 
 
-def _row_addresses(builder: Code, array: Code, start: Code, stride: Code) -> Iterator[Code]:
+def _row_addresses(
+    builder: Code, array: Code, start: Code, stride: Code, kind: Code = _HALF
+) -> Iterator[Code]:
     for _ in range(WIDTH):
-        yield address(builder, array, start, _HALF)
+        yield address(builder, array, start, kind)
         start = builder.add(start, stride)
 
 

@@ -9,13 +9,17 @@ from simstudy.core.batch import Batch
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.kernel import inlined, kernel
+from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.parameters import Vector
+from simstudy.core.plain_loops import keep_loops_plain
 from simstudy.core.registry import register
 from simstudy.core.result import Result
+from simstudy.core.simd.lanes import WIDTH, Lanes, copies, if_less, load_first, store_first
 from simstudy.core.subset import complete
+from simstudy.methods.primitives.group_centres import absolute_deviations
+from simstudy.methods.primitives.group_moments import group_moments
+from simstudy.methods.primitives.groups import groups_of
 from simstudy.methods.primitives.ranks import ranks
-from simstudy.methods.primitives.within_groups import absolute_deviations, group_moments, groups_of
 from simstudy.methods.tails.chi_square_and_f import chi_square_tail, f_tail
 
 _CLASSIC, _WELCH, _BROWN_FORSYTHE = range(3)
@@ -115,60 +119,77 @@ def _sizes(y: Batch, group: Batch, context: Context) -> Ints:
 
 
 def _layout(y: Batch, group: Batch, kind: int, context: Context) -> _Layout:
-    sizes, groups = _sizes(y, group, context), groups_of(group)
-    parts = np.zeros((y.rows, groups.slots.max(), 3))
-    group_moments(y.data, sizes, groups.codes, groups.slots, parts)
-    layout = _Layout(*_analyse(parts, kind))
+    found = np.empty((len(_Layout._fields), y.rows))
+    _analyse(group_moments(y.data, _sizes(y, group, context), groups_of(group)), kind, found)
+    layout = _Layout(*found)
     context.fail(layout.groups < 2, "there are fewer than two groups")
     context.fail(~np.isfinite(layout.between + layout.within), "the data hold an infinite value")
     return layout
 
 
-@kernel
-def _analyse(parts: Floats, kind: int) -> Floats:
-    found = np.empty((7, len(parts)))
-    for row in range(len(parts)):
-        part, smallest = parts[row], np.inf
-        groups = count = total = within = between = 0.0
-        for group in range(len(part)):
-            if part[group, 0]:
-                groups, count = groups + 1, count + part[group, 0]
-                total, within = total + part[group, 0] * part[group, 1], within + part[group, 2]
-                smallest = min(smallest, part[group, 0])
-        for group in range(len(part)):
-            between += part[group, 0] * (part[group, 1] - total / count) ** 2
+@in_place_kernel
+def _analyse(parts: Floats, kind: int, found: Floats) -> None:
+    """Fill the fields of `_Layout`, with a row in each lane."""
+    keep_loops_plain()
+    rows = found.shape[1]
+    for row in range(0, rows, WIDTH):
+        groups = count = total = within = between = copies(0.0)
+        smallest = copies(np.inf)
+        for group in range(len(parts)):
+            size, mean, squares = _moments(parts, group, row)
+            groups, count = groups + _if_any(size, 1.0), count + size
+            total, within = total + size * mean, within + squares
+            smallest = if_less(0.0, size, if_less(size, smallest, size, smallest), smallest)
+        centre = total / count
+        for group in range(len(parts)):
+            size, mean, _ = _moments(parts, group, row)
+            between += _if_any(size, size * ((mean - centre) * (mean - centre)))
         if kind == _WELCH:
-            f, df = _welch(part, groups)
+            f, df = _welch(parts, row, groups)
         elif kind == _BROWN_FORSYTHE:
-            f, df = _brown_forsythe(part, count, between)
+            f, df = _brown_forsythe(parts, row, count, between)
         else:
-            f, df = between * (count - groups) / (within * (groups - 1)), count - groups
+            f, df = between * (count - groups) / (within * (groups - 1.0)), count - groups
         for place, value in enumerate((groups, count, smallest, between, within, f, df)):
-            found[place, row] = value
-    return found
+            store_first(found, place * rows + row, rows - row, value)
 
 
 @inlined
-def _welch(part: Floats, groups: float) -> tuple[float, float]:
-    weights = total = squares = imbalance = 0.0
-    for group in range(len(part)):
-        if part[group, 0]:
-            weight = part[group, 0] * (part[group, 0] - 1) / part[group, 2]
-            weights, total = weights + weight, total + weight * part[group, 1]
-    for group in range(len(part)):
-        if part[group, 0]:
-            weight = part[group, 0] * (part[group, 0] - 1) / part[group, 2]
-            squares += weight * (part[group, 1] - total / weights) ** 2
-            imbalance += (1 - weight / weights) ** 2 / (part[group, 0] - 1)
-    imbalance /= groups * groups - 1
-    return squares / ((groups - 1) * (1 + 2 * (groups - 2) * imbalance)), 1 / (3 * imbalance)
+def _welch(parts: Floats, row: int, groups: Lanes) -> tuple[Lanes, Lanes]:
+    weights = total = spread = imbalance = copies(0.0)
+    for group in range(len(parts)):
+        size, mean, squares = _moments(parts, group, row)
+        weight = _if_any(size, size * (size - 1.0) / squares)
+        weights, total = weights + weight, total + weight * mean
+    for group in range(len(parts)):
+        size, mean, squares = _moments(parts, group, row)
+        weight, gap = size * (size - 1.0) / squares, mean - total / weights
+        rest = 1.0 - weight / weights
+        spread += _if_any(size, weight * (gap * gap))
+        imbalance += _if_any(size, rest * rest / (size - 1.0))
+    imbalance /= groups * groups - 1.0
+    return spread / ((groups - 1.0) * (1.0 + 2.0 * (groups - 2.0) * imbalance)), 1 / 3 / imbalance
 
 
 @inlined
-def _brown_forsythe(part: Floats, count: float, between: float) -> tuple[float, float]:
-    total = squares = 0.0
-    for group in range(len(part)):
-        if part[group, 0]:
-            term = (1 - part[group, 0] / count) * part[group, 2] / (part[group, 0] - 1)
-            total, squares = total + term, squares + term * term / (part[group, 0] - 1)
-    return between / total, total * total / squares
+def _brown_forsythe(parts: Floats, row: int, count: Lanes, between: Lanes) -> tuple[Lanes, Lanes]:
+    total = spread = copies(0.0)
+    for group in range(len(parts)):
+        size, _, squares = _moments(parts, group, row)
+        term = _if_any(size, (1.0 - size / count) * squares / (size - 1.0))
+        total, spread = total + term, spread + term * term / (size - 1.0)
+    return between / total, total * total / spread
+
+
+@inlined
+def _moments(parts: Floats, group: int, row: int) -> tuple[Lanes, Lanes, Lanes]:
+    rows = parts.shape[2]
+    start, left = 3 * group * rows + row, rows - row
+    size, mean = load_first(parts, start, left, 0.0), load_first(parts, start + rows, left, 0.0)
+    return size, mean, load_first(parts, start + 2 * rows, left, 0.0)
+
+
+@inlined
+def _if_any(size: Lanes, value: Lanes) -> Lanes:
+    """A group that does not occur adds nothing."""
+    return if_less(0.0, size, value, 0.0)

@@ -6,8 +6,6 @@ The columns of a design are the first rows of a `work` array. Each is padded wit
 
 import math
 
-import numpy as np
-
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.plain_loops import keep_loops_plain
@@ -17,14 +15,6 @@ from simstudy.methods.models.columns import column_values
 RANK_TOLERANCE = 1e-7  # of a column's length; the rule of R's lm
 _LEAST_PIVOT = 1e-13  # of the diagonal entry
 _SQUARED_RESOLUTION = 1e-11**2  # of a step, against the solution
-
-
-def work_array(rows: int, width: int) -> Floats:
-    """Zeros in rows of at least `width`, each aligned to a cache line."""
-    stride = WIDTH * (width // WIDTH + 1)
-    flat = np.zeros(rows * stride + WIDTH)
-    skipped = -(flat.ctypes.data // flat.itemsize) % WIDTH
-    return flat[skipped : skipped + rows * stride].reshape(rows, stride)
 
 
 @inlined

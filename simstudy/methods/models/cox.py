@@ -9,7 +9,8 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.plain_loops import keep_loops_plain
-from simstudy.core.simd.lanes import WIDTH, load, store
+from simstudy.core.simd.exponentials import exp_and_expm1
+from simstudy.core.simd.lanes import WIDTH, load, store, work_array
 from simstudy.methods.models.algebra import (
     combine,
     copy_in,
@@ -18,7 +19,6 @@ from simstudy.methods.models.algebra import (
     products,
     solve_lower,
     span_of,
-    work_array,
     write_fit,
 )
 from simstudy.methods.models.columns import Columns
@@ -26,7 +26,6 @@ from simstudy.methods.models.estimates import Estimates, lazy_fields
 from simstudy.methods.models.risk_sets import CLOSES_STRATUM, Marks, RiskSets, check_events
 from simstudy.methods.models.sample import DIVERGED, FITTED, SEPARATED, Sample, report
 from simstudy.methods.models.scoring import LEAST_OVERLAP, MOST_HALVINGS, MOST_STEPS, SAFE_MOVE
-from simstudy.methods.tails.t_kernels import exp_and_expm1
 
 MONOTONE = "monotone likelihood: the terms order the events perfectly, so an estimate is infinite"
 

@@ -8,7 +8,16 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.simd.lanes import WIDTH, copies, greatest, if_less, load, multiply_add, store
+from simstudy.core.simd.lanes import (
+    WIDTH,
+    copies,
+    greatest,
+    if_less,
+    load,
+    multiply_add,
+    store,
+    work_array,
+)
 from simstudy.distributions.multivariate import upper_roots
 from simstudy.methods.models.algebra import (
     copy_in,
@@ -17,7 +26,6 @@ from simstudy.methods.models.algebra import (
     orthonormalize,
     products,
     span_of,
-    work_array,
     write_fit,
 )
 from simstudy.methods.models.columns import Columns

@@ -1,7 +1,7 @@
 """Survival times in the order in which their risk sets grow."""
 
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,6 @@ CLOSES_STRATUM = 2  # a mark of 1 closes only a time
 _SAME_TIME = 1e-10  # relative; 0.1 + 0.2 is tied with 0.3
 
 Marks: TypeAlias = NDArray[np.int8]
-Element = TypeVar("Element", np.float64, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ class RiskSets:
         closes[:, -1:] = CLOSES_STRATUM
         return RiskSets(places, closes)
 
-    def sorted(self, values: NDArray[Element]) -> NDArray[Element]:
+    def sorted(self, values: Floats) -> Floats:
         """Vectors in this order. A single row stands for all."""
         if len(values) == 1 and (values == values[:, :1]).all():
             return values
@@ -62,7 +61,7 @@ class RiskSets:
         return restored
 
 
-def _picked(values: NDArray[Element], places: Ints) -> NDArray[Element]:
+def _picked(values: Floats, places: Ints) -> Floats:
     return np.broadcast_to(values, places.shape).take(places)
 
 

@@ -10,13 +10,13 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import in_place_kernel
 from simstudy.core.plain_loops import keep_loops_plain
-from simstudy.core.simd.lanes import WIDTH, copies, load, multiply_add, store
-from simstudy.methods.models.algebra import products, work_array
+from simstudy.core.simd.lanes import WIDTH, copies, load, multiply_add, store, work_array
+from simstudy.methods.models.algebra import products
 from simstudy.methods.models.columns import column_values
 from simstudy.methods.models.projection import Projection, sandwich_root
 from simstudy.methods.models.sample import Sample
+from simstudy.methods.primitives.groups import groups_of
 from simstudy.methods.primitives.matrices import row_products, transposed
-from simstudy.methods.primitives.within_groups import groups_of
 
 Covariance: TypeAlias = Literal["classic", "HC0", "HC1", "HC2", "HC3"]
 

@@ -12,7 +12,8 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.plain_loops import keep_loops_plain
-from simstudy.core.simd.lanes import WIDTH, copies, greatest, if_less, load, store
+from simstudy.core.simd.exponentials import exp_and_expm1
+from simstudy.core.simd.lanes import WIDTH, copies, greatest, if_less, load, store, work_array
 from simstudy.methods.arrays.logistic import chances
 from simstudy.methods.models.algebra import (
     combine,
@@ -21,7 +22,6 @@ from simstudy.methods.models.algebra import (
     newton_step,
     products,
     span_of,
-    work_array,
     write_fit,
 )
 from simstudy.methods.models.families import (
@@ -38,7 +38,6 @@ from simstudy.methods.models.families import (
     unit_deviance,
 )
 from simstudy.methods.models.sample import DIVERGED, FITTED, SEPARATED, Sample
-from simstudy.methods.tails.t_kernels import exp_and_expm1
 
 MOST_STEPS = 100
 MOST_HALVINGS = 60

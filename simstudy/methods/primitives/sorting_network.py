@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.simd.lanes import WIDTH, Lanes, copies, if_less, if_nan, load, store
+from simstudy.core.simd.lanes import WIDTH, Lanes, copies, if_less, if_nan, load, store, work_array
 from simstudy.core.simd.moves import COLUMNS, less_bits, load_columns, store_columns
 
 _RUN = COLUMNS
@@ -36,9 +36,7 @@ def _wide_enough(data: Floats) -> Floats:
 
 
 def _workspace(longest: int) -> tuple[Ints, Floats]:
-    scratch = np.empty((longest + _RUN + 1) * WIDTH)
-    on_cache_lines = scratch[-scratch.ctypes.data // scratch.itemsize % WIDTH :]
-    return _network(-(-longest // _RUN)), on_cache_lines
+    return _network(-(-longest // _RUN)), work_array(1, (longest + _RUN) * WIDTH)[0]
 
 
 @cache

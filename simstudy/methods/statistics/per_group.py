@@ -10,7 +10,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.kernel import kernel
 from simstudy.core.parameters import Statistic, Vector
 from simstudy.core.registry import register
-from simstudy.methods.primitives.within_groups import Groups, groups_of
+from simstudy.methods.primitives.groups import Groups, groups_of
 
 
 @register("statistic", "per_group(mean, y, group)")

@@ -14,8 +14,8 @@ def t_tail(t: Floats | float, df: Floats | float) -> Floats:
     """The probability above `t`. An infinite `df` gives the normal distribution."""
     normal = np.asarray(df == np.inf)
     if normal.all():
-        return _normal_tail(t if np.size(df) == 1 else _alike(t, df)[0])
-    t, df = _alike(t, df)
+        return _normal_tail(t if np.size(df) == 1 else alike(t, df)[0])
+    t, df = alike(t, df)
     tails = np.empty(t.shape)
     if fill_tails(t.ravel(), df.ravel(), tails.ravel()):
         left = np.isnan(tails)
@@ -41,8 +41,8 @@ def t_quantile(p: Floats | float, df: Floats | float) -> Floats:
     """The value that has probability `p` below it."""
     if isinstance(p, float) and np.size(df) > 1 and np.min(df) == np.max(df):
         return np.full(np.shape(df), t_quantile(p, np.ravel(df)[:1]))
-    normal, _ = _alike(normal_quantile(p), df)
-    p, df = _alike(p, df)
+    normal, _ = alike(normal_quantile(p), df)
+    p, df = alike(p, df)
     quantiles = np.empty(p.shape)
     if fill_quantiles(p.ravel(), normal.ravel(), df.ravel(), quantiles.ravel()):
         left = np.isnan(quantiles)
@@ -57,10 +57,8 @@ def t_p_value(statistic: Floats, df: Floats | float, alternative: Alternative) -
     return t_tail(statistic if alternative == "greater" else -statistic, df)
 
 
-def _alike(a: Floats | float, b: Floats | float) -> tuple[Floats, Floats]:
+def alike(*values: Floats | float) -> list[Floats]:
     """Contiguous arrays of one shape."""
-    a, b = np.ascontiguousarray(a, np.float64), np.ascontiguousarray(b, np.float64)
-    if a.shape == b.shape:
-        return a, b
-    shape = np.broadcast(a, b).shape
-    return np.full(shape, a), np.full(shape, b)
+    arrays = [np.ascontiguousarray(each, np.float64) for each in values]
+    shape = np.broadcast(*arrays).shape
+    return [each if each.shape == shape else np.full(shape, each) for each in arrays]

@@ -12,19 +12,17 @@ import numpy as np
 
 from simstudy.core.arrays import Floats
 from simstudy.core.kernel import inlined, kernel
+from simstudy.core.simd.exponentials import LEAST_LOG, exp_and_expm1, log1p
 from simstudy.core.simd.lanes import (
     WIDTH,
     Lanes,
     clipped,
     copies,
-    exponent,
     if_less,
     if_nan,
     load_first,
     multiply_add,
     polynomial,
-    power_of_two,
-    rint,
     sqrt,
     store_first,
     total,
@@ -32,14 +30,10 @@ from simstudy.core.simd.lanes import (
 
 _SHIFT = 8
 _NORMAL_DF = 1e25  # as good as infinite, and its eighth power is finite
-_LEAST_LOG = -708.0  # of a normal float
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # multiples of the first are exact
 _HALLEY_STEPS = 3
 _SETTLED = 1e-5  # the error after a step is about the cube of the step
 _NEAR_MEDIAN = 0.98  # beyond this, the two tails say too little about a small quantile
 
-_EXPM1 = tuple(1 / math.factorial(power + 1) for power in range(13))
-_ATANH = tuple(2 / (2 * power + 1) for power in range(10))
 # (sinh(w / 2) / (w / 2)) ** -0.5 in powers of w**2
 _SINH = (
     1.0, -1 / 48, 1 / 2560, -61 / 7741440, 1261 / 7431782400, -79 / 20761804800,
@@ -64,8 +58,8 @@ def fill_tails(t: Floats, df: Floats, tails: Floats) -> bool:
     left = copies(0.0)
     for start in range(0, len(t), WIDTH):
         count = len(t) - start
-        values, freedom = load_first(t, start, count, 1.0), _load_df(df, start)
-        half = _both_tails(values * values / freedom, freedom * 0.5)[0] * 0.5
+        values, freedom = load_first(t, start, count, 1.0), load_df(df, start)
+        half = both_tails(values * values / freedom, freedom * 0.5)[0] * 0.5
         store_first(tails, start, count, if_less(values, 0.0, 1.0 - half, half))
         left += if_nan(half, 1.0, 0.0)
     return bool(total(left))
@@ -81,12 +75,12 @@ def fill_quantiles(p: Floats, normal: Floats, df: Floats, quantiles: Floats) -> 
     for start in range(0, len(p), WIDTH):
         count = len(p) - start
         below, z = load_first(p, start, count, 0.975), load_first(normal, start, count, 2.0)
-        freedom = _load_df(df, start)
+        freedom = load_df(df, start)
         wanted = 2.0 * if_less(below, 0.5, below, 1.0 - below)
         ratio = change = exp_and_expm1(z * z / (freedom - 0.5))[1]
         for _ in range(_HALLEY_STEPS):
-            tails, density = _both_tails(ratio, freedom * 0.5)
-            gap, slope = _log1p(tails / wanted - 1.0), density / tails
+            tails, density = both_tails(ratio, freedom * 0.5)
+            gap, slope = log1p(tails / wanted - 1.0), density / tails
             bend = slope - 0.5 * (freedom + 1.0 / ratio)
             change = (1.0 + ratio) * exp_and_expm1(gap / (slope + 0.5 * gap * bend))[1]
             ratio += change
@@ -102,28 +96,30 @@ def fill_normal_tails(z: Floats, tails: Floats) -> None:
     """Write the upper tails of the normal distribution, at a fraction of the cost of Student's."""
     for start in range(0, len(z), WIDTH):
         values = load_first(z, start, len(z) - start, 1.0)
-        size = clipped(if_less(values, 0.0, 0.0 - values, values), 0.0, -_LEAST_LOG)
-        half = 0.5 * exp_and_expm1(-0.5 * size * size)[0] * _erfcx(size * math.sqrt(0.5))
+        size = clipped(if_less(values, 0.0, 0.0 - values, values), 0.0, -LEAST_LOG)
+        half = 0.5 * exp_and_expm1(-0.5 * size * size)[0] * erfcx(size * math.sqrt(0.5))
         half = if_less(0.0, size, half, 0.5 + size)
         store_first(tails, start, len(z) - start, if_less(values, 0.0, 1.0 - half, half))
 
 
 @inlined
-def _erfcx(z: Lanes) -> Lanes:
+def erfcx(z: Lanes) -> Lanes:
+    """`exp(z**2) * erfc(z)`, for z of 0 or more."""
     scale = 1.0 / (z + 3.0)
     return polynomial((z - 3.0) * scale, _ERFCX) * scale
 
 
 @inlined
-def _load_df(df: Floats, start: int) -> Lanes:
+def load_df(df: Floats, start: int) -> Lanes:
+    """Degrees of freedom as `both_tails` can take them, and `nan` unless positive."""
     values = load_first(df, start, len(df) - start, 10.0)
     return if_less(0.0, values, if_less(values, _NORMAL_DF, values, _NORMAL_DF), np.nan)
 
 
 @inlined
-def _both_tails(ratio: Lanes, a: Lanes) -> tuple[Lanes, Lanes]:
+def both_tails(ratio: Lanes, a: Lanes) -> tuple[Lanes, Lanes]:
     """I_x(a, 1/2) at x = 1 / (1 + ratio), and its derivative by log(x)."""
-    x, w = 1.0 / (1.0 + ratio), _log1p(ratio)
+    x, w = 1.0 / (1.0 + ratio), log1p(ratio)
     b = a + (_SHIFT - 0.25)
     inverse, z, root = 1.0 / b, sqrt(b * w), sqrt(ratio * x)
 
@@ -136,7 +132,7 @@ def _both_tails(ratio: Lanes, a: Lanes) -> tuple[Lanes, Lanes]:
         power *= x
 
     # The expansion: incomplete gamma functions of order 1/2, 3/2, ..., each from the last.
-    expansion = gamma = _erfcx(z)
+    expansion = gamma = erfcx(z)
     edge = z * inverse * (1 / math.sqrt(math.pi))
     for order in range(2 * len(_SINH) - 2):
         gamma, edge = multiply_add(gamma, inverse * (order + 0.5), edge), edge * w
@@ -147,21 +143,3 @@ def _both_tails(ratio: Lanes, a: Lanes) -> tuple[Lanes, Lanes]:
     per_term = sqrt(b * (1 / math.pi)) / (denominator * (a + _SHIFT))
     tails = common * (terms * per_term * root + expansion * power * sqrt(sqrt(1.0 + ratio)))
     return if_less(0.0, ratio, tails, 1.0 + ratio), common * (numerator * per_term) * a / root
-
-
-@inlined
-def _log1p(values: Lanes) -> Lanes:
-    halvings = exponent((1.0 + values) * math.sqrt(2))
-    unit = power_of_two(halvings)
-    small = (values + (1.0 - unit)) / (values + (1.0 + unit))
-    return multiply_add(halvings, math.log(2), small * polynomial(small * small, _ATANH))
-
-
-@inlined
-def exp_and_expm1(values: Lanes) -> tuple[Lanes, Lanes]:
-    bounded = if_less(values, _LEAST_LOG, _LEAST_LOG, if_less(-_LEAST_LOG, values, np.nan, values))
-    doublings = rint(bounded * (1 / math.log(2)))
-    small = bounded - doublings * _LN2_HIGH - doublings * _LN2_LOW
-    unit = if_less(values, _LEAST_LOG, 0.0, power_of_two(doublings))
-    rest = small * polynomial(small, _EXPM1)
-    return multiply_add(unit, rest, unit), multiply_add(unit, rest, unit - 1.0)
