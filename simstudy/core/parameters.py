@@ -35,8 +35,9 @@ Numeric: TypeAlias = Annotated[Batch, Form.NUMERIC]
 Vector: TypeAlias = Annotated[Batch, Form.VECTOR]
 #: As `Vector`, and it may be text.
 Labels: TypeAlias = Annotated[Batch, Form.LABELS]
-#: A function named in the expression. It takes vectors and the row that each belongs to.
-Statistic: TypeAlias = Annotated[Callable[[Batch, Ints], Batch], Form.STATISTIC]
+#: A function named in the expression. It takes some vectors, the row that each of all the
+#: vectors belongs to, and which of all these are.
+Statistic: TypeAlias = Annotated[Callable[[Batch, Ints, Ints | slice], Batch], Form.STATISTIC]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Calling a registered function on a batch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from simstudy.core.arrays import Ints
 from simstudy.core.batch import Batch, Irregular
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
+from simstudy.core.parameters import Statistic
 from simstudy.core.registry import Function
 from simstudy.core.values import VOID, Piece, Value, as_batch, join, row_groups
 from simstudy.language.arguments import Argument, check
@@ -150,14 +151,15 @@ class NamedStatistic(Node):
         self.names -= {self.PART}
         self.fresh = True  # its rows are those of the call that it is passed to
 
-    def compute(self, scope: Scope, faults: Faults) -> Callable[[Batch, Ints], Batch] | Value:
+    def compute(self, scope: Scope, faults: Faults) -> Statistic | Value:
         if self.costly and scope.setting.checking:
             return VOID
 
-        def apply(parts: Batch, origin: Ints) -> Batch:
+        def apply(parts: Batch, origins: Ints, which: Ints | slice) -> Batch:
             def numbers() -> Ints:
-                return 1 + np.arange(len(origin)) - np.searchsorted(origin, origin)
+                return 1 + np.arange(len(origins))[which] - np.searchsorted(origins, origin)
 
+            origin = origins[which]
             given: Mapping[str, Value] = {self.PART: parts}
             inner = InnerScope(scope, origin, numbers, frozenset(given), given)
             value, own = inner.outcome(self.children[0])

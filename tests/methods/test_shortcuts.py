@@ -1,6 +1,9 @@
 """The quicker ways that some data take must give what the plain way does."""
 
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from simstudy.core.batch import Batch
@@ -65,3 +68,18 @@ def test_a_statistic_in_each_group(rng, labels, rows_of_labels):
         own = group.row(row)
         expected = [np.median(x[row, own == label]) for label in np.unique(own[own == own])]
         np.testing.assert_allclose(found.row(row), expected)
+
+
+@pytest.mark.parametrize("rows_of_labels", [1, 3])
+def test_groups_of_very_unlike_size_take_little_memory(rng, rows_of_labels):
+    labels = np.r_[np.full(5000, 7.0), np.full(40, 3.0), np.arange(5000.0), np.nan]
+    x, group = rng.normal(size=(3, len(labels))), rng.permuted([labels] * rows_of_labels, axis=1)
+    found = value_of("per_group(mean, x, group)", x=Batch(x), group=Batch(group))
+    for row in range(3):
+        expected = pd.Series(x[row]).groupby(group[row % rows_of_labels]).mean()
+        np.testing.assert_allclose(found.row(row), expected)
+    tracemalloc.start()
+    value_of("per_group(mean, x, group)", x=Batch(x), group=Batch(group))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50 * x.nbytes

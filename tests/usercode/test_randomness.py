@@ -72,3 +72,14 @@ def test_in_process_gives_the_same_draws_and_restores_the_generators(code, load)
     for text in ("own(i)", "numpy_global(i)", "whole_batch(i)"):
         assert here(text, 3, i=i).value.data.tolist() == code(text, 3, i=i).value.data.tolist()
     assert np.random.get_state()[1].tolist() == before  # noqa: NPY002
+
+
+def test_each_group_has_its_own_stream_whatever_the_sizes_of_the_groups(load):
+    code = load("def noise(x, rng): return rng.random()")
+    x = Batch(np.zeros((2, 200)))
+    equal, unlike = (
+        code("per_group(noise, x, g)", 2, x=x, g=Batch.shared(labels)).value.data
+        for labels in (np.arange(200) // 10, np.minimum(np.arange(200), 19))
+    )
+    assert len(np.unique(equal)) == 40
+    np.testing.assert_array_equal(unlike, equal)

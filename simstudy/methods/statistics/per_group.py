@@ -1,16 +1,20 @@
 """A statistic within each group."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.batch import Batch
+from simstudy.core.batch import Batch, same_kind
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import kernel
 from simstudy.core.parameters import Statistic, Vector
 from simstudy.core.registry import register
-from simstudy.methods.primitives.groups import Groups, groups_of
+from simstudy.methods.primitives.groups import groups_of
+
+_MOST_PADDING = 4  # the room that groups take, over their members
 
 
 @register("statistic", "per_group(mean, y, group)")
@@ -22,39 +26,56 @@ def per_group(statistic: Statistic, x: Vector, group: Batch, *, context: Context
     """
     if group.ndim != 1:
         raise InputError(f"group must be a vector with a label for each value, not {group.noun}")
-    sizes = common_lengths([x, group], context)
-    members, lengths = _members(x, groups_of(group), sizes)
-    origin = np.arange(x.rows).repeat(lengths[0] if (lengths == lengths[0]).all() else lengths)
-    if not len(origin):
+    sizes, groups = common_lengths([x, group], context), groups_of(group)
+    shared = len(groups.codes) == 1 and (sizes == sizes[0]).all()
+    tallies = np.zeros((1 if shared else x.rows, groups.slots.max()), np.int64)
+    lengths = _tally(groups.codes, sizes, tallies).repeat(x.rows if shared else 1)
+    origins = np.arange(x.rows).repeat(lengths[0] if shared else lengths)
+    if not len(origins):
         return Batch(np.empty((x.rows, 0)), lengths)
-    found = statistic(members, origin)
-    if found.ndim:
-        raise InputError(f"the statistic must give one number for each group, not {found.noun}")
-    if len(origin) == x.rows * lengths.max():
-        data = found.spread(len(origin)).data.reshape(x.rows, -1)
+    places, parts = [], []
+    for which, own in _of_like_size(tallies, x.rows):
+        places.append(which)
+        parts.append(statistic(_members(x, groups.codes, sizes, own), origins, which))
+        if parts[-1].ndim:
+            noun = parts[-1].noun
+            raise InputError(f"the statistic must give one number for each group, not {noun}")
+    found = parts[0] if len(parts) == 1 else _interleaved(parts, places)
+    if len(origins) == x.rows * lengths.max():
+        data = found.data.reshape(x.rows, -1)
     else:
         data = np.full((x.rows, lengths.max()), np.nan)
         data[np.arange(data.shape[1]) < lengths[:, np.newaxis]] = found.data
     return found.like(data, lengths if "group" in context.varying else None)
 
 
-def _members(x: Batch, groups: Groups, sizes: Ints) -> tuple[Batch, Ints]:
-    """A row for each group that occurs, and how many of them come from each row of `x`."""
-    if len(groups.codes) > 1 or (sizes != sizes[0]).any():
-        members, counts, lengths = _dealt(x.data, groups, sizes)
-        return x.like(members, counts), lengths
-    places, counts, lengths = _dealt(np.arange(float(x.shape[0]))[np.newaxis], groups, sizes)
-    in_order = np.array_equal(places.ravel(), np.arange(x.shape[0]))  # as equal clusters are
-    members = x.data if in_order else x.data.take(places.astype(np.int64), axis=1)
-    members = members.reshape(x.rows * len(counts), places.shape[1])
-    return x.like(members, np.tile(counts, x.rows)), lengths.repeat(x.rows)
+def _of_like_size(tallies: Ints, rows: int) -> Iterator[tuple[Ints | slice, Ints]]:
+    """Sets of groups that need little padding: their places among all rows' groups, and tallies."""
+    if np.count_nonzero(tallies) * tallies.max() <= _MOST_PADDING * tallies.sum():
+        yield slice(None), tallies
+        return
+    bands = np.log(np.maximum(tallies, 1)) // np.log(_MOST_PADDING)
+    listed = np.tile(bands[tallies > 0], rows // len(tallies))
+    for band in np.unique(listed):
+        yield np.flatnonzero(listed == band), tallies * (bands == band)
 
 
-def _dealt(data: Floats, groups: Groups, sizes: Ints) -> tuple[Floats, Ints, Ints]:
-    tallies = np.zeros((len(data), groups.slots.max()), np.int64)
-    lengths = _tally(groups.codes, sizes, tallies)
-    members = np.zeros((lengths.sum(), tallies.max(initial=0)))
-    return members, _deal(data, sizes, groups.codes, tallies, members), lengths
+def _interleaved(parts: list[Batch], places: list[Ints | slice]) -> Batch:
+    parts, data = same_kind(parts), np.empty(sum(part.rows for part in parts))
+    for which, part in zip(places, parts, strict=True):
+        data[which] = part.data
+    return parts[0].like(data)
+
+
+def _members(x: Batch, codes: Ints, sizes: Ints, tallies: Ints) -> Batch:
+    """A row for each group with a tally. One row of tallies may stand for all."""
+    members = np.zeros((np.count_nonzero(tallies), tallies.max()))
+    if len(tallies) > 1:
+        return x.like(members, _deal(x.data, sizes, codes, tallies, members))
+    counts = _deal(np.arange(float(x.shape[0]))[np.newaxis], sizes, codes, tallies, members)
+    in_order = np.array_equal(members.ravel(), np.arange(x.shape[0]))  # as equal clusters are
+    dealt = x.data if in_order else x.data.take(members.astype(np.int64), axis=1)
+    return x.like(dealt.reshape(-1, members.shape[1]), np.tile(counts, x.rows))
 
 
 @kernel
@@ -73,15 +94,17 @@ def _tally(codes: Ints, sizes: Ints, tallies: Ints) -> Ints:
 
 @kernel
 def _deal(data: Floats, sizes: Ints, codes: Ints, tallies: Ints, members: Floats) -> Ints:
-    """Fill a row of `members` for each group that occurs, and give their lengths."""
+    """Fill a row of `members` for each group with a tally, and give their lengths."""
     counts, groups = np.zeros(len(members), np.int64), 0
+    targets = np.full(tallies.shape[1] + 1, -1)  # the last is for a missing group
     for row in range(len(data)):
-        for code in range(tallies.shape[1]):  # from here on the tally is the group's row
-            tallies[row, code], groups = groups, groups + (tallies[row, code] > 0)
+        for code in range(tallies.shape[1]):
+            targets[code] = groups if tallies[row, code] else -1
+            groups += tallies[row, code] > 0
         for place in range(np.uint64(sizes[row])):
-            code = codes[min(row, len(codes) - 1), place]
-            if code >= 0:
-                group = np.uint64(tallies[row, code])
+            target = targets[codes[min(row, len(codes) - 1), place]]
+            if target >= 0:
+                group = np.uint64(target)
                 members[group, np.uint64(counts[group])] = data[row, place]
                 counts[group] += 1
     return counts
