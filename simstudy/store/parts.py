@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.core.arrays import Bools, Ints, Objects
+from simstudy.core.arrays import Bools, Floats, Ints, Objects
 from simstudy.core.errors import RunError
 from simstudy.store.arrow import (
     coded_texts,
@@ -106,8 +106,7 @@ def write_part(
     first = _table(blocks[0], layout, columns)
     texts = [field.name for field in first.schema if pa.types.is_dictionary(field.type)]
     # Random numbers do not compress, and trying doubles the time.
-    random = {name for name in columns if all(name in b.columns for b in blocks)}
-    random -= {"truth", "null"}
+    random = {name for name in columns if all(_looks_random(b.columns.get(name)) for b in blocks)}
     with (
         replacing(path) as temporary,
         pq.ParquetWriter(
@@ -128,6 +127,11 @@ def write_part(
         footer = json.dumps(list(map(_describe, blocks))).encode()
         checksum = str(zlib.crc32(footer))
         writer.add_key_value_metadata({_FOOTER_KEY: footer, _CHECKSUM_KEY: checksum, _RUN_KEY: run})
+
+
+def _looks_random(values: Floats | None) -> bool:
+    """Unlike the truth, or most degrees of freedom, the first values are mostly distinct."""
+    return values is not None and 2 * len(np.unique(first := values[:64])) > len(first)
 
 
 def copy_part(source: Path, path: Path, run: str) -> None:
