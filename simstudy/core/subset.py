@@ -9,7 +9,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.kernel import in_place_kernel, kernel
-from simstudy.core.simd.lanes import WIDTH, load, store
+from simstudy.core.simd.lanes import WIDTH, load, spill_array, store
 from simstudy.core.simd.moves import flag_bits, store_chosen
 
 _PADDING = 1.0  # stray bits could be slow denormals
@@ -20,7 +20,7 @@ def compress(values: Batch, keep: Bools, sizes: Ints) -> Batch:
     rows = max(values.rows, len(keep))
     flags, lengths = np.ascontiguousarray(keep), np.empty(rows, np.int64)
     if values.ndim == 1:
-        kept = np.empty(rows * values.shape[0] + WIDTH)[:-WIDTH].reshape(rows, values.shape[0])
+        kept = spill_array((rows, *values.shape))
         _compress_values(values.data, flags, sizes, kept, lengths)
     else:
         kept = np.full((rows, *values.shape), _PADDING)
@@ -71,7 +71,7 @@ def _has_missing(data: Floats, sizes: Ints) -> bool:
 
 @in_place_kernel
 def _compress_values(data: Floats, keep: Bools, sizes: Ints, kept: Floats, lengths: Ints) -> None:
-    """The padding spills into the next row, so `kept` needs `WIDTH` spare places after its last."""
+    """The padding spills into the next row, so `kept` must be a `spill_array`."""
     width = data.shape[1]
     for row in range(len(kept)):
         source, flags = min(row, len(data) - 1), min(row, len(keep) - 1)

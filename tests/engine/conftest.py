@@ -63,11 +63,6 @@ class Command:
 
 
 @pytest.fixture
-def until():
-    return wait_until
-
-
-@pytest.fixture
 def python(tmp_path):
     """Start Python with some arguments. Whatever is left of it is killed after the test."""
     commands = []

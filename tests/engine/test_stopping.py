@@ -6,6 +6,7 @@ import pytest
 
 import simstudy
 from simstudy.engine.stopping import Stopped, held, seconds_in, stoppable
+from tests.waiting import wait_until
 
 HANGS = """
     import time
@@ -34,11 +35,11 @@ ENDLESS = {
 
 
 @pytest.fixture
-def hung_run(write, python, until, tmp_path):
+def hung_run(write, python, tmp_path):
     def start(*options):
         write("hangs.py", HANGS)
         run = python("-m", "simstudy", "run", write("study.yaml", STUDY), "--jobs", 1, *options)
-        until((tmp_path / "hung").exists)
+        wait_until((tmp_path / "hung").exists)
         return run
 
     return start
@@ -112,7 +113,7 @@ def test_time_limits():
             seconds_in(text)
 
 
-def test_a_stop_that_a_callback_swallows_comes_again(until):
+def test_a_stop_that_a_callback_swallows_comes_again():
     class Finalized:
         def __del__(self):
             signal.raise_signal(signal.SIGTERM)
@@ -120,7 +121,7 @@ def test_a_stop_that_a_callback_swallows_comes_again(until):
     def compile_for_long():
         with stoppable():
             Finalized()
-            until(lambda: False)
+            wait_until(lambda: False)
 
     with pytest.raises(Stopped):
         compile_for_long()

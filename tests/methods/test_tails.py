@@ -4,8 +4,8 @@ from scipy import special
 
 from simstudy.methods.tails.chi_square_and_f import chi_square_tail, f_tail
 
-POINTS = np.array([-1, 0, *np.geomspace(1e-9, 1e6, 150), 1199, 1201, np.inf, np.nan])
-DF = np.array([0, 0.5, 1, 2, 2.5, 3, 4, 7, 30, 59, 60, 199, 200, 201, 999, 1e5, np.nan])
+POINTS = np.array([-1, 0, *np.geomspace(1e-9, 1e6, 150), 1199, 1201, 1399, 1401, np.inf, np.nan])
+DF = np.array([0, 0.5, 1, 2, 2.5, 3, 4, 7, 30, 59, 60, 61, 199, 200, 201, 999, 1e5, np.nan])
 
 
 def test_the_chi_square_tail_is_scipys():

@@ -7,12 +7,14 @@ They have `+ - * /`, and a plain number in their place stands for eight copies. 
 C-contiguous float64, and are addressed as if flat, without checks.
 """
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numpy.typing import DTypeLike, NDArray
 
 from simstudy.core.arrays import Floats
 from simstudy.core.kernel import inlined
@@ -46,6 +48,11 @@ def work_array(rows: int, width: int) -> Floats:
     flat = np.zeros(rows * stride + WIDTH)
     skipped = -(flat.ctypes.data // flat.itemsize) % WIDTH
     return flat[skipped : skipped + rows * stride].reshape(rows, stride)
+
+
+def spill_array(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """An empty array with room after its end, for a kernel that stores whole lanes."""
+    return np.empty(math.prod(shape) + WIDTH, dtype)[:-WIDTH].reshape(shape)
 
 
 def _call(builder: Code, name: str, *arguments: Code, void: bool = False) -> Code:

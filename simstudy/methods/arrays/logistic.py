@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from simstudy.core.arrays import Floats
 from simstudy.core.kernel import in_place_kernel, inlined
 from simstudy.core.simd.lanes import (
@@ -15,6 +13,7 @@ from simstudy.core.simd.lanes import (
     polynomial,
     power_of_two,
     rint,
+    spill_array,
     store,
 )
 
@@ -25,9 +24,9 @@ _EVEN, _ODD = _PADE[::2], _PADE[1::2]
 
 
 def expit(values: Floats) -> Floats:
-    probabilities = np.empty(values.size + WIDTH)  # whole lanes are stored sooner
-    _fill(values.ravel(), probabilities)
-    return probabilities[:-WIDTH].reshape(values.shape)
+    probabilities = spill_array(values.shape)  # whole lanes are stored sooner
+    _fill(values.ravel(), probabilities.ravel())
+    return probabilities
 
 
 @inlined

@@ -126,14 +126,13 @@ def _tabulate(
 ) -> None:
     keep_loops_plain()
     for row in range(len(sizes)):
-        of_x, of_y = np.uint64(min(row, len(x) - 1)), np.uint64(min(row, len(y) - 1))
+        first, second = x[min(row, len(x) - 1)], y[min(row, len(y) - 1)]
         height, width = heights[min(row, len(heights) - 1)], widths[min(row, len(widths) - 1)]
         for cell in range(height * width):
             cells[cell] = 0
-        for place in range(np.uint64(sizes[row])):
-            first, second = x[of_x, place], y[of_y, place]
-            if first | second >= 0:
-                cells[np.uint64(first * width + second)] += 1
+        for place in range(sizes[row]):
+            if first[place] | second[place] >= 0:
+                cells[np.uint64(first[place] * width + second[place])] += 1
         parts = _independence(cells, height, width, correct, margins)
         found[0, row], found[1, row], found[2, row] = parts
 

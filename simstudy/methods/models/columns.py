@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.simd.lanes import WIDTH, load_first, multiply_add, store
+from simstudy.core.simd.lanes import WIDTH, load_first, multiply_add, spill_array, store
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +39,9 @@ class Columns:
         """Each row's sum of the columns times its coefficients, added to `base`."""
         start = Columns((np.zeros((1, self.width)) if base is None else base,))
         rows = max(map(len, (coef, *self.arrays, *start.arrays)))
-        sums = np.empty(rows * self.width + WIDTH)  # a row's last lanes spill into the next
+        sums = spill_array((rows * self.width,))
         _combine(np.ascontiguousarray(coef), self.places, start.places, rows, self.width, sums)
-        return sums[:-WIDTH].reshape(rows, self.width)
+        return sums.reshape(rows, self.width)
 
     def checked(self) -> tuple[Floats, ...]:
         """The arrays, for a kernel that addresses them as if flat."""

@@ -35,7 +35,7 @@ def group_moments(data: Floats, sizes: Ints, groups: Groups) -> Floats:
     digits. A constant group has exactly no squares, and one that does not occur has three zeros.
     """
     slots = groups.slots.max()
-    together = len(groups.codes) == 1 and len(data) >= WIDTH and (sizes == sizes[0]).all()
+    together = len(data) >= WIDTH and groups.are_shared(sizes)
     parts, sums = np.empty((slots, 3, len(data))), work_array(1, (slots + 1) * _SLOT)[0]
     _fill_moments(data, sizes, groups.codes, WIDTH if together else 1, sums, parts)
     return parts

@@ -16,6 +16,7 @@ from simstudy.core.simd.lanes import (
     if_nan,
     load_up_to,
     rint,
+    spill_array,
     store_whole,
 )
 from simstudy.methods.primitives.ranks import ranks
@@ -36,6 +37,10 @@ class Groups:
     codes: Ints
     slots: Ints
 
+    def are_shared(self, sizes: Ints) -> bool:
+        """Whether rows of these sizes all have the same members in the same groups."""
+        return len(self.codes) == 1 and bool((sizes == sizes[0]).all())
+
 
 def groups_of(labels: Batch) -> Groups:
     """Number the labels of each row, or of the one row that all share."""
@@ -45,9 +50,8 @@ def groups_of(labels: Batch) -> Groups:
 def _groups_of(labels: Batch) -> Groups:
     if labels.kind is Kind.TEXT:  # the order of sums must not depend on that of the levels
         labels = labels.recoded(tuple(sorted(labels.levels)))
-    codes = np.empty(labels.data.size + WIDTH, np.int64)[:-WIDTH].reshape(labels.data.shape)
-    slots = np.empty(labels.rows, np.int64)
-    _number_directly(labels.data, labels.sizes, codes, slots)  # whole lanes spill past a row
+    codes, slots = spill_array(labels.data.shape, np.int64), np.empty(labels.rows, np.int64)
+    _number_directly(labels.data, labels.sizes, codes, slots)
     if (slots < 0).any():
         _number_in_order(labels.data, labels.sizes, ranks(labels).order, codes, slots)
     return Groups(codes, slots)

@@ -10,7 +10,16 @@ from numba.extending import intrinsic
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.simd.lanes import WIDTH, Lanes, copies, load, load_first, multiply_add, store
+from simstudy.core.simd.lanes import (
+    WIDTH,
+    Lanes,
+    copies,
+    load,
+    load_first,
+    multiply_add,
+    spill_array,
+    store,
+)
 from simstudy.methods.primitives.moments import Moments
 from simstudy.methods.resampling.resampled import Omissions, Shortcuts, equal_counts
 
@@ -68,10 +77,10 @@ class LeftOut:
 
     def _without_each(self, other: "LeftOut", wanted: int) -> tuple[Floats, Floats]:
         x, y = self.source.data, other.source.data
-        levels, products = np.empty(x.size * bool(wanted) + WIDTH), np.empty(x.size + WIDTH)
+        levels, products = spill_array((x.size * bool(wanted),)), spill_array((x.size,))
         later = np.empty(3 * (x.shape[1] + WIDTH))
         _fill(x, y, wanted, later, levels, products)
-        return levels[:-WIDTH], products[:-WIDTH]
+        return levels, products
 
 
 @in_place_kernel

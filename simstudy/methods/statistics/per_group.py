@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.batch import Batch, same_kind
+from simstudy.core.batch import Batch
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.kernel import kernel
 from simstudy.core.parameters import Statistic, Vector
 from simstudy.core.registry import register
+from simstudy.core.values import join
 from simstudy.methods.primitives.groups import groups_of
 
 _MOST_PADDING = 4  # the room that groups take, over their members
@@ -27,20 +28,24 @@ def per_group(statistic: Statistic, x: Vector, group: Batch, *, context: Context
     if group.ndim != 1:
         raise InputError(f"group must be a vector with a label for each value, not {group.noun}")
     sizes, groups = common_lengths([x, group], context), groups_of(group)
-    shared = len(groups.codes) == 1 and (sizes == sizes[0]).all()
+    shared = groups.are_shared(sizes)
     tallies = np.zeros((1 if shared else x.rows, groups.slots.max()), np.int64)
     lengths = _tally(groups.codes, sizes, tallies).repeat(x.rows if shared else 1)
     origins = np.arange(x.rows).repeat(lengths[0] if shared else lengths)
     if not len(origins):
         return Batch(np.empty((x.rows, 0)), lengths)
-    places, parts = [], []
-    for which, own in _of_like_size(tallies, x.rows):
-        places.append(which)
-        parts.append(statistic(_members(x, groups.codes, sizes, own), origins, which))
-        if parts[-1].ndim:
-            noun = parts[-1].noun
-            raise InputError(f"the statistic must give one number for each group, not {noun}")
-    found = parts[0] if len(parts) == 1 else _interleaved(parts, places)
+
+    def applied(which: Ints | slice, own: Ints) -> Batch:
+        found = statistic(_members(x, groups.codes, sizes, own), origins, which)
+        if found.ndim:
+            raise InputError(f"the statistic must give one number for each group, not {found.noun}")
+        return found
+
+    if np.count_nonzero(tallies) * tallies.max() <= _MOST_PADDING * tallies.sum():
+        found = applied(slice(None), tallies)
+    else:
+        pieces = [(which, applied(which, own)) for which, own in _of_like_size(tallies, x.rows)]
+        found = join(pieces, len(origins))
     if len(origins) == x.rows * lengths.max():
         data = found.data.reshape(x.rows, -1)
     else:
@@ -49,22 +54,12 @@ def per_group(statistic: Statistic, x: Vector, group: Batch, *, context: Context
     return found.like(data, lengths if "group" in context.varying else None)
 
 
-def _of_like_size(tallies: Ints, rows: int) -> Iterator[tuple[Ints | slice, Ints]]:
+def _of_like_size(tallies: Ints, rows: int) -> Iterator[tuple[Ints, Ints]]:
     """Sets of groups that need little padding: their places among all rows' groups, and tallies."""
-    if np.count_nonzero(tallies) * tallies.max() <= _MOST_PADDING * tallies.sum():
-        yield slice(None), tallies
-        return
     bands = np.log(np.maximum(tallies, 1)) // np.log(_MOST_PADDING)
     listed = np.tile(bands[tallies > 0], rows // len(tallies))
     for band in np.unique(listed):
         yield np.flatnonzero(listed == band), tallies * (bands == band)
-
-
-def _interleaved(parts: list[Batch], places: list[Ints | slice]) -> Batch:
-    parts, data = same_kind(parts), np.empty(sum(part.rows for part in parts))
-    for which, part in zip(places, parts, strict=True):
-        data[which] = part.data
-    return parts[0].like(data)
 
 
 def _members(x: Batch, codes: Ints, sizes: Ints, tallies: Ints) -> Batch:

@@ -11,16 +11,17 @@ import pytest
 
 import simstudy
 from simstudy.engine.backends import cluster
+from tests.waiting import wait_until
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
 
 @pytest.fixture
-def scheduler(python, until, tmp_path):
+def scheduler(python, tmp_path):
     file = tmp_path / "scheduler.json"
     arguments = ["--port", 0, "--scheduler-file", file, *LOOPBACK]
     command = python("-m", "distributed.cli.dask_scheduler", *arguments, folder=tmp_path / "hub")
-    until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+    wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
     command.address = json.loads(file.read_text())["address"]
     return command
 
@@ -43,7 +44,7 @@ def background():
 
 
 def test_workers_come_and_go_and_need_no_shared_disk(
-    study, marks, scheduler, worker, run_study, background, until, assert_same, monkeypatch
+    study, marks, scheduler, worker, run_study, background, assert_same, monkeypatch
 ):
     first, second = worker("first"), worker("second")
     local = run_study(study)
@@ -57,7 +58,7 @@ def test_workers_come_and_go_and_need_no_shared_disk(
     slowly = "parameters.pause=0.015", f"parameters.marks='\"{marks}\"'"
     running = background(run_study, study, *slowly, backend=scheduler.address)
     busy = [marks / str(command.process.pid) for command in (first, second)]
-    until(lambda: busy[0].exists() or running.done())
+    wait_until(lambda: busy[0].exists() or running.done())
     first.process.kill()
     remote = running.result(60)
     assert first.finish() == -signal.SIGKILL
@@ -65,41 +66,41 @@ def test_workers_come_and_go_and_need_no_shared_disk(
     assert_same(local, remote)
     assert remote.replicates()["error"].notna().any()
     assert (remote.folder / "tools" / "late.py").exists()
-    until(lambda: not psutil.Process(second.process.pid).children())
+    wait_until(lambda: not psutil.Process(second.process.pid).children())
 
 
 def test_a_run_stopped_on_a_cluster_goes_on_with_threads(
-    study, marks, scheduler, worker, python, run_study, until, assert_same, tmp_path
+    study, marks, scheduler, worker, python, run_study, assert_same, tmp_path
 ):
     only = worker("only")
     slowly = "parameters.pause=0.02", f"parameters.marks='\"{marks}\"'"
     run = python("-m", "simstudy", "run", study, *slowly, "--backend", scheduler.address)
-    part = until(lambda: next(tmp_path.glob("outputs/study/*/replicates/part-*"), None))
+    part = wait_until(lambda: next(tmp_path.glob("outputs/study/*/replicates/part-*"), None))
     run.process.kill()
-    until(lambda: not psutil.Process(only.process.pid).children())
+    wait_until(lambda: not psutil.Process(only.process.pid).children())
     resumed = simstudy.run(study, slowly, out=tmp_path / "outputs", backend="threads", jobs=4)
     assert resumed.folder == part.parents[1]
     assert_same(run_study(study), resumed)
 
 
 def test_a_late_worker_with_other_versions_is_refused(
-    study, scheduler, worker, run_study, background, write, until, tmp_path
+    study, scheduler, worker, run_study, background, write, tmp_path
 ):
     # The working directory comes first on the path of `python -m`.
     write("other/pandas-0.1.dist-info/METADATA", "Name: pandas\nVersion: 0.1\n")
     running = background(run_study, study, backend=scheduler.address)
-    until(lambda: "Receive client connection" in scheduler.errors or running.done())
+    wait_until(lambda: "Receive client connection" in scheduler.errors or running.done())
     worker("other")
     with pytest.raises(simstudy.RunError, match=r"(?s)other software.*pandas: .* here, 0\.1 there"):
         running.result(60)
     assert not list(tmp_path.glob("outputs*/**/part-*.parquet"))
 
 
-def test_a_local_cluster_is_on_loopback_and_stops_with_ctrl_c(study, marks, python, until):
+def test_a_local_cluster_is_on_loopback_and_stops_with_ctrl_c(study, marks, python):
     slowly = "parameters.pause=0.1", f"parameters.marks='\"{marks}\"'"
     options = "--backend", "dask", "--jobs", 1, "backend.dashboard_port=0"
     run = python("-m", "simstudy", "run", study, *slowly, *options)
-    until(lambda: {mark.name for mark in marks.iterdir()} - {str(run.process.pid)})
+    wait_until(lambda: {mark.name for mark in marks.iterdir()} - {str(run.process.pid)})
     sockets = [s for process in run.family() for s in process.net_connections()]
     assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     run.signal_all(signal.SIGINT)

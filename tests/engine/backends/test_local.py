@@ -14,15 +14,16 @@ from simstudy.engine.backends.environment import environment, require_same
 from simstudy.engine.backends.session import Parcel, Session
 from simstudy.engine.prepare import prepare
 from simstudy.engine.worker import Worker
+from tests.waiting import wait_until
 
 PLAIN = {"data": {"x": "draw(normal(), 5)"}, "methods": {"m": "mean(x)"}, "replicates": 20}
 
 
-def test_a_killed_process_costs_nothing(study, marks, python, until, run_study, assert_same):
+def test_a_killed_process_costs_nothing(study, marks, python, run_study, assert_same):
     slowly = "parameters.pause=0.005", f"parameters.marks='\"{marks}\"'"
     run = python("-m", "simstudy", "run", study, *slowly, "--backend", "processes", "--jobs", 2)
     threaded = run_study(study)
-    workers = until(lambda: {mark.name for mark in marks.iterdir()} - {str(run.process.pid)})
+    workers = wait_until(lambda: {mark.name for mark in marks.iterdir()} - {str(run.process.pid)})
     psutil.Process(int(workers.pop())).kill()
     assert run.finish() == 0
     assert_same(threaded, simstudy.load("study", out=marks.parent / "outputs"))
@@ -127,7 +128,7 @@ sys.exit(str({{"hydra", "joblib", "distributed"}} & sys.modules.keys()))
 
 
 @pytest.mark.parametrize("idle_cores", [False, True])
-def test_the_default_decides_for_itself(monkeypatch, until, run_study, assert_same, idle_cores):
+def test_the_default_decides_for_itself(monkeypatch, run_study, assert_same, idle_cores):
     """All is real but the machine, on which each look finds one core busy for a second more."""
     clock = SimpleNamespace(now=0)
     clock.monotonic = clock.process_time = lambda: clock.now
@@ -143,7 +144,7 @@ def test_the_default_decides_for_itself(monkeypatch, until, run_study, assert_sa
         clock.now += 1
         for core in cores[1 if idle_cores else 2 :]:  # the last two are not this process's
             core.idle = clock.now
-        until(lambda: all(future.done() for future in started))
+        wait_until(lambda: all(future.done() for future in started))
         head, *rest = spans[0].split(1)
         report = in_thread(worker, [head])
         report.left.extend([*rest, *spans[1:]])
