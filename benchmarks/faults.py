@@ -46,7 +46,7 @@ import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
 from simstudy.store import writer
 writer.SECONDS_UNSAVED, writer._SMALL_PARTS_TO_JOIN = 0.0, 3
-from simstudy.cli.main import main
+from simstudy.commands.main import main
 print(flush=True)
 main()
 """

@@ -24,7 +24,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from simstudy.core.batch import Batch
-from simstudy.core.flags import Flags
 from simstudy.core.memory import keep_freed_memory
 from simstudy.core.registry import EXAMPLE_DATA
 from simstudy.core.result import as_results
@@ -34,6 +33,7 @@ from simstudy.language.standalone import evaluate, prepare
 from simstudy.measures.apply import apply_measure
 from simstudy.measures.cells import Cells
 from simstudy.measures.registry import MEASURES, parse_measure
+from simstudy.primitives.flags import Flags
 
 SIZES = (10, 100, 10_000)
 VALUES_IN_BLOCKS = (1 << 14, 1 << 17)

@@ -4,41 +4,42 @@ import importlib
 from typing import TYPE_CHECKING
 
 from simstudy.core.errors import InputError, RunError, SimstudyError
-from simstudy.usercode.marks import vectorized
+from simstudy.providers.python.marks import vectorized
 
 if TYPE_CHECKING:
-    from simstudy.api.analysis import analyze
-    from simstudy.api.comparing import Check, Comparison, Scoreboard, check, compare, reproduce
-    from simstudy.api.elsewhere import summarize
-    from simstudy.api.planning import Plan, plan
-    from simstudy.api.replaying import Replay, replay
-    from simstudy.api.runs import Run, load, run, sweep
-    from simstudy.api.solving import Solution, solve
-    from simstudy.api.tracking import merge, runs, summary, verify
+    from simstudy.commands.analyze.api import analyze
+    from simstudy.commands.check.api import Check, Scoreboard, check, reproduce
+    from simstudy.commands.compare.api import Comparison, compare
+    from simstudy.commands.plan.api import Plan, plan
+    from simstudy.commands.replay.api import Replay, replay
+    from simstudy.commands.run.api import Run, load, run, sweep
+    from simstudy.commands.solve.api import Solution, solve
+    from simstudy.commands.summarize.api import summarize
+    from simstudy.commands.tracking.api import merge, runs, summary, verify
 
 # Loaded on first use, so that `--help` and the user's own modules start quickly.
 _MODULE_OF = {
-    "Check": "comparing",
-    "Comparison": "comparing",
-    "Plan": "planning",
-    "Replay": "replaying",
-    "Run": "runs",
-    "Scoreboard": "comparing",
-    "Solution": "solving",
-    "analyze": "analysis",
-    "check": "comparing",
-    "compare": "comparing",
-    "load": "runs",
+    "Check": "check",
+    "Comparison": "compare",
+    "Plan": "plan",
+    "Replay": "replay",
+    "Run": "run",
+    "Scoreboard": "check",
+    "Solution": "solve",
+    "analyze": "analyze",
+    "check": "check",
+    "compare": "compare",
+    "load": "run",
     "merge": "tracking",
-    "plan": "planning",
-    "replay": "replaying",
-    "reproduce": "comparing",
-    "run": "runs",
+    "plan": "plan",
+    "replay": "replay",
+    "reproduce": "check",
+    "run": "run",
     "runs": "tracking",
-    "solve": "solving",
-    "summarize": "elsewhere",
+    "solve": "solve",
+    "summarize": "summarize",
     "summary": "tracking",
-    "sweep": "runs",
+    "sweep": "run",
     "verify": "tracking",
 }
 
@@ -75,7 +76,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"simstudy.api.{_MODULE_OF[name]}"), name)
+    return getattr(importlib.import_module(f"simstudy.commands.{_MODULE_OF[name]}.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,3 +1,3 @@
-from simstudy.cli.main import main
+from simstudy.commands.main import main
 
 main()

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 import simstudy
-from simstudy.cli.main import main
+from simstudy.commands.main import main
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from simstudy.commands.catalog.text import reference_page
 from simstudy.core import registry
 from simstudy.language.standalone import evaluate
-from simstudy.report.catalog import reference_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

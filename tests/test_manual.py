@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import simstudy
-from simstudy.cli.main import main
+from simstudy.commands.main import main
 from simstudy.engine.backends.choice import choose_backend
 from simstudy.measures import formulas, registry
 

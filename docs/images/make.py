@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import simstudy
-from simstudy.report.plots.sheet import picture_bytes
+from simstudy.render.plots.sheet import picture_bytes
 
 UNEQUAL_GROUPS = {
     "replicates": 10_000,

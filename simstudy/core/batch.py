@@ -149,6 +149,10 @@ class Batch:
             flags = flags & used.reshape(used.shape + (1,) * (self.ndim - 1))
         return np.asarray(flags.any(axis=tuple(range(1, flags.ndim))))
 
+    def absent(self) -> Bools | bool:
+        """The rows whose mapping lacks this entry. Only the user's functions leave any out."""
+        return False
+
     def derived(self, function: Callable[["Batch"], Derived]) -> Derived:
         """Compute `function(self)` once, so that methods share moments, sorted values and such."""
         if function not in self._derived:

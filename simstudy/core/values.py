@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from simstudy.core.arrays import Ints
+from simstudy.core.arrays import Bools, Ints
 from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.errors import InputError, MixedValues, unknown
 
@@ -66,6 +66,10 @@ class Composite:
     def targets(self) -> Mapping[str, Value]:
         """What is recorded, by target, when a method gives this value."""
         raise InputError(f"a method cannot give {self.noun}")
+
+    def absent(self) -> Bools | bool:
+        """As `Batch.absent`."""
+        return False
 
     def take(self, rows: Ints) -> Self:
         return dataclasses.replace(self, **take(self._parts(), rows))

@@ -14,10 +14,10 @@ from simstudy.core.arrays import Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.engine.provenance import digest, packages
 from simstudy.language.calls import Call
-from simstudy.language.models.frame import FormulaNode
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Node
 from simstudy.language.syntax import parse
+from simstudy.library.models.formulas.frame import FormulaNode
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.snapshot import portable_config
 from simstudy.streams.address import level_text, stream_keys

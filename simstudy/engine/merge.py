@@ -18,8 +18,8 @@ from simstudy.store.inventory import part_paths
 from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER
 from simstudy.store.parts import number_columns
 from simstudy.store.record import check_tags
+from simstudy.store.reusable import Stock
 from simstudy.store.snapshot import stored_snapshot
-from simstudy.store.stock import Stock
 from simstudy.store.writer import PartWriter
 
 _INHERITED = ("description", "seed", "replicates", "overrides", "git", "fingerprints")

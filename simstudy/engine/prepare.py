@@ -13,10 +13,10 @@ from simstudy.engine.pilot import pilot
 from simstudy.engine.printed import Printed
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Worker
+from simstudy.providers.python.library import UserCode
 from simstudy.study.design import Design
 from simstudy.study.read import read_study
 from simstudy.study.validate import Survey, validate
-from simstudy.usercode.library import UserCode
 
 StudySource: TypeAlias = str | Path | Mapping[str, Any]
 

@@ -11,7 +11,7 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.work import spans_for
 from simstudy.store.block import LINE, Block, Ranges, combine
-from simstudy.store.stock import Stock
+from simstudy.store.reusable import Stock
 
 _BY_CHANCE = re.compile("timed out after|was killed")  # failures that need not repeat
 _SCENARIOS = 16

@@ -19,7 +19,7 @@ from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
 from simstudy.store.lock import holding
 from simstudy.store.record import RecordedRun
-from simstudy.store.stock import Stock
+from simstudy.store.reusable import Stock
 from simstudy.store.writer import PartWriter
 
 _RANGES, _REPLICATES = 10_000, 200_000  # of a fresh run, to compare an older one with

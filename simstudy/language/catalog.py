@@ -9,7 +9,7 @@ from pathlib import Path
 from simstudy.core.bundled import PACKAGE
 from simstudy.core.registry import FUNCTIONS, NAMESPACES, Function
 
-_PACKAGES = ("distributions", "methods", "language")
+_PACKAGES = ("library", "language")
 
 
 def builtin_function(name: str) -> Function | None:

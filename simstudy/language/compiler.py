@@ -16,7 +16,6 @@ from simstudy.language import indexing, operators
 from simstudy.language.binding import bind
 from simstudy.language.calls import Call, NamedStatistic, Slot
 from simstudy.language.catalog import builtin_function, builtin_functions, namespace_functions
-from simstudy.language.habits import REWRITES, function_advice
 from simstudy.language.nodes import (
     Comparison,
     Conditional,
@@ -27,6 +26,7 @@ from simstudy.language.nodes import (
     make_list,
 )
 from simstudy.language.product import matrix_product
+from simstudy.language.r_hints import REWRITES, function_advice
 from simstudy.language.scope import Node
 from simstudy.language.signature import Parameter, signature_of
 from simstudy.language.syntax import parse, written

@@ -9,15 +9,15 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.flags import Flags, flags_of
-from simstudy.core.kernel import kernel
 from simstudy.core.limits import check_size
 from simstudy.core.parameters import is_whole
-from simstudy.core.subset import compress
 from simstudy.core.values import Composite, Value, as_batch, is_matrix_list, noun_of
+from simstudy.jit.kernel import kernel
 from simstudy.language.keys import pick
 from simstudy.language.operators import numeric
 from simstudy.language.signature import single_text
+from simstudy.primitives.flags import Flags, flags_of
+from simstudy.primitives.subset import compress
 
 
 @dataclass(frozen=True, eq=False)

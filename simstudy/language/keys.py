@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from simstudy.core.arrays import Bools
+from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.values import VOID, Value, row_groups
-from simstudy.usercode.messages import Form, Opaque, Returned
+from simstudy.core.values import VOID, Composite, Value, row_groups
 
 
 def pick(mapping: Mapping[str, Value], key: str, what: str, context: Context) -> Value:
@@ -27,10 +27,8 @@ def pick(mapping: Mapping[str, Value], key: str, what: str, context: Context) ->
 
 
 def _lacking(part: Value, rows: int) -> Bools:
-    if isinstance(part, Returned):
-        return np.broadcast_to(part.forms == Form.ABSENT, rows)
-    if isinstance(part, Opaque):
-        return np.broadcast_to(~part.pickles.astype(bool), rows)
+    if isinstance(part, Batch | Composite):
+        return np.broadcast_to(part.absent(), rows)
     if isinstance(part, dict) and part:
         return np.asarray(np.all([_lacking(inner, rows) for inner in part.values()], axis=0))
     return np.zeros(rows, bool)

@@ -12,7 +12,7 @@ from simstudy.core.values import VOID, Piece, Value, as_batch, join, take
 from simstudy.language.labelled import unlabelled
 from simstudy.language.operators import compare, truth_of
 from simstudy.language.scope import Node, Scope
-from simstudy.methods.arrays.elementwise import where
+from simstudy.primitives.choice import choose
 
 
 class Constant(Node):
@@ -120,7 +120,7 @@ class Conditional(Node):
             return VOID
         refuse_unnamed_draw(self.children, [condition, *values])
         context = scope.context(faults, frozenset(["condition"]))
-        return where(condition, as_batch(values[0]), as_batch(values[1]), context=context)
+        return choose(condition, as_batch(values[0]), as_batch(values[1]), context)
 
 
 def _evaluate_where(branch: Node, chosen: Bools, scope: Scope, faults: Faults) -> Value:

@@ -10,8 +10,8 @@ from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.broadcast import align, elementwise
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.flags import Flags, flags_of
 from simstudy.core.values import Composite, Value, as_batch, noun_of
+from simstudy.primitives.flags import Flags, flags_of
 
 _SHORTCUTS: dict[float, Callable[[Floats], Floats]] = {
     2: np.square,

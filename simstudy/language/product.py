@@ -8,7 +8,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.limits import check_size
 from simstudy.core.values import Value
 from simstudy.language.operators import numeric
-from simstudy.methods.primitives.matrices import row_products
+from simstudy.primitives.matrices import row_products
 
 
 def matrix_product(left_value: Value, right_value: Value, context: Context) -> Batch:

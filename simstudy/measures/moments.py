@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from simstudy.core.arrays import Floats
+from simstudy.library.tails.null_tables import per_distinct
+from simstudy.library.tails.student import t_quantile
 from simstudy.measures.deferred import SQUARED, Gap, shared
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.sample import Sample
 from simstudy.measures.sums import moments_of, squares_between
-from simstudy.methods.tails.null_tables import per_distinct
-from simstudy.methods.tails.student import t_quantile
 
 _ROUNDING = 1e-13
 

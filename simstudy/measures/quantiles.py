@@ -9,13 +9,13 @@ import scipy
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
-from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.simd.lanes import WIDTH, copies, load, load_first, multiply_add, total
+from simstudy.jit.kernel import in_place_kernel, inlined
+from simstudy.jit.simd.lanes import WIDTH, copies, load, load_first, multiply_add, total
 from simstudy.measures.deferred import ZERO, Gap, shared
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.sample import Sample
 from simstudy.measures.sums import blanked
-from simstudy.methods.primitives.sorting import sorted_rows
+from simstudy.primitives.sorting import sorted_rows
 
 _LONG = 1000  # replicates, from which selecting beats sorting
 _NEGLIGIBLE = 1e-10  # a probability too small to matter, and larger than any rounding

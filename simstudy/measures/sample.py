@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from simstudy.core.arrays import Bools, Floats, Ints
-from simstudy.core.subset import holds_nan
 from simstudy.measures.cells import Cells
 from simstudy.measures.deferred import Gap
 from simstudy.measures.sums import count_of
+from simstudy.primitives.subset import holds_nan
 
 
 class Sample:

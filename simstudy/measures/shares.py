@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.core.arrays import Bools, Floats
-from simstudy.core.subset import holds_nan
+from simstudy.library.inference.proportion import proportion_limits
 from simstudy.measures.deferred import Gap, Span, shared
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.moments import Moment
 from simstudy.measures.sample import Sample
 from simstudy.measures.sums import hits_of, squares_between
-from simstudy.methods.inference.proportion import proportion_limits
+from simstudy.primitives.subset import holds_nan
 
 
 @dataclass(frozen=True, eq=False)

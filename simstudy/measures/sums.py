@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from simstudy.core.arrays import Bools, Floats
-from simstudy.core.kernel import in_place_kernel, inlined
-from simstudy.core.simd.lanes import (
+from simstudy.jit.kernel import in_place_kernel, inlined
+from simstudy.jit.simd.lanes import (
     WIDTH,
     Lanes,
     copies,
@@ -22,8 +22,8 @@ from simstudy.core.simd.lanes import (
     multiply_add,
     total,
 )
-from simstudy.core.subset import holds_nan
 from simstudy.measures.deferred import ABSOLUTE, PLAIN, SQUARED, Gap, Span
+from simstudy.primitives.subset import holds_nan
 
 _BLOCK = 4096  # values that are summed apart, which keeps a sum of a hundred million accurate
 _MOST_CANCELLATION = 32.0  # squares that would lose more are summed again about a better centre

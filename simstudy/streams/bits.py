@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from simstudy.core.arrays import Words
-from simstudy.core.kernel import in_place_kernel, inlined
+from simstudy.jit.kernel import in_place_kernel, inlined
 
 Word: TypeAlias = np.uint64
 State: TypeAlias = tuple[Word, Word, Word, Word]

@@ -5,8 +5,8 @@ from typing import TypeAlias
 import numpy as np
 from numba.np.random import _constants as ziggurat
 
-from simstudy.core.kernel import inlined
-from simstudy.core.simd.quads import (
+from simstudy.jit.kernel import inlined
+from simstudy.jit.simd.quads import (
     STREAMS,
     Quad,
     any_of,

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 from numba.np.random import _constants as ziggurat
 
-from simstudy.core.kernel import inlined
+from simstudy.jit.kernel import inlined
 from simstudy.streams.bits import State, next_word, wide_product
 
 # The ninth bit of a word is the sign. Tables over nine bits spare a branch that cannot be guessed.

@@ -12,11 +12,11 @@ from simstudy.core.context import Faults
 from simstudy.core.errors import InputError, Problems, RunError
 from simstudy.core.limits import MAX_OUTCOME_VALUES, MAX_OUTCOMES
 from simstudy.core.values import VOID, Value
-from simstudy.distributions.outcomes import list_draw
 from simstudy.language.calls import Call
 from simstudy.language.program import PARAMETERS, Program
-from simstudy.language.resampling.roles import calls_in
 from simstudy.language.scope import InnerScope, Line, Node, Outcome, Scope
+from simstudy.library.distributions.outcomes import list_draw
+from simstudy.library.resampling.roles import calls_in
 from simstudy.study.lines import Lines
 
 _OR_SIMULATE = "Set exact=false to simulate"

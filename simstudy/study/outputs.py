@@ -13,9 +13,9 @@ from simstudy.core.result import NO_INTERVAL, RESULT_FIELDS, Result, as_results
 from simstudy.core.values import VOID, Composite, Lazy, Value, noun_of
 from simstudy.language.scope import InnerScope, Node, Scope
 from simstudy.measures.registry import usual_measures
+from simstudy.providers.python.shapes import Shapes, held_to
 from simstudy.study.design import Design, ScenarioScope
 from simstudy.study.forms import Form, conformed, is_freeform
-from simstudy.usercode.shapes import Shapes, held_to
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ import pytest
 
 from simstudy.core.errors import InputError
 from simstudy.language.syntax import parse
+from simstudy.providers.python.reachable import imported_names
 from simstudy.study.sequences import generate
-from simstudy.usercode.reachable import imported_names
 
 
 def test_python_prints_no_warning_of_its_own_about_users_text():

@@ -4,8 +4,8 @@ import pytest
 
 from simstudy.core.errors import InputError
 from simstudy.engine import pace
-from simstudy.methods.resampling import intervals
-from simstudy.report.summary.results import Results
+from simstudy.library.resampling import intervals
+from simstudy.render.summary.results import Results
 
 SAMPLE = {"replicates": 20, "data": {"x": "draw(normal(), 12)", "u": "draw(uniform())"}}
 OWN = """

@@ -3,8 +3,8 @@ import pytest
 from numba.np.random import _constants as ziggurat
 from numpy.testing import assert_allclose, assert_array_equal
 
-from simstudy.distributions import samplers
-from simstudy.distributions.integer_sampler import integers
+from simstudy.library.distributions import samplers
+from simstudy.library.distributions.integer_sampler import integers
 from simstudy.streams.generator import ReplicateGenerator
 
 ZERO, ONE = np.zeros((1, 1)), np.ones((1, 1))

@@ -19,7 +19,7 @@ from simstudy.engine.backends.session import Answer, Parcel, Session
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Report
-from simstudy.usercode.process import SINGLE_THREADED
+from simstudy.providers.python.process import SINGLE_THREADED
 
 _MOST_DEATHS = 5  # on one task. Fewer could all have come from outside
 _SECONDS_BETWEEN_LOOKS = 0.2

@@ -14,11 +14,11 @@ from simstudy.engine.blas import one_blas_thread
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Report, Worker
+from simstudy.providers.python.library import Activity, UserCode
+from simstudy.providers.python.reachable import reachable_modules
 from simstudy.store.snapshot import module_places, write_snapshot
 from simstudy.study.design import Design
 from simstudy.study.model import Study
-from simstudy.usercode.library import Activity, UserCode
-from simstudy.usercode.reachable import reachable_modules
 
 _PRINTS_IN_ANSWER = 1000
 _LACKING = re.compile(r"\b(ModuleNotFoundError|ImportError|FileNotFoundError): ")

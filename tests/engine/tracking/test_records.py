@@ -116,7 +116,8 @@ def test_tags_notes_filters_and_deleting(run, study, cli, tmp_path):
 def test_listing_runs_loads_no_kernels(run, study, tmp_path):
     run(study)
     program = (
-        "import sys; from simstudy.cli.main import main; main(['runs'], standalone_mode=False); "
+        "import sys; from simstudy.commands.main import main; "
+        "main(['runs'], standalone_mode=False); "
         "assert not {'numba', 'pandas', 'scipy'} & set(sys.modules)"
     )
     assert "demo" in subprocess.check_output(

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import simstudy
-from simstudy.cli.main import main
+from simstudy.commands.main import main
 from simstudy.engine.worker import Worker
 from simstudy.store import writer
 

@@ -1,1 +1,0 @@
-"""Questions asked of runs and of real data."""

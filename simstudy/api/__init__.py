@@ -1,1 +1,0 @@
-"""The Python interface, which the package exposes at its top level."""

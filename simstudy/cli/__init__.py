@@ -1,1 +1,0 @@
-"""The command line: arguments in, one library call, text out."""

@@ -1,0 +1,1 @@
+"""The methods of a study, applied once to real data."""

@@ -1,0 +1,186 @@
+"""The methods of a study, applied once to real data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from simstudy.core.arrays import Floats
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.errors import InputError, Problems, unknown
+from simstudy.core.result import EVENT, RESULT_FIELDS, Result, as_results
+from simstudy.core.values import VOID, Value, noun_of
+from simstudy.language.compiler import Compiler, Vocabulary, literal
+from simstudy.language.program import Program
+from simstudy.language.scope import Line, Node, Outcome, Scope, Setting, replicates_of
+from simstudy.providers.python.library import UserCode
+from simstudy.study.selection import compared_with_text
+from simstudy.tables.load import columns_of, load_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DataSource: TypeAlias = "str | Path | pd.DataFrame"
+
+_MOST_ELEMENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to compute. `lets` name steps that the expressions and `where` may use."""
+
+    expressions: Sequence[str]
+    lets: Mapping[str, str] = field(default_factory=dict)
+    where: str | None = None
+    seed: int = 0
+    confidence: float = 0.95
+    python: Sequence[Path] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One target of one expression. If it failed, its result has no fields."""
+
+    expression: str
+    target: str
+    result: Result
+    error: str | None
+    warning: str | None
+
+
+@dataclass(frozen=True)
+class Findings:
+    rows_used: int
+    found: Sequence[Finding]
+
+    @property
+    def failed(self) -> bool:
+        return any(finding.error for finding in self.found)
+
+    def columns(self) -> dict[str, list[Any]]:
+        """The table: a row for each expression and target, with every result field."""
+        fields = dict.fromkeys([*RESULT_FIELDS, *(n for f in self.found for n in f.result.fields)])
+        numbers = {
+            name: [float(f.result[name][0]) if name in f.result else np.nan for f in self.found]
+            for name in fields
+        }
+        before, after = (
+            {name: [getattr(finding, name) for finding in self.found] for name in names}
+            for names in (("expression", "target"), ("error", "warning"))
+        )
+        return before | {k: v for k, v in numbers.items() if k not in before | after} | after
+
+    def resampled(self, which: int | str = 0, target: str | None = None) -> Floats:
+        """The resampled values of an expression, given by its text or its position."""
+        expressions = list(dict.fromkeys(finding.expression for finding in self.found))
+        if which not in (*expressions, *range(-len(expressions), len(expressions))):
+            raise InputError(unknown("expression", which, expressions))
+        text = expressions[which] if isinstance(which, int) else which
+        results = {f.target: f.result for f in self.found if f.expression == text}
+        if target is None and len(results) == 1:
+            (target,) = results
+        if target is None or target not in results:
+            raise InputError(unknown("target", target, results))
+        if (values := getattr(results[target], "resampled", None)) is None:
+            raise InputError(f"{text} has no resampled values")
+        return np.ravel(values)
+
+
+def analyze_data(source: DataSource, request: Request) -> Findings:
+    """Evaluate each expression with the data's columns as variables."""
+    _check(request)
+    frame = load_frame(source)
+    with UserCode(request.python) as code:
+        problems, columns = Problems(), columns_of(frame)
+        names = [*columns, *request.lets, "confidence"]
+        texts = {name: [text] for name, text in request.lets.items()}
+        vocabulary = Vocabulary(names, functions=code.functions, texts=texts)
+
+        def compiled(key: str, address: str, text: str) -> Node:
+            for name, word in compared_with_text(text):
+                if name in columns and word not in (levels := columns[name].levels or [word]):
+                    problems.add(key, unknown(f"value of {name}", word, levels))
+            return Compiler(vocabulary, problems, key, address).compile_text(text)
+
+        for name in request.lets.keys() & columns.keys():
+            problems.add(f"let {name}", f"{name!r} is a column already. Choose another name")
+        lets = request.lets.items()
+        lines = [Line("data", n, compiled(f"let {n}", f"data.{n}", text)) for n, text in lets]
+        # One address for all, so that an expression's resamples do not depend on its neighbours.
+        nodes = {text: compiled(text, "methods.analysis", text) for text in request.expressions}
+        where = None if request.where is None else compiled("where", "where", request.where)
+        program = Program(lines, problems)
+        problems.raise_any()
+        if where is not None:
+            outcome = _scope(program, columns, request, problems).outcome(where)
+            problems.raise_any()
+            frame = _kept(frame, outcome)
+        scope = _scope(program, columns_of(frame), request, problems)
+        found: list[Finding] = []
+        for text, node in nodes.items():
+            with problems.at(text):
+                found += _findings(text, scope.outcome(node))
+        problems.raise_any()
+    return Findings(len(frame), found)
+
+
+def _check(request: Request) -> None:
+    if not request.expressions:
+        raise InputError("give at least one expression, such as 't_test(x)'")
+    if not 0 < request.confidence < 1:
+        raise InputError(f"confidence must be between 0 and 1, not {request.confidence}")
+
+
+def _scope(
+    program: Program, columns: Mapping[str, Batch], request: Request, problems: Problems
+) -> Scope:
+    setting = Setting(
+        program.variables, request.seed, confidence=request.confidence, problems=problems
+    )
+    data = Scope(setting, {"confidence": literal(request.confidence), **columns})
+    return replicates_of(data, np.zeros(1, np.int64), program.per_replicate)
+
+
+def _kept(frame: "pd.DataFrame", outcome: Outcome) -> "pd.DataFrame":
+    """The rows where the condition is true, without the categories that they lack."""
+    flags, faults = outcome
+    if faults.errors is not None:
+        raise InputError(f"where: {faults.errors[0]}")
+    is_mask = isinstance(flags, Batch) and flags.kind is Kind.TRUTH and flags.ndim == 1
+    if not is_mask or len(flags.row(0)) != len(frame):
+        raise InputError(f"where: it must be true or false for each row, not {noun_of(flags)}")
+    kept: pd.DataFrame = frame[flags.row(0) == 1].copy()
+    if kept.empty:
+        raise InputError("where: it holds in no row")
+    for name in kept.select_dtypes("category"):
+        kept[name] = kept[name].cat.remove_unused_categories()
+    return kept
+
+
+def _findings(text: str, outcome: Outcome) -> list[Finding]:
+    value, faults = outcome
+    error, warning = (None if m is None else m[0] for m in (faults.errors, faults.warnings))
+    if error or value is VOID:
+        return [Finding(text, "", Result({}), error, warning)]
+    results = as_results(_by_element(value))
+    return [
+        Finding(text, target, result, None, warning or _missing(result))
+        for target, result in results.items()
+    ]
+
+
+def _by_element(value: Value) -> Value:
+    """A vector, such as one value a group, shows as a target for each position."""
+    if not isinstance(value, Batch) or value.ndim != 1 or value.kind is Kind.TEXT:
+        return value
+    if len(elements := value.row(0)) > _MOST_ELEMENTS:
+        raise InputError(f"it gives {len(elements):,} values, and {_MOST_ELEMENTS:,} can be shown")
+    return {str(place): value.like([element]) for place, element in enumerate(elements)}
+
+
+def _missing(result: Result) -> str | None:
+    if any(name in result and np.isnan(result[name][0]) for name in ("estimate", EVENT)):
+        return "the result is missing. To leave out missing data, select `not isnan(column)`"
+    return None

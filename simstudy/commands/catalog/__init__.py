@@ -1,0 +1,1 @@
+"""Starting a study, and listing the studies and functions."""

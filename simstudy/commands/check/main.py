@@ -1,0 +1,199 @@
+"""Runs held against published tables, with one chance in a hundred of any false alarm."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from simstudy.commands.check.fit import Fit, fit_reference
+from simstudy.commands.check.reference import Defaults, Reference, read_reference
+from simstudy.commands.common.cell_table import factors_of, joined_table
+from simstudy.commands.common.evidence import LEVEL, holm, z_of
+from simstudy.core.arrays import Bools, Floats
+from simstudy.core.errors import InputError
+from simstudy.store.arrow import from_numpy, from_texts
+from simstudy.store.folder import StoredRun
+
+AGREES, DISAGREES, NO_RESULT = "agrees", "disagrees", "no result"
+DIFFERS, NOT_SHOWN = "differs as expected", "not shown to differ"
+SOUND_VERDICTS = (AGREES, DIFFERS)
+
+_MISFIT_LEVEL = 0.2 * LEVEL  # the cells have the rest
+_BLUNT = 0.25  # of one replicate's SD: enough to take a rate of 0.05 for 0.10
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """The sum of z squared over the cells that are random and should agree."""
+
+    statistic: float
+    cells: int
+    p_value: float
+    found: bool
+
+
+@dataclass(frozen=True)
+class Check:
+    """A run against a reference table.
+
+    Attributes
+    ----------
+    table
+        A row for each published cell, in the table's own order and scale: `factors`, `method`,
+        `target`, `measure`, `published`, `published_mcse`, `ours`, `mcse`, `scale`, `z`, `p_value`
+        (not adjusted), `detectable` (about the least gap that would disagree) and `verdict`.
+    verdicts
+        How many cells have each verdict.
+    too_small
+        Whether the run's own error would hide a large gap in most cells.
+    """
+
+    study: str
+    source: str
+    replicates: int
+    factors: tuple[str, ...]
+    table: pa.Table
+    verdicts: dict[str, int]
+    misfit: Misfit
+    too_small: bool
+    notes: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return not self.misfit.found and set(self.verdicts) <= set(SOUND_VERDICTS)
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A run beside its reference, measured but not yet judged."""
+
+    run: StoredRun
+    source: str
+    reference: Reference
+    fit: Fit
+
+
+def check_run(run: StoredRun, path: Path | None = None, given: Defaults | None = None) -> Check:
+    """Check a run against a table, by default the one that its study names."""
+    return judge([hold(run, path, given)])[0]
+
+
+def hold(run: StoredRun, path: Path | None = None, given: Defaults | None = None) -> Held:
+    defaults, source = given or Defaults(), str(path)
+    own = run.config.get("reference")
+    if path is None and not own:
+        raise InputError(f"the study {run.name} names no `reference`: give a CSV file to check")
+    if own and (path is None or _same_content(path, run.folder / own["file"])):
+        path = path or run.folder / own["file"]
+        source = own.get("source") or path.name
+        defaults = replace(defaults, replicates=defaults.replicates or own.get("replicates"))
+    assert path is not None
+    reference = read_reference(path, run.reader, defaults)
+    return Held(run, source, reference, fit_reference(run.reader, reference))
+
+
+def _same_content(first: Path, second: Path) -> bool:
+    return first.is_file() and second.is_file() and first.read_bytes() == second.read_bytes()
+
+
+def judge(several: Sequence[Held]) -> list[Check]:
+    """Give verdicts, adjusted over all cells and misfits. A known misprint is tested on its own."""
+    tested = [np.where(h.reference.differs, np.nan, h.fit.cells.p_value) for h in several]
+    p_values = np.concatenate(tested)
+    rejected = holm(p_values, LEVEL - _MISFIT_LEVEL)
+    flags = np.split(rejected, np.cumsum(list(map(len, tested)))[:-1])
+    misfits = holm(np.array([held.fit.misfit_p_value for held in several]), _MISFIT_LEVEL)
+    critical = float(z_of(np.array((LEVEL - _MISFIT_LEVEL) / len(p_values))))
+    return [
+        _check(held, disagrees, bool(misfit), critical)
+        for held, disagrees, misfit in zip(several, flags, misfits, strict=True)
+    ]
+
+
+def _check(held: Held, disagrees: Bools, misfits: bool, critical: float) -> Check:
+    reference, fit, cells = held.reference, held.fit, held.fit.cells
+    verdicts = np.select(
+        [np.isnan(cells.p_value), reference.differs & (cells.p_value <= LEVEL), reference.differs],
+        [NO_RESULT, DIFFERS, NOT_SHOWN],
+        np.where(disagrees, DISAGREES, AGREES),
+    ).tolist()
+    detectable = reference.rounding + critical * np.hypot(cells.mcse, cells.published_mcse)
+    too_small = _mostly(critical > _BLUNT * np.sqrt(cells.replicates))
+    notes = [*_assumptions(reference), *_cautions(held, too_small, detectable)]
+    table = _table(held, verdicts, detectable)
+    return Check(
+        held.run.name,
+        held.source,
+        held.run.layout.replicates,
+        factors_of(table),
+        table,
+        {verdict: verdicts.count(verdict) for verdict in dict.fromkeys(verdicts)},
+        Misfit(fit.misfit, fit.counted, fit.misfit_p_value, misfits),
+        too_small,
+        notes,
+    )
+
+
+def _mostly(flags: Bools) -> bool:
+    return bool(flags.mean() > 0.5)
+
+
+@np.errstate(invalid="ignore")
+def _table(held: Held, verdicts: list[str], detectable: Floats) -> pa.Table:
+    reference, cells, scale = held.reference, held.fit.cells, held.reference.scale
+    numbers = {
+        "published": np.array([float(f"{value:.15g}") for value in reference.value * scale]),
+        "published_mcse": cells.published_mcse * scale,
+        "ours": cells.ours * scale,
+        "mcse": cells.mcse * scale,
+        "scale": scale,
+        "z": np.sign(cells.ours - reference.value) * z_of(cells.p_value) + 0.0,
+        "p_value": cells.p_value,
+        "detectable": detectable * scale,
+    }
+    own = {
+        "method": from_texts(reference.methods),
+        "target": from_texts(reference.targets),
+        "measure": from_texts([measure.name for measure in reference.measures]),
+        **{name: from_numpy(values) for name, values in numbers.items()},
+        "verdict": from_texts(verdicts),
+    }
+    return joined_table(held.run.layout.factor_columns(reference.scenarios), own)
+
+
+def _assumptions(reference: Reference) -> Iterator[str]:
+    """Say where the published side's error came from."""
+    own, counts = reference.mcse > 0, reference.replicates
+    counted = ~own & np.isfinite(counts)
+    unstated = np.isnan(reference.mcse) & np.isnan(counts)
+    listed = " or ".join(f"{count:,.0f}" for count in np.unique(counts[counted])[:5])
+    for flags, wording in (
+        (own, "carry the Monte Carlo SE that the table gives"),
+        (counted, f"carry the error of {listed} replicates"),
+        (~own & ~counted & ~unstated, "are exact, apart from rounding"),
+        (
+            unstated,
+            "are taken as exact, since neither `mcse` nor `replicates` is given. If they were "
+            "simulated, give their replicates: otherwise they may disagree by chance alone",
+        ),
+    ):
+        if flags.any():
+            which = "The" if flags.all() else f"{flags.sum():,} of the"
+            yield f"{which} published values {wording}."
+
+
+def _cautions(held: Held, too_small: bool, detectable: Floats) -> Iterator[str]:
+    cells = held.fit.cells
+    if ignored := held.reference.ignored:
+        yield f"These columns name nothing in the run, and were ignored: {', '.join(ignored)}."
+    if not held.run.complete:
+        yield "The run is partial: only the replicates that it reached count."
+    if too_small:
+        yield (
+            "The run is too small to detect anything but a gross gap, so agreement means little. "
+            "Run it with more replicates."
+        )
+    elif _mostly((detectable > _BLUNT * cells.spread) & (cells.spread > 0)):
+        yield "The table has so few digits or replicates that only a large gap would show."

@@ -1,0 +1,83 @@
+"""The `simstudy` command. Each command imports the library only when it runs."""
+
+import atexit
+import gc
+from typing import Any
+
+import click
+
+from simstudy.commands.analyze.cli import analyze
+from simstudy.commands.catalog.cli import functions, new, studies
+from simstudy.commands.check.cli import check, reproduce
+from simstudy.commands.compare.cli import compare
+from simstudy.commands.merge.cli import merge
+from simstudy.commands.plan.cli import plan
+from simstudy.commands.plot.cli import plot
+from simstudy.commands.replay.cli import replay
+from simstudy.commands.report.cli import report
+from simstudy.commands.run.cli import run
+from simstudy.commands.solve.cli import solve
+from simstudy.commands.summarize.cli import summarize
+from simstudy.commands.summary.cli import summary
+from simstudy.commands.tracking.cli import delete, note, runs, show, tag
+from simstudy.commands.verify.cli import verify
+from simstudy.core.errors import InputError, SimstudyError
+from simstudy.engine.stopping import Reason, Stopped
+
+_BAD_INPUT, _UNFINISHED = 2, 1
+_SECTIONS = {
+    "Write a study": [new, studies, functions],
+    "Run it": [plan, run, solve, merge],
+    "Read the results": [summary, plot, report, replay],
+    "Compare and check": [compare, check, reproduce, verify],
+    "Keep track": [runs, show, tag, note, delete],
+    "Data from elsewhere": [analyze, summarize],
+}
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        atexit.register(gc.freeze)  # a last collection would take a fifth of a second
+        try:
+            return super().invoke(ctx)
+        except click.NoSuchOption as error:
+            raise _as_override(error) from None
+        except SimstudyError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(_BAD_INPUT if isinstance(error, InputError) else _UNFINISHED)
+        except KeyboardInterrupt as interrupt:
+            reason = interrupt.reason if isinstance(interrupt, Stopped) else Reason.INTERRUPT
+            click.echo("\n".join([reason.message, *getattr(interrupt, "__notes__", ())]), err=True)
+            ctx.exit(reason.status)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for heading, commands in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{c.name:{width}}", c.get_short_help_str(limit=200)) for c in commands]
+                )
+
+
+def _as_override(error: click.NoSuchOption) -> click.UsageError:
+    """Explain an option such as `--seed`, which is a key of the study."""
+    from simstudy.study.schema import StudyKeys
+
+    key = error.option_name.lstrip("-")
+    parameters = error.ctx.command.params if error.ctx else []
+    if key in StudyKeys.model_fields and any(p.name == "overrides" for p in parameters):
+        return click.UsageError(f"{key} is a key of the study. Write {key}=VALUE", error.ctx)
+    return error
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+)
+@click.version_option(package_name="simstudy")
+def main() -> None:
+    """Statistical simulation studies from one YAML file, with honest Monte Carlo error.
+
+    Try `simstudy run estimators`, or start your own with `simstudy new NAME`.
+    """

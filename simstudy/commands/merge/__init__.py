@@ -1,0 +1,1 @@
+"""Joining shards into one run."""

@@ -1,0 +1,1 @@
+"""One replicate of a run, made again."""

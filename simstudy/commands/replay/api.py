@@ -1,0 +1,46 @@
+"""Making one replicate of a run again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+
+from simstudy.commands.common.arguments import texts
+from simstudy.commands.replay import main as replaying
+from simstudy.commands.replay.text import replay_text
+from simstudy.commands.run.api import RunName, load
+from simstudy.core.errors import InputError
+
+
+@dataclass(frozen=True, repr=False)
+class Replay(replaying.Replay):
+    """`data` and `methods` map names to steps with `value`, `error`, `warning` and `traceback`."""
+
+    def __repr__(self) -> str:
+        return replay_text(self)
+
+
+def replay(
+    run: RunName,
+    where: str | None = None,
+    replicate: int = 0,
+    *,
+    methods: Sequence[str] | str = (),
+    pdb: bool = False,
+    out: str | Path = "outputs",
+) -> Replay:
+    """Make the data, results and errors of one replicate again. `where` picks its scenario.
+
+    With `pdb`, the debugger opens where your Python raises.
+
+    Examples
+    --------
+    >>> simstudy.replay("estimators", "n == 10 and noise == 'heavy'", 3).data["x"].value
+    """
+    if not isinstance(where, str | None):
+        raise InputError(f"where: expected a condition such as 'n == 20', not {where!r:.80}")
+    if not isinstance(replicate, Integral):
+        raise InputError(f"replicate: expected a whole number, not {replicate!r:.80}")
+    chosen = texts("methods", methods)
+    found = replaying.replay_replicate(load(run, out=out), where, int(replicate), chosen, pdb)
+    return Replay(**vars(found))

@@ -1,0 +1,132 @@
+"""The report: one HTML file that needs nothing else."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from simstudy.commands.plot.main import main_figures
+from simstudy.commands.report.gallery import Gallery
+from simstudy.commands.report.privacy import shareable_record, without_folders
+from simstudy.commands.report.sections import checked, compared
+from simstudy.commands.tracking.text import run_entries
+from simstudy.core.errors import InputError
+from simstudy.core.paths import given_path
+from simstudy.measures.registry import parse_measure
+from simstudy.render.destination import write_to
+from simstudy.render.html import render
+from simstudy.render.summary.pivot import Pivot
+from simstudy.render.summary.results import Results
+from simstudy.render.summary.text import extent, notes_of, replay_command, what_is_shown
+from simstudy.store.arrow import level_label
+from simstudy.store.folder import StoredRun
+from simstudy.store.names import STUDY_FILE
+from simstudy.store.tallies import Tally
+from simstudy.study.model import Factor, Study
+from simstudy.study.read import read_study
+from simstudy.study.yaml_text import read_text
+
+_MOST_BYTES = 4_900_000  # so that the report can go by e-mail
+_PICTURE_BYTES, _STUDY_CHARACTERS, _CELLS = 2_000_000, 200_000, 30_000  # shared among the runs
+_FINDING_BYTES = 500_000  # for the pictures of all checks, and again of all comparisons
+_CELLS_A_ROW = 50  # so that a check or a comparison takes a fifth of the summary's room
+_MOST_LEVELS, _MOST_MESSAGES = 24, 40
+_SHOWN_ELSEWHERE = ("Study", "About", "Folder", "Factor", "Methods")
+
+
+def write_report(
+    runs: Sequence[StoredRun], to: str | Path | None = None, null: str | None = None
+) -> Path:
+    """Write the report of some runs, by default in the folder of the last."""
+    path = _destination(runs, None if to is None else given_path("to", to))
+    write_to(path, report_html(runs, null).encode(errors="replace"))
+    return path
+
+
+def report_html(runs: Sequence[StoredRun], null: str | None = None) -> str:
+    pivots = [Pivot.of(Results.of(run, null=null)) for run in runs]
+    chapters = [_chapter(pivot.results, len(runs)) for pivot in pivots]
+    checks = [checked(run, _FINDING_BYTES // len(runs)) for run in runs]
+    comparisons = [compared(runs[0], run, _FINDING_BYTES // len(runs)) for run in runs[1:]]
+    cells = _CELLS // len(runs)
+    while True:  # long names can make tables larger than their count of cells suggests
+        rows = max(cells // _CELLS_A_ROW, 1)
+        page = render(
+            "report.html",
+            chapters=[
+                chapter | _tables(pivot, cells) | {"check": check and check(rows)}
+                for chapter, pivot, check in zip(chapters, pivots, checks, strict=True)
+            ],
+            comparisons=[comparison(rows) for comparison in comparisons],
+            title=", ".join(dict.fromkeys(run.name for run in runs)),
+            version=version("simstudy"),
+        )
+        if len(page.encode(errors="replace")) <= _MOST_BYTES or not cells:
+            return page
+        cells //= 4
+
+
+def _destination(runs: Sequence[StoredRun], to: Path | None) -> Path:
+    if to is None:
+        return runs[-1].folder / ("report.html" if len(runs) == 1 else "comparison.html")
+    if to.suffix.lower() not in (".html", ".htm", "") or (to.exists() and not to.is_file()):
+        raise InputError(f"a report is an HTML file such as report.html, which {to} is not")
+    return to
+
+
+def _chapter(results: Results, runs: int) -> dict[str, Any]:
+    """All that the page says of one run, but for the tables of its measures."""
+    run, file = results.run, results.run.folder / STUDY_FILE
+    study, text = (read_study(file), read_text(file)) if file.exists() else (None, "")
+    tallies, entries = run.tallies(), run_entries(run, shareable_record(run.record))
+    home = file.resolve().parts[1:][-4:]  # such as outputs/study/id/study.yaml
+    return {
+        "run": run,
+        "study": study,
+        "study_text": text if len(text) <= _STUDY_CHARACTERS // runs else "",
+        "command": shlex.join(["simstudy", "run", "/".join(home), "--fresh"]),
+        "outputs": home[0],
+        "extent": extent(run),
+        "notes": notes_of(results),
+        "factors": [(f.name, _levels(f)) for f in run.layout.scenarios.factors],
+        "truths": list(_truths(study)) if study else [],
+        "measures": [(name, parse_measure(name).description) for name in results.measures],
+        "messages": [
+            (t, without_folders(t.message), replay_command(run, t, run.id))
+            for t in _commonest(tallies)
+        ],
+        "message_count": len(tallies),
+        "provenance": [entry for entry in entries if entry[0] not in _SHOWN_ELSEWHERE],
+        "gallery": Gallery.of(main_figures(run), _PICTURE_BYTES // runs),
+    }
+
+
+def _commonest(tallies: Sequence[Tally]) -> list[Tally]:
+    kinds = ([t for t in tallies if t.kind == kind] for kind in ("error", "warning"))
+    return [tally for found in kinds for tally in found[: _MOST_MESSAGES // 2]]
+
+
+def _tables(pivot: Pivot, cells: int) -> dict[str, Any]:
+    shown = pivot.within(cells)
+    return {"displays": shown.displays(), "omitted": what_is_shown(shown)}
+
+
+def _levels(factor: Factor) -> str:
+    labels = [level_label(level) for level in factor.levels]
+    if factor.expressions:
+        labels = [f"{label}: {factor.expressions[label]}" for label in labels]
+    separator = "\n" if factor.expressions else ", "
+    if len(labels) <= _MOST_LEVELS:
+        return separator.join(labels)
+    return f"{separator.join([*labels[:3], '...', labels[-1]])} ({len(labels):,} levels)"
+
+
+def _truths(study: Study) -> Iterator[tuple[str, str]]:
+    """Whose estimand each is, and its expression."""
+    own = [(name, method.truth) for name, method in study.methods.items() if method.truth]
+    for owner, truth in [("Other methods" if own else "Every method", study.truth), *own]:
+        if isinstance(truth, str):
+            yield owner, truth
+        elif truth:
+            yield from ((f"{owner}, {target}", text) for target, text in truth.items())

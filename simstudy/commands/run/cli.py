@@ -1,0 +1,78 @@
+"""`simstudy run`."""
+
+from pathlib import Path
+
+import click
+
+from simstudy.commands.common.options import (
+    backend_option,
+    command_line,
+    format_option,
+    jobs_option,
+    out_option,
+    overrides_argument,
+    study_argument,
+    tag_option,
+    time_limit_option,
+)
+from simstudy.commands.common.stopping import stopping_promptly
+from simstudy.core.memory import importing
+from simstudy.engine.stopping import seconds_in
+
+
+@click.command()
+@study_argument
+@overrides_argument
+@click.option("--multirun", "-m", is_flag=True, help="One run for each value, as in seed=1,2.")
+@click.option("--fresh", is_flag=True, help="Compute everything, taking nothing from earlier runs.")
+@click.option("--shard", metavar="I/N", help="Only the Ith of N shares, for `merge` to join.")
+@tag_option
+@jobs_option
+@backend_option
+@time_limit_option
+@out_option
+@format_option
+def run(
+    study: str,
+    overrides: tuple[str, ...],
+    multirun: bool,
+    fresh: bool,
+    shard: str | None,
+    tags: tuple[str, ...],
+    jobs: int | None,
+    backend: str | None,
+    time_limit: str | None,
+    out: Path,
+    style: str,
+) -> None:
+    """Run a study, and show its results.
+
+    STUDY is a file, or a name from ./studies or among the bundled ones.
+    The same command goes on with an unfinished run, and results of earlier runs are reused.
+
+    \b
+    Overrides change the file for this run:
+      replicates=500  grid.n=10,20  '+methods.m=median(x)'  '~methods.mean'  settings=quick
+    """
+    with stopping_promptly(seconds_in(time_limit)):
+        with importing():
+            from simstudy.commands.tracking.text import print_shards
+            from simstudy.engine.backends.choice import choose_backend
+            from simstudy.engine.execute import Options, run_study
+            from simstudy.engine.sweep import run_sweep
+            from simstudy.engine.work import Shard
+            from simstudy.render.summary.sweep import print_swept
+            from simstudy.render.summary.text import print_finished
+
+        choice, others = choose_backend(backend, overrides, study)
+        share = None if shard is None else Shard.parse(shard)
+        options = Options(out, jobs, True, choice, fresh, tags, share, command_line())
+        runs = (
+            run_sweep(study, others, options) if multirun else [run_study(study, others, options)]
+        )
+        if share is not None:
+            print_shards(runs, out, style)
+        elif multirun:
+            print_swept(runs, style)
+        else:
+            print_finished(runs[0], style)

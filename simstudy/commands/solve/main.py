@@ -1,0 +1,116 @@
+"""Solving a study: a search in memory, then an ordinary run near the answers."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.commands.solve.answer import conclude
+from simstudy.commands.solve.curve import Point, Question
+from simstudy.commands.solve.explorer import Explorer, Key, places_of, points_of
+from simstudy.commands.solve.family import Family
+from simstudy.commands.solve.search import Search, first_request
+from simstudy.commands.solve.solution import Answer, Solution
+from simstudy.core.arrays import Floats
+from simstudy.core.errors import InputError
+from simstudy.engine.capacity import default_jobs
+from simstudy.engine.execute import Options, run_study
+from simstudy.engine.prepare import StudySource, prepare
+from simstudy.measures.apply import influence
+from simstudy.measures.goals import measure_value
+from simstudy.measures.registry import Measure
+from simstudy.store.arrow import level_label
+from simstudy.store.folder import StoredRun
+from simstudy.store.summary import cells_for
+from simstudy.study.read import read_study
+
+USUAL_REPLICATES = 10_000
+_LARGEST_END = 1e15
+_ODD_FRACTION = 0.137  # no small multiple of it is whole
+
+
+def solve_study(
+    source: StudySource,
+    overrides: Sequence[str],
+    factor: str,
+    between: tuple[float, float],
+    target: str,
+    whole: bool | None,
+    options: Options,
+) -> Solution:
+    measure, relation, goal = _read_target(target)
+    low, high = _read_range(between, whole)
+    family = Family(study := read_study(source, overrides), factor, measure)
+    if whole is None:
+        whole = low.is_integer() and high.is_integer() and not _takes_fractions(family, low, high)
+    question = Question(
+        factor, low, high, whole, measure.name, relation, goal, study.exact, study.replicates
+    )
+    config = family.config(family.everywhere(first_request(question).values), study.replicates)
+    if not study.measures:
+        del config["measures"]  # the search says whether the target applies, and names the option
+    with prepare(config, jobs=options.jobs or default_jobs()) as prepared:
+        asked = any(re.match(r"\+*replicates=", override) for override in overrides)
+        if not (asked or prepared.design.costly):
+            question = replace(question, replicates=max(study.replicates, USUAL_REPLICATES))
+        searches = Explorer(family, question, prepared, options).search()
+    finals = {key: search.final_values() for key, search in searches.items()}
+    if not any(finals.values()):
+        raise InputError(f"--target: {measure.name} is missing at every value tried")
+    run = run_study(family.config(places_of(finals), question.replicates), (), options)
+    solution = Solution(run, question, list(_answers(family, run, searches, finals)))
+    solution.save()
+    return solution
+
+
+def _read_target(text: str) -> tuple[Measure, str, float]:
+    relation = next((sign for sign in (">=", "<=") if sign in text), "=")
+    measure, goal = measure_value(text.replace(relation, "="), "--target")
+    if measure.is_proportion and not 0 < goal < 1:
+        raise InputError(f"--target: {measure.name} lies between 0 and 1, so {goal:g} is no target")
+    return measure, relation, goal
+
+
+def _read_range(between: tuple[float, float], whole: bool | None) -> tuple[float, float]:
+    low, high = map(float, between)
+    if not -_LARGEST_END <= low < high <= _LARGEST_END:
+        raise InputError(f"--between: give a lower, then a higher finite end, not {low:g} {high:g}")
+    if whole and not (low.is_integer() and high.is_integer()):
+        raise InputError(f"--between: with --whole the ends must be whole, not {low:g} {high:g}")
+    return low, high
+
+
+def _takes_fractions(family: Family, low: float, high: float) -> bool:
+    values = [low + _ODD_FRACTION, high - _ODD_FRACTION]
+    try:
+        with prepare(family.config(family.everywhere(values), family.study.replicates)):
+            return True
+    except InputError:
+        return False
+
+
+def _answers(
+    family: Family,
+    run: StoredRun,
+    searches: Mapping[Key, Search],
+    finals: Mapping[Key, Sequence[float]],
+) -> Iterator[Answer]:
+    scenarios = run.layout.scenarios
+    position = {frozenset(scenarios.levels(s).items()): s for s in range(len(scenarios))}
+    for key, search in searches.items():
+        (scenario, method, target), values = key, finals[key]
+        levels = family.others.levels(scenario)
+        final: list[Point] = []
+        covariance: Floats = np.empty((0, 0))
+        if values and not search.question.exact:
+            rows = [position[frozenset([*levels.items(), (family.name, at)])] for at in values]
+            count, measure = run.layout.replicates, family.measure
+            cells = cells_for(run.reader, method, target, np.array(rows), [measure], count)
+            final = points_of(measure, cells, values)
+            terms = influence(measure, cells)  # the values may share their data
+            covariance = terms @ terms.T / count**2
+        crossing = conclude(search, final, covariance)
+        shown = {n: level_label(x) if isinstance(x, tuple) else x for n, x in levels.items()}
+        points = sorted(search.curve.points, key=lambda point: point.at)
+        yield Answer(shown, method, target, crossing, points)

@@ -1,0 +1,1 @@
+"""The measures of results that another program made."""

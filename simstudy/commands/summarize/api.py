@@ -1,0 +1,67 @@
+"""Summarising results that another program made."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from simstudy.commands.common.arguments import texts
+from simstudy.commands.run.api import Run
+from simstudy.commands.summarize.main import Reading, import_results
+from simstudy.core.paths import given_path
+from simstudy.tables.csv import naming
+from simstudy.tables.load import load_frame
+
+
+def summarize(
+    results: str | Path | pd.DataFrame,
+    *,
+    estimate: str | None = None,
+    se: str | None = None,
+    truth: str | float | None = None,
+    method: str | None = None,
+    by: Sequence[str] | str = (),
+    replicate: str | None = None,
+    target: str | None = None,
+    lower: str | None = None,
+    upper: str | None = None,
+    p_value: str | None = None,
+    df: str | float | None = None,
+    measures: Sequence[str] | str = (),
+    baseline: str | None = None,
+    null: float = 0.0,
+    significance: float = 0.05,
+    confidence: float = 0.95,
+    out: str | Path | None = None,
+) -> Run:
+    """Apply the measures to a table with a row for each replicate and method.
+
+    The table is a DataFrame, or a CSV, Parquet or Stata file. `estimate` to `df` name its columns,
+    by default those of the same name; `truth` and `df` may be numbers. Intervals, and p-values for
+    `null`, are made from `se` and `df` where the table has none.
+
+    The result is a run, so `.summary`, `compare` and `check` work. To keep it, give `out`.
+
+    Examples
+    --------
+    >>> simstudy.summarize("estimates.dta", estimate="b", truth=0.5, replicate="dataset").summary
+    """
+    columns = {"estimate": estimate, "se": se, "truth": truth, "df": df, "p_value": p_value}
+    columns |= {"lower": lower, "upper": upper}
+    columns |= {"method": method, "replicate": replicate, "target": target}
+    by, measures = texts("by", by), texts("measures", measures)
+    reading = Reading(columns, by, measures, baseline, null, significance, confidence)
+    frame = load_frame(results)
+    name = "results" if isinstance(results, pd.DataFrame) else Path(results).stem
+    folder = given_path("out", tempfile.mkdtemp(prefix="simstudy-") if out is None else out)
+    owner: object = reading
+    try:
+        with naming(name if isinstance(results, pd.DataFrame) else results):
+            owner = run = Run(import_results(frame, reading, folder, name).folder)
+    finally:
+        if out is None:
+            weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
+    return run

@@ -1,0 +1,44 @@
+"""`simstudy summary`."""
+
+from pathlib import Path
+
+import click
+
+from simstudy.commands.common.options import format_option, null_option, out_option, runs_argument
+
+
+@click.command()
+@runs_argument
+@click.option(
+    "--measure",
+    "measures",
+    multiple=True,
+    metavar="NAME",
+    help="Apply this measure to the stored replicates instead. May be repeated.",
+)
+@click.option("--where", metavar="EXPR", help="Only some scenarios, such as 'n >= 20'.")
+@null_option
+@out_option
+@format_option
+def summary(
+    names: tuple[str, ...],
+    measures: tuple[str, ...],
+    where: str | None,
+    null: str | None,
+    out: Path,
+    style: str,
+) -> None:
+    """Show a run's measures with their Monte Carlo errors.
+
+    Several runs, or a tag that several have, make one table with their overrides as columns.
+    """
+    from simstudy.render.summary.sweep import print_combined
+    from simstudy.render.summary.text import print_summary
+    from simstudy.store.folder import StoredRun
+    from simstudy.store.locate import find_runs
+
+    runs = [StoredRun(folder) for name in names for folder in find_runs(name, out)]
+    if len(runs) == 1:
+        print_summary(runs[0], style, measures, where, null)
+    else:
+        print_combined(runs, style, measures, where)

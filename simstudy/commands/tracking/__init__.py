@@ -1,0 +1,1 @@
+"""Listing, naming and deleting runs."""

@@ -1,0 +1,1 @@
+"""Checking a run from its folder alone."""

@@ -1,0 +1,1 @@
+"""Compiling with Numba. Every use of its internals, and of LLVM's, is here."""

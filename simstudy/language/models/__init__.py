@@ -1,1 +1,0 @@
-"""Model formulas, and the functions that take them."""

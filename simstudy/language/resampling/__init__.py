@@ -1,1 +1,0 @@
-"""Resampling in expressions: which variables change, and what is computed again."""

@@ -1,0 +1,1 @@
+"""The built-in functions: distributions, statistics, tests, models and resampling."""

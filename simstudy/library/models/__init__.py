@@ -1,0 +1,1 @@
+"""Regression models: their formulas, their fits and their mathematics."""

@@ -1,0 +1,187 @@
+"""A fitted model, as expressions see it."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from simstudy.core.arrays import Ints
+from simstudy.core.context import Context, Faults
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.result import Result
+from simstudy.core.values import Composite, Lazy, Piece, Value, join
+from simstudy.library.models.estimates import Estimates
+from simstudy.library.models.formulas.coding import Layout
+from simstudy.library.models.formulas.formula import Formula
+
+_BRACKETS = re.compile(r"\[[^]]*\]")
+_LEVELS_ARGUMENT = re.compile(r", levels=.*?(?=\)(?:\[|:|$))")
+
+
+def _shape(factors: Iterable[str]) -> list[str]:
+    return sorted(_BRACKETS.sub("", ":".join(factors)).split(":"))
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Composite):
+    """The fit of rows that have the same terms, and what it needs to predict.
+
+    Attributes
+    ----------
+    variables
+        The formula's inputs and summaries.
+    vectors
+        The `response`, and the arguments beside the formula such as `offset`, as they were given.
+    """
+
+    estimates: Estimates
+    formula: Formula
+    layout: Layout
+    unsettled: frozenset[str]
+    variables: Lazy[dict[str, Value]]
+    vectors: Lazy[dict[str, Value]]
+
+    def columns(self, name: str) -> list[str]:
+        """The columns that a name stands for: itself, or all those of a term such as `C(g)`."""
+        terms = self.estimates.terms
+        if name in terms:
+            return [name]
+        owners = {
+            column: self.layout.columns[column].term
+            for column in terms
+            if column in self.layout.columns
+        }
+        return [
+            column
+            for column, owner in owners.items()
+            if name in (owner, _LEVELS_ARGUMENT.sub("", owner), _LEVELS_ARGUMENT.sub("", column))
+        ]
+
+    def tested(self, names: Sequence[str] | None, context: Context) -> list[str]:
+        """The columns of a joint test, by default all but those of the baseline."""
+        terms = self.estimates.terms
+        if names is None:
+            names = [name for name in terms if name in self.layout.columns and name != "Intercept"]
+        columns: list[str] = []
+        for name in names:
+            if not (found := self.columns(name)) and not self.could_have(name):
+                raise InputError(unknown("term", name, terms))
+            context.fail(not found, f"a level of {name} has no observations")
+            columns += found or terms[:1]
+        if not columns:
+            raise InputError("there is no term to test")
+        return list(dict.fromkeys(columns))
+
+    def could_have(self, name: str) -> bool:
+        """Whether a replicate in which other levels occur could have this column."""
+        shape = _BRACKETS.sub("", name)
+        terms = ([factor.text for factor in term] for term in self.formula.terms)
+        unsettled = (":".join(term) for term in terms if self.unsettled.intersection(term))
+        return shape != name and any(_BRACKETS.sub("", term) == shape for term in unsettled)
+
+    def _measured_from(self, name: str) -> str | None:
+        """An unsettled factor whose reference level decides what a column means."""
+        shape = _shape([name])
+        for column in self.layout.columns.values():
+            for contrast in (piece for piece in column.pieces if piece.suffix.startswith("[T.")):
+                factors = {piece.factor for piece in column.pieces}
+                beside = factors - {contrast.factor} or {"Intercept"}
+                if contrast.factor in self.unsettled and shape in (_shape(factors), _shape(beside)):
+                    return contrast.factor
+        return None
+
+    def term(self, name: str) -> Result:
+        columns = self.columns(name)
+        if factor := self._measured_from(name):
+            raise InputError(
+                f"{name} is measured from the first level of {factor}, which can differ between "
+                "replicates. List the levels, as in C(g, levels=[0, 1, 2])"
+            )
+        if columns == [name] or (len(columns) == 1 and not self.unsettled):
+            return self.estimates.term(columns[0])
+        if self.could_have(name):
+            missing = np.full((1, 1), np.nan)
+            root = None if self.estimates.root is None else missing[np.newaxis]
+            return replace(self.estimates, terms=(name,), coef=missing, root=root).term(name)
+        raise InputError(unknown("term", name, self.estimates.terms))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Composite):
+    """A model for each row. Rows whose levels or options differ have separate models.
+
+    Attributes
+    ----------
+    index
+        For each row, which of the models is its own and its place there, or -1 for none.
+        Without it, the rows are those of the only model.
+    """
+
+    noun: ClassVar[str] = "a fit"
+
+    models: tuple[Model, ...]
+    index: Ints | None = None
+
+    def field(self, name: str) -> Value:
+        return self._each(lambda model, _: model.estimates.field(name))
+
+    def item(self, key: str) -> Value:
+        return self._each(lambda model, _: model.term(key))
+
+    def targets(self) -> Mapping[str, Value]:
+        first = self.models[0]
+        if first.unsettled:
+            factor = min(first.unsettled)
+            raise InputError(
+                f"the levels of {factor} can differ between replicates, and so can the terms. "
+                f'List them, as in C(g, levels=[0, 1, 2]), or pick one term, as in ["x"]'
+            )
+        if len({model.estimates.terms for model in self.models}) > 1:
+            raise InputError('the terms differ between replicates. Pick one, as in ["x"]')
+        return {name: self.item(name) for name in first.estimates.terms}
+
+    def apply(
+        self, function: Callable[[Model, Ints | None, Context], Value], context: Context
+    ) -> Value:
+        """Call a function on each model, with its rows (`None` for all) and their context."""
+
+        def on_rows(model: Model, rows: Ints | None) -> Value:
+            if rows is None:
+                return function(model, None, context)
+            own = replace(context, faults=Faults(len(rows)))
+            value = function(model, rows, own)
+            context.faults.absorb_part(own.faults, rows)
+            return value
+
+        return self._each(on_rows)
+
+    def take(self, rows: Ints) -> Self:
+        if self.index is None:
+            return replace(self, models=(self.models[0].take(rows),))
+        return self if len(self.index) == 1 else replace(self, index=self.index[rows])
+
+    def join(self, pieces: Sequence[Piece], rows: int) -> Self:
+        models: list[Model] = []
+        index = np.full((rows, 2), -1)
+        for where, piece in pieces:
+            own = piece.index
+            if own is None:
+                own = np.column_stack([np.zeros_like(where), np.arange(len(where))])
+            index[where] = np.where(own < 0, -1, own + np.array([len(models), 0]))
+            models += piece.models
+        return replace(self, models=tuple(models), index=index)
+
+    def _each(self, function: Callable[[Model, Ints | None], Value]) -> Value:
+        if self.index is None:
+            return function(self.models[0], None)
+        owners, places = self.index.T
+        if len(owners) == 1 or owners.max() < 0:  # one row stands for all, or all have failed
+            return function(self.models[max(owners[0], 0)].take(np.maximum(places[:1], 0)), None)
+        groups = [np.flatnonzero(owners == owner) for owner in np.unique(owners[owners >= 0])]
+        pieces = [
+            (rows, function(self.models[owners[rows[0]]].take(places[rows]), rows))
+            for rows in groups
+        ]
+        return join(pieces, len(owners), ragged=False)

@@ -1,0 +1,130 @@
+"""Generalized linear models."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from simstudy.core.arrays import Bools, Floats
+from simstudy.core.batch import Kind
+from simstudy.core.context import Context
+from simstudy.core.values import Lazy
+from simstudy.library.models.columns import Columns
+from simstudy.library.models.estimates import Estimates, lazy_fields
+from simstudy.library.models.families import Family, Link, response_scale, working_values
+from simstudy.library.models.linear import gaussian_loglik, least_squares
+from simstudy.library.models.projection import project
+from simstudy.library.models.sample import FITTED, Sample, report
+from simstudy.library.models.sandwich import (
+    LEVERAGE_POWERS,
+    Covariance,
+    clustered_root,
+    robust_root,
+)
+from simstudy.library.models.scoring import maximize
+
+_SEPARATION = {
+    "binomial": "separation: some responses are predicted perfectly, so an estimate is infinite",
+    "poisson": "separation: the terms single out counts that are all 0, so an estimate is infinite",
+}
+
+
+def generalized(
+    sample: Sample, context: Context, family: Family, link: Link, cov: Covariance
+) -> Estimates:
+    """Fit a model, with the sample's `weights`, `offset` and `cluster` if it has them."""
+    if family == "gaussian" and link == "identity":
+        return least_squares(sample, context, cov)
+    _check_response(sample, family, context)
+    used = sample.weighed()
+    coef, root, status = maximize(used, family, link)
+    _report_constant(used, status != FITTED, family, context)
+    report(status, used, context, _SEPARATION.get(family, ""))
+    working = Lazy(lambda: _working(used, family, link, used.predictor(coef)))
+    deviance = Lazy(lambda: used.total(working()[2]))
+    residual_df, df = used.sizes - len(used.terms), None
+    sigma = np.ones(1)
+    if family == "gaussian":
+        df = residual_df.astype(float)
+        sigma = np.sqrt(deviance() / np.where(df > 0, df, np.nan))
+    if "cluster" in used.extras:
+        root, df = clustered_root(used, root, working()[0], working()[1], cov, context)
+    elif cov != "classic":
+        root = _robust_root(used, working()[0], working()[1], cov, context)
+    elif family == "gaussian":
+        root *= sigma[:, np.newaxis, np.newaxis]
+    fitted = Lazy(lambda: response_scale(link, sample.predictor(coef))[0])
+    loglik = Lazy(lambda: _loglik(used, family, deviance()))
+    fields = lazy_fields(
+        sigma=lambda: sigma,
+        fitted=lambda: sample.vector(fitted()),
+        residuals=lambda: sample.vector(sample.response.data - fitted()),
+        deviance=deviance,
+        null_deviance=lambda: _null_deviance(used, family, link),
+        df=lambda: residual_df,
+        n=lambda: used.sizes,
+        loglik=loglik,
+        aic=lambda: 2 * (len(used.terms) + (family == "gaussian") - loglik()),
+    )
+    return Estimates(used.terms, coef, root, df, fields, family, link, context.confidence)
+
+
+def _check_response(sample: Sample, family: Family, context: Context) -> None:
+    y = sample.response
+    if family == "binomial" and y.kind is not Kind.TRUTH:
+        context.reject(
+            y.any_in_row((y.data < 0) | (y.data > 1)),
+            "a binomial response must lie between 0 and 1. For counts, write "
+            '"I(successes / trials) ~ x", weights=trials',
+        )
+    elif family == "poisson":
+        context.reject(y.any_in_row(y.data < 0), "a Poisson response must be 0 or more")
+
+
+def _report_constant(sample: Sample, failed: Bools, family: Family, context: Context) -> None:
+    if family != "gaussian" and failed.any():
+        y, failed = sample.response, failed & (sample.sizes > 0)
+        context.fail(failed & ~y.any_in_row(y.data != 0), "no events: every response is 0")
+        if family == "binomial":
+            context.fail(failed & ~y.any_in_row(y.data != 1), "only events: every response is 1")
+
+
+def _working(sample: Sample, family: Family, link: Link, predictor: Floats) -> Floats:
+    values = working_values(family, link, sample.response.data, predictor)
+    return values * sample.extra("weights", 1.0)
+
+
+def _robust_root(
+    sample: Sample, information: Floats, scores: Floats, cov: Covariance, context: Context
+) -> Floats:
+    """At the estimates, the model is a weighted regression with these residuals."""
+    residuals = np.where(information > 0, scores / information, 0)
+    solution = project(
+        sample.design, residuals, np.sqrt(information), sample.sizes, LEVERAGE_POWERS[cov]
+    )
+    return robust_root(sample, solution, cov, context)
+
+
+def _null_deviance(sample: Sample, family: Family, link: Link) -> Floats:
+    predictor = sample.extra("offset", 0.0)
+    if sample.has_intercept:
+        null = replace(
+            sample, terms=("Intercept",), design=Columns((np.ones((1, sample.design.width)),))
+        )
+        predictor = null.predictor(maximize(null, family, link)[0])
+    return sample.total(_working(sample, family, link, predictor)[2])
+
+
+def _loglik(sample: Sample, family: Family, deviance: Floats) -> Floats:
+    """That of the saturated model, less half the deviance."""
+    if family == "gaussian":
+        return gaussian_loglik(sample, deviance)
+    y, weights = sample.response.data, sample.extra("weights", 1.0)
+    if family == "poisson":
+        saturated = weights * (scipy.special.xlogy(y, y) - y - scipy.special.gammaln(y + 1))
+    else:
+        saturated = scipy.special.gammaln(weights + 1) + sum(
+            scipy.special.xlogy(weights * share, share) - scipy.special.gammaln(weights * share + 1)
+            for share in (y, 1 - y)
+        )
+    return sample.total(saturated) - deviance / 2

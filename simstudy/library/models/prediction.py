@@ -1,0 +1,186 @@
+"""Predictions, and simulation from a fit."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from simstudy.core.arrays import Ints
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.broadcast import common_lengths
+from simstudy.core.context import Context
+from simstudy.core.errors import InputError, suggest
+from simstudy.core.parameters import Numeric
+from simstudy.core.registry import register
+from simstudy.core.values import VOID, Value, as_batch, take
+from simstudy.library.models import predictive
+from simstudy.library.models.fit import Fit, Model
+from simstudy.library.models.formulas.coding import Coding
+from simstudy.library.models.formulas.formula import FormulaScope
+from simstudy.library.models.formulas.levels import check_levels
+from simstudy.library.models.predictive import Interval, Points, Scale
+from simstudy.library.models.regression import Weights
+from simstudy.streams.address import Streams
+
+
+@register("model", 'predict(ols("y ~ x"), {"x": 1}, interval="prediction")')
+def predict(
+    fit: Fit,
+    data: dict[str, object] | None = None,
+    *,
+    interval: Interval | None = None,
+    scale: Scale = "response",
+    offset: Numeric | None = None,
+    weights: Weights | None = None,
+    context: Context,
+) -> Value:
+    """A fit's predictions for new data, or without `data` for each observation that it was given.
+
+    `data` is a data set or a mapping such as `{"x": new_x, "z": 0}`, with every vector that the
+    terms read. A single number serves for all predictions. `scale="link"` gives the linear
+    predictor instead of the mean. A fit with an `offset` needs a new one.
+
+    With `interval="confidence"` (for the mean) or `"prediction"` (for a new Gaussian response, of
+    the given `weights`) the value has the fields `estimate`, `se`, `lower` and `upper`.
+    """
+
+    def run(model: Model, points: Points, rows: Ints | None, own: Context) -> Value:
+        return predictive.predictions(model.estimates, points, interval, scale, own)
+
+    return _at_points(run, fit, data, {"offset": offset, "weights": weights}, context)
+
+
+@register("model", 'posterior(ols("y ~ x")).sigma')
+def posterior(fit: Fit, *, streams: Streams, context: Context) -> Value:
+    """One draw of a fit's parameters from their posterior under a flat prior.
+
+    In a Gaussian model `sigma` squared is its estimate times df over a chi-square draw, and the
+    coefficients are normal given that. In any other they are normal around the estimates.
+
+    The draw is a fit with the fields `coef` and `sigma`, for `predict` and `simulate`. As a method
+    it gives each drawn coefficient as an estimate.
+    """
+
+    def run(model: Model, rows: Ints | None, own: Context) -> Fit:
+        own_streams = streams if rows is None else streams.take(rows)
+        return Fit(
+            (replace(model, estimates=predictive.posterior(model.estimates, own_streams, own)),)
+        )
+
+    return fit.apply(run, context)
+
+
+@register("model", 'simulate(posterior(ols("y ~ x")))')
+def simulate(
+    fit: Fit,
+    data: dict[str, object] | None = None,
+    *,
+    offset: Numeric | None = None,
+    weights: Weights | None = None,
+    streams: Streams,
+    context: Context,
+) -> Value:
+    """New responses drawn from a fit of `ols` or `glm`, at the same points as `predict`.
+
+    `simulate(fit)` holds the parameters at their estimates, as a parametric bootstrap does.
+    `simulate(posterior(fit))` is a draw from the posterior predictive distribution.
+
+    A Gaussian response has the variance `sigma**2 / weights`, and a binomial one is the share of
+    successes in `weights` trials. Without `data`, the weights and the offset are the fit's own.
+    """
+
+    def run(model: Model, points: Points, rows: Ints | None, own: Context) -> Batch:
+        own_streams = streams if rows is None else streams.take(rows)
+        return predictive.responses(model.estimates, points, own_streams, own)
+
+    return _at_points(run, fit, data, {"offset": offset, "weights": weights}, context)
+
+
+def _at_points(
+    function: Callable[[Model, Points, Ints | None, Context], Value],
+    fit: Fit,
+    data: dict[str, object] | None,
+    arguments: Mapping[str, Batch | None],
+    context: Context,
+) -> Value:
+    given = {name: value for name, value in arguments.items() if value is not None}
+
+    def run(model: Model, rows: Ints | None, own: Context) -> Value:
+        new, extras = (data, given) if rows is None else take((data, given), rows)
+        values = _factors(model, new, own)
+        if any(value is VOID for value in values.values()):
+            return VOID
+        fitted = model.vectors()
+        if new is None:
+            extras = {name: fitted[name] for name in arguments if name in fitted} | extras
+        elif "offset" in fitted and "offset" not in extras:
+            raise InputError("the fit has an offset, so new data need one too: add offset=...")
+        sized = [fitted["response"]] if new is None else _vectors(new)
+        return function(model, _points(model, values, extras, sized, own), rows, own)
+
+    return fit.apply(run, context)
+
+
+def _vectors(data: Mapping[str, Value]) -> list[Batch]:
+    return [value for value in data.values() if isinstance(value, Batch) and value.ndim]
+
+
+def _factors(model: Model, data: Mapping[str, Value] | None, context: Context) -> dict[str, Value]:
+    formula, variables = model.formula, dict(model.variables())
+    nodes = {name: formula.factors[name] for name in formula.predictors}
+    read = {name for node in nodes.values() for name in node.names if name in formula.inputs}
+    if data is not None:
+        variables |= {name: _renewed(name, variables[name], data) for name in sorted(read)}
+    varying = frozenset(variables if context.varying else ())
+    scope = FormulaScope(variables, varying, context.rows, None)
+    return {name: scope.value(node, context.faults) for name, node in nodes.items()}
+
+
+def _renewed(name: str, fitted: Value, data: Mapping[str, Value]) -> Value:
+    """An input's new value. Only a single number, such as a knot, may keep its old one."""
+    key = name if name in data else name.partition(".")[2]  # `CL` serves for `crabs.CL`
+    if key not in data and isinstance(fitted, Batch) and fitted.ndim:
+        raise InputError(f"the new data lack {name!r}. {suggest(name, data)}".strip())
+    return data.get(key, fitted)
+
+
+def _points(
+    model: Model,
+    found: Mapping[str, Value],
+    extras: Mapping[str, Batch],
+    sized: list[Batch],
+    context: Context,
+) -> Points:
+    """The design of the predictions. `sized` give their number if the formula has no variables."""
+    layout = model.layout
+    values = {name: _as_coded(name, as_batch(found[name]), layout.codings[name]) for name in found}
+    if any(value.ndim > 1 for value in extras.values()):
+        raise InputError("offset and weights must be vectors, not matrices")
+    vectors = _vectors(values) + _vectors(extras) or ([] if values else sized[:1])
+    lengths = common_lengths(vectors, context) if vectors else None
+    width = min((vector.shape[0] for vector in vectors), default=1)
+    lengths = lengths if any(vector.lengths is not None for vector in vectors) else None
+
+    def stretched(value: Batch) -> Batch:
+        if value.ndim:
+            return value.like(value.data[:, :width], value.lengths)
+        return value.like(value.data[:, None].repeat(width, axis=1))
+
+    values = {name: stretched(value) for name, value in values.items()}
+    check_levels(layout, values, context, all_occur=False)
+    design = layout.design(values, width, model.estimates.terms)
+    return Points(
+        design, {name: stretched(v).data for name, v in extras.items()}, lengths, not vectors
+    )
+
+
+def _as_coded(name: str, value: Batch, coding: Coding) -> Batch:
+    """Refuse new values that are not of the kind that was fitted."""
+    was_text = isinstance(coding, tuple) and any(isinstance(level, str) for level in coding)
+    if (value.kind is Kind.TEXT) != was_text and coding != ():
+        raise InputError(f"the new {name} must be {'text' if was_text else 'numbers'}")
+    if not isinstance(coding, int):
+        if value.ndim > 1:
+            raise InputError(f"the new {name} must be a vector, not a matrix")
+        return value
+    if value.ndim != 2 or value.shape[1] != coding:
+        raise InputError(f"the new {name} must be a matrix of {coding} columns")
+    return value

@@ -1,0 +1,147 @@
+"""What a fit says of new observations: means, intervals and draws."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.batch import Batch, Kind
+from simstudy.core.context import Context
+from simstudy.core.errors import InputError
+from simstudy.core.parameters import is_whole
+from simstudy.jit.kernel import in_place_kernel
+from simstudy.jit.plain_loops import keep_loops_plain
+from simstudy.library.distributions.base import Distribution
+from simstudy.library.distributions.discrete import Bernoulli, Binomial, Poisson
+from simstudy.library.distributions.functions import draw
+from simstudy.library.distributions.positive import chisquare
+from simstudy.library.distributions.size import Size
+from simstudy.library.distributions.symmetric import Normal
+from simstudy.library.models.columns import Columns, column_values
+from simstudy.library.models.estimates import Estimates, lazy_fields
+from simstudy.library.models.families import response_scale
+from simstudy.library.tails.student import t_quantile
+from simstudy.primitives.matrices import row_products
+from simstudy.streams.address import Streams
+
+Interval: TypeAlias = Literal["confidence", "prediction"]
+Scale: TypeAlias = Literal["response", "link"]
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Where to predict: a design, and maybe the extras `offset` and `weights`.
+
+    A `single` point gives a number rather than a vector.
+    """
+
+    design: Columns
+    extras: Mapping[str, Floats]
+    lengths: Ints | None
+    single: bool
+
+    def predictor(self, estimates: Estimates) -> Floats:
+        return self.design.combined(estimates.coef, self.extras.get("offset"))
+
+    def batch(self, values: Floats) -> Batch:
+        if self.single:
+            return Batch(values[:, 0])
+        if self.lengths is None:
+            return Batch(values)
+        rows = max(len(values), len(self.lengths))
+        lengths = np.broadcast_to(self.lengths, rows).copy()
+        return Batch(np.broadcast_to(values, (rows, values.shape[1])), lengths)
+
+
+def predictions(
+    estimates: Estimates, points: Points, interval: Interval | None, scale: Scale, context: Context
+) -> Batch | dict[str, Batch]:
+    """Confidence limits are found for the linear predictor, and then taken to the scale."""
+    link = estimates.link if scale == "response" else "identity"
+    predictor = points.predictor(estimates)
+    mean, slope = response_scale(link, predictor)
+    if interval is None:
+        return points.batch(mean)
+    root, se = estimates.covariance_root(), np.empty(predictor.shape)
+    _fill_standard_errors(root, points.design.places, se)
+    df = np.inf if estimates.df is None else estimates.df
+    quantile = t_quantile((1 + context.confidence) / 2, df)[:, np.newaxis]
+    if interval == "confidence":
+        lower, upper = (
+            response_scale(link, predictor + sign * quantile * se)[0] for sign in (-1, 1)
+        )
+        se = se * slope
+    elif estimates.family == "gaussian" and link == estimates.link:
+        se = np.sqrt((se * slope) ** 2 + _noise(estimates, points) ** 2)
+        lower, upper = mean - quantile * se, mean + quantile * se
+    else:
+        raise InputError(
+            "a prediction interval needs a Gaussian model and the scale of the response. "
+            "Otherwise draw responses with simulate(posterior(fit), data)"
+        )
+    parts = {"estimate": mean, "se": se, "lower": lower, "upper": upper}
+    return {name: points.batch(values) for name, values in parts.items()}
+
+
+@in_place_kernel
+def _fill_standard_errors(root: Floats, places: Ints, se: Floats) -> None:
+    keep_loops_plain()
+    for row in range(len(se)):
+        for place in range(se.shape[1]):
+            variance = 0.0
+            for j in range(root.shape[2]):
+                whitened = 0.0
+                for k in range(len(places)):
+                    value = column_values(places, k, row, se.shape[1])[place]
+                    whitened += root[min(row, len(root) - 1), k, j] * value
+                variance += whitened * whitened
+            se[row, place] = math.sqrt(variance)
+
+
+def posterior(estimates: Estimates, streams: Streams, context: Context) -> Estimates:
+    """Draw the parameters as Gelman and Hill (2007, section 7.2) do."""
+    root = estimates.covariance_root()
+    normals = Normal().sample(Size((root.shape[2],)), streams.part("coef"), context)
+    errors = row_products(root, normals.data[..., np.newaxis])[..., 0]
+    fields = {}
+    if estimates.family == "gaussian":
+        df = estimates.field("df").data
+        squares = chisquare(Batch(np.maximum(df, 1))).sample(Size(), streams.part("sigma"), context)
+        inflation = np.sqrt(df / squares.data)
+        errors *= inflation[:, np.newaxis]
+        fields = lazy_fields(sigma=lambda: estimates.field("sigma").data * inflation)
+    return replace(estimates, coef=estimates.coef + errors, root=None, fields=fields)
+
+
+def responses(estimates: Estimates, points: Points, streams: Streams, context: Context) -> Batch:
+    if estimates.family is None:
+        raise InputError("responses can be simulated from ols and glm, not from a survival model")
+    mean = points.batch(response_scale(estimates.link, points.predictor(estimates))[0])
+    if estimates.family == "gaussian":
+        return draw(
+            Normal(mean, points.batch(_noise(estimates, points))), streams=streams, context=context
+        )
+    impossible = (mean.data < 0) | (mean.data > (1 if estimates.family == "binomial" else 1e15))
+    context.fail(
+        mean.any_in_row(impossible),
+        f"a predicted mean is not possible for the {estimates.family} family",
+    )
+    mean = Batch(np.where(impossible, np.nan, mean.data), mean.lengths)
+    if estimates.family == "poisson" or "weights" not in points.extras:
+        family: Distribution = Poisson(mean) if estimates.family == "poisson" else Bernoulli(mean)
+        return draw(family, streams=streams, context=context)
+    trials = points.batch(points.extras["weights"])
+    whole = is_whole(trials.data) | np.isnan(trials.data)
+    context.fail(trials.any_in_row(~whole), "binomial weights must be whole numbers of trials")
+    trials = Batch(np.where(whole, np.rint(trials.data), np.nan), trials.lengths)
+    successes = draw(Binomial(trials, mean), streams=streams, context=context)
+    return Batch(successes.data / trials.data, successes.lengths, Kind.NUMBER)
+
+
+def _noise(estimates: Estimates, points: Points) -> Floats:
+    """The standard deviation of each new Gaussian response."""
+    weights = points.extras.get("weights", np.ones((1, points.design.width)))
+    return estimates.field("sigma").data[:, np.newaxis] / np.sqrt(weights)

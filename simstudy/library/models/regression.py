@@ -1,0 +1,158 @@
+"""The regression models of the language."""
+
+from functools import partial
+from typing import Annotated, Literal, TypeAlias
+
+from simstudy.core.arrays import Ints
+from simstudy.core.batch import Batch
+from simstudy.core.context import Context
+from simstudy.core.errors import InputError, suggest
+from simstudy.core.parameters import Numeric, Rule
+from simstudy.core.registry import register
+from simstudy.core.result import Result
+from simstudy.core.values import Value
+from simstudy.library.models.families import LINKS, Family, Link
+from simstudy.library.models.fit import Fit, Model
+from simstudy.library.models.fitting import fitted
+from simstudy.library.models.formulas.frame import DataArgument, FormulaArgument
+from simstudy.library.models.formulas.parsing import INTERCEPT
+from simstudy.library.models.generalized import generalized
+from simstudy.library.models.joint import joint_test
+from simstudy.library.models.linear import least_squares
+from simstudy.library.models.sandwich import Covariance, covariance_type
+from simstudy.library.models.survival.cox import proportional_hazards
+from simstudy.library.models.survival.lifetimes import parametric_hazards
+
+Weights: TypeAlias = Annotated[Numeric, Rule("0 or more", lambda values: ~(values < 0))]
+
+_UNCENSORED = Batch.shared(True)
+
+
+@register("model", 'ols("y ~ x", cov="HC3")["x"]')
+def ols(
+    formula: FormulaArgument,
+    data: DataArgument = None,
+    *,
+    weights: Weights | None = None,
+    offset: Numeric | None = None,
+    cov: Covariance | None = None,
+    cluster: Batch | None = None,
+    context: Context,
+) -> Value:
+    """Linear regression by least squares, as R's `lm`.
+
+    The names in the formula are the study's variables, or the columns of `data`. `weights` are
+    inverse variances. `cov` is `"classic"` by default, or `"HC0"` to `"HC3"` for standard errors
+    that allow unequal variances. With `cluster` they allow dependence within clusters: `cov` is
+    then `"HC1"` by default, and G clusters give G - 1 degrees of freedom.
+
+    Index the fit by a term for its result. Its fields are `coef`, `se`, `vcov`, `sigma`, `fitted`,
+    `residuals`, `deviance`, `null_deviance`, `df`, `n`, `r_squared`, `adjusted_r_squared`,
+    `loglik` and `aic`. Incomplete observations are dropped.
+    """
+    kind = covariance_type(cov, cluster is not None)
+    fitter = partial(least_squares, cov=kind)
+    return fitted(formula, fitter, context, weights=weights, offset=offset, cluster=cluster)
+
+
+@register("model", 'glm("hit ~ x", family="binomial")["x"]')
+def glm(
+    formula: FormulaArgument,
+    family: Family = "gaussian",
+    data: DataArgument = None,
+    *,
+    link: Link | None = None,
+    weights: Weights | None = None,
+    offset: Numeric | None = None,
+    cov: Covariance | None = None,
+    cluster: Batch | None = None,
+    context: Context,
+) -> Value:
+    """A generalized linear model with Wald tests and intervals, as R's `glm`.
+
+    The links are `"logit"`, `"probit"`, `"cloglog"`, `"log"` and `"identity"` for the binomial
+    family, `"log"` and `"identity"` for the Poisson, and `"identity"` and `"log"` for the
+    Gaussian. The first of each is the default. A binomial response is a truth value, or a
+    proportion with the numbers of trials as `weights`. Separation is a failure.
+
+    The other arguments and the fields are those of `ols`, less R squared. `fitted` and
+    `residuals` are on the scale of the response.
+    """
+    kind, chosen = covariance_type(cov, cluster is not None), link or LINKS[family][0]
+    if chosen not in LINKS[family]:
+        raise InputError(
+            f"the {family} family has no link {link!r}. {suggest(link, LINKS[family])}"
+        )
+    fitter = partial(generalized, family=family, link=chosen, cov=kind)
+    return fitted(formula, fitter, context, weights=weights, offset=offset, cluster=cluster)
+
+
+@register("model", 'cox("time ~ x", event=hit)["x"]')
+def cox(
+    formula: FormulaArgument,
+    event: Numeric | None = None,
+    data: DataArgument = None,
+    *,
+    strata: Batch | None = None,
+    offset: Numeric | None = None,
+    ties: Literal["efron", "breslow"] = "efron",
+    context: Context,
+) -> Value:
+    """Cox's proportional hazards model, as R's `coxph`. The terms are log hazard ratios.
+
+    `event` is true where the time ended in the event, and false where it was censored. Without it
+    none is censored. Each of the `strata` has its own baseline hazard. A monotone likelihood is a
+    failure.
+
+    The fields are `coef`, `se`, `vcov`, `fitted` (the hazard ratio against terms of 0),
+    `residuals` (martingale), `loglik`, `deviance` (-2 times that), `null_deviance`, `aic`, `n`
+    and `events`.
+    """
+    fitter = partial(proportional_hazards, efron=ties == "efron")
+    extras = {"event": event or _UNCENSORED, "strata": strata, "offset": offset}
+    return fitted(formula, fitter, context, with_intercept=True, **extras)
+
+
+@register("model", 'survival_regression("time ~ x", event=hit)["x"]')
+def survival_regression(
+    formula: FormulaArgument,
+    event: Numeric | None = None,
+    family: Literal["weibull", "exponential"] = "weibull",
+    data: DataArgument = None,
+    *,
+    context: Context,
+) -> Value:
+    """A proportional hazards model with the cumulative hazard `exp(terms) * time ** shape`.
+
+    The terms are log hazard ratios: R's `survreg` reports minus those times its scale, which is
+    1 / shape. The Weibull family has the further term `log(shape)`, and the exponential has shape
+    1. `event` and the fields are those of `cox`, with `shape` and without `null_deviance`.
+    """
+    if INTERCEPT not in formula.formula.terms and family == "weibull":
+        raise InputError("a Weibull model needs its intercept")
+    fitter = partial(parametric_hazards, with_shape=family == "weibull")
+    return fitted(formula, fitter, context, event=event or _UNCENSORED)
+
+
+@register("test", 'wald_test(ols("y ~ x + C(group)"), "C(group)")')
+def wald_test(
+    fit: Fit, terms: str | list[str] | None = None, null: Numeric | float = 0, *, context: Context
+) -> Value:
+    """The joint test that several coefficients of a fit equal `null`, by the fit's covariance.
+
+    `terms` is a name or a list of names, by default all but the intercept. A term of the formula,
+    such as `"C(g)"`, stands for all its columns. `null` is one number, or one for each column.
+
+    Where the terms have t tests this is an F test, with `df_numerator` and the denominator's `df`.
+    Otherwise it is a chi-square test.
+    """
+    nulls = null if isinstance(null, Batch) else Batch.shared(null)
+
+    def test(model: Model, rows: Ints | None, own: Context) -> Result:
+        columns = model.tested([terms] if isinstance(terms, str) else terms, own)
+        values = (nulls if rows is None else nulls.take(rows)).regular()
+        if values.shape not in ((), (len(columns),)):
+            raise InputError(f"null must be one number or {len(columns)}: {', '.join(columns)}")
+        return joint_test(model.estimates, columns, values.data.reshape(values.rows, -1), own)
+
+    return fit.apply(test, context)

@@ -1,0 +1,109 @@
+"""The observations that a model is fitted to, and the ways in which a fit can fail."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.batch import Batch
+from simstudy.core.context import Context
+from simstudy.core.values import take
+from simstudy.library.models.columns import Columns
+from simstudy.primitives.moments import totals
+from simstudy.primitives.subset import complete, compress
+
+#: What a kernel says of each row. For a column `k` that adds nothing to the design, it is `-1 - k`.
+FITTED, SEPARATED, DIVERGED = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Complete observations. All vectors have the same width and lengths.
+
+    Attributes
+    ----------
+    terms
+        The names of the design's columns.
+    extras
+        Further vectors, such as `weights`, by the names of their arguments. They have the
+        response's rows, except that `cluster` may be shared.
+    """
+
+    terms: tuple[str, ...]
+    design: Columns
+    response: Batch
+    extras: Mapping[str, Batch] = field(default_factory=dict)
+
+    @property
+    def sizes(self) -> Ints:
+        return self.response.sizes
+
+    @property
+    def has_intercept(self) -> bool:
+        return "Intercept" in self.terms
+
+    def extra(self, name: str, default: float) -> Floats:
+        """The values of an extra vector, or else a single row that holds the default."""
+        if name in self.extras:
+            return self.extras[name].data
+        return np.full((1, self.response.shape[0]), default)
+
+    def vector(self, values: Floats) -> Batch:
+        """A value for each observation, as a batch."""
+        return Batch(np.broadcast_to(values, self.response.data.shape), self.response.lengths)
+
+    def total(self, values: Floats) -> Floats:
+        return totals(self.vector(values))
+
+    def predictor(self, coef: Floats) -> Floats:
+        """The linear predictor, with the offset."""
+        offset = self.extras.get("offset")
+        return self.design.combined(coef, None if offset is None else offset.data)
+
+    def weighed(self) -> "Sample":
+        """Without the observations of weight 0, which count for no degrees of freedom."""
+        weights = self.extras.get("weights")
+        if weights is None or not weights.any_in_row(weights.data == 0).any():
+            return self
+
+        def kept(values: Batch) -> Batch:
+            return compress(values, weights.data != 0, self.sizes)
+
+        design = Columns(tuple(kept(Batch(column)).data for column in self.design.arrays))
+        extras = {name: kept(values) for name, values in self.extras.items()}
+        return Sample(self.terms, design, kept(self.response), extras)
+
+
+def complete_alike(vectors: Sequence[Batch], context: Context) -> list[Batch]:
+    """The complete observations of paired vectors or matrices, all padded to one width."""
+    kept = complete(vectors, context)
+    width = min(vector.shape[0] for vector in kept)
+    return [v if v.shape[0] == width else v.like(v.data[:, :width], v.lengths) for v in kept]
+
+
+def report(status: Ints, sample: Sample, context: Context, separation: str = "") -> None:
+    """Fail the rows that were not fitted."""
+    failed = status != FITTED
+    if not failed.any():
+        return
+    context.fail(failed & (sample.sizes == 0), "there are no complete observations")
+    context.fail(_holds_infinity(sample, failed), "the data hold an infinite value")
+    too_few = failed & (sample.sizes < len(sample.terms))
+    context.fail(too_few, "rank deficiency: there are fewer observations than terms")
+    context.fail(status == SEPARATED, separation)
+    context.fail(status == DIVERGED, "the fit did not converge")
+    for column in -1 - np.unique(status[status < 0]):
+        name = sample.terms[column]
+        message = f"rank deficiency: {name} is constant or a combination of the terms before it"
+        context.fail(status == -1 - column, message)
+
+
+def _holds_infinity(sample: Sample, among: Bools) -> Bools:
+    rows, found = np.flatnonzero(among), np.zeros(len(among), bool)
+    response = sample.response.take(rows)
+    infinite = np.isinf(response.data)
+    for vector in (*sample.design.arrays, sample.extra("weights", 1), sample.extra("offset", 0)):
+        infinite |= np.isinf(take(vector, rows))
+    found[rows] = response.any_in_row(infinite)
+    return found

@@ -1,0 +1,1 @@
+"""Models and tests of times to an event."""

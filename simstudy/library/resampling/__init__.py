@@ -1,0 +1,1 @@
+"""Bootstraps, permutation tests and jackknives of any expression."""

@@ -1,0 +1,169 @@
+"""Evaluating a quoted expression with some variables given other values."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.batch import Batch
+from simstudy.core.context import Faults
+from simstudy.core.errors import InputError
+from simstudy.core.result import EVENT, Result, as_results
+from simstudy.core.values import VOID, Value, noun_of, take
+from simstudy.language.labelled import unlabelled
+from simstudy.language.scope import InnerScope, Node, Scope
+from simstudy.library.resampling.blocks import Block, Evaluation, Statistic, Variables
+from simstudy.library.resampling.quoting import Quoted, check_redrawn
+from simstudy.library.resampling.roles import Roles
+
+_MISSING = np.array([np.nan])
+
+
+class ResampleScope(InnerScope):
+    """The resamples of a block. `given` names the variables that were resampled."""
+
+    given: frozenset[str] = frozenset()
+
+    def mistake(self, key: str, message: str, faults: Faults) -> None:
+        """The expression was sound on the data, so the usual cause is a change in length."""
+        advice = (
+            "Resamples differ in length from the data if there are clusters, or if rows are left "
+            'out: by the jackknife and by the default interval="bca", but not by "bc"'
+        )
+        super().mistake(key, f"in a resample: {message}. {advice}", faults)
+
+
+@dataclass(frozen=True, eq=False)
+class Rebinding:
+    """An expression as a function of the variables that are resampled.
+
+    Attributes
+    ----------
+    resampled
+        The variables that get other values. The vectors in a mapping `d` go by `d.key`.
+    redraw
+        How some of them are drawn in each resample. The others are given to the statistic.
+    """
+
+    expr: Quoted
+    resampled: frozenset[str]
+    fixed: Collection[str] = ()
+    redraw: Mapping[str, Node] = field(default_factory=dict)
+
+    @cached_property
+    def roles(self) -> Roles:
+        lines = self.expr.scope.setting.variables
+        return Roles.of(self.expr.node, lines, self.resampled, self.fixed)
+
+    @cached_property
+    def results(self) -> dict[str, Result]:
+        """The expression's results in the data, by target."""
+        try:
+            results = as_results(self.expr.observed)
+        except InputError:
+            results = {}
+        if not results:
+            raise InputError(
+                "the expression must give a number, a result, a fit or a mapping of these, "
+                f"not {noun_of(self.expr.observed)}"
+            )
+        return results
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The expression and the recomputed lines."""
+        lines = self.expr.scope.setting.variables
+        return [self.expr.node, *(lines[name].node for name in self.roles.recomputed)]
+
+    def value_of(self, name: str) -> Value:
+        return value_of(self.expr, name)
+
+    def observed(self, name: str) -> Floats:
+        """A field of the results in the data, by target and replicate."""
+        values = np.empty((len(self.results), len(self.expr.rows)))
+        for place, result in enumerate(self.results.values()):
+            if (found := _field(result, name)) is None:
+                fields = ", ".join(f".{other}" for other in result.fields)
+                raise InputError(f"the expression's result has no {name}. Pick a field: {fields}")
+            values[place] = found
+        return values
+
+    def statistic(self, data: Variables) -> Statistic:
+        scope = self.expr.scope
+        width = sum(int(np.prod(value.shape)) for value in data.values())
+        held = (self.value_of(name) for name in (*self.roles.held, *self.redraw))
+        width += sum(value.footprint for value in held if isinstance(value, Batch))
+        return self._statistic(scope, self.expr.rows, max(width, scope.widest))
+
+    def also_giving(self, names: Collection[str]) -> "Rebinding":
+        return replace(self, resampled=self.resampled.union(names))
+
+    def _statistic(self, parent: Scope, rows: Ints, width: int) -> Statistic:
+        own = self.resampled.union(self.roles.recomputed)
+        is_whole = len(rows) == parent.rows
+
+        def evaluate(data: Variables, block: Block) -> Evaluation:
+            origin = block.origin if is_whole else rows[block.origin]
+            faults = Faults(block.size)
+            values = self._values(parent, origin, block, data, faults)
+            scope = ResampleScope(parent, origin, block.numbers, own, values)
+            scope.given = self.resampled
+            value, own_faults = scope.outcome(self.expr.node)
+            faults.absorb(own_faults)
+            results = {} if value is VOID else as_results(value)
+            unseen = (
+                width if self.redraw or any(isinstance(v, dict) for v in values.values()) else 0
+            )
+            return Evaluation(
+                lambda name: self._read(results, name),
+                faults,
+                lambda: scope.footprint + unseen,
+                lambda: self._statistic(scope, np.arange(block.size), width),
+            )
+
+        return Statistic(evaluate, len(rows), len(self.results), width, parent.setting.stop)
+
+    def _values(
+        self, parent: Scope, origin: Ints, block: Block, data: Variables, faults: Faults
+    ) -> dict[str, Value]:
+        values: dict[str, Value] = dict(data)
+        if self.redraw:
+            drawing = InnerScope(parent, origin, block.numbers, frozenset())
+            for name, node in self.redraw.items():
+                values[name], own_faults = drawing.outcome(node)
+                faults.absorb(own_faults)
+                check_redrawn(name, values[name], parent.lookup(name).value)
+        for name in self.resampled - values.keys():
+            entries = parent.lookup(name).value.items()
+            values[name] = {
+                key: data.get(f"{name}.{key}") or take(value, origin) for key, value in entries
+            }
+        return values
+
+    def _read(self, results: Mapping[str, Result], name: str) -> Sequence[Floats]:
+        found = (_field(results[key], name) if key in results else None for key in self.results)
+        return [_MISSING if values is None else values for values in found]
+
+
+def value_of(expr: Quoted, name: str) -> Value:
+    """A variable's value in the rows of a call."""
+    value = unlabelled(expr.scope.lookup(name).value)
+    return value if len(expr.rows) == expr.scope.rows else take(value, expr.rows)
+
+
+def given_above(scope: Scope) -> frozenset[str]:
+    """The variables that enclosing calls have resampled."""
+    if not isinstance(scope, InnerScope):
+        return frozenset()
+    return given_above(scope.parent) | (scope.given if isinstance(scope, ResampleScope) else set())
+
+
+def _field(result: Result, name: str) -> Floats | None:
+    """A bare number or truth value serves as both the estimate and the statistic."""
+    if name in result:
+        return result[name]
+    if name != "se" and [*result.fields] in (["estimate"], [EVENT]):
+        return result[next(iter(result.fields))]
+    return None

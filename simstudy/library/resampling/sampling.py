@@ -1,0 +1,96 @@
+"""From the arguments of a bootstrap or a jackknife to its samples."""
+
+import numpy as np
+
+from simstudy.core.batch import Batch
+from simstudy.core.broadcast import common_lengths
+from simstudy.core.context import Context
+from simstudy.core.errors import InputError
+from simstudy.core.values import VOID
+from simstudy.library.resampling import variables
+from simstudy.library.resampling.blocks import Variables
+from simstudy.library.resampling.incomplete import without_incomplete
+from simstudy.library.resampling.quoting import Labels, Listed, Quoted, Redrawn
+from simstudy.library.resampling.rebinding import Rebinding
+from simstudy.library.resampling.samples import CLUSTER, STRATA, Samples
+from simstudy.library.resampling.units import Units
+
+
+def prepare_samples(
+    expr: Quoted,
+    rows: Listed | None,
+    samples: Listed | None,
+    strata: Labels | None,
+    cluster: Labels | None,
+    fixed: Listed | None,
+    context: Context,
+) -> tuple[Rebinding, Samples]:
+    """Check what is to be resampled and how. Replicates whose data do not allow it fail."""
+    labels = {key: given for key, given in ((STRATA, strata), (CLUSTER, cluster)) if given}
+    rebinding, groups = _find_groups(expr, rows, samples, labels, fixed)
+    data: Variables = {name: value for group in groups for name, value in group.items()}
+    names = tuple(tuple(group) for group in groups)
+    for group in groups:
+        check_rows(group, context)
+    relabelled = {CLUSTER}
+    if cluster and cluster.name and variables.relabels(rebinding, cluster.name):
+        relabelled.add(cluster.name)
+    if expr.observed is VOID:
+        raise variables.Unavailable
+    data = without_incomplete(rebinding, data, names, "estimate")
+    for key in labels:
+        missing = data[key].any_in_row(np.isnan(data[key].data))
+        context.fail(missing, f"{key.strip('<>')} has missing values")
+    found = Samples(data, names, frozenset(relabelled))
+    if strata and cluster:
+        alone = Units.of(data[CLUSTER], None, data[CLUSTER])
+        context.fail(alone.count != found.units.count, "a cluster lies in more than one stratum")
+    return rebinding, found
+
+
+def redrawing(expr: Quoted, redraw: Redrawn) -> Rebinding:
+    """The expression with some variables drawn again in each resample."""
+    rebinding = Rebinding(expr, frozenset(redraw.draws_by_name), redraw=redraw.draws_by_name)
+    variables.refuse_unused(rebinding)
+    return rebinding
+
+
+def check_rows(group: Variables, context: Context) -> None:
+    """Variables that are resampled together must have the same rows, and some."""
+    try:
+        sizes = common_lengths(list(group.values()), context)
+    except InputError:
+        found = ", ".join(f"{name.strip('<>')} {value.shape[0]}" for name, value in group.items())
+        raise InputError(f"variables that share rows differ in length: {found}") from None
+    context.fail(sizes == 0, "not enough observations")
+
+
+def _find_groups(
+    expr: Quoted,
+    rows: Listed | None,
+    samples: Listed | None,
+    labels: dict[str, Labels],
+    fixed: Listed | None,
+) -> tuple[Rebinding, list[dict[str, Batch]]]:
+    if rows and samples:
+        raise InputError("give rows= or samples=, not both")
+    if samples and len(samples.variables) > 1 and labels:
+        raise InputError("strata= and cluster= describe rows, so they go with rows=")
+    held = fixed.names if fixed else frozenset()
+    named = {given.name: given.values for given in labels.values() if given.name}
+    listed = rows or samples
+    names = listed.variables if listed else (variables.infer_variable(expr, held.union(named)),)
+    if both := held.intersection(names):
+        raise InputError(f"{min(both)!r} cannot be both resampled and fixed")
+    groups = [variables.vectors_of(expr, name) for name in names]
+    if not samples or labels:
+        together = {name: value for group in groups for name, value in group.items()}
+        together |= {name: values for name, values in named.items() if name not in held}
+        groups = [together | {key: given.values for key, given in labels.items()}]
+    resampled = frozenset(names).union(*groups).difference(labels)
+    rebinding = Rebinding(expr, resampled, held)
+    if samples:
+        variables.refuse_dependent(rebinding, names)
+    variables.refuse_unlisted(rebinding, (next(iter(group.values())) for group in groups))
+    variables.refuse_unused(rebinding)
+    return rebinding, groups

@@ -1,1 +1,0 @@
-"""Statistics, tests, intervals and models, as functions of batches."""

@@ -1,1 +1,0 @@
-"""Regression and survival models, as functions of arrays."""

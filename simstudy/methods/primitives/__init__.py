@@ -1,1 +1,0 @@
-"""Sums, sorting, ranks and groups of each row, which other methods build on."""

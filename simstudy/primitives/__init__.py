@@ -1,0 +1,1 @@
+"""Sums, sorting, ranks, groups and subsets of each row, which functions and measures build on."""

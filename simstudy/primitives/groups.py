@@ -1,0 +1,85 @@
+"""Numbering the groups in each row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.batch import Batch, Kind
+from simstudy.jit.kernel import in_place_kernel, kernel
+from simstudy.jit.simd.lanes import (
+    WIDTH,
+    clipped,
+    copies,
+    greatest,
+    if_less,
+    if_nan,
+    load_up_to,
+    rint,
+    spill_array,
+    store_whole,
+)
+from simstudy.primitives.ranks import ranks
+
+MOST_DIRECT_LABELS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Each element's group, numbered in the order of the labels, or -1 where that is missing.
+
+    Attributes
+    ----------
+    slots
+        For each row, a bound on its numbers. Not every number below it need occur.
+    """
+
+    codes: Ints
+    slots: Ints
+
+    def are_shared(self, sizes: Ints) -> bool:
+        """Whether rows of these sizes all have the same members in the same groups."""
+        return len(self.codes) == 1 and bool((sizes == sizes[0]).all())
+
+
+def groups_of(labels: Batch) -> Groups:
+    """Number the labels of each row, or of the one row that all share."""
+    return labels.derived(_groups_of)
+
+
+def _groups_of(labels: Batch) -> Groups:
+    if labels.kind is Kind.TEXT:  # the order of sums must not depend on that of the levels
+        labels = labels.recoded(tuple(sorted(labels.levels)))
+    codes, slots = spill_array(labels.data.shape, np.int64), np.empty(labels.rows, np.int64)
+    _number_directly(labels.data, labels.sizes, codes, slots)
+    if (slots < 0).any():
+        _number_in_order(labels.data, labels.sizes, ranks(labels).order, codes, slots)
+    return Groups(codes, slots)
+
+
+@in_place_kernel
+def _number_directly(labels: Floats, sizes: Ints, codes: Ints, slots: Ints) -> None:
+    """Small whole labels are their own numbers. A row with other labels gets -1 slots."""
+    for row in range(len(labels)):
+        highest, start = copies(-1.0), row * labels.shape[1]
+        for place in range(0, sizes[row], WIDTH):
+            values = load_up_to(labels, start + place, sizes[row] - place, np.nan)
+            numbers = if_nan(values, -1.0, clipped(rint(values), 0.0, MOST_DIRECT_LABELS))
+            store_whole(codes, start + place, numbers)
+            numbers = if_less(values, numbers, np.inf, if_less(numbers, values, np.inf, numbers))
+            highest = if_less(highest, numbers, numbers, highest)
+        found = greatest(highest)
+        slots[row] = found + 1 if found < MOST_DIRECT_LABELS else -1
+
+
+@kernel
+def _number_in_order(labels: Floats, sizes: Ints, order: Ints, codes: Ints, slots: Ints) -> None:
+    for row in range(len(labels)):
+        if slots[row] < 0:
+            count, latest = 0, np.nan
+            for step in range(sizes[row]):
+                place = order[row, step]
+                label = labels[row, place]
+                count += (label != latest) & (label == label)
+                codes[row, place], latest = count - 1 if label == label else -1, label
+            slots[row] = count

@@ -1,0 +1,164 @@
+"""A run's measures, as the performance pictures need them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.errors import InputError
+from simstudy.measures.goals import lacking
+from simstudy.measures.registry import parse_measure
+from simstudy.render.plots.grid import MEASURE, METHOD, Dimension, Grid, output_dimensions
+from simstudy.render.plots.kinds import Subset
+from simstudy.render.plots.scales import Side, log_scale, spans_decades
+from simstudy.render.plots.sheet import Sheet
+from simstudy.render.plots.style import MOST_COLOURS, NOMINAL, Pen, ordered_pens, pen_at
+from simstudy.render.summary.results import COVERAGES, Results, is_exact
+from simstudy.render.tables.numbers import counted
+from simstudy.render.thinning import by_interest
+from simstudy.store.layout import Layout
+
+_IDEALLY_ZERO = ("bias", "relative_bias", "median_bias", "relative_se_error", "relative_precision")
+_TITLES = {
+    "bias_eliminated_coverage": "Bias-eliminated coverage",
+    "empirical_se": "Empirical SE",
+    "failure": "Failure rate",
+    "mae": "MAE",
+    "model_se": "Model SE",
+    "mse": "MSE",
+    "rejection": "Rejection rate",
+    "relative_se_error": "Relative error of the model SE",
+    "rmse": "RMSE",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    """Summary rows. What is not finite is missing here, and `ideal` is missing where none is."""
+
+    subset: Subset
+    grid: Grid
+    value: Floats
+    lower: Floats
+    upper: Floats
+    ideal: Floats
+    failed: Floats
+    omitted: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, subset: Subset, names: Sequence[str] = ()) -> Self:
+        """The named measures, computed now if the run has not stored them, or else the run's."""
+        layout = subset.run.layout
+        names = list(dict.fromkeys(parse_measure(name).name for name in names))
+        results = Results.of(subset.run)
+        if not set(names) <= set(results.measures):
+            results = Results.of(subset.run, names)
+        for name in set(names).difference(results.measures):
+            raise InputError(f"--measure: {lacking(parse_measure(name), 'has stored')}")
+        if not results.measures:
+            raise InputError(" ".join(["no measure has a value.", *results.notes]))
+        order = names or by_interest(results.measures)
+        rank = np.array([order.index(m) if m in order else -1 for m in results.measures])
+        measure = Dimension(order, rank[results.measure])
+        outputs = output_dimensions(layout.methods, results.outputs, results.output)
+        grid = Grid.of(layout.scenarios, results.scenario, **outputs, measure=measure)
+        value, lower, upper, used, failed = (
+            results.numbers(name, grid.rows)
+            for name in ("value", "lower", "upper", "used", "failed")
+        )
+        ideal = np.full(len(grid), np.nan)
+        for code, name in enumerate(order):
+            rows = measure.codes == code
+            ideal[rows] = ideal_of(name, layout, results.scenario[rows])
+        grid = grid.take(subset.scenarios()[results.scenario] & (measure.codes >= 0))
+        if not len(grid):
+            raise InputError(f"--where: no scenario with {subset.where} has this measure")
+        value, lower, upper = (np.where(np.isfinite(v), v, np.nan) for v in (value, lower, upper))
+        return cls(subset, subset.of(grid), value, lower, upper, ideal, failed / (used + failed))
+
+    @property
+    def names(self) -> list[str]:
+        return self.grid.labels(MEASURE)
+
+    def first(self, count: int) -> Self:
+        """Only the leading measures."""
+        names, count = self.names, max(1, count)
+        return replace(self, grid=self.grid.only(MEASURE, names[:count]), omitted=names[count:])
+
+    def title(self, by: str = "") -> str:
+        first, *others = map(measure_title, self.names)
+        others = [name if name[:2].isupper() else name[0].lower() + name[1:] for name in others]
+        listed = " and ".join(
+            filter(None, [", ".join([first, *others][:-1]), [first, *others][-1]])
+        )
+        shared = self.grid.constants()
+        return f"{listed}{by and ' by '}{by}{shared and f' ({shared})'}"
+
+    def annotate(self, sheet: Sheet, marks: str = "") -> None:
+        """Say what the numbers rest on, and what they leave out."""
+        run, rows = self.subset.run, self.grid.rows
+        if is_exact(run):
+            sheet.note("Exact values.")
+        else:
+            limits = marks and f"{marks} are 95% Monte Carlo limits."
+            count = counted(run.layout.replicates, "replicate")
+            sheet.note(f"{count}." if run.complete else f"At most {count}.", limits)
+        if len(failing := self.grid.take(self.failed[rows] > 0)):
+            worst = failing.take(np.argsort(-self.failed[failing.rows]))
+            sheet.note(
+                f"Failed replicates are left out: up to {100 * self.failed[worst.rows[0]]:.3g}% "
+                f"of a cell ({worst.label(METHOD)})."
+            )
+        if missing := int(np.isnan(self.value[rows]).sum()):
+            sheet.note(f"Not drawn: {counted(missing, 'missing or infinite value')}.")
+        if self.omitted:
+            sheet.note(f"--measure also shows {', '.join(self.omitted)}.")
+
+    def scale(self, axes: Axes, side: Side, cells: Grid, scale: str | None) -> None:
+        """Make the measure's axis logarithmic if asked, or if its values call for that."""
+        values, name = self.value[cells.rows], cells.label(MEASURE)
+        plain = parse_measure(name).is_proportion or name in _IDEALLY_ZERO
+        plain |= bool((self.lower[cells.rows] < 0).any())  # a value near 0 may be there by chance
+        if scale == "log" and not np.nanmin(values, initial=np.inf) > 0:
+            raise InputError(f"--scale log: {name} has values of 0 or less")
+        if scale == "log" or (scale is None and not plain and spans_decades(values)):
+            log_scale(axes, side, values)
+
+    def draw_ideal(self, sheet: Sheet, axes: Axes, side: Side, cells: Grid) -> bool:
+        """Rule a line at the nominal level, and tell whether the cells have just one."""
+        ideal = self.ideal[cells.rows]
+        if np.ptp(ideal) == 0:
+            (axes.axvline if side == "x" else axes.axhline)(ideal[0], linewidth=1, **NOMINAL.line)
+        if ideal[0] > 0:
+            sheet.key("nominal", NOMINAL.key())
+        return not np.ptp(ideal) > 0
+
+
+def measure_title(name: str) -> str:
+    return _TITLES.get(name, name if "(" in name else name.replace("_", " ").capitalize())
+
+
+def pens_for(sheet: Sheet, grid: Grid, name: str) -> dict[int, Pen]:
+    """A pen for each level of the dimension that colour shows, entered in the legend."""
+    grid.at_most(MOST_COLOURS, [name], "colours")
+    codes = grid.present(name).tolist()
+    pens = [pen_at(code) for code in codes] if name == METHOD else ordered_pens(len(codes))
+    if len(codes) > 1:
+        sheet.legend_title = "" if name == METHOD else name
+        for label, pen in zip(grid.labels(name), pens, strict=True):
+            sheet.key(label, pen.key())
+    return dict(zip(codes, pens, strict=True))
+
+
+def ideal_of(name: str, layout: Layout, scenarios: Ints) -> Floats | float:
+    """The nominal level of a measure, or 0 where that is its ideal, or else `nan`."""
+    if name in COVERAGES:
+        return layout.nominal("confidence", scenarios)
+    if name in ("truth_below", "truth_above"):
+        return (1 - layout.nominal("confidence", scenarios)) / 2
+    if name == "rejection":
+        return layout.nominal("significance", scenarios)
+    return 0.0 if name in _IDEALLY_ZERO else np.nan

@@ -1,1 +1,0 @@
-"""The report, and a run in a notebook."""
