@@ -187,8 +187,10 @@ def solve_transposed(lower: Floats, size: int, vector: Floats) -> None:
 
 
 @in_place_kernel
-def write_fit(lower: Floats, factor: Floats, solution: Floats, coef: Floats, root: Floats) -> None:
-    """Turn a fit in orthonormal columns into coefficients, and a root of their covariance.
+def write_fit(
+    lower: Floats, factor: Floats, solution: Floats, coef: Floats, cov_factor: Floats
+) -> None:
+    """Turn a fit in orthonormal columns into coefficients, and a factor of their covariance.
 
     `lower` holds the design's coordinates, and `factor` the information's Cholesky factor.
     """
@@ -203,4 +205,4 @@ def write_fit(lower: Floats, factor: Floats, solution: Floats, coef: Floats, roo
         solve_transposed(factor, j + 1, solution)
         solve_transposed(lower, j + 1, solution)
         for i in range(size):
-            root[i, j] = solution[i]
+            cov_factor[i, j] = solution[i]

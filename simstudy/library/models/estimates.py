@@ -17,15 +17,15 @@ from simstudy.primitives.matrices import row_products, sum_of_squares, transpose
 
 @dataclass(frozen=True, eq=False)
 class Estimates(Composite):
-    """What a fit knows. The coefficients of a row that failed are missing.
+    """The coefficients, shaped (rows, terms) and NaN where the fit failed, and their covariance.
 
     Attributes
     ----------
-    root
-        The covariance is `root @ root.T`. Kept in this form, it loses half as many digits. A
-        draw from the posterior has none.
+    cov_factor
+        Shaped (rows, terms, terms). The covariance is `cov_factor @ cov_factor.T`: kept as a
+        factor, it loses half as many digits. `None` for a draw from the posterior.
     df
-        Those of the terms' t distribution, or `None` for the normal.
+        The degrees of freedom of the terms' t distribution, or `None` for the normal.
     fields
         The further fields that expressions can read, such as `sigma`.
     family
@@ -34,7 +34,7 @@ class Estimates(Composite):
 
     terms: tuple[str, ...]
     coef: Floats
-    root: Floats | None
+    cov_factor: Floats | None
     df: Floats | None
     fields: dict[str, Lazy[Value]]
     family: Family | None
@@ -43,24 +43,24 @@ class Estimates(Composite):
 
     def field(self, name: str) -> Batch:
         fields: dict[str, Value] = {"coef": self.coef, **self.fields}
-        if (root := self.root) is not None:
-            fields["se"] = Lazy(lambda: np.sqrt(sum_of_squares(root, 2)))
-            fields["vcov"] = Lazy(lambda: row_products(root, transposed(root)))
+        if (factor := self.cov_factor) is not None:
+            fields["se"] = Lazy(lambda: np.sqrt(sum_of_squares(factor, 2)))
+            fields["vcov"] = Lazy(lambda: row_products(factor, transposed(factor)))
         value = force(entry(fields, name, "field"))
         return value if isinstance(value, Batch) else Batch.of(value)
 
-    def covariance_root(self) -> Floats:
-        if self.root is None:
+    def require_cov_factor(self) -> Floats:
+        if self.cov_factor is None:
             raise InputError("a draw from the posterior has no covariance: use the fit itself")
-        return self.root
+        return self.cov_factor
 
     def term(self, name: str) -> Result:
         """The estimate, test and interval of one coefficient."""
         column = self.terms.index(name)
         estimate = np.ascontiguousarray(self.coef[:, column])
-        if self.root is None:
+        if self.cov_factor is None:
             return Result({"estimate": estimate})
-        se = np.sqrt(sum_of_squares(self.root[:, column], 1))
+        se = np.sqrt(sum_of_squares(self.cov_factor[:, column], 1))
         return t_result(estimate, se, self.df, 0, "two-sided", self.confidence)
 
 

@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.result import Result
 from simstudy.core.values import Composite, Lazy, Piece, Value, join
 from simstudy.library.models.estimates import Estimates
-from simstudy.library.models.formulas.coding import Layout
+from simstudy.library.models.formulas.coding import DesignLayout
 from simstudy.library.models.formulas.formula import Formula
 
 _BRACKETS = re.compile(r"\[[^]]*\]")
@@ -38,7 +38,7 @@ class Model(Composite):
 
     estimates: Estimates
     formula: Formula
-    layout: Layout
+    layout: DesignLayout
     unsettled: frozenset[str]
     variables: Lazy[dict[str, Value]]
     vectors: Lazy[dict[str, Value]]
@@ -103,8 +103,10 @@ class Model(Composite):
             return self.estimates.term(columns[0])
         if self.could_have(name):
             missing = np.full((1, 1), np.nan)
-            root = None if self.estimates.root is None else missing[np.newaxis]
-            return replace(self.estimates, terms=(name,), coef=missing, root=root).term(name)
+            cov_factor = None if self.estimates.cov_factor is None else missing[np.newaxis]
+            return replace(self.estimates, terms=(name,), coef=missing, cov_factor=cov_factor).term(
+                name
+            )
         raise InputError(unknown("term", name, self.estimates.terms))
 
 

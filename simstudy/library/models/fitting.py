@@ -15,10 +15,10 @@ from simstudy.library.models.formulas.coding import Coding, Level, layout_of
 from simstudy.library.models.formulas.frame import Frame
 from simstudy.library.models.formulas.levels import check_levels
 from simstudy.library.models.formulas.parsing import INTERCEPT
-from simstudy.library.models.sample import Sample, complete_alike
+from simstudy.library.models.observations import Observations, complete_alike
 from simstudy.primitives.sorting import padded
 
-Fitter = Callable[[Sample, Context], Estimates]
+Fitter = Callable[[Observations, Context], Estimates]
 
 
 def fitted(
@@ -69,7 +69,7 @@ def _fit(
     if not (names := tuple(layout.columns)):
         raise InputError("the formula gives no columns")
     design = layout.design(values, response.shape[0], names)
-    estimates = fitter(Sample(names, design, response, vectors), context)
+    estimates = fitter(Observations(names, design, response, vectors), context)
     given = Lazy(lambda: {"response": frame.values[formula.response], **extras})
     return Fit((Model(estimates, formula, layout, frame.unsettled, frame.variables, given),))
 

@@ -13,13 +13,13 @@ from simstudy.library.models.columns import Columns
 from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.families import Family, Link, response_scale, working_values
 from simstudy.library.models.linear import gaussian_loglik, least_squares
+from simstudy.library.models.observations import FITTED, Observations, report_failures
 from simstudy.library.models.projection import project
-from simstudy.library.models.sample import FITTED, Sample, report
 from simstudy.library.models.sandwich import (
     LEVERAGE_POWERS,
     Covariance,
-    clustered_root,
-    robust_root,
+    clustered_factor,
+    robust_factor,
 )
 from simstudy.library.models.scoring import maximize
 
@@ -30,16 +30,16 @@ _SEPARATION = {
 
 
 def generalized(
-    sample: Sample, context: Context, family: Family, link: Link, cov: Covariance
+    sample: Observations, context: Context, family: Family, link: Link, cov: Covariance
 ) -> Estimates:
     """Fit a model, with the sample's `weights`, `offset` and `cluster` if it has them."""
     if family == "gaussian" and link == "identity":
         return least_squares(sample, context, cov)
     _check_response(sample, family, context)
-    used = sample.weighed()
-    coef, root, status = maximize(used, family, link)
+    used = sample.without_zero_weights()
+    coef, cov_factor, status = maximize(used, family, link)
     _report_constant(used, status != FITTED, family, context)
-    report(status, used, context, _SEPARATION.get(family, ""))
+    report_failures(status, used, context, _SEPARATION.get(family, ""))
     working = Lazy(lambda: _working(used, family, link, used.predictor(coef)))
     deviance = Lazy(lambda: used.total(working()[2]))
     residual_df, df = used.sizes - len(used.terms), None
@@ -48,11 +48,13 @@ def generalized(
         df = residual_df.astype(float)
         sigma = np.sqrt(deviance() / np.where(df > 0, df, np.nan))
     if "cluster" in used.extras:
-        root, df = clustered_root(used, root, working()[0], working()[1], cov, context)
+        cov_factor, df = clustered_factor(
+            used, cov_factor, working()[0], working()[1], cov, context
+        )
     elif cov != "classic":
-        root = _robust_root(used, working()[0], working()[1], cov, context)
+        cov_factor = _robust_factor(used, working()[0], working()[1], cov, context)
     elif family == "gaussian":
-        root *= sigma[:, np.newaxis, np.newaxis]
+        cov_factor *= sigma[:, np.newaxis, np.newaxis]
     fitted = Lazy(lambda: response_scale(link, sample.predictor(coef))[0])
     loglik = Lazy(lambda: _loglik(used, family, deviance()))
     fields = lazy_fields(
@@ -66,10 +68,10 @@ def generalized(
         loglik=loglik,
         aic=lambda: 2 * (len(used.terms) + (family == "gaussian") - loglik()),
     )
-    return Estimates(used.terms, coef, root, df, fields, family, link, context.confidence)
+    return Estimates(used.terms, coef, cov_factor, df, fields, family, link, context.confidence)
 
 
-def _check_response(sample: Sample, family: Family, context: Context) -> None:
+def _check_response(sample: Observations, family: Family, context: Context) -> None:
     y = sample.response
     if family == "binomial" and y.kind is not Kind.TRUTH:
         context.reject(
@@ -81,7 +83,7 @@ def _check_response(sample: Sample, family: Family, context: Context) -> None:
         context.reject(y.any_in_row(y.data < 0), "a Poisson response must be 0 or more")
 
 
-def _report_constant(sample: Sample, failed: Bools, family: Family, context: Context) -> None:
+def _report_constant(sample: Observations, failed: Bools, family: Family, context: Context) -> None:
     if family != "gaussian" and failed.any():
         y, failed = sample.response, failed & (sample.sizes > 0)
         context.fail(failed & ~y.any_in_row(y.data != 0), "no events: every response is 0")
@@ -89,23 +91,23 @@ def _report_constant(sample: Sample, failed: Bools, family: Family, context: Con
             context.fail(failed & ~y.any_in_row(y.data != 1), "only events: every response is 1")
 
 
-def _working(sample: Sample, family: Family, link: Link, predictor: Floats) -> Floats:
+def _working(sample: Observations, family: Family, link: Link, predictor: Floats) -> Floats:
     values = working_values(family, link, sample.response.data, predictor)
     return values * sample.extra("weights", 1.0)
 
 
-def _robust_root(
-    sample: Sample, information: Floats, scores: Floats, cov: Covariance, context: Context
+def _robust_factor(
+    sample: Observations, information: Floats, scores: Floats, cov: Covariance, context: Context
 ) -> Floats:
     """At the estimates, the model is a weighted regression with these residuals."""
     residuals = np.where(information > 0, scores / information, 0)
     solution = project(
         sample.design, residuals, np.sqrt(information), sample.sizes, LEVERAGE_POWERS[cov]
     )
-    return robust_root(sample, solution, cov, context)
+    return robust_factor(sample, solution, cov, context)
 
 
-def _null_deviance(sample: Sample, family: Family, link: Link) -> Floats:
+def _null_deviance(sample: Observations, family: Family, link: Link) -> Floats:
     predictor = sample.extra("offset", 0.0)
     if sample.has_intercept:
         null = replace(
@@ -115,7 +117,7 @@ def _null_deviance(sample: Sample, family: Family, link: Link) -> Floats:
     return sample.total(_working(sample, family, link, predictor)[2])
 
 
-def _loglik(sample: Sample, family: Family, deviance: Floats) -> Floats:
+def _loglik(sample: Observations, family: Family, deviance: Floats) -> Floats:
     """That of the saturated model, less half the deviance."""
     if family == "gaussian":
         return gaussian_loglik(sample, deviance)

@@ -22,10 +22,10 @@ def joint_test(
     """An F test where the terms have t distributions, and else a chi-square test."""
     columns = [estimates.terms.index(term) for term in terms]
     gaps = np.ascontiguousarray(estimates.coef.take(columns, axis=1) - null)
-    root = estimates.covariance_root()
+    cov_factor = estimates.require_cov_factor()
     statistic, singular = np.zeros(len(gaps)), np.zeros(len(gaps), bool)
-    rest = np.empty((len(columns), root.shape[2]))
-    _fill(root, np.array(columns), gaps, rest, statistic, singular)
+    rest = np.empty((len(columns), cov_factor.shape[2]))
+    _fill(cov_factor, np.array(columns), gaps, rest, statistic, singular)
     context.fail(singular, "the covariance of the terms is singular, as with too few clusters")
     count, df = np.array([float(len(columns))]), estimates.df
     if df is None:
@@ -41,15 +41,20 @@ def joint_test(
 
 @in_place_kernel
 def _fill(
-    root: Floats, columns: Ints, gaps: Floats, rest: Floats, statistic: Floats, singular: Bools
+    cov_factor: Floats,
+    columns: Ints,
+    gaps: Floats,
+    rest: Floats,
+    statistic: Floats,
+    singular: Bools,
 ) -> None:
-    """Gram and Schmidt's method on the root spares squaring it. `gaps` are overwritten."""
+    """Wald's statistic, by Gram-Schmidt on the factor to avoid squaring it. Overwrites `gaps`."""
     keep_loops_plain()
     for row in range(len(gaps)):
         for i in range(len(columns)):
             whole = left = 0.0
             for j in range(rest.shape[1]):
-                rest[i, j] = root[min(row, len(root) - 1), columns[i], j]
+                rest[i, j] = cov_factor[min(row, len(cov_factor) - 1), columns[i], j]
                 whole += rest[i, j] ** 2
             for k in range(i):
                 share = 0.0

@@ -7,40 +7,40 @@ from simstudy.core.context import Context
 from simstudy.core.values import Lazy
 from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.normal_equations import BREAD, CLASSIC
+from simstudy.library.models.observations import FITTED, Observations, report_failures
 from simstudy.library.models.projection import project, residual_sd
-from simstudy.library.models.sample import FITTED, Sample, report
 from simstudy.library.models.sandwich import (
     LEVERAGE_POWERS,
     Covariance,
-    clustered_root,
-    robust_root,
+    clustered_factor,
+    robust_factor,
 )
 
 _PERFECT = 1e-14  # residuals below this share of the response are rounding errors
 
 
-def least_squares(sample: Sample, context: Context, cov: Covariance) -> Estimates:
+def least_squares(sample: Observations, context: Context, cov: Covariance) -> Estimates:
     """Fit a linear model, with the sample's `weights`, `offset` and `cluster` if it has them."""
-    used = sample.weighed()
+    used = sample.without_zero_weights()
     weights, clustered = used.extra("weights", 1.0), "cluster" in used.extras
     power = BREAD if clustered else LEVERAGE_POWERS.get(cov, CLASSIC)
     scales = np.sqrt(weights) if "weights" in used.extras else None
     solution = project(used.design, _less_offset(used), scales, used.sizes, power)
-    report(solution.status, used, context)
-    coef, root, residual_df = solution.coef, solution.root, used.sizes - len(used.terms)
+    report_failures(solution.status, used, context)
+    coef, cov_factor, residual_df = solution.coef, solution.cov_factor, used.sizes - len(used.terms)
     squares = Lazy(lambda: solution.length**2)
     sigma = Lazy(lambda: residual_sd(solution.length, residual_df))
     df: Floats = residual_df.astype(float)
     if clustered:
         scores = used.design.combined(-coef, _less_offset(used))
         scores = scores if scales is None else weights * scores
-        root, df = clustered_root(used, root, weights, scores, cov, context)
+        cov_factor, df = clustered_factor(used, cov_factor, weights, scores, cov, context)
     elif cov != "classic":
-        root = robust_root(used, solution, cov, context)
+        cov_factor = robust_factor(used, solution, cov, context)
     perfect = (solution.status == FITTED) & ~(solution.share > _PERFECT)
     if perfect.any():
         context.warn(perfect, "the fit is perfect, so it has no standard errors")
-        root[perfect] = np.nan
+        cov_factor[perfect] = np.nan
     fitted = Lazy(lambda: sample.predictor(coef))
     null_squares = Lazy(lambda: _null_squares(used))
     loglik = Lazy(lambda: gaussian_loglik(used, squares()))
@@ -59,21 +59,23 @@ def least_squares(sample: Sample, context: Context, cov: Covariance) -> Estimate
         loglik=loglik,
         aic=lambda: 2 * (len(used.terms) + 1 - loglik()),
     )
-    return Estimates(used.terms, coef, root, df, fields, "gaussian", "identity", context.confidence)
+    return Estimates(
+        used.terms, coef, cov_factor, df, fields, "gaussian", "identity", context.confidence
+    )
 
 
-def gaussian_loglik(sample: Sample, squares: Floats) -> Floats:
+def gaussian_loglik(sample: Observations, squares: Floats) -> Floats:
     log_weights = sample.total(np.log(sample.extra("weights", 1.0)))
     log_variance: Floats = np.log(2 * np.pi * squares / sample.sizes)
     return (log_weights - sample.sizes * (log_variance + 1)) / 2
 
 
-def _less_offset(sample: Sample) -> Floats:
+def _less_offset(sample: Observations) -> Floats:
     offset = sample.extras.get("offset")
     return sample.response.data if offset is None else sample.response.data - offset.data
 
 
-def _null_squares(sample: Sample) -> Floats:
+def _null_squares(sample: Observations) -> Floats:
     y, weights = _less_offset(sample), sample.extra("weights", 1.0)
     if sample.has_intercept:
         y = y - (sample.total(weights * y) / sample.total(weights))[:, np.newaxis]

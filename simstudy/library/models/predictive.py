@@ -65,8 +65,8 @@ def predictions(
     mean, slope = response_scale(link, predictor)
     if interval is None:
         return points.batch(mean)
-    root, se = estimates.covariance_root(), np.empty(predictor.shape)
-    _fill_standard_errors(root, points.design.places, se)
+    cov_factor, se = estimates.require_cov_factor(), np.empty(predictor.shape)
+    _fill_standard_errors(cov_factor, points.design.places, se)
     df = np.inf if estimates.df is None else estimates.df
     quantile = t_quantile((1 + context.confidence) / 2, df)[:, np.newaxis]
     if interval == "confidence":
@@ -87,25 +87,25 @@ def predictions(
 
 
 @in_place_kernel
-def _fill_standard_errors(root: Floats, places: Ints, se: Floats) -> None:
+def _fill_standard_errors(cov_factor: Floats, places: Ints, se: Floats) -> None:
     keep_loops_plain()
     for row in range(len(se)):
         for place in range(se.shape[1]):
             variance = 0.0
-            for j in range(root.shape[2]):
+            for j in range(cov_factor.shape[2]):
                 whitened = 0.0
                 for k in range(len(places)):
                     value = column_values(places, k, row, se.shape[1])[place]
-                    whitened += root[min(row, len(root) - 1), k, j] * value
+                    whitened += cov_factor[min(row, len(cov_factor) - 1), k, j] * value
                 variance += whitened * whitened
             se[row, place] = math.sqrt(variance)
 
 
 def posterior(estimates: Estimates, streams: Streams, context: Context) -> Estimates:
     """Draw the parameters as Gelman and Hill (2007, section 7.2) do."""
-    root = estimates.covariance_root()
-    normals = Normal().sample(Size((root.shape[2],)), streams.part("coef"), context)
-    errors = row_products(root, normals.data[..., np.newaxis])[..., 0]
+    cov_factor = estimates.require_cov_factor()
+    normals = Normal().sample(Size((cov_factor.shape[2],)), streams.part("coef"), context)
+    errors = row_products(cov_factor, normals.data[..., np.newaxis])[..., 0]
     fields = {}
     if estimates.family == "gaussian":
         df = estimates.field("df").data
@@ -113,7 +113,7 @@ def posterior(estimates: Estimates, streams: Streams, context: Context) -> Estim
         inflation = np.sqrt(df / squares.data)
         errors *= inflation[:, np.newaxis]
         fields = lazy_fields(sigma=lambda: estimates.field("sigma").data * inflation)
-    return replace(estimates, coef=estimates.coef + errors, root=None, fields=fields)
+    return replace(estimates, coef=estimates.coef + errors, cov_factor=None, fields=fields)
 
 
 def responses(estimates: Estimates, points: Points, streams: Streams, context: Context) -> Batch:

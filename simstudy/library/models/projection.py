@@ -30,7 +30,7 @@ from simstudy.library.models.algebra import (
 )
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.normal_equations import CLASSIC, MOST_TERMS, solve_normal_equations
-from simstudy.library.models.sample import FITTED
+from simstudy.library.models.observations import FITTED
 from simstudy.primitives.matrices import row_products, transposed
 
 # The rows of `work` after the design's columns
@@ -43,8 +43,8 @@ class Projection:
 
     Attributes
     ----------
-    root
-        A root of the inverse of X'WX, of the classic covariance or of the sandwich, as asked.
+    cov_factor
+        A factor of the inverse of X'WX, of the classic covariance or of the sandwich, as asked.
     length, share
         The length of the residuals, and that as a share of the response's.
     leverage
@@ -52,7 +52,7 @@ class Projection:
     """
 
     coef: Floats
-    root: Floats
+    cov_factor: Floats
     length: Floats
     share: Floats
     leverage: Floats
@@ -68,16 +68,16 @@ def project(
     ask for none.
     """
     rows, terms = len(y), len(design)
-    coef, root = np.empty((rows, terms)), np.empty((rows, terms, terms))
+    coef, cov_factor = np.empty((rows, terms)), np.empty((rows, terms, terms))
     numbers, status, solved = np.empty((3, rows)), np.full(rows, FITTED), np.zeros(rows, bool)
-    outputs = coef, root, numbers
+    outputs = coef, cov_factor, numbers
     if terms <= MOST_TERMS:
         columns, factors = (*design.checked(), y), () if scales is None else (scales,)
         solved = solve_normal_equations(columns, factors, sizes, power, outputs)
     if not solved.all():
         scales = np.ones((1, design.width)) if scales is None else scales
         _orthogonalize(design, y, scales, sizes, power, outputs, solved, status)
-    return Projection(coef, root, numbers[0], numbers[1], numbers[2], status)
+    return Projection(coef, cov_factor, numbers[0], numbers[1], numbers[2], status)
 
 
 def _orthogonalize(
@@ -91,24 +91,26 @@ def _orthogonalize(
     status: Ints,
 ) -> None:
     """Fill in the other rows by a slower method, which also finds what is wrong with them."""
-    (coef, root, numbers), rows, terms = outputs, np.flatnonzero(~solved), len(design)
-    coef[rows] = root[rows] = numbers[:, rows] = np.nan
+    (coef, cov_factor, numbers), rows, terms = outputs, np.flatnonzero(~solved), len(design)
+    coef[rows] = cov_factor[rows] = numbers[:, rows] = np.nan
     meat = np.full((0 if power < 0 else len(rows), terms, terms), np.nan)
     work, small = work_array(terms + _SCALE + 1, design.width), np.zeros((4, terms + 1, terms + 1))
     work[terms + _ONES], small[2] = 1, np.eye(terms + 1)
-    shared, filled = design.shared if len(scales) == 1 else 0, (coef, root, meat, numbers)
+    shared, filled = design.shared if len(scales) == 1 else 0, (coef, cov_factor, meat, numbers)
     _fit(design.places, shared, y, scales, sizes, rows, power, work, small, filled, status)
     if power >= 0:
-        root[rows] = sandwich_root(root[rows], meat)
+        cov_factor[rows] = sandwich_factor(cov_factor[rows], meat)
     elif power == CLASSIC:
-        root[rows] *= residual_sd(numbers[0, rows], sizes[rows] - terms)[:, np.newaxis, np.newaxis]
+        cov_factor[rows] *= residual_sd(numbers[0, rows], sizes[rows] - terms)[
+            :, np.newaxis, np.newaxis
+        ]
 
 
 def residual_sd(length: Floats, df: Ints) -> Floats:
     return length / np.sqrt(np.where(df > 0, df, np.nan))
 
 
-def sandwich_root(bread: Floats, meat: Floats) -> Floats:
+def sandwich_factor(bread: Floats, meat: Floats) -> Floats:
     """`meat` sums the outer products of the scores, in coordinates in which X'WX is 1."""
     return row_products(bread, transposed(upper_roots(Batch(meat))))
 

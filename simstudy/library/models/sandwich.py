@@ -13,8 +13,8 @@ from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.jit.simd.lanes import WIDTH, copies, load, multiply_add, store, work_array
 from simstudy.library.models.algebra import products
 from simstudy.library.models.columns import column_values
-from simstudy.library.models.projection import Projection, sandwich_root
-from simstudy.library.models.sample import Sample
+from simstudy.library.models.observations import Observations
+from simstudy.library.models.projection import Projection, sandwich_factor
 from simstudy.primitives.groups import groups_of
 from simstudy.primitives.matrices import row_products, transposed
 
@@ -30,26 +30,28 @@ def covariance_type(cov: Covariance | None, clustered: bool) -> Covariance:
     return cov or ("HC1" if clustered else "classic")
 
 
-def robust_root(sample: Sample, solution: Projection, cov: Covariance, context: Context) -> Floats:
-    """A root of the covariance that allows for unequal variances."""
+def robust_factor(
+    sample: Observations, solution: Projection, cov: Covariance, context: Context
+) -> Floats:
+    """A factor of the covariance that allows for unequal variances."""
     stuck = 1 - solution.leverage < _LEAST_SLACK
     context.fail(stuck, f"an observation has leverage 1, so {cov} is not defined")
     residual_df = _residual_df(sample)
     scale = (sample.sizes if cov == "HC1" else residual_df) / residual_df
-    return _scaled(solution.root, scale)
+    return _scaled(solution.cov_factor, scale)
 
 
-def clustered_root(
-    sample: Sample,
+def clustered_factor(
+    sample: Observations,
     bread: Floats,
     weights: Floats,
     scores: Floats,
     cov: Covariance,
     context: Context,
 ) -> tuple[Floats, Floats]:
-    """A root of the covariance that allows for clusters, and its degrees of freedom.
+    """A factor of the covariance that allows for clusters, and its degrees of freedom.
 
-    `bread` is a root of the inverse information. `weights` is each observation's share in the
+    `bread` is a factor of the inverse information. `weights` is each observation's share in the
     information, and `scores` the slope of its log-likelihood in its linear predictor.
     """
     groups = groups_of(labels := _shared_if_alike(sample.extras["cluster"]))
@@ -67,7 +69,7 @@ def clustered_root(
         context.fail(slack < _LEAST_SLACK, f"a cluster has leverage 1, so {cov} is not defined")
     else:
         scale *= counts / (counts - 1)
-    return _scaled(sandwich_root(bread, meat), scale), counts - 1.0
+    return _scaled(sandwich_factor(bread, meat), scale), counts - 1.0
 
 
 def _shared_if_alike(labels: Batch) -> Batch:
@@ -76,13 +78,15 @@ def _shared_if_alike(labels: Batch) -> Batch:
     return labels.like(labels.data[:1]) if alike else labels
 
 
-def _residual_df(sample: Sample) -> Floats:
+def _residual_df(sample: Observations) -> Floats:
     """Missing where no residuals are left to estimate a variance from."""
     return np.where(sample.sizes > len(sample.terms), sample.sizes - len(sample.terms), np.nan)
 
 
-def _scaled(root: Floats, scale: Floats) -> Floats:
-    return root if (scale == 1).all() else root * np.sqrt(scale)[:, np.newaxis, np.newaxis]
+def _scaled(cov_factor: Floats, scale: Floats) -> Floats:
+    return (
+        cov_factor if (scale == 1).all() else cov_factor * np.sqrt(scale)[:, np.newaxis, np.newaxis]
+    )
 
 
 @in_place_kernel
@@ -139,7 +143,7 @@ def _cluster_meat(
 
 
 def _corrected_meat(
-    sample: Sample,
+    sample: Observations,
     codes: Ints,
     slots: int,
     bread: Floats,

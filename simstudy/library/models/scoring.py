@@ -37,7 +37,7 @@ from simstudy.library.models.families import (
     linked,
     unit_deviance,
 )
-from simstudy.library.models.sample import DIVERGED, FITTED, SEPARATED, Sample
+from simstudy.library.models.observations import DIVERGED, FITTED, SEPARATED, Observations
 
 MOST_STEPS = 100
 MOST_HALVINGS = 60
@@ -63,15 +63,15 @@ class _Model(NamedTuple):
 
 
 def maximize(
-    sample: Sample, family: Family, link: Link, *, with_shape: bool = False
+    sample: Observations, family: Family, link: Link, *, with_shape: bool = False
 ) -> tuple[Floats, Floats, Ints]:
-    """The coefficients, a root of the inverse information, and each row's status.
+    """The coefficients, a factor of the inverse information, and each row's status.
 
     `with_shape` adds `sum(y) * log(last coefficient)` to the log-likelihood, which turns a
     Poisson model whose last column is the log of time into Weibull's.
     """
     y, terms, width = sample.response, len(sample.design), sample.design.width
-    coef, root = np.full((y.rows, terms), np.nan), np.full((y.rows, terms, terms), np.nan)
+    coef, cov_factor = np.full((y.rows, terms), np.nan), np.full((y.rows, terms, terms), np.nan)
     status, mean = np.full(y.rows, FITTED), _typical_mean(sample, family)
     work, small = work_array(terms + _SCORE + 1, width), np.zeros((4, terms + 3, terms))
     work[terms + _ONES] = 1
@@ -80,11 +80,22 @@ def maximize(
     model = _Model(FAMILY_CODES[family], LINK_CODES[link], with_shape, discriminant)
     other_link = None if (family, link) in _CANONICAL else model.link
     design = sample.design.places, sample.design.shared, sample.sizes
-    _fit(*design, vectors, linked(link, mean), model, other_link, work, small, coef, root, status)
-    return coef, root, status
+    _fit(
+        *design,
+        vectors,
+        linked(link, mean),
+        model,
+        other_link,
+        work,
+        small,
+        coef,
+        cov_factor,
+        status,
+    )
+    return coef, cov_factor, status
 
 
-def _typical_mean(sample: Sample, family: Family) -> Floats:
+def _typical_mean(sample: Observations, family: Family) -> Floats:
     """The mean response, kept off the values that a link cannot take."""
     y = np.abs(sample.response.data) if family == "gaussian" else sample.response.data
     if "weights" in sample.extras:
@@ -107,7 +118,7 @@ def _fit(
     work: Floats,
     small: Floats,
     coef: Floats,
-    root: Floats,
+    cov_factor: Floats,
     status: Ints,
 ) -> None:
     """`other_link` is `None` for a canonical link, and then the code for others is not compiled."""
@@ -130,7 +141,7 @@ def _fit(
         barrier = _start(work, size, starts[row], model, sums, solution)
         status[row] = _iterate(work, size, model, other_link, barrier, small, solution, step)
         if status[row] == FITTED:
-            write_fit(lower, factor, solution, coef[row], root[row])
+            write_fit(lower, factor, solution, coef[row], cov_factor[row])
 
 
 @inlined

@@ -41,17 +41,19 @@ class Piece(NamedTuple):
         return values.data if self.column is None else values.data[..., self.column]
 
 
-class Column(NamedTuple):
+class DesignColumn(NamedTuple):
+    """One column of a design: `scale` times the product of its pieces."""
+
     term: str
     scale: float
     pieces: tuple[Piece, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class DesignLayout:
     """The columns of a design by name, and how each factor is coded in them."""
 
-    columns: Mapping[str, Column]
+    columns: Mapping[str, DesignColumn]
     codings: Mapping[str, Coding]
 
     def design(self, values: Mapping[str, Batch], width: int, names: Sequence[str]) -> Columns:
@@ -59,7 +61,7 @@ class Layout:
         check_size(len(names) * max(width, len(names)))
         arrays = []
         for name in names:
-            _, scale, pieces = self.columns.get(name, Column("", 0.0, ()))
+            _, scale, pieces = self.columns.get(name, DesignColumn("", 0.0, ()))
             parts = [piece.of(values[piece.factor]) for piece in pieces]
             if scale != 1 or not parts:
                 parts.append(np.full((1, width), float(scale)))
@@ -78,14 +80,16 @@ def label_of(level: Level) -> str:
     return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
-def layout_of(terms: tuple[Term, ...], codings: Mapping[str, Coding]) -> Layout:
+def layout_of(terms: tuple[Term, ...], codings: Mapping[str, Coding]) -> DesignLayout:
     return _layout_of(terms, tuple(codings.items()), repr(codings))  # True and 1.0 hash alike
 
 
 @lru_cache(maxsize=256)
-def _layout_of(terms: tuple[Term, ...], pairs: tuple[tuple[str, Coding], ...], _: str) -> Layout:
+def _layout_of(
+    terms: tuple[Term, ...], pairs: tuple[tuple[str, Coding], ...], _: str
+) -> DesignLayout:
     codings = dict(pairs)
-    columns: dict[str, Column] = {}
+    columns: dict[str, DesignColumn] = {}
     spanned: set[frozenset[tuple[str, bool]]] = set()
     for term in terms:
         factors = [factor.text for factor in term if factor.method != "literal"]
@@ -97,10 +101,10 @@ def _layout_of(terms: tuple[Term, ...], pairs: tuple[tuple[str, Coding], ...], _
                 name = ":".join(piece.factor + piece.suffix for piece in pieces) or "Intercept"
                 if name in columns:
                     raise InputError(f"two terms of the formula are both called {name!r}")
-                columns[name] = Column(":".join(factors) or "Intercept", scale, pieces)
+                columns[name] = DesignColumn(":".join(factors) or "Intercept", scale, pieces)
                 if len(columns) > MAX_FORMULA_TERMS:
                     raise InputError(f"the design has more than {MAX_FORMULA_TERMS:,} columns")
-    return Layout(columns, codings)
+    return DesignLayout(columns, codings)
 
 
 def _parts(factors: Sequence[str], codings: Mapping[str, Coding]) -> Iterator[Product]:

@@ -12,7 +12,7 @@ from simstudy.core.values import VOID, Value, entry, noun_of
 from simstudy.language.compiler import CONSTANTS, Compiler, Vocabulary
 from simstudy.language.scope import Node, Scope, Setting
 from simstudy.language.syntax import parse
-from simstudy.library.models.formulas.parsing import Factor, Term, parse_formula
+from simstudy.library.models.formulas.parsing import FormulaFactor, Term, parse_formula
 from simstudy.streams.address import Streams
 
 
@@ -106,7 +106,7 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
     return formula
 
 
-def _tree_of(factor: Factor, rewriter: "_Rewriter") -> ast.expr:
+def _tree_of(factor: FormulaFactor, rewriter: "_Rewriter") -> ast.expr:
     """A name with a dot may be one variable, or else a column or a field."""
     parts = factor.text.split(".")
     is_path = all(part.isidentifier() for part in parts) and parts[0] in rewriter.known

@@ -14,7 +14,7 @@ from simstudy.language.calls import Call
 from simstudy.language.nodes import Name
 from simstudy.language.scope import InnerScope, Node, Scope
 from simstudy.library.distributions.base import Distribution
-from simstudy.library.models.formulas.coding import Layout, code_of, label_of
+from simstudy.library.models.formulas.coding import DesignLayout, code_of, label_of
 from simstudy.primitives.sorting import padded
 from simstudy.primitives.subset import compress
 
@@ -40,7 +40,7 @@ def occurring(values: Batch) -> Batch:
 
 
 def check_levels(
-    layout: Layout, values: Mapping[str, Batch], context: Context, *, all_occur: bool
+    layout: DesignLayout, values: Mapping[str, Batch], context: Context, *, all_occur: bool
 ) -> None:
     """Fail the rows in which a categorical factor has a stray value, or lacks a level."""
     for name, levels in layout.codings.items():

@@ -22,23 +22,25 @@ _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _PLAIN_SUM = re.compile(rf" *{_NAME} *~ *{_NAME} *(\+ *{_NAME} *)*")
 
 
-class Factor(NamedTuple):
+class FormulaFactor(NamedTuple):
     """A number, a variable's name or an expression, as formulaic writes it."""
 
     text: str
     method: Literal["literal", "lookup", "python"]
 
 
-Term: TypeAlias = tuple[Factor, ...]
+Term: TypeAlias = tuple[FormulaFactor, ...]
 
-INTERCEPT: Term = (Factor("1", "literal"),)
+INTERCEPT: Term = (FormulaFactor("1", "literal"),)
 
 
 @lru_cache(maxsize=1024)
-def parse_formula(text: str, columns: tuple[str, ...] = ()) -> tuple[Factor, tuple[Term, ...]]:
+def parse_formula(
+    text: str, columns: tuple[str, ...] = ()
+) -> tuple[FormulaFactor, tuple[Term, ...]]:
     """The response and the terms. A `.` stands for all other `columns`."""
     if _PLAIN_SUM.fullmatch(text) and len(text) <= MAX_FORMULA_TERMS:
-        left, *right = (Factor(name, "lookup") for name in re.findall(_NAME, text))
+        left, *right = (FormulaFactor(name, "lookup") for name in re.findall(_NAME, text))
         return left, (INTERCEPT, *((factor,) for factor in dict.fromkeys(right)))
     key = json.dumps([_CACHE_FORMAT, metadata.version("formulaic"), text, columns])
     file = cache_root() / "formulas" / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
@@ -51,7 +53,7 @@ def parse_formula(text: str, columns: tuple[str, ...] = ()) -> tuple[Factor, tup
             draft = file.with_name(uuid4().hex)
             draft.write_text(json.dumps(sides), encoding="ascii")
             draft.replace(file)
-    response, *terms = (tuple(Factor(*factor) for factor in term) for term in sides)
+    response, *terms = (tuple(FormulaFactor(*factor) for factor in term) for term in sides)
     return response[0], tuple(terms)
 
 

@@ -23,7 +23,13 @@ from simstudy.library.models.algebra import (
 )
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.estimates import Estimates, lazy_fields
-from simstudy.library.models.sample import DIVERGED, FITTED, SEPARATED, Sample, report
+from simstudy.library.models.observations import (
+    DIVERGED,
+    FITTED,
+    SEPARATED,
+    Observations,
+    report_failures,
+)
 from simstudy.library.models.scoring import LEAST_OVERLAP, MOST_HALVINGS, MOST_STEPS, SAFE_MOVE
 from simstudy.library.models.survival.risk_sets import CLOSES_STRATUM, Marks, RiskSets, check_events
 
@@ -37,7 +43,7 @@ _UNINFORMED = 3  # a status: some term is constant within every risk set
 _ONES, _EVENT, _OFFSET, _PREDICTOR, _MOVE, _RISK, _SHRINK, _GONE, _HAZARD, _RESIDUAL = range(10)
 
 
-def proportional_hazards(sample: Sample, context: Context, efron: bool) -> Estimates:
+def proportional_hazards(sample: Observations, context: Context, efron: bool) -> Estimates:
     """Fit to times with the extra `event`, and maybe `strata` and `offset`.
 
     The design's first column is the intercept. It only centres the others, and has no estimate.
@@ -47,7 +53,7 @@ def proportional_hazards(sample: Sample, context: Context, efron: bool) -> Estim
         raise InputError("the formula needs a term besides the intercept")
     check_events(sample.extras["event"], context)
     sets = RiskSets.of(sample.response, sample.extras.get("strata"))
-    coef, root = np.full((rows, terms), np.nan), np.full((rows, terms, terms), np.nan)
+    coef, cov_factor = np.full((rows, terms), np.nan), np.full((rows, terms, terms), np.nan)
     logliks, status = np.full((2, rows), np.nan), np.full(rows, FITTED)
     work, small = work_array(terms + _RESIDUAL + 1, width), np.zeros((5, terms + 4, terms))
     at_risk = work_array(terms + 1, width)
@@ -55,12 +61,12 @@ def proportional_hazards(sample: Sample, context: Context, efron: bool) -> Estim
     vectors = sets.sorted(sample.extras["event"].data), sets.sorted(sample.extra("offset", 0.0))
     residuals = np.full((rows, width), np.nan)
     design = Columns(tuple(map(sets.sorted, sample.design.arrays)))
-    data, outputs = (design.places, vectors, sets.closes), (coef, root, logliks, residuals)
+    data, outputs = (design.places, vectors, sets.closes), (coef, cov_factor, logliks, residuals)
     _fit(*data, sample.sizes, efron, work, at_risk, small, outputs, status)
     context.fail(
         status == _UNINFORMED, "rank deficiency: the terms do not vary within the risk sets"
     )
-    report(status, sample, context, MONOTONE)
+    report_failures(status, sample, context, MONOTONE)
     coef[:, 0] = 0
     fields = lazy_fields(
         fitted=lambda: sample.vector(np.exp(sample.predictor(coef))),
@@ -72,8 +78,13 @@ def proportional_hazards(sample: Sample, context: Context, efron: bool) -> Estim
         loglik=lambda: logliks[1],
         aic=lambda: 2 * (terms - 1 - logliks[1]),
     )
-    slopes, root = np.ascontiguousarray(coef[:, 1:]), np.ascontiguousarray(root[:, 1:, 1:])
-    return Estimates(sample.terms[1:], slopes, root, None, fields, None, "log", context.confidence)
+    slopes, cov_factor = (
+        np.ascontiguousarray(coef[:, 1:]),
+        np.ascontiguousarray(cov_factor[:, 1:, 1:]),
+    )
+    return Estimates(
+        sample.terms[1:], slopes, cov_factor, None, fields, None, "log", context.confidence
+    )
 
 
 @in_place_kernel
@@ -90,7 +101,7 @@ def _fit(
     status: Ints,
 ) -> None:
     keep_loops_plain()
-    coef, root, logliks, residuals = outputs
+    coef, cov_factor, logliks, residuals = outputs
     terms, width, ones = len(places), closes.shape[1], len(places) + _ONES
     lower, information, factor, sums, outer = small[0], small[1], small[2], small[3], small[4]
     solution, step = sums[terms + 1], sums[terms + 2]
@@ -132,7 +143,7 @@ def _fit(
                 solution[k] += step[k]
             if done and _has_digits(factor, outer, terms):
                 status[row], logliks[1, row] = FITTED, loglik
-                write_fit(lower, factor, solution, coef[row], root[row])
+                write_fit(lower, factor, solution, coef[row], cov_factor[row])
                 for i in range(size):
                     residuals[row, i] = work[terms + _RESIDUAL, i]
                 break

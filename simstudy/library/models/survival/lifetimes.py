@@ -9,13 +9,13 @@ from simstudy.core.context import Context
 from simstudy.core.values import Lazy
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.estimates import Estimates, lazy_fields
-from simstudy.library.models.sample import Sample, report
+from simstudy.library.models.observations import Observations, report_failures
 from simstudy.library.models.scoring import maximize
 from simstudy.library.models.survival.cox import MONOTONE
 from simstudy.library.models.survival.risk_sets import check_events
 
 
-def parametric_hazards(sample: Sample, context: Context, with_shape: bool) -> Estimates:
+def parametric_hazards(sample: Observations, context: Context, with_shape: bool) -> Estimates:
     """Fit the cumulative hazard `exp(predictor) * time ** shape`. The extra `event` is needed."""
     time, event = sample.response, sample.extras["event"]
     context.reject(time.any_in_row(time.data <= 0), "the survival times must be positive")
@@ -23,11 +23,11 @@ def parametric_hazards(sample: Sample, context: Context, with_shape: bool) -> Es
     log_time = sample.vector(np.log(time.data))
     if with_shape:
         design = Columns((*sample.design.arrays, log_time.data))
-        counts = Sample((*sample.terms, "log(time)"), design, event)
+        counts = Observations((*sample.terms, "log(time)"), design, event)
     else:
         counts = replace(sample, response=event, extras={"offset": log_time})
-    coef, root, status = maximize(counts, "poisson", "log", with_shape=with_shape)
-    report(status, counts, context, MONOTONE)
+    coef, cov_factor, status = maximize(counts, "poisson", "log", with_shape=with_shape)
+    report_failures(status, counts, context, MONOTONE)
     shape = coef[:, -1].copy() if with_shape else np.ones(1)
     log_expected = Lazy(lambda: counts.predictor(coef))
 
@@ -49,5 +49,5 @@ def parametric_hazards(sample: Sample, context: Context, with_shape: bool) -> Es
     terms, reported = sample.terms, coef
     if with_shape:  # its logarithm is nearer to normal
         terms, reported = (*terms, "log(shape)"), np.column_stack([slopes, np.log(shape)])
-        root[:, -1] /= shape[:, np.newaxis]
-    return Estimates(terms, reported, root, None, fields, None, "log", context.confidence)
+        cov_factor[:, -1] /= shape[:, np.newaxis]
+    return Estimates(terms, reported, cov_factor, None, fields, None, "log", context.confidence)

@@ -22,7 +22,7 @@ from simstudy.jit.simd.lanes import (
     work_array,
 )
 from simstudy.library.inference.one_way import chi_square_result
-from simstudy.library.models.sample import complete_alike
+from simstudy.library.models.observations import complete_alike
 from simstudy.library.models.survival.risk_sets import CLOSES_STRATUM, Marks, RiskSets, check_events
 from simstudy.primitives.groups import groups_of
 

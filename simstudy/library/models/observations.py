@@ -13,12 +13,12 @@ from simstudy.library.models.columns import Columns
 from simstudy.primitives.moments import totals
 from simstudy.primitives.subset import complete, compress
 
-#: What a kernel says of each row. For a column `k` that adds nothing to the design, it is `-1 - k`.
+#: The status of each row's fit. It is `-1 - k` if column `k` is collinear with those before it.
 FITTED, SEPARATED, DIVERGED = range(3)
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Observations:
     """Complete observations. All vectors have the same width and lengths.
 
     Attributes
@@ -61,8 +61,8 @@ class Sample:
         offset = self.extras.get("offset")
         return self.design.combined(coef, None if offset is None else offset.data)
 
-    def weighed(self) -> "Sample":
-        """Without the observations of weight 0, which count for no degrees of freedom."""
+    def without_zero_weights(self) -> "Observations":
+        """Drop the observations of weight 0, which count for no degrees of freedom."""
         weights = self.extras.get("weights")
         if weights is None or not weights.any_in_row(weights.data == 0).any():
             return self
@@ -72,7 +72,7 @@ class Sample:
 
         design = Columns(tuple(kept(Batch(column)).data for column in self.design.arrays))
         extras = {name: kept(values) for name, values in self.extras.items()}
-        return Sample(self.terms, design, kept(self.response), extras)
+        return Observations(self.terms, design, kept(self.response), extras)
 
 
 def complete_alike(vectors: Sequence[Batch], context: Context) -> list[Batch]:
@@ -82,7 +82,9 @@ def complete_alike(vectors: Sequence[Batch], context: Context) -> list[Batch]:
     return [v if v.shape[0] == width else v.like(v.data[:, :width], v.lengths) for v in kept]
 
 
-def report(status: Ints, sample: Sample, context: Context, separation: str = "") -> None:
+def report_failures(
+    status: Ints, sample: Observations, context: Context, separation: str = ""
+) -> None:
     """Fail the rows that were not fitted."""
     failed = status != FITTED
     if not failed.any():
@@ -99,7 +101,7 @@ def report(status: Ints, sample: Sample, context: Context, separation: str = "")
         context.fail(status == -1 - column, message)
 
 
-def _holds_infinity(sample: Sample, among: Bools) -> Bools:
+def _holds_infinity(sample: Observations, among: Bools) -> Bools:
     rows, found = np.flatnonzero(among), np.zeros(len(among), bool)
     response = sample.response.take(rows)
     infinite = np.isinf(response.data)
