@@ -71,6 +71,15 @@ class Problems:
             raise InputError(f"{len(self.found)} problems:{listed}")
 
 
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the name of a file or key before any complaint about it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+
+
 def suggest(word: object, choices: Iterable[object]) -> str:
     """Word the nearest choice, and list the valid ones where they are few."""
     names = [str(choice) for choice in choices]

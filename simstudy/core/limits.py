@@ -3,6 +3,7 @@
 from simstudy.core.errors import InputError
 
 MAX_SCENARIOS = 1_000_000
+MAX_CASE_CELLS = 250_000  # in a table of cases, so that the run's study file can hold them
 MAX_REPLICATES = 1_000_000_000
 MAX_VALUES = 100_000_000  # in one array of one replicate
 MAX_OUTCOMES = 5_000_000  # in one scenario of an exact study

@@ -63,6 +63,7 @@ class _Hasher:
         self.recipes: dict[str, set[str]] = {method: set() for method in design.applies}
         self.python: set[str] = set()
         self._variants = design.variants()
+        self._fractional = {name for name, factor in design.factors.items() if factor.fractional}
         self._canonical = cache(lambda text: ast.dump(parse(text)))
         self._column = cache(self._hash_column)
         self._level_keys = cache(self._hash_levels)
@@ -108,6 +109,8 @@ class _Hasher:
             "data": [(name, self._column(name)) for name in sorted(names) if self._is_data(name)],
             "python": [called, study.timeout] if called else [],
         }
+        if called:  # the user's code can tell 1 from 1.0
+            recipe["floats"] = sorted(names & self._fractional)
         return _hash(recipe), names.union(*streams.values()) & design.factors.keys()
 
     def _text(self, line: Line) -> str:

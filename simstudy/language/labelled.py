@@ -11,7 +11,7 @@ class Labelled(Composite):
     """A level that compares equal to its label, and is its value for all else."""
 
     label: Batch
-    value: Value = None
+    value: Value
 
 
 def unlabelled(value: Value, compared_with: Value = None) -> Value:
@@ -19,4 +19,4 @@ def unlabelled(value: Value, compared_with: Value = None) -> Value:
     if not isinstance(value, Labelled):
         return value
     is_text = isinstance(compared_with, str) or getattr(compared_with, "kind", None) is Kind.TEXT
-    return value.label if is_text or value.value is None else value.value
+    return value.label if is_text else value.value

@@ -83,6 +83,10 @@ def numeric(value: Value, symbol: str) -> Batch:
 
 
 def compare(symbol: str, left: Value, right: Value, context: Context) -> Batch:
+    if left is None or right is None:  # it equals only itself, and has no order
+        if symbol in ("==", "!="):
+            return Batch.shared((left is right) == (symbol == "=="))
+        return Batch([np.nan], kind=Kind.TRUTH)
     if symbol in ("==", "!="):
         operands = [as_batch(left), as_batch(right)]
         if any(operand.kind is Kind.TEXT for operand in operands):

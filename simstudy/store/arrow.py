@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from simstudy.core.arrays import Bools, Ints, Objects
-from simstudy.study.model import Level, list_text
+from simstudy.study.model import Level, list_text, shown_as_text
 
 
 def from_numpy(values: NDArray[Any], valid: Bools | None = None) -> pa.Array:
@@ -42,7 +42,7 @@ def from_messages(messages: Objects | None, rows: int) -> pa.Array:
 def from_levels(levels: Sequence[Level], codes: NDArray[Any], counts: Any = 1) -> pa.Array:
     """A factor's column, with each code repeated `counts` times. A list shows as text."""
     used, positions = np.unique(codes, return_inverse=True)
-    if isinstance(levels[0], str | tuple):
+    if shown_as_text(levels):
         texts = [level_label(levels[code]) for code in used.tolist()]
         return coded_texts(texts, positions.astype(np.int32).repeat(counts))
     values = np.array(levels)
@@ -51,7 +51,7 @@ def from_levels(levels: Sequence[Level], codes: NDArray[Any], counts: Any = 1) -
 
 
 def level_label(level: Level) -> str:
-    return level if isinstance(level, str) else list_text(level)
+    return str(level) if isinstance(level, str | None) else list_text(level)
 
 
 def to_numpy(column: pa.ChunkedArray) -> NDArray[Any]:

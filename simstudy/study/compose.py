@@ -172,6 +172,8 @@ def _with_absolute_paths(config: Config, folder: Path) -> Config:
         return str(folder / value) if is_path else value
 
     config |= {key: absolute(config[key]) for key in ("python", "datasets") if key in config}
+    if isinstance(config.get("cases"), str):
+        config["cases"] = absolute(config["cases"])
     if isinstance(reference := config.get("reference"), dict) and "file" in reference:
         reference["file"] = absolute(reference["file"])
     return config

@@ -55,6 +55,7 @@ class Design:
     ) -> None:
         self.study = study
         self.factors = {factor.name: factor for factor in study.scenarios.factors}
+        self._factor_values = {name: factor.values for name, factor in self.factors.items()}
         self.datasets = datasets = datasets or _load_datasets(study, problems)
         settings = {name: getattr(study, name) for name in LEVEL_SETTINGS}
         self._constants = {name: literal(value) for name, value in settings.items()}
@@ -115,7 +116,7 @@ class Design:
             if factor.levels is MISTAKEN and name not in LEVEL_SETTINGS:
                 values[name] = VOID  # so that its mistake brings no others after it
             elif factor.expressions is None:
-                levels = [factor.levels[code] for code in columns[name]]
+                levels = [self._factor_values[name][code] for code in columns[name]]
                 values[name] = literal(levels[0]) if len(set(levels)) == 1 else Batch.of(levels)
 
         def stream_levels(address: str) -> Mapping[str, Sequence[str]]:

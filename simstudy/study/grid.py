@@ -65,7 +65,7 @@ def _grid_axis(name: str, written: Any, problems: Problems) -> Scenarios:
 def _factor(name: str, written: Any, problems: Problems) -> Factor:
     if isinstance(written, dict) and written:
         expressions = {
-            label: checked_expression(value, f"grid.{name}.{label}", problems)
+            label: checked_expression(_or_none(value), f"grid.{name}.{label}", problems)
             for label, value in written.items()
         }
         return Factor(name, tuple(expressions), expressions)
@@ -77,6 +77,10 @@ def _factor(name: str, written: Any, problems: Problems) -> Factor:
     if len(set(levels)) < len(levels):
         raise InputError(f"the level {Counter(levels).most_common(1)[0][0]!r} appears twice")
     return Factor(name, levels)
+
+
+def _or_none(expression: Any) -> Any:
+    return "None" if expression is None else expression
 
 
 def _listed(written: Any) -> list[Any]:
@@ -103,7 +107,11 @@ def _listed(written: Any) -> list[Any]:
 
 def _levels(written: list[Any]) -> tuple[Level, ...]:
     levels = tuple(map(_level, written))
-    examples = {_KINDS[type(level)]: level for level in levels}
+    if not all(isinstance(level, str | None) for level in levels):  # among words it is a word
+        levels = tuple(None if level == "None" else level for level in levels)
+    elif None in levels and "None" in levels:
+        raise InputError("null and the word None would look alike in the results. Keep one")
+    examples = {_KINDS[type(level)]: level for level in levels if level is not None}
     if len(examples) > 1:
         found = " and ".join(f"{kind} ({level!r})" for kind, level in examples.items())
         raise InputError(
@@ -113,12 +121,12 @@ def _levels(written: list[Any]) -> tuple[Level, ...]:
 
 
 def _level(value: Any) -> Level:
-    if isinstance(value, bool | str):
+    if isinstance(value, bool | str | None):
         return value
     if isinstance(value, list):
-        return _levels(value)
-    if value is None:
-        raise InputError("a level is empty or null. For the word, write 'null' in quotes")
+        if None in (items := _levels(value)):
+            raise InputError("a list that is one level cannot hold null")
+        return items
     if isinstance(value, dict):
         raise InputError("a level cannot be a mapping. Labelled levels go in `grid`, with no `-`")
     if isinstance(value, int) and abs(value) > _LARGEST_EXACT:

@@ -1,7 +1,7 @@
 """A study as its file describes it, once composed and checked."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from simstudy.core.arrays import Ints
 
 #: A whole number is always an `int`, a list is a tuple, and a labelled level is its label.
-Level: TypeAlias = bool | int | float | str | tuple["Level", ...]
+Level: TypeAlias = bool | int | float | str | tuple["Level", ...] | None
 #: An expression, or one for each target.
 Truth: TypeAlias = str | Mapping[str, str]
 
@@ -21,6 +21,30 @@ class Factor:
     name: str
     levels: tuple[Level, ...]
     expressions: Mapping[str, str] | None = None
+
+    @property
+    def fractional(self) -> bool:
+        return _holds_float(self.levels)
+
+    @property
+    def values(self) -> tuple[Level, ...]:
+        """The levels as expressions get them: if any number is fractional, all are floats."""
+        return _as_floats(self.levels) if self.fractional else self.levels
+
+
+def _holds_float(level: Level) -> bool:
+    return any(map(_holds_float, level)) if isinstance(level, tuple) else isinstance(level, float)
+
+
+def _as_floats(level: Any) -> Any:
+    if isinstance(level, tuple):
+        return tuple(map(_as_floats, level))
+    return float(level) if type(level) is int else level
+
+
+def shown_as_text(levels: Sequence[Level]) -> bool:
+    """Whether tables hold these levels as text. `None` as a null would drop out of groupings."""
+    return isinstance(levels[0], str | tuple) or None in levels
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.errors import InputError, Problems, unknown
+from simstudy.core.errors import InputError, Problems, naming, unknown
 from simstudy.core.result import RESULT_FIELDS
+from simstudy.study.case_table import case_rows
 from simstudy.study.catalog import find_study, group_names
 from simstudy.study.grid import build_scenarios
 from simstudy.study.interpolation import interpolate
@@ -45,6 +46,8 @@ def read_study(
         return study
     written, folder, name = _open(source)
     config = {"name": name} | _resolve(written, folder, overrides, problems)
+    if isinstance(table := config.get("cases"), str):
+        config["cases"] = _case_rows(table, folder)
     keys = check_keys(config, problems)
     scenarios = _scenarios(config, keys, problems)
     factors = [factor.name for factor in scenarios.factors]
@@ -80,10 +83,22 @@ def read_study(
 
 def _open(source: str | Path | Mapping[str, Any]) -> tuple[Config, Path, str]:
     if isinstance(source, Mapping):
-        return plain(_with_tidy_arrays(source)), Path.cwd(), "study"
+        return plain(_with_tidy_arrays(_with_listed_cases(source))), Path.cwd(), "study"
     path = find_study(source)
     name = re.sub(r"[^\w .+-]+", "_", path.stem)[:100].strip(" .+-") or "study"
     return plain(parse_yaml(read_text(path), path)), path.parent, name
+
+
+def _with_listed_cases(source: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not hasattr(table := source.get("cases"), "columns"):
+        return source
+    return {**source, "cases": _case_rows(table, Path.cwd())}
+
+
+def _case_rows(table: Any, folder: Path) -> list[Config]:
+    """A table that cannot be read ends the reading, since every use of its factors would fail."""
+    with naming("cases"):
+        return case_rows(_existing_file(table, folder) if isinstance(table, str) else table)
 
 
 def _with_tidy_arrays(source: Mapping[str, Any]) -> Mapping[str, Any]:

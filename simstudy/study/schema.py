@@ -83,7 +83,8 @@ class StudyKeys(_Keys):
         "geomspace(), or a mapping of labels to expressions.",
     )
     cases: list[dict[str, Any]] | None = Field(
-        None, description="Rows of factors that vary together, crossed with the grid."
+        None,
+        description="Rows of factors that vary together, crossed with the grid; or a CSV file.",
     )
     where: Expression = Field(None, description="Keeps the scenarios where it holds.")
     parameters: dict[str, SkipValidation[Expression]] = Field(
@@ -137,6 +138,7 @@ def json_schema() -> dict[str, Any]:
         if key in ("measures", "keep", "python", "share_draws"):
             entry.pop("type", None)
             entry["anyOf"] = [{"type": "array"}, {"type": "string"}, {"type": "null"}]
+    schema["properties"]["cases"]["anyOf"].append({"type": "string"})
     with_argument = rf"^({'|'.join(MEASURES)}) *\(|\$\{{"
     measure = {"anyOf": [{"enum": list(MEASURES)}, {"type": "string", "pattern": with_argument}]}
     schema["properties"]["measures"]["anyOf"][:2] = [{"type": "array", "items": measure}, measure]

@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.core.arrays import Bools, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError, unknown
-from simstudy.core.values import VOID, Value, join
+from simstudy.core.values import VOID, Value, join, row_groups
 from simstudy.language.labelled import Labelled
 from simstudy.language.standalone import evaluate_condition
 from simstudy.language.syntax import parse
@@ -21,26 +21,46 @@ from simstudy.study.yaml_text import plain_scalar
 def select(scenarios: Scenarios, expression: str) -> Bools:
     """For each scenario, whether a condition such as `n > 10 and noise == "heavy"` holds."""
     words = set(re.findall(r"\w+", expression))
-    values = {
-        factor.name: _column(factor, scenarios.codes[:, index]) if factor.name in words else VOID
+    named = [
+        (factor, _plain_values(factor), scenarios.codes[:, index])
         for index, factor in enumerate(scenarios.factors)
-    }
-    selected = evaluate_condition(expression, values, len(scenarios))
+        if factor.name in words
+    ]
+    # A batch cannot hold None beside other values, so such scenarios are evaluated apart.
+    is_none = [np.array([x is None for x in plain])[codes] for _, plain, codes in named]
+    selected = np.zeros(len(scenarios), bool)
+    for rows in row_groups([selected.copy(), *is_none]):
+        values: dict[str, Value] = {factor.name: VOID for factor in scenarios.factors}
+        values |= {f.name: _column(f, plain, codes[rows]) for f, plain, codes in named}
+        selected[rows] = evaluate_condition(expression, values, len(rows))
     check_labels(scenarios.factors, expression)
     return selected
 
 
-def _column(factor: Factor, codes: Ints) -> Value:
-    levels = _batch(factor.name, factor.levels).take(codes).spread(len(codes))
-    if isinstance(factor.levels[0], tuple):
-        texts = np.array([list_text(level) for level in factor.levels])
-        return Labelled(label=Batch.of(texts[codes]), value=levels)
+def _plain_values(factor: Factor) -> Sequence[Level]:
+    """What the levels stand for in a condition. A label stands for itself, unless for a number."""
     if factor.expressions is None:
-        return levels
-    numbers = [plain_scalar(text) for text in factor.expressions.values()]
-    if not all(isinstance(number, int | float) for number in numbers):
-        return Labelled(label=levels, value=None)
-    return Labelled(label=levels, value=Batch.of(np.array(numbers)[codes]))
+        return factor.levels
+    values = [None if x == "None" else plain_scalar(x) for x in factor.expressions.values()]
+    if all(isinstance(value, int | float | None) for value in values):
+        return values
+    return [None if x is None else label for label, x in zip(factor.levels, values, strict=True)]
+
+
+def _column(factor: Factor, values: Sequence[Level], codes: Ints) -> Value:
+    """A factor in some scenarios, of which all or none have the value `None`."""
+    used, positions = np.unique(codes, return_inverse=True)
+
+    def column(levels: Sequence[Level]) -> Batch:
+        return _batch(factor.name, [levels[code] for code in used.tolist()]).take(positions)
+
+    first = values[codes[0]]
+    value = None if first is None else column(values).spread(len(codes))
+    if factor.expressions is not None:
+        return Labelled(column(factor.levels), value)
+    if isinstance(first, tuple):
+        return Labelled(column(list(map(list_text, values))), value)
+    return value
 
 
 def _batch(name: str, levels: Sequence[Level]) -> Batch:
@@ -59,7 +79,7 @@ def check_labels(factors: Sequence[Factor], expression: str) -> None:
     labels = {
         factor.name: [list_text(x) if isinstance(x, tuple) else x for x in factor.levels]
         for factor in factors
-        if isinstance(factor.levels[0], str | tuple)
+        if any(isinstance(level, str | tuple) for level in factor.levels[:2])
     }
     for name, text in compared_with_text(expression):
         if name in labels and text not in labels[name]:

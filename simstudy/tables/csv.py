@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -14,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, naming, unknown
 from simstudy.tables.column import TEXT_MARK, Column, decimal_mark
 from simstudy.tables.layout import find_layout
 from simstudy.tables.records import read_records
@@ -99,15 +98,6 @@ def read_csv(path: str | Path) -> TextTable:
         columns = _named(names, records.columns(rows, len(names)), lines)
         decimal = decimal_mark(columns, records.delimiter)
     return TextTable(Path(path), {column.name: column for column in columns}, lines, decimal)
-
-
-@contextmanager
-def naming(source: object) -> Iterator[None]:
-    """Put the file's name before any complaint about it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error
 
 
 def check_distinct(names: Iterable[str]) -> None:

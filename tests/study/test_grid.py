@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+import simstudy
 from simstudy.core.errors import InputError
 from simstudy.study.read import read_study
 from simstudy.study.selection import select
@@ -15,6 +17,9 @@ def scenarios(**keys):
     [
         (5.0, (5,)),
         ("welch", ("welch",)),
+        ([2, None], (2, None)),
+        (["None", 2], (None, 2)),
+        (["None", "holm"], ("None", "holm")),
         (range(2), (0, 1)),
         ([[1.0, 2], [3]], ((1, 2), (3,))),
         ("linspace(-0.3, 0.3, 7)", (-0.3, -0.2, -0.1, 0, 0.1, 0.2, 0.3)),
@@ -39,7 +44,8 @@ def test_levels(written, levels):
         ([1, 1.0], "twice"),
         ([0, "1/3"], "mix numbers"),
         ([True, 1], "mix"),
-        ([None], "null"),
+        ([[1, None]], "null"),
+        (["None", None], "alike"),
         ([float("nan")], "nan"),
         ("1:10", r"range\(1, 11\)"),
         ("10, 20", r"\[10, 20\]"),
@@ -92,6 +98,11 @@ def test_the_largest_grid():
     ("levels", "condition", "selected"),
     [
         ([1, 2], "a > 1", [False, True]),
+        ([None, 2, 5], "a != 2", [True, False, True]),
+        ([None, 2, 5], "a == None or a > 2", [True, False, True]),
+        ([None, "l1"], "a == 'l1'", [False, True]),
+        ({"full": None, "two": 2}, "a == None", [True, False]),
+        ({"full": "None", "z": "normal()"}, "a == 'full'", [True, False]),
         ([1, 2], "True", [True, True]),
         ([True, False], "not a", [False, True]),
         (["z", "b"], "a == 'z'", [True, False]),
@@ -103,3 +114,56 @@ def test_the_largest_grid():
 )
 def test_select(levels, condition, selected):
     assert select(scenarios(grid={"a": levels}), condition).tolist() == selected
+
+
+RECEIVED = """
+    def received(value):
+        return {"none": value is None, "float": isinstance(value, float)}
+"""
+
+
+@pytest.mark.parametrize(
+    ("levels", "nones", "floats"),
+    [
+        ([0.5, 1.0], [0, 0], [1, 1]),
+        ([2, 5, None], [0, 0, 1], [0, 0, 0]),
+        ({"full": "None", "two": 2, "null": None}, [1, 0, 1], [0, 0, 0]),
+    ],
+)
+def test_what_python_receives(levels, nones, floats, write, run_study):
+    study = {"python": write("code.py", RECEIVED), "grid": {"a": levels}, "replicates": 1}
+    methods = {key: f"1.0 * received(a)['{key}']" for key in ("none", "float")}
+    found = run_study(study | {"methods": methods}).replicates().groupby("method")["estimate"]
+    assert found.agg(list).to_dict() == {"none": nones, "float": floats}
+
+
+def test_a_whole_level_is_computed_again_once_its_factor_is_fractional(write, tmp_path):
+    study = {"python": write("code.py", RECEIVED), "methods": {"m": "1.0 * received(a)['float']"}}
+    for levels, floats in ([1], [0]), ([1, 0.5], [1, 1]):
+        run = simstudy.run(study | {"grid": {"a": levels}, "replicates": 1}, out=tmp_path / "out")
+        assert run.replicates()["estimate"].tolist() == floats
+
+
+def test_other_levels_move_no_stream(run_study):
+    study = {"data": {"x": "draw(normal(0 if a == None else a))"}, "methods": {"m": "x"}}
+    runs = [run_study(study | {"grid": {"a": a}, "replicates": 1}) for a in ([1], [1, 0.5, None])]
+    alone, among = (run.replicates() for run in runs)
+    assert alone["estimate"][0] == among["estimate"][0]
+    assert among["a"].tolist() == ["1", "0.5", "None"]
+
+
+def test_cases_from_a_table_are_those_written_out(write):
+    rows = [
+        {"n": 10, "sd": 0.5, "kind": "a", "sds": [1, 2], "paired": True, "depth": None},
+        {"n": 20, "sd": 1, "kind": "b", "sds": [2, 1.5], "paired": False, "depth": 2},
+    ]
+    text = 'n,sd,kind,sds,paired,depth\n10,.5,a,"[1, 2]",TRUE,\n20,1,b,"[2, 1.5]",FALSE,2\n'
+    for table in write("cases.csv", text), pd.DataFrame(rows):
+        study = read_study({"methods": {"m": "1"}, "cases": table})
+        assert repr(study.scenarios.factors) == repr(scenarios(cases=rows).factors)
+        assert study.config["cases"] == rows
+
+
+def test_a_missing_table_of_cases():
+    with pytest.raises(InputError, match=r"^cases: there is no file .*absent\.csv"):
+        scenarios(cases="absent.csv")

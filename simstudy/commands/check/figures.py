@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from simstudy.core.arrays import Bools, Floats
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, naming
 from simstudy.tables.column import Column, decimal_mark
-from simstudy.tables.csv import TextTable, naming
+from simstudy.tables.csv import TextTable
 
 _MARKS = "*†‡ \N{NO-BREAK SPACE}"
 _BRACKETED = re.compile(rf"([^(]*\d[%{_MARKS}]*)\(\s*([^()]*?)\s*\)([%{_MARKS}]*)")

@@ -18,11 +18,11 @@ from simstudy.commands.check.columns import (
 from simstudy.commands.check.figures import read_figures, without_error_marks
 from simstudy.commands.check.levels import scenarios_of
 from simstudy.core.arrays import Bools, Floats, Ints
-from simstudy.core.errors import InputError, Problems, suggest, unknown
+from simstudy.core.errors import InputError, Problems, naming, suggest, unknown
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.summary import applicable_measures, chosen_measures
-from simstudy.tables.csv import TextTable, naming, read_csv
+from simstudy.tables.csv import TextTable, read_csv
 
 _EXPECTATIONS = {"": False, "na": False, "agrees": False, "differs": True}
 _MOST_MISTAKES = 10

@@ -11,8 +11,8 @@ import pandas as pd
 from simstudy.commands.common.arguments import texts
 from simstudy.commands.run.api import Run
 from simstudy.commands.summarize.main import Reading, import_results
+from simstudy.core.errors import naming
 from simstudy.core.paths import given_path
-from simstudy.tables.csv import naming
 from simstudy.tables.load import load_frame
 
 

@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError
 from simstudy.store.arrow import from_numpy, level_label, to_numpy
 from simstudy.store.folder import StoredRun
 from simstudy.store.reader import ReplicateReader
-from simstudy.study.model import Scenarios
+from simstudy.study.model import Scenarios, shown_as_text
 from simstudy.study.selection import select
 
 COVERAGES = ("coverage", "bias_eliminated_coverage")
@@ -136,7 +136,7 @@ def _scenario_of_rows(table: pa.Table, scenarios: Scenarios) -> Ints:
         return np.zeros(len(table), np.int64)
     codes = np.empty((len(table), len(scenarios.factors)), np.int64)
     for place, factor in enumerate(scenarios.factors):
-        labels = (level_label(x) if isinstance(x, tuple) else x for x in factor.levels)
+        labels = map(level_label, factor.levels) if shown_as_text(factor.levels) else factor.levels
         code_of = {label: code for code, label in enumerate(labels)}
         distinct, positions = _coded(table[factor.name])
         codes[:, place] = np.array([code_of[level] for level in distinct])[positions]
