@@ -28,12 +28,12 @@ from simstudy.core.memory import keep_freed_memory
 from simstudy.core.registry import EXAMPLE_DATA
 from simstudy.core.result import as_results
 from simstudy.engine.pace import VALUES_IN_BATCH
-from simstudy.language.catalog import builtin_functions
 from simstudy.language.standalone import evaluate, prepare
 from simstudy.measures.apply import apply_measure
 from simstudy.measures.cells import Cells
 from simstudy.measures.registry import MEASURES, parse_measure
 from simstudy.primitives.flags import Flags
+from simstudy.providers.builtin import builtin_functions
 
 SIZES = (10, 100, 10_000)
 VALUES_IN_BLOCKS = (1 << 14, 1 << 17)

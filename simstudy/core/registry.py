@@ -2,12 +2,40 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import Flag, auto
 from typing import Any, Literal, TypeAlias, TypeVar
 
 Implementation = TypeVar("Implementation", bound=Callable[..., Any])
 Group: TypeAlias = Literal[
-    "distribution", "drawing", "statistic", "helper", "test", "model", "resampling", "python"
+    "distribution", "drawing", "statistic", "helper", "test", "model", "resampling", "user"
 ]
+
+
+class Trait(Flag):
+    """What the language and the engine may assume of a function."""
+
+    NONE = 0
+    PACKS = auto()  #: its numeric arguments may differ between the scenarios of a batch
+    SPREADS = auto()  #: it may copy a shared argument into every row, which takes memory
+    SUMMARISES = auto()  #: it reduces a sample, so a formula computes it once from the fitted data
+    SAMPLES = auto()  #: its values come from the distribution or vector that is its first argument
+    TESTS = auto()  #: it is a test, whose arguments may state a null hypothesis
+    DROPS_MISSING = auto()  #: it leaves out the observations that are incomplete
+    RESAMPLES = auto()  #: it evaluates an argument on other data, and checks its own variables
+    OPAQUE = auto()  #: it may treat missing values in any way, and give any text
+
+
+#: The traits that each group's functions have without declaring them.
+_GROUP_TRAITS: dict[Group, Trait] = {
+    "distribution": Trait.PACKS,
+    "drawing": Trait.SAMPLES,
+    "statistic": Trait.SPREADS | Trait.SUMMARISES,
+    "helper": Trait.NONE,
+    "test": Trait.PACKS | Trait.SPREADS | Trait.TESTS | Trait.DROPS_MISSING,
+    "model": Trait.DROPS_MISSING,
+    "resampling": Trait.RESAMPLES,
+    "user": Trait.SPREADS | Trait.OPAQUE,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +48,8 @@ class Function:
 
     Attributes
     ----------
+    group
+        Its heading in the reference, which also gives it the usual traits of that group.
     example
         A call over the variables in `EXAMPLE_DATA`, for the reference, tests and benchmarks.
     elementwise
@@ -28,6 +58,12 @@ class Function:
         Validation checks its arguments without calling it.
     draws_unseen
         It takes streams only in case it draws, so it does not make its line a drawing one.
+    traits
+        In place of those of its group.
+    provider
+        The study key that the user's function came from, such as `python`. Empty if built in.
+    fingerprint
+        For the user's function, a hash of its code and all the code that it reaches.
     """
 
     name: str
@@ -37,6 +73,12 @@ class Function:
     elementwise: bool = False
     costly: bool = False
     draws_unseen: bool = False
+    traits: Trait | None = None
+    provider: str = ""
+    fingerprint: str = ""
+
+    def has(self, trait: Trait) -> bool:
+        return trait in (_GROUP_TRAITS[self.group] if self.traits is None else self.traits)
 
 
 #: The variables that examples may use, beside the sample size `n`.
@@ -49,6 +91,7 @@ EXAMPLE_DATA = {
     "successes": "draw(binomial(n, 0.3))",
 }
 
+#: The built-in functions imported so far. Only `providers.builtin` reads this.
 FUNCTIONS: dict[str, Function] = {}
 
 #: For a prefix such as `scipy`, loaders of the functions under it, called on first use.
@@ -56,13 +99,21 @@ NAMESPACES: dict[str, list[Callable[[], Mapping[str, Function]]]] = {}
 
 
 def register(
-    group: Group, example: str, *, name: str = "", elementwise: bool = False, costly: bool = False
+    group: Group,
+    example: str,
+    *,
+    name: str = "",
+    elementwise: bool = False,
+    costly: bool = False,
+    traits: Trait | None = None,
 ) -> Callable[[Implementation], Implementation]:
     """Make a function callable in expressions, under its own name less any trailing `_`."""
 
     def decorate(implementation: Implementation) -> Implementation:
         called = name or implementation.__name__.rstrip("_")
-        FUNCTIONS[called] = Function(called, implementation, group, example, elementwise, costly)
+        FUNCTIONS[called] = Function(
+            called, implementation, group, example, elementwise, costly, traits=traits
+        )
         return implementation
 
     return decorate

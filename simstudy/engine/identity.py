@@ -138,7 +138,7 @@ class _Hasher:
 
 def _python_calls(nodes: Iterable[Node]) -> Iterator[str]:
     for node in nodes:
-        if isinstance(node, Call) and node.function.group == "python":
+        if isinstance(node, Call) and node.function.provider:
             yield node.function.name
         if isinstance(node, FormulaNode):  # its terms are not among its children
             yield from _python_calls(n for formula in node.formulas.values() for n in formula.nodes)

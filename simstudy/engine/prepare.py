@@ -85,10 +85,10 @@ def load_design(
             code.warm(1)  # it starts while the jobs are counted
             code.warm(jobs or default_jobs(processes=True))
         with found.at("python"):
-            functions = code.functions
+            catalogue = code.catalogue
         if any(problem.key == "python" for problem in found.found):
             found.raise_any()  # else each call of the user's functions would count as a mistake
-        design = Design(study, functions, found)
+        design = Design(study, catalogue, found)
         if problems is None:
             found.raise_any()
         with one_blas_thread():  # only now, as a study that calls SciPy has loaded a second BLAS

@@ -11,7 +11,7 @@ from simstudy.core.batch import Batch, Irregular
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import Statistic
-from simstudy.core.registry import Function
+from simstudy.core.registry import Function, Trait
 from simstudy.core.values import VOID, Piece, Value, as_batch, join, row_groups
 from simstudy.language.arguments import Argument, check
 from simstudy.language.nodes import refuse_unnamed_draw
@@ -56,7 +56,7 @@ class Call(Node):
 
     def packable_children(self) -> Sequence[Node]:
         function = self.function
-        if function.elementwise or function.group in ("distribution", "test"):
+        if function.elementwise or function.has(Trait.PACKS):
             return [slot.node for slot in self.slots if slot.parameter.takes_rows]
         return self.children[:1] if function.name == "draw" else ()
 
@@ -68,7 +68,7 @@ class Call(Node):
         checked = [self._check(slot, value, scope, faults) for slot, value in pairs]
         arguments = [argument for argument in checked if argument is not None]
         # Resampling checks its variables together, and then stops by itself.
-        skipped = self.function.costly and self.function.group != "resampling"
+        skipped = self.function.costly and not self.function.has(Trait.RESAMPLES)
         if len(arguments) < len(checked) or (skipped and scope.setting.checking):
             return VOID
         varying = frozenset(s.name for s, a in zip(self.slots, arguments, strict=True) if a.varies)
@@ -92,7 +92,7 @@ class Call(Node):
         except InputError as error:
             scope.mistake(self.key, str(error), faults)
             return None
-        if self.function.group in ("test", "statistic", "python") and isinstance(value, Batch):
+        if self.function.has(Trait.SPREADS) and isinstance(value, Batch):
             scope.widest = max(scope.widest, value.footprint)  # it may be spread
         return argument
 

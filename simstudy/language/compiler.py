@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial, reduce
 
 from simstudy.core.batch import Batch, Kind
+from simstudy.core.catalogue import Catalogue
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.core.registry import Function
@@ -15,7 +16,6 @@ from simstudy.core.values import VOID, Value
 from simstudy.language import indexing, operators
 from simstudy.language.binding import bind
 from simstudy.language.calls import Call, NamedStatistic, Slot
-from simstudy.language.catalog import builtin_function, builtin_functions, namespace_functions
 from simstudy.language.nodes import (
     Comparison,
     Conditional,
@@ -63,21 +63,19 @@ _SPELLINGS = {"true": "True", "false": "False", "null": "None", "na": "nan"}
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The names that expressions may use, beside the built-in ones.
+    """The names that expressions may use.
 
     Attributes
     ----------
     columns
         Each data set's columns. Column `CL` of `crabs` is the variable `crabs.CL`.
-    functions
-        The user's functions, which hide built-in ones of the same name.
     texts
         For a variable, the expressions that define it: its line, or its levels if they are text.
     """
 
     variables: Collection[str] = ()
     columns: Mapping[str, Collection[str]] = field(default_factory=dict)
-    functions: Mapping[str, Function] = field(default_factory=dict)
+    catalogue: Catalogue = field(kw_only=True)
     texts: Mapping[str, Collection[str]] = field(default_factory=dict)
 
     def texts_in(self, tree: ast.expr) -> list[str]:
@@ -152,7 +150,7 @@ class Compiler:
             return Constant(self.key, literal(CONSTANTS[name]))
         if spelling := _SPELLINGS.get(name.lower()):
             raise InputError(f"unknown variable {name!r}. Write {spelling}")
-        if name in self.vocabulary.functions or name in builtin_functions():
+        if name in self.vocabulary.catalogue.functions:
             raise InputError(
                 f"{unknown('variable', name, variables)} To call the function, write {name}(...). "
                 f'Text goes in quotes: "{name}"'
@@ -237,8 +235,9 @@ class Compiler:
             function = self.function(tree.func)
             bound = bind(function, tree)
         except InputError:
+            known = self.vocabulary.catalogue.functions
             for argument in [*tree.args, *(keyword.value for keyword in tree.keywords)]:
-                if not (isinstance(argument, ast.Name) and argument.id in builtin_functions()):
+                if not (isinstance(argument, ast.Name) and argument.id in known):
                     self.compile(argument)  # for their own mistakes
             raise
         signature, position = signature_of(function), ""
@@ -267,18 +266,18 @@ class Compiler:
         return Constant(self.key, VOID)
 
     def function(self, tree: ast.expr) -> Function:
-        own = self.vocabulary.functions
+        known, namespace = self.vocabulary.catalogue.functions, self.vocabulary.catalogue.namespace
         match tree:
-            case ast.Name(id=name) if function := own.get(name) or builtin_function(name):
+            case ast.Name(id=name) if function := known.get(name):
                 return function
-            case ast.Attribute(value=ast.Name(id=prefix), attr=name) if namespace_functions(prefix):
-                if name in (members := namespace_functions(prefix)):
+            case ast.Attribute(value=ast.Name(id=prefix), attr=name) if namespace(prefix):
+                if name in (members := namespace(prefix)):
                     return members[name]
                 raise InputError(unknown(f"{prefix} function", name, members))
-            case ast.Attribute(attr=name) if builtin_function(name) and not _from_r(tree):
+            case ast.Attribute(attr=name) if name in known and not _from_r(tree, known):
                 raise InputError(f"write {name}(...) alone, not {written(tree)}(...)")
             case ast.Name() | ast.Attribute():
-                advice = function_advice(written(tree), sorted({*builtin_functions(), *own}))
+                advice = function_advice(written(tree), sorted(known))
                 raise InputError(f"unknown function {written(tree)!r}. {advice}")
         raise InputError(f"{written(tree)!r} is not the name of a function")
 
@@ -299,10 +298,10 @@ def literal(value: object) -> Value:
     return Batch([float(value)], kind=Kind.WHOLE if isinstance(value, int) else Kind.NUMBER)
 
 
-def _from_r(tree: ast.Attribute) -> bool:
+def _from_r(tree: ast.Attribute, functions: Collection[str]) -> bool:
     """Whether a dotted name, such as `weighted.mean`, is R's for one of our functions."""
     name = written(tree)
-    return name in REWRITES or name.replace(".", "_") in builtin_functions()
+    return name in REWRITES or name.replace(".", "_") in functions
 
 
 def _symbol(op: ast.AST) -> str:

@@ -6,12 +6,13 @@ import numpy as np
 
 from simstudy.core.arrays import Bools
 from simstudy.core.batch import Batch, Kind
+from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import InputError, Problems
-from simstudy.core.registry import Function
 from simstudy.core.values import Value, noun_of
 from simstudy.language.compiler import Compiler, Vocabulary
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Outcome, Scope, Setting, replicates_of
+from simstudy.providers.builtin import BUILTIN
 
 
 def evaluate(
@@ -23,7 +24,7 @@ def evaluate(
     *,
     first: int = 0,
     confidence: float = 0.95,
-    functions: Mapping[str, Function] | None = None,
+    catalogue: Catalogue = BUILTIN,
 ) -> Outcome:
     """Evaluate for replicates `first` onwards, in which `values` and `lines` are the data.
 
@@ -32,7 +33,7 @@ def evaluate(
     InputError
         With every mistake in the expression and the lines.
     """
-    run = prepare(text, values or {}, lines or {}, seed, confidence, functions)
+    run = prepare(text, values or {}, lines or {}, seed, confidence, catalogue)
     return run(values or {}, rows, first)
 
 
@@ -42,11 +43,11 @@ def prepare(
     lines: Mapping[str, str],
     seed: int = 0,
     confidence: float = 0.95,
-    functions: Mapping[str, Function] | None = None,
+    catalogue: Catalogue = BUILTIN,
 ) -> Callable[[Mapping[str, Value], int, int], Outcome]:
     """Compile once, to a function of the given values, the rows and the first replicate."""
     problems, texts = Problems(), {name: [line] for name, line in lines.items()}
-    vocabulary = Vocabulary([*given, *lines], functions=functions or {}, texts=texts)
+    vocabulary = Vocabulary([*given, *lines], catalogue=catalogue, texts=texts)
     compiled = [
         Line("data", name, Compiler(vocabulary, problems, name, f"data.{name}").compile_text(line))
         for name, line in lines.items()

@@ -7,8 +7,8 @@ import numpy as np
 
 from simstudy.core.arrays import Bools, Ints
 from simstudy.core.batch import Batch
+from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import InputError, Problems
-from simstudy.core.registry import Function
 from simstudy.core.values import VOID, Value, row_groups
 from simstudy.language.compiler import Vocabulary, literal
 from simstudy.language.program import PARAMETERS, Program
@@ -49,11 +49,12 @@ class Design:
     def __init__(
         self,
         study: Study,
-        functions: Mapping[str, Function],
+        catalogue: Catalogue,
         problems: Problems,
         datasets: dict[str, Value] | None = None,
     ) -> None:
         self.study = study
+        self.catalogue = catalogue
         self.factors = {factor.name: factor for factor in study.scenarios.factors}
         self._factor_values = {name: factor.values for name, factor in self.factors.items()}
         self.datasets = datasets = datasets or _load_datasets(study, problems)
@@ -62,7 +63,9 @@ class Design:
         self._constants |= datasets | _columns(datasets)
         names = [*self.factors, *study.parameters, *datasets, *study.data, *settings]
         columns = {name: data for name, data in datasets.items() if data is not VOID}
-        self.vocabulary = Vocabulary(dict.fromkeys(names), columns, functions, _definitions(study))
+        self.vocabulary = Vocabulary(
+            dict.fromkeys(names), columns, _definitions(study), catalogue=catalogue
+        )
         self.lines = compile_lines(study, self.vocabulary, problems)
         self.applies = {name: _applies(study, name, problems) for name in study.methods}
         self.measures = _measures(study, problems)

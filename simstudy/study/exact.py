@@ -11,6 +11,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError, Problems, RunError
 from simstudy.core.limits import MAX_OUTCOME_VALUES, MAX_OUTCOMES
+from simstudy.core.registry import Trait
 from simstudy.core.values import VOID, Value
 from simstudy.language.calls import Call
 from simstudy.language.program import PARAMETERS, Program
@@ -88,7 +89,7 @@ def check_listable(lines: Lines, problems: Problems) -> None:
     for line in _drawn_lines([*lines.variables, *labelled]):
         for call in calls_in(line.node):
             own = call.signature.streams_name is not None and not call.function.draws_unseen
-            if (own and not _is_draw(call)) or (call.draws and call.function.group == "resampling"):
+            if (own and not _is_draw(call)) or (call.draws and call.function.has(Trait.RESAMPLES)):
                 message = (
                     f"an exact study can list the outcomes of draw, but not of {call.function.name}"
                 )
@@ -105,7 +106,7 @@ def _drawn_lines(lines: Iterable[Line]) -> list[Line]:
 def _is_draw(node: Node) -> TypeGuard[Call]:
     if not isinstance(node, Call):
         return False
-    return node.function.group == "drawing" and node.function.name == "draw"
+    return node.function.has(Trait.SAMPLES) and node.function.name == "draw"
 
 
 def _branched(outcomes: Outcomes, reached: _UnlistedError) -> Outcomes:

@@ -8,8 +8,8 @@ from scipy import stats
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.core.result import Result
-from simstudy.language.catalog import namespace_functions
 from simstudy.language.standalone import evaluate
+from simstudy.providers.builtin import namespace_functions
 
 ARGUMENTS = {
     "x": "anderson jarque_bera kurtosistest normaltest quantile_test shapiro skewtest circmean "

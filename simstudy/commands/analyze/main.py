@@ -96,7 +96,7 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
         problems, columns = Problems(), columns_of(frame)
         names = [*columns, *request.lets, "confidence"]
         texts = {name: [text] for name, text in request.lets.items()}
-        vocabulary = Vocabulary(names, functions=code.functions, texts=texts)
+        vocabulary = Vocabulary(names, catalogue=code.catalogue, texts=texts)
 
         def compiled(key: str, address: str, text: str) -> Node:
             for name, word in compared_with_text(text):

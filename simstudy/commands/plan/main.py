@@ -152,7 +152,7 @@ def _need(prepared: Prepared, cost: Cost, goal: Goal, rate: float | None, notes:
 def _pilot(prepared: Prepared, cost: Cost, measure: Measure, notes: list[str]) -> list[Noise]:
     """The noisiest cells of a pilot of a few seconds."""
     study = replace(prepared.design.study, measures=(measure.name,))
-    design = Design(study, prepared.code.functions, Problems())
+    design = Design(study, prepared.code.catalogue, Problems())
     worker, layout = Worker(design), Layout.of(design)
     worst: list[Noise] = []
     unknown: list[str] = []

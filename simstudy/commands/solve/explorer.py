@@ -105,7 +105,7 @@ class Explorer:
     ) -> Iterator[Trial]:
         measure, code, problems = self.family.measure, self.prepared.code, Problems()
         study = self.family.study_at(self.prepared.design.study, places, replicates)
-        design = Design(study, code.functions, problems)
+        design = Design(study, code.catalogue, problems)
         for name, applies in design.applies.items():
             if not (measure.needs_baseline and name == study.baseline):
                 own = set(wanted.get(name, ()))

@@ -105,7 +105,7 @@ def _stored_columns(run: StoredRun, stock: Stock) -> dict[str, set[str]]:
 def _keeping(prepared: Prepared, fields: Collection[str]) -> Prepared:
     study = prepared.design.study
     study = replace(study, keep=(*study.keep, *sorted(fields)))
-    design = Design(study, prepared.code.functions, Problems())
+    design = Design(study, prepared.code.catalogue, Problems())
     return replace(prepared, design=design, worker=Worker(design))
 
 

@@ -76,7 +76,7 @@ class Session:
             code.may_draw = not parcel.study.exact
             code.pin({} if moved else parcel.modules)
             problems = Problems()
-            design = Design(parcel.study, code.functions, problems, parcel.datasets)
+            design = Design(parcel.study, code.catalogue, problems, parcel.datasets)
             problems.raise_any()
             self._stack = stack.pop_all()
         self._worker = Worker(design)

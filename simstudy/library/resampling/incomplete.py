@@ -6,6 +6,7 @@ import numpy as np
 
 from simstudy.core.arrays import Bools
 from simstudy.core.batch import Batch
+from simstudy.core.registry import Trait
 from simstudy.library.resampling.blocks import Block, Variables
 from simstudy.library.resampling.rebinding import Rebinding
 from simstudy.library.resampling.roles import calls_in
@@ -35,9 +36,9 @@ def without_incomplete(
 
 def _drops(rebinding: Rebinding) -> bool:
     functions = [call.function for node in rebinding.nodes for call in calls_in(node)]
-    if any(function.name == "isnan" or function.group == "python" for function in functions):
+    if any(function.name == "isnan" or function.has(Trait.OPAQUE) for function in functions):
         return False
-    return any(function.group in ("test", "model") for function in functions)
+    return any(function.has(Trait.DROPS_MISSING) for function in functions)
 
 
 def _complete(data: Variables, group: Collection[str], counted: Collection[str]) -> Bools:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+from simstudy.core.registry import Trait
 from simstudy.language.calls import Call
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Node
@@ -75,7 +76,7 @@ def draws_data(node: Node) -> bool:
 
 
 def _resamples(node: Node) -> bool:
-    return isinstance(node, Call) and node.function.group == "resampling"
+    return isinstance(node, Call) and node.function.has(Trait.RESAMPLES)
 
 
 def _described(call: Call, program: Program) -> Resampling:

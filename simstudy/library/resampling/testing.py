@@ -11,7 +11,7 @@ from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import FINITE, Number
-from simstudy.core.registry import register
+from simstudy.core.registry import Trait, register
 from simstudy.core.result import Extreme, Result
 from simstudy.core.values import Value, as_batch, take
 from simstudy.language.calls import Call
@@ -203,7 +203,7 @@ def _arguments_of_test(expr: Quoted) -> dict[str, Node]:
     """Those of the test whose result or field the expression is, maybe on another line."""
     node, lines = expr.node, expr.scope.setting.variables
     while True:
-        if isinstance(node, Call) and node.function.group == "test":
+        if isinstance(node, Call) and node.function.has(Trait.TESTS):
             return {slot.name: slot.node for slot in node.slots}
         if isinstance(node, Name) and node.name in lines:
             node = lines[node.name].node

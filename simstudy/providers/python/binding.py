@@ -44,7 +44,12 @@ def as_function(description: Description, run: Callable[[Call], Outcome]) -> Fun
     implementation.__annotations__ = {n: p.annotation for n, p in signature.parameters.items()}
     implementation.__signature__ = signature  # type: ignore[attr-defined]
     return Function(
-        description.name, implementation, "python", costly=True, draws_unseen=not takes_rng
+        description.name,
+        implementation,
+        "user",
+        costly=True,
+        draws_unseen=not takes_rng,
+        provider="python",
     )
 
 

@@ -7,8 +7,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
+from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import InputError
 from simstudy.core.registry import Function
+from simstudy.providers.builtin import BUILTIN
 from simstudy.providers.python.binding import as_function
 from simstudy.providers.python.messages import Call, Description, Outcome, Reply
 from simstudy.providers.python.process import Died
@@ -111,6 +113,10 @@ class UserCode:
                     for description in self._runner.describe()
                 }
             return self._functions
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return BUILTIN.extended(self.functions)
 
     def warm(self, count: int) -> None:
         """Start children until there are `count`, without waiting for them."""

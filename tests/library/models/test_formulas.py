@@ -13,6 +13,7 @@ from simstudy.core.errors import InputError, Problems
 from simstudy.language.compiler import Compiler, Vocabulary
 from simstudy.language.standalone import evaluate
 from simstudy.library.models.formulas import parsing
+from simstudy.providers.builtin import BUILTIN
 from tests.library.models.helpers import numbers, on
 
 RNG = np.random.default_rng(1)
@@ -118,7 +119,9 @@ def test_mistakes_are_named(call, message):
 
 def names_read(text):
     problems = Problems()
-    vocabulary = Vocabulary(["x", "z", "CL", "crabs"], {"crabs": ["CL", "RW", "FL"]})
+    vocabulary = Vocabulary(
+        ["x", "z", "CL", "crabs"], {"crabs": ["CL", "RW", "FL"]}, catalogue=BUILTIN
+    )
     node = Compiler(vocabulary, problems, "", "").compile_text(text)
     problems.raise_any()
     return node.names

@@ -17,6 +17,7 @@ from simstudy.language.standalone import evaluate
 from simstudy.library.resampling import blocks, significance
 from simstudy.library.resampling.intervals import Interval
 from simstudy.library.resampling.roles import Resampling, describe_resampling
+from simstudy.providers.builtin import BUILTIN
 from tests.library.resampling.helpers import FIRST, SECOND, Found, simulate
 
 LINES = {
@@ -88,7 +89,7 @@ def test_a_fixed_line_is_not_computed_again():
 
 def compiled(text, lines, **setting):
     problems = Problems()
-    vocabulary = Vocabulary([*lines, "x", "y"])
+    vocabulary = Vocabulary([*lines, "x", "y"], catalogue=BUILTIN)
     nodes = {n: Compiler(vocabulary, problems, n, n).compile_text(t) for n, t in lines.items()}
     program = Program([Line("data", name, node) for name, node in nodes.items()], problems)
     node = Compiler(vocabulary, problems, "method", "method").compile_text(text)

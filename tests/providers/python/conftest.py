@@ -11,7 +11,7 @@ IMPORTS = "import os, random, sys, time, warnings\nimport numpy as np\nimport si
 
 class Code(UserCode):
     def __call__(self, text, rows=1, first=0, lines=None, **values):
-        return evaluate(text, values, rows, lines=lines, first=first, functions=self.functions)
+        return evaluate(text, values, rows, lines=lines, first=first, catalogue=self.catalogue)
 
 
 def loader(folder):

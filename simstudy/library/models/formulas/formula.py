@@ -8,6 +8,7 @@ from functools import partial
 
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError, Problems
+from simstudy.core.registry import Trait
 from simstudy.core.values import VOID, Value, entry, noun_of
 from simstudy.language.compiler import CONSTANTS, Compiler, Vocabulary
 from simstudy.language.scope import Node, Scope, Setting
@@ -92,7 +93,7 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
     given = {name: rewriter.visit(marks[0]) for name, marks in levels.items() if marks}
     inner = copy.copy(compiler)  # shares the count of random calls
     names = [*rewriter.inputs, *rewriter.summaries]
-    inner.vocabulary = Vocabulary(names, functions=compiler.vocabulary.functions)
+    inner.vocabulary = Vocabulary(names, catalogue=compiler.vocabulary.catalogue)
     formula = Formula(
         response.text,
         terms,
@@ -162,7 +163,7 @@ class _Rewriter(ast.NodeTransformer):
         named = 1 if function.name == "per_group" else 0  # its first argument is no variable
         args = [*tree.args[:named], *map(self.visit, tree.args[named:])]
         call = ast.Call(tree.func, args, [self.visit(keyword) for keyword in tree.keywords])
-        if function.group != "statistic":
+        if not function.has(Trait.SUMMARISES):
             return call
         self.summaries[name] = call
         return ast.Name(name)

@@ -8,6 +8,7 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
+from simstudy.core.registry import Trait
 from simstudy.core.values import join
 from simstudy.jit.kernel import in_place_kernel
 from simstudy.language.calls import Call
@@ -80,15 +81,15 @@ def possible(values: Batch, node: Node | None, inputs: list[Node], scope: Scope)
     """
     if values.kind is Kind.TRUTH:
         return values.like([[0, 1]])
-    if values.kind is Kind.TEXT:  # but Python's text lists only the words that this batch met
-        from_python = any(
-            isinstance(step, Call) and step.function.group == "python"
+    if values.kind is Kind.TEXT:  # but the user's text lists only the words that this batch met
+        from_user = any(
+            isinstance(step, Call) and step.function.has(Trait.OPAQUE)
             for step in _upstream(inputs, scope)
         )
-        return None if from_python else values.like([np.arange(len(values.levels))])
+        return None if from_user else values.like([np.arange(len(values.levels))])
     while isinstance(node, Name) and node.name in scope.setting.variables:
         node = scope.setting.variables[node.name].node
-    if not isinstance(node, Call) or node.function.group != "drawing":
+    if not isinstance(node, Call) or not node.function.has(Trait.SAMPLES):
         return None
     source = next(
         slot.node for slot in node.slots if slot.name == next(iter(node.signature.parameters))

@@ -1,18 +1,32 @@
-"""Finding the built-in functions, which register themselves as their modules are imported."""
+"""The built-in functions, which register themselves as their modules are imported."""
 
 import importlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
 from simstudy.core.bundled import PACKAGE
+from simstudy.core.catalogue import Catalogue
 from simstudy.core.registry import FUNCTIONS, NAMESPACES, Function
 
 _PACKAGES = ("library", "language")
 
 
-def builtin_function(name: str) -> Function | None:
+class _LazyFunctions(Mapping[str, Function]):
+    def __getitem__(self, name: str) -> Function:
+        if (function := _find(name)) is None:
+            raise KeyError(name)
+        return function
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(builtin_functions())
+
+    def __len__(self) -> int:
+        return len(builtin_functions())
+
+
+def _find(name: str) -> Function | None:
     """One function. Modules that seem to define it come first, so that a run imports few."""
     escaped = re.escape(name)
     definition = re.compile(rf'\n(def {escaped}_?|class (?i:{escaped}))\(|\(\s*"{escaped}",')
@@ -53,3 +67,6 @@ def _modules() -> dict[str, Path]:
 @cache
 def _lowercase_source(path: Path) -> bytes:
     return path.read_bytes().lower()
+
+
+BUILTIN = Catalogue(_LazyFunctions(), namespace_functions)
