@@ -5,8 +5,8 @@ from typing import TypeAlias
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined
-from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.jit.simd.lanes import (
     WIDTH,
     Lanes,

@@ -1,13 +1,11 @@
 """NumPy's Philox and SFC64 generators, in a form that kernels can keep in registers."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from simstudy.core.arrays import Words
+from simstudy.jit.intrinsics import wide_product
 from simstudy.jit.kernel import in_place_kernel, inlined
 
 Word: TypeAlias = np.uint64
@@ -15,21 +13,6 @@ State: TypeAlias = tuple[Word, Word, Word, Word]
 
 _PHILOX_MULTIPLIERS = (np.uint64(0xD2E7470EE14C6C93), np.uint64(0xCA5A826395121157))
 _PHILOX_KEY_STEPS = (np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBB67AE8584CAA73B))
-
-
-def _wide_product(_: Any, left: Any, right: Any) -> Any:
-    """The high and the low word of a 128-bit product, for which Numba has no operator."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide, word = ir.IntType(128), ir.IntType(64)
-        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
-        halves = [builder.trunc(half, word) for half in (builder.lshr(product, wide(64)), product)]
-        return context.make_tuple(builder, signature.return_type, halves)
-
-    return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), generate
-
-
-wide_product = intrinsic(_wide_product)
 
 
 @inlined

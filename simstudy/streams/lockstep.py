@@ -3,8 +3,8 @@
 from typing import TypeAlias
 
 import numpy as np
-from numba.np.random import _constants as ziggurat
 
+from simstudy.jit.intrinsics import likely
 from simstudy.jit.kernel import inlined
 from simstudy.jit.simd.quads import (
     STREAMS,
@@ -16,15 +16,16 @@ from simstudy.jit.simd.quads import (
     replaced,
     where,
 )
+from simstudy.streams import ziggurat
 from simstudy.streams.bits import next_word
-from simstudy.streams.variates import likely, next_normal
+from simstudy.streams.variates import next_normal
 
 States: TypeAlias = tuple[Quad, Quad, Quad, Quad]
 
 # The ziggurat's layers, with either sign: the width, and the share of it wholly under the curve.
-_HALF = np.column_stack([ziggurat.wi_double * 2.0**52, ziggurat.ki_double * 2.0**-52])
+_HALF = np.column_stack([ziggurat.NORMAL_WIDTHS * 2.0**52, ziggurat.NORMAL_CORES * 2.0**-52])
 _LAYERS = np.concatenate([_HALF, _HALF * [-1, 1]])
-_TAIL = ziggurat.ziggurat_nor_r
+_TAIL = ziggurat.NORMAL_TAIL
 _ONE = 0x3FF << 52  # the bits of 1.0. Few machines turn words into floats four at a time
 _ROUNDING = 1e-9  # far more than that of the tables and of the exact test
 

@@ -3,42 +3,16 @@
 Uniform, normal and exponential values are those of `numpy.random.Generator`, bit for bit.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
-from numba.np.random import _constants as ziggurat
 
+from simstudy.jit.intrinsics import likely, wide_product
 from simstudy.jit.kernel import inlined
-from simstudy.streams.bits import State, next_word, wide_product
+from simstudy.streams import ziggurat
+from simstudy.streams.bits import State, next_word
 
 # The ninth bit of a word is the sign. Tables over nine bits spare a branch that cannot be guessed.
-_NORMAL_WIDTHS = np.concatenate([ziggurat.wi_double, -ziggurat.wi_double])
-_NORMAL_CORES = np.tile(ziggurat.ki_double, 2).astype(np.int64)
-_NORMAL_HEIGHTS = ziggurat.fi_double
-_NORMAL_TAIL = ziggurat.ziggurat_nor_r
-_NORMAL_TAIL_INVERSE = ziggurat.ziggurat_nor_inv_r
-_EXPONENTIAL_WIDTHS = ziggurat.we_double
-_EXPONENTIAL_CORES = ziggurat.ke_double.astype(np.int64)
-_EXPONENTIAL_HEIGHTS = ziggurat.fe_double
-_EXPONENTIAL_TAIL = ziggurat.ziggurat_exp_r
-
-
-def _likely(_: Any, condition: Any) -> Any:
-    """Mark the usual branch, so that the rare one does not push the state out of registers."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bit = ir.IntType(1)
-        kind = ir.FunctionType(bit, [bit, bit])
-        expect = builder.module.declare_intrinsic("llvm.expect", [bit], kind)
-        return builder.call(expect, [arguments[0], bit(1)])
-
-    return types.boolean(types.boolean), generate
-
-
-likely = intrinsic(_likely)
+_SIGNED_WIDTHS = np.concatenate([ziggurat.NORMAL_WIDTHS, -ziggurat.NORMAL_WIDTHS])
+_SIGNED_CORES = np.tile(ziggurat.NORMAL_CORES, 2)
 
 
 @inlined
@@ -74,15 +48,18 @@ def next_normal(state: State) -> tuple[float, State]:
         word, state = next_word(state)
         signed_layer = word & np.uint64(0x1FF)
         position = np.int64((word >> np.uint64(9)) & np.uint64(2**52 - 1))
-        value = position * _NORMAL_WIDTHS[signed_layer]
-        if likely(position < _NORMAL_CORES[signed_layer]):
+        value = position * _SIGNED_WIDTHS[signed_layer]
+        if likely(position < _SIGNED_CORES[signed_layer]):
             return value, state
         layer = word & np.uint64(0xFF)
         if layer == 0:
             value, state = _normal_tail(state)
             return (-value if word & np.uint64(1 << 17) else value), state
         uniform, state = next_uniform(state)
-        floor, ceiling = _NORMAL_HEIGHTS[layer], _NORMAL_HEIGHTS[layer - np.uint64(1)]
+        floor, ceiling = (
+            ziggurat.NORMAL_HEIGHTS[layer],
+            ziggurat.NORMAL_HEIGHTS[layer - np.uint64(1)],
+        )
         if (ceiling - floor) * uniform + floor < np.exp(-0.5 * value * value):
             return value, state
 
@@ -92,9 +69,9 @@ def _normal_tail(state: State) -> tuple[float, State]:
     while True:
         first, state = next_uniform(state)
         second, state = next_uniform(state)
-        excess = -_NORMAL_TAIL_INVERSE * np.log1p(-first)
+        excess = -ziggurat.NORMAL_TAIL_INVERSE * np.log1p(-first)
         if -2.0 * np.log1p(-second) > excess * excess:
-            return _NORMAL_TAIL + excess, state
+            return ziggurat.NORMAL_TAIL + excess, state
 
 
 @inlined
@@ -104,13 +81,16 @@ def next_exponential(state: State) -> tuple[float, State]:
         word, state = next_word(state)
         layer = (word >> np.uint64(3)) & np.uint64(0xFF)
         position = np.int64(word >> np.uint64(11))
-        value = position * _EXPONENTIAL_WIDTHS[layer]
-        if likely(position < _EXPONENTIAL_CORES[layer]):
+        value = position * ziggurat.EXPONENTIAL_WIDTHS[layer]
+        if likely(position < ziggurat.EXPONENTIAL_CORES[layer]):
             return value, state
         uniform, state = next_uniform(state)
         if layer == 0:
-            return _EXPONENTIAL_TAIL - np.log1p(-uniform), state
-        floor, ceiling = _EXPONENTIAL_HEIGHTS[layer], _EXPONENTIAL_HEIGHTS[layer - np.uint64(1)]
+            return ziggurat.EXPONENTIAL_TAIL - np.log1p(-uniform), state
+        floor, ceiling = (
+            ziggurat.EXPONENTIAL_HEIGHTS[layer],
+            ziggurat.EXPONENTIAL_HEIGHTS[layer - np.uint64(1)],
+        )
         if (ceiling - floor) * uniform + floor < np.exp(-value):
             return value, state
 

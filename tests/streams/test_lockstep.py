@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from numba.np.random import _constants as ziggurat
 from numpy.testing import assert_allclose, assert_array_equal
 
 from simstudy.library.distributions import samplers
 from simstudy.library.distributions.integer_sampler import integers
+from simstudy.streams import ziggurat
 from simstudy.streams.generator import ReplicateGenerator
 
 ZERO, ONE = np.zeros((1, 1)), np.ones((1, 1))
@@ -39,7 +39,9 @@ def test_integers_are_numpys_where_a_row_leaves_the_others(spans, width):
 
 def test_the_corners_of_the_ziggurat_lie_on_the_curve():
     """The bounds in `next_normals` take the heights from the widths, not from NumPy's table."""
-    widths, cores = ziggurat.wi_double[1:] * 2.0**52, ziggurat.ki_double[1:] * 2.0**-52
-    assert_allclose(np.exp(-0.5 * widths**2), ziggurat.fi_double[1:], rtol=1e-13)
-    assert_allclose(np.exp(-0.5 * (widths * cores) ** 2), ziggurat.fi_double[:-1], rtol=1e-13)
-    assert_allclose(ziggurat.wi_double[0] * ziggurat.ki_double[0], ziggurat.ziggurat_nor_r, 1e-13)
+    widths, cores = ziggurat.NORMAL_WIDTHS[1:] * 2.0**52, ziggurat.NORMAL_CORES[1:] * 2.0**-52
+    assert_allclose(np.exp(-0.5 * widths**2), ziggurat.NORMAL_HEIGHTS[1:], rtol=1e-13)
+    assert_allclose(np.exp(-0.5 * (widths * cores) ** 2), ziggurat.NORMAL_HEIGHTS[:-1], rtol=1e-13)
+    assert_allclose(
+        ziggurat.NORMAL_WIDTHS[0] * ziggurat.NORMAL_CORES[0], ziggurat.NORMAL_TAIL, 1e-13
+    )

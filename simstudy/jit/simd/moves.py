@@ -1,6 +1,7 @@
 """Moving values between lanes: rows turned into columns, and chosen values packed together."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 from llvmlite import ir
 from numba import types
@@ -113,3 +114,13 @@ def _moves(pattern: int) -> list[list[int]]:
 _MOVES = ir.ArrayType(ir.ArrayType(ir.VectorType(WORD, COLUMNS), 2), 2**COLUMNS)(
     [_moves(pattern) for pattern in range(2**COLUMNS)]
 )
+
+
+@operation(LANES, LANES)
+def sum_of_others(builder: Code, lanes: Code) -> Code:
+    """In each lane, the sum of all the other lanes."""
+    parts = []
+    for step in (1, 2, 4):  # the neighbouring lane, then pair, then half
+        parts.append(shuffled(builder, lanes, [lane ^ step for lane in range(WIDTH)]))
+        lanes = builder.fadd(lanes, parts[-1])
+    return reduce(builder.fadd, parts)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints, Words
+from simstudy.jit.intrinsics import likely
 from simstudy.jit.kernel import in_place_kernel, inlined
 from simstudy.jit.simd.quads import STREAMS, any_of, as_floats, column, replaced, set_column
 from simstudy.library.distributions.samplers import at, longest, pad
 from simstudy.streams.bits import State, Word, next_word, state_of
-from simstudy.streams.variates import likely, next_below
+from simstudy.streams.variates import next_below
 
 _LOW_HALF, _HALF = np.uint64(2**32 - 1), np.uint64(32)
 _WHOLE = 0x433 << 52  # the bits of 2.0**52, whose low bits count ones

@@ -12,8 +12,8 @@ from simstudy.core.errors import InputError
 from simstudy.core.parameters import PROBABILITY, Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Result
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined, kernel
-from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.library.inference.one_way import chi_square_result
 from simstudy.primitives.groups import groups_of
 

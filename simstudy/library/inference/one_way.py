@@ -12,8 +12,8 @@ from simstudy.core.errors import InputError
 from simstudy.core.parameters import Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Result
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined
-from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.jit.simd.lanes import WIDTH, Lanes, copies, if_less, load_first, store_first
 from simstudy.library.tails.chi_square_and_f import chi_square_tail, f_tail
 from simstudy.primitives.group_centres import absolute_deviations

@@ -7,8 +7,8 @@ The columns of a design are the first rows of a `work` array. Each is padded wit
 import math
 
 from simstudy.core.arrays import Floats, Ints
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined
-from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.jit.simd.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
 from simstudy.library.models.columns import column_values
 

@@ -1,13 +1,11 @@
 """The columns of a design, which kernels read where they lie instead of from one stacked copy."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numba import carray, types
-from numba.extending import intrinsic
 
 from simstudy.core.arrays import Floats, Ints
+from simstudy.jit.intrinsics import floats_at
 from simstudy.jit.kernel import in_place_kernel, inlined
 from simstudy.jit.simd.lanes import WIDTH, load_first, multiply_add, spill_array, store
 
@@ -61,20 +59,9 @@ class Columns:
         return np.array([(a.ctypes.data, step) for a, step in zip(self.arrays, steps, strict=True)])
 
 
-def _to_pointer(_: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
-
-    return types.CPointer(types.float64)(types.int64), generate
-
-
-_pointer = intrinsic(_to_pointer)
-
-
 @inlined
 def column_values(places: Ints, column: int, row: int, size: int) -> Floats:
-    values: Floats = carray(_pointer(places[column, 0] + row * places[column, 1]), size)
-    return values
+    return floats_at(places[column, 0] + row * places[column, 1], size)
 
 
 @in_place_kernel

@@ -8,8 +8,8 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.context import Context
 from simstudy.core.result import Result
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel
-from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.library.inference.one_way import chi_square_result
 from simstudy.library.models.algebra import RANK_TOLERANCE
 from simstudy.library.models.estimates import Estimates

@@ -12,8 +12,8 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import is_whole
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel
-from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.library.distributions.base import Distribution
 from simstudy.library.distributions.discrete import Bernoulli, Binomial, Poisson
 from simstudy.library.distributions.functions import draw

@@ -8,8 +8,8 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel
-from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.jit.simd.lanes import WIDTH, copies, load, multiply_add, store, work_array
 from simstudy.library.models.algebra import products
 from simstudy.library.models.columns import column_values

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined
-from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.jit.simd.exponentials import exp_and_expm1
 from simstudy.jit.simd.lanes import WIDTH, copies, greatest, if_less, load, store, work_array
 from simstudy.library.arrays.logistic import chances

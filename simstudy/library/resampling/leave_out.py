@@ -1,11 +1,8 @@
 """A vector's sums and order statistics without each of its values, in linear time."""
 
-from functools import cached_property, reduce
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
@@ -20,6 +17,7 @@ from simstudy.jit.simd.lanes import (
     spill_array,
     store,
 )
+from simstudy.jit.simd.moves import sum_of_others
 from simstudy.library.resampling.resampled import Omissions, Shortcuts, equal_counts
 from simstudy.primitives.moments import Moments
 
@@ -103,7 +101,7 @@ def _fill(
             a = _deviations(x, start + place, size - place, centre_x)
             b = _deviations(y, start + place, size - place, centre_y)
             of_x, of_y, of_xy = of_x + a, of_y + b, multiply_add(a, b, of_xy)
-        of_x, of_y, of_xy = _of_others(of_x), _of_others(of_y), _of_others(of_xy)
+        of_x, of_y, of_xy = sum_of_others(of_x), sum_of_others(of_y), sum_of_others(of_xy)
         for place in range(0, size, WIDTH):
             rest = of_x + load(later, 3 * place)
             shift = rest * (1 / (size - 1))
@@ -121,21 +119,6 @@ def _fill(
 def _deviations(values: Floats, start: int, count: int, centre: float) -> Lanes:
     some = load(values, start) if count >= WIDTH else load_first(values, start, count, centre)
     return some - centre
-
-
-def _sum_other_lanes(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        group, parts = arguments[0], []
-        for step in (1, 2, 4):  # the neighbouring lane, then pair, then half
-            order = ir.VectorType(ir.IntType(32), WIDTH)([lane ^ step for lane in range(WIDTH)])
-            parts.append(builder.shuffle_vector(group, group, order))
-            group = builder.fadd(group, parts[-1])
-        return reduce(builder.fadd, parts)
-
-    return lanes(lanes), generate
-
-
-_of_others = intrinsic(_sum_other_lanes)
 
 
 @inlined

@@ -5,11 +5,11 @@ from functools import lru_cache
 import numpy as np
 
 from simstudy.core.arrays import Ints, Words
+from simstudy.jit.intrinsics import likely, wide_product
 from simstudy.jit.kernel import inlined, kernel
 from simstudy.library.resampling.random_bits import least_fair, resample_state
 from simstudy.library.resampling.resampled import Picks
-from simstudy.streams.bits import next_word, wide_product
-from simstudy.streams.variates import likely
+from simstudy.streams.bits import next_word
 
 COUNTLESS = 1 << 31  # stands for any number of arrangements that is too large to go through
 _COUNTLESS_PICKS = 17  # so many can be picked from twice as many in countless ways

@@ -8,9 +8,9 @@ test of that product removes all bias (Brackett-Rozinsky and Lemire 2025).
 import numpy as np
 
 from simstudy.core.arrays import Words
+from simstudy.jit.intrinsics import likely
 from simstudy.jit.kernel import inlined
 from simstudy.streams.bits import State, Word, next_word, philox
-from simstudy.streams.variates import likely
 
 
 @inlined

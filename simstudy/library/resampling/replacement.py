@@ -10,14 +10,15 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.values import Lazy
+from simstudy.jit.intrinsics import wide_product
 from simstudy.jit.kernel import inlined, kernel
 from simstudy.jit.simd.lanes import copies, load, store
+from simstudy.jit.simd.tile_ranks import TILE, Table, advance, bisect
 from simstudy.library.resampling.blocks import Block
 from simstudy.library.resampling.random_bits import least_fair, next_fair, resample_state
 from simstudy.library.resampling.resampled import Resampled, Shortcuts, gather
-from simstudy.library.resampling.tile_ranks import TILE, Table, advance, bisect
 from simstudy.primitives.subset import has_missing
-from simstudy.streams.bits import State, wide_product
+from simstudy.streams.bits import State
 
 _LONGEST_TILED = 2048  # longer resamples have a stream each
 _SPILL = 8  # values that the last word of a tile may write past its end

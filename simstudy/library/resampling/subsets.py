@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.arrays import Floats, Words
+from simstudy.jit.intrinsics import wide_product
 from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.resampling.blocks import Block
 from simstudy.library.resampling.random_bits import least_fair, next_fair, resample_state
 from simstudy.library.resampling.resampled import Picks
-from simstudy.streams.bits import Word, wide_product
+from simstudy.streams.bits import Word
 
 MOST_VALUES = 64
 RUN = 256  # resamples that share a stream

@@ -15,7 +15,7 @@ from uuid import uuid4
 
 from simstudy.core.errors import InputError
 from simstudy.core.limits import MAX_EXPRESSION_LENGTH, MAX_FORMULA_TERMS
-from simstudy.jit.kernel import cache_root
+from simstudy.jit.cache import cache_root
 
 _CACHE_FORMAT = 1
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"

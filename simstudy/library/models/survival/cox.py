@@ -7,8 +7,8 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined
-from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.jit.simd.exponentials import exp_and_expm1
 from simstudy.jit.simd.lanes import WIDTH, load, store, work_array
 from simstudy.library.models.algebra import (

@@ -9,8 +9,8 @@ from simstudy.core.limits import check_size
 from simstudy.core.parameters import Labels, Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Result
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined
-from simstudy.jit.plain_loops import keep_loops_plain
 from simstudy.jit.simd.lanes import (
     WIDTH,
     copies,

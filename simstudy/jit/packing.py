@@ -1,0 +1,146 @@
+"""What a kernel returns in each row, laid flat in one array and then unpacked into batches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.batch import Batch
+from simstudy.core.values import VOID, Value
+
+
+class PackedRows:
+    """Returns of one type.
+
+    Attributes
+    ----------
+    values
+        In each row, the elements of all its numbers and arrays, one after another.
+    shapes
+        In each row, 1 if it has a value, and then the shapes of all its arrays.
+    """
+
+    def __init__(self, rows: int) -> None:
+        self.values: Floats = np.empty((rows, 0))
+        self.shapes: Ints = np.zeros((rows, 1), np.int64)
+        self._example: Any = None
+
+    @property
+    def filled(self) -> Bools:
+        """The rows that returned something other than `None`."""
+        return np.asarray(self.shapes[:, 0] == 1)
+
+    def put(self, row: int, value: Any) -> None:
+        """Do from Python what `pack` does, making room if there is none."""
+        if value is None:
+            return
+        leaves = [np.asarray(leaf) for leaf in _leaves(value)]
+        flat = np.concatenate([leaf.ravel() for leaf in leaves], dtype=float)
+        shapes = [1, *(size for leaf in leaves for size in leaf.shape)]
+        if self._example is None:
+            self._example = value
+            self.shapes = np.zeros((len(self.shapes), len(shapes)), np.int64)
+        if len(flat) > (room := self.values.shape[1]):
+            wider = np.full((len(self.values), max(len(flat), room + room // 4)), np.nan)
+            wider[:, :room] = self.values
+            self.values = wider
+        self.values[row, : len(flat)], self.shapes[row] = flat, shapes
+
+    def value(self) -> Value:
+        """A batch for each number or array, in the structure that was returned."""
+        return VOID if self._example is None else _rebuilt(self._example, self._batches())
+
+    def _batches(self) -> Iterator[Batch]:
+        filled, column, starts = self.filled, 1, np.zeros(1, np.int64)
+        for leaf in map(np.asarray, _leaves(self._example)):
+            shapes = self.shapes[:, column : column + leaf.ndim]
+            given = shapes if filled.all() else shapes[filled]
+            shapes = given[:1] if (given == given[0]).all() else shapes
+            ragged = leaf.ndim > 0 and (given[:, 0] != given[0, 0]).any()
+            lengths = shapes[:, 0].copy() if ragged else None
+            yield Batch.shared(leaf.dtype.type()).like(self._padded(starts, shapes), lengths)
+            column, starts = column + leaf.ndim, starts + shapes.prod(axis=1)
+
+    def _padded(self, starts: Ints, shapes: Ints) -> Floats:
+        """Arrays that begin at `starts` in each row. One start or shape stands for all."""
+        rows, full = len(self.values), shapes.max(axis=0)
+        if len(starts) == len(shapes) == 1:
+            return self.values[:, starts[0] : starts[0] + full.prod()].reshape(rows, *full)
+        inside = np.ones((rows, *full), bool)
+        for axis, places in enumerate(np.indices(full, sparse=True)):
+            inside &= places < shapes[:, axis].reshape(-1, *[1] * len(full))
+        places = np.arange(self.values.shape[1]) - np.broadcast_to(starts, rows)[:, np.newaxis]
+        padded = np.full(inside.shape, np.nan)
+        padded[inside] = self.values[(places >= 0) & (places < shapes.prod(axis=1)[:, np.newaxis])]
+        return padded
+
+
+class NotPackable(Exception):
+    """A function returns something other than numbers, arrays and tuples of them."""
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, tuple) and value:
+        for part in value:
+            yield from _leaves(part)
+    elif isinstance(value, np.ndarray | float | int) and np.asarray(value).dtype.kind in "biuf":
+        yield value
+    else:
+        raise NotPackable(type(value).__name__)
+
+
+def _rebuilt(example: Any, batches: Iterator[Batch]) -> Value:
+    if not isinstance(example, tuple):
+        return next(batches)
+    parts = tuple(_rebuilt(part, batches) for part in example)
+    return dict(zip(example._fields, parts, strict=True)) if hasattr(example, "_fields") else parts
+
+
+def pack(value: Any, values: Floats, shapes: Ints, row: int) -> bool:
+    """In a kernel: lay a value into its row of `PackedRows`, and say whether there was room."""
+    raise TypeError("only a kernel can call pack")
+
+
+def _pack_for_type(value, values, shapes, row):  # type: ignore[no-untyped-def]
+    namespace: dict[str, Any] = {"__name__": __name__}
+    body = "\n    ".join(_pack_source(value))
+    exec(f"def pack(value, values, shapes, row):\n    {body}", namespace)
+    return namespace["pack"]
+
+
+overload(pack)(_pack_for_type)
+
+
+def _pack_source(kind: Any) -> Iterator[str]:
+    if isinstance(kind, types.Optional):
+        yield "if value is None: return True"
+        kind = kind.type
+    leaves = dict(_leaf_types(kind, "value"))
+    arrays = {path: leaf for path, leaf in leaves.items() if isinstance(leaf, types.Array)}
+    elements = (leaf.dtype if path in arrays else leaf for path, leaf in leaves.items())
+    if not all(isinstance(each, types.Boolean | types.Integer | types.Float) for each in elements):
+        yield "return False"
+        return
+    sizes = [f"{path}.shape[{axis}]" for path, leaf in arrays.items() for axis in range(leaf.ndim)]
+    needed = " + ".join(f"{path}.size" if path in arrays else "1" for path in leaves)
+    yield f"if values.shape[1] == 0 or values.shape[1] < {needed}: return False"
+    yield from (f"shapes[row, {column}] = {size}" for column, size in enumerate(["1", *sizes]))
+    yield "place = 0"
+    for path in leaves:
+        if path in arrays:
+            yield f"for element in {path}.flat: values[row, place] = element; place += 1"
+        else:
+            yield f"values[row, place] = {path}; place += 1"
+    yield "return True"
+
+
+def _leaf_types(kind: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """Each number or array in a type, with the code that picks it."""
+    if isinstance(kind, types.BaseTuple) and len(kind):
+        for place, part in enumerate(kind):
+            yield from _leaf_types(part, f"{path}[{place}]")
+    else:
+        yield path, kind
