@@ -11,13 +11,13 @@ from typing import TypeAlias, cast
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints, Words
+from simstudy.jit.intrinsics import likely
 from simstudy.jit.kernel import in_place_kernel, inlined
 from simstudy.jit.simd.quads import STREAMS, Quad, column, set_column, to_floats, where
 from simstudy.library.distributions.size import Sampler
 from simstudy.streams.bits import State, state_of
 from simstudy.streams.lockstep import States, next_normals, next_open_uniforms, next_uniforms
 from simstudy.streams.variates import (
-    likely,
     next_exponential,
     next_gamma,
     next_gamma_parts,
