@@ -1,14 +1,17 @@
-"""Time whole runs of the workloads, beside a peer that does the same work.
+"""Time whole runs of the workloads, each beside the peer that does the same work.
 
-    python benchmarks/workloads.py --peer 'python numpy_peer.py {}' [WORKLOAD...]
+    python benchmarks/workloads.py [WORKLOAD...]
 
-The peer's command gets the workload's name in place of {}. The two take turns, after one run
-that warms the kernel cache, and each run of ours has a fresh output folder.
+The two take turns, after one run that warms the kernel cache, and each run of ours has a fresh
+output folder. The peers need Rscript with the packages that `peers/r_peer.R` calls, and MCPower,
+which may lie in an environment of its own (`--mcpower PYTHON`).
 """
 
 import argparse
 import os
+import re
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -16,7 +19,26 @@ import tempfile
 import time
 from pathlib import Path
 
+import yaml
+
 WORKLOADS = Path(__file__).parent / "workloads"
+PEERS = Path(__file__).parent / "peers"
+NUMPY = [
+    *("permutation", "power_curve", "bootstrap", "logistic"),
+    *("wide_grid", "small_samples", "user_function"),
+]
+MCPOWER = ["linear", "binary", "cluster_trial", "random_slopes", "crossed", "cluster_binary"]
+#: How many replicates R computes. Its time is that of its loop alone, scaled to ours.
+R_REPLICATES = {
+    "repeated_measures": 300,
+    "imputation": 40,
+    "meta": 1500,
+    "lasso": 200,
+    "panel": 600,
+    "r_function": 200_000,
+}
+# Raising glibc's thresholds nearly halves the time of this one peer.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "1000000000", "MALLOC_TRIM_THRESHOLD_": "1000000000"}
 # The first two pin OpenBLAS to a slow kernel, which would flatter us. The last would leave a
 # checkout, unlike any installed package, to compile its Python in every run.
 ENVIRONMENT = {
@@ -58,26 +80,54 @@ def draw_seconds(study):
         return (time.perf_counter() - began) / os.cpu_count()
 
 
-def compare(name, peer, repeats):
+def peer_seconds(name, mcpower):
+    if name in NUMPY:
+        environment = ENVIRONMENT | (KEEP_MEMORY if name == "bootstrap" else {})
+        return measure([sys.executable, str(PEERS / "numpy_peer.py"), name], env=environment)[0]
+    if name in MCPOWER:
+        return measure([mcpower, str(PEERS / "mcpower_peer.py"), name])[0]
+    return r_seconds(name) if name in R_REPLICATES else undecorated_seconds(name)
+
+
+def r_seconds(name):
+    command = ["Rscript", PEERS / "r_peer.R", name, str(R_REPLICATES[name])]
+    printed = subprocess.check_output(command, env=ENVIRONMENT, text=True)
+    return float(re.search(r"in (\S+) ms", printed)[1]) / 1000 * replicates(name)
+
+
+def undecorated_seconds(name, share=0.05):
+    """The same study without `@simstudy.compiled`, along the line through two shorter runs."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = (WORKLOADS / f"{name}.py").read_text()
+        Path(folder, f"{name}.py").write_text(source.replace("@simstudy.compiled", ""))
+        study = shutil.copy(WORKLOADS / f"{name}.yaml", folder)
+        counts = 2, int(share * replicates(name))
+        start, part = (run_ours(study, f"replicates={count}")[0] for count in counts)
+    return start + (part - start) / share
+
+
+def replicates(name):
+    return yaml.safe_load((WORKLOADS / f"{name}.yaml").read_text())["replicates"]
+
+
+def compare(name, mcpower, repeats):
     study = WORKLOADS / f"{name}.yaml"
     run_ours(study, "replicates=100")
     ours, theirs = [], []
     for _ in range(repeats):
         ours.append(run_ours(study))
-        if peer:
-            theirs.append(measure(shlex.split(peer.format(name)))[0])
+        theirs.append(peer_seconds(name, mcpower))
     seconds, memory = statistics.median(s for s, _ in ours), max(m for _, m in ours)
-    peer_seconds = statistics.median(theirs or [float("nan")])
-    ratio = peer_seconds / seconds
-    print(f"| {name} | {seconds:.2f} s | {memory:.0f} MB | {peer_seconds:.2f} s | {ratio:.2f} |")
-    return ratio
+    peer = statistics.median(theirs)
+    figures = f"{seconds:.2f} s | {memory:.0f} MB | {peer:.2f} s | {peer / seconds:.2f}"
+    print(f"| {name} | {figures} |", flush=True)
 
 
 def main():
-    names = sorted(path.stem for path in WORKLOADS.glob("*.yaml"))
+    names = [*MCPOWER, *R_REPLICATES, "compiled_function", *NUMPY]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(names))
-    parser.add_argument("--peer")
+    parser.add_argument("--mcpower", metavar="PYTHON", default=sys.executable)
     parser.add_argument("--draws", action="store_true", help="time the data lines alone instead")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
@@ -86,12 +136,8 @@ def main():
             print(f"| {name} | {draw_seconds(WORKLOADS / f'{name}.yaml'):.2f} s |")
         return
     print("| workload | simstudy | memory | peer | ratio |\n|---|---|---|---|---|")
-    ratios = {
-        name: compare(name, arguments.peer, arguments.repeats)
-        for name in arguments.workloads or names
-    }
-    if arguments.peer and (built_in := [r for n, r in ratios.items() if n != "user_function"]):
-        print(f"Geometric mean without user_function: {statistics.geometric_mean(built_in):.2f}")
+    for name in arguments.workloads or names:
+        compare(name, arguments.mcpower, arguments.repeats)
 
 
 if __name__ == "__main__":
