@@ -18,7 +18,7 @@ from simstudy.store.inventory import part_paths
 from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER
 from simstudy.store.parts import number_columns
 from simstudy.store.record import check_tags
-from simstudy.store.reusable import Stock
+from simstudy.store.reusable import StoredResults
 from simstudy.store.snapshot import stored_snapshot
 from simstudy.store.writer import PartWriter
 
@@ -32,31 +32,31 @@ def merge_runs(
     """One run, or one for each run of a sweep. None is made unless all are whole."""
     groups = find_shards(names, out)
     check_tags(tags, groups[0][0].name, out)
-    stocks, gaps = [[Stock(shard) for shard in shards] for shards in groups], []
-    for own in stocks:
+    shard_results, gaps = [[StoredResults(shard) for shard in shards] for shards in groups], []
+    for own in shard_results:
         if gap := _missing(own):
             overrides = shlex.join(own[0].run.record["overrides"])
             gaps.append(f"with {overrides}: {gap}" if len(groups) > 1 else gap)
     if gaps:
         raise RunError("\n".join(gaps))
-    return [_merge(own, out, tags, command) for own in stocks]
+    return [_merge(own, out, tags, command) for own in shard_results]
 
 
 def _merge(
-    stocks: Sequence[Stock], out: Path, tags: Sequence[str], command: Sequence[str]
+    shard_results: Sequence[StoredResults], out: Path, tags: Sequence[str], command: Sequence[str]
 ) -> StoredRun:
-    began, shards = time.perf_counter(), [stock.run for stock in stocks]
+    began, shards = time.perf_counter(), [results.run for results in shard_results]
     first = shards[0]
     fingerprints = Fingerprints.load(first.folder)
     files = {place: x for shard in shards for place, x in stored_snapshot(shard).items()}
     record = _record(shards) | {"command": list(command) or ["simstudy.merge"]}
     with new_run(out, first.name, first.layout, record, files | fingerprints.file()) as run:
-        parts = [path for stock in stocks for path in _sound_parts(stock)]
+        parts = [path for results in shard_results for path in _sound_parts(results)]
         columns = {name for path in parts for name in number_columns(path)}
         writer = PartWriter(run, columns)
         left = fingerprints.work()
-        for stock in stocks:
-            left = stock.copy(left, writer)
+        for results in shard_results:
+            left = results.copy(left, writer)
         writer.flush()
         _join_logs(shards, run.folder)
         seconds = sum(shard.record.get("seconds", 0) for shard in shards)
@@ -66,17 +66,19 @@ def _merge(
     return run
 
 
-def _missing(stocks: Sequence[Stock]) -> str | None:
-    left = whole = Fingerprints.load(stocks[0].run.folder).work()
-    for stock in stocks:
-        stock.read_through()
-        left = {method: ranges.without(stock.held(method)) for method, ranges in left.items()}
-    return _describe_missing(stocks, whole, left) if results_in(left) else None
+def _missing(shard_results: Sequence[StoredResults]) -> str | None:
+    left = whole = Fingerprints.load(shard_results[0].run.folder).work()
+    for results in shard_results:
+        results.check_parts()
+        left = {method: ranges.without(results.held(method)) for method, ranges in left.items()}
+    return _describe_missing(shard_results, whole, left) if results_in(left) else None
 
 
-def _describe_missing(stocks: Sequence[Stock], whole: Work, left: Work) -> str:
+def _describe_missing(shard_results: Sequence[StoredResults], whole: Work, left: Work) -> str:
     lines = [f"{results_in(left):,} of {results_in(whole):,} results are missing."]
-    given = [Shard.parse(text) for stock in stocks if (text := stock.run.record.get("shard"))]
+    given = [
+        Shard.parse(text) for results in shard_results if (text := results.run.record.get("shard"))
+    ]
     count, lacking = given[0].count if given else 1, []
     for shard in (Shard(number + 1, count) for number in range(count)):
         if any(ranges.within(left[method]).rows for method, ranges in shard.share(whole).items()):
@@ -85,7 +87,9 @@ def _describe_missing(stocks: Sequence[Stock], whole: Work, left: Work) -> str:
             lacking[-1] = "..."
             break
     lines += [f"Run these shards, then merge again: {', '.join(lacking)}"] * bool(given)
-    return "\n".join(lines + [fault for stock in stocks for fault in stock.faults.values()])
+    return "\n".join(
+        lines + [fault for results in shard_results for fault in results.faults.values()]
+    )
 
 
 def _record(shards: Sequence[StoredRun]) -> dict[str, Any]:
@@ -105,9 +109,9 @@ def _record(shards: Sequence[StoredRun]) -> dict[str, Any]:
     return record | {"method_seconds": method_seconds, "merged": machines}
 
 
-def _sound_parts(stock: Stock) -> list[Path]:
-    paths = part_paths(stock.run.folder / REPLICATES_FOLDER)
-    return [path for path in paths if path not in stock.faults]
+def _sound_parts(results: StoredResults) -> list[Path]:
+    paths = part_paths(results.run.folder / REPLICATES_FOLDER)
+    return [path for path in paths if path not in results.faults]
 
 
 def _join_logs(shards: Sequence[StoredRun], folder: Path) -> None:

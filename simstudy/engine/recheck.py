@@ -11,7 +11,7 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.work import spans_for
 from simstudy.store.block import LINE, Block, Ranges, combine
-from simstudy.store.reusable import Stock
+from simstudy.store.reusable import StoredResults
 
 _BY_CHANCE = re.compile("timed out after|was killed")  # failures that need not repeat
 _SCENARIOS = 16
@@ -36,7 +36,7 @@ class Agreement:
 class Recheck:
     """Takes blocks as a `PartWriter` does. Only the fields that both sides have count if `lax`."""
 
-    stock: Stock
+    results: StoredResults
     lax: bool = False
     methods: dict[str, Agreement] = field(default_factory=dict)
 
@@ -50,7 +50,7 @@ class Recheck:
 
     def _compare(self, method: str, computed: Sequence[Block]) -> None:
         ranges = Ranges.chained([block.ranges for block in computed]).union()
-        stored = combine(self.stock.blocks(method, ranges))
+        stored = combine(self.results.blocks(method, ranges))
         places = Ranges.chained([block.ranges for block in stored]).union().places()
         (then, failed_then, odd_then), (now, failed_now, odd_now) = (
             _aligned(blocks, places) for blocks in (stored, computed)
@@ -83,21 +83,23 @@ def sample(ranges: Ranges, most_ranges: int, replicates: int) -> Ranges:
     return Ranges(picked.scenarios, starts, counts)
 
 
-def still_holds(prepared: Prepared, stock: Stock, method: str, among: Ranges, lax: bool) -> bool:
+def still_holds(
+    prepared: Prepared, results: StoredResults, method: str, among: Ranges, lax: bool
+) -> bool:
     """Whether a few stored replicates, some failures among them, come out the same again."""
     began = time.perf_counter()
-    for done, ranges in enumerate(_trials(stock, method, among)):
+    for done, ranges in enumerate(_trials(results, method, among)):
         if done >= _FEWEST and time.perf_counter() - began > _SECONDS:
             break
-        if not _agrees(prepared, Recheck(stock, lax), method, ranges):
+        if not _agrees(prepared, Recheck(results, lax), method, ranges):
             return False
     return True
 
 
-def has_all_fields(prepared: Prepared, stock: Stock, method: str, among: Ranges) -> bool:
+def has_all_fields(prepared: Prepared, results: StoredResults, method: str, among: Ranges) -> bool:
     """Whether a stored replicate of every scenario has all that would be stored now."""
     firsts = among._replace(counts=np.ones_like(among.counts))
-    return _agrees(prepared, Recheck(stock, lax=True), method, firsts)
+    return _agrees(prepared, Recheck(results, lax=True), method, firsts)
 
 
 def _agrees(prepared: Prepared, recheck: Recheck, method: str, ranges: Ranges) -> bool:
@@ -109,11 +111,11 @@ def _agrees(prepared: Prepared, recheck: Recheck, method: str, ranges: Ranges) -
     return True
 
 
-def _trials(stock: Stock, method: str, among: Ranges) -> Iterator[Ranges]:
+def _trials(results: StoredResults, method: str, among: Ranges) -> Iterator[Ranges]:
     """One replicate at a time, the scenarios in turn, and then ever more at once."""
-    repeatable = [t for t in stock.failures(method) if not _BY_CHANCE.search(t.message)]
+    repeatable = [t for t in results.failures(method) if not _BY_CHANCE.search(t.message)]
     for first in ((t.scenario, t.replicate, 1) for t in repeatable[:_FAILURES]):
-        failure = stock.placed(method, Ranges(*np.array(first)[:, np.newaxis]))[0].within(among)
+        failure = results.placed(method, Ranges(*np.array(first)[:, np.newaxis]))[0].within(among)
         yield failure.pick(np.arange(min(1, len(failure.starts))))
     picked = sample(among, _SCENARIOS, _REPLICATES)
     for step in range(picked.counts.max(initial=0)):

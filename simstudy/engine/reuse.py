@@ -19,7 +19,7 @@ from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
 from simstudy.store.lock import holding
 from simstudy.store.record import RecordedRun
-from simstudy.store.reusable import Stock
+from simstudy.store.reusable import StoredResults
 from simstudy.store.writer import PartWriter
 
 _RANGES, _REPLICATES = 10_000, 200_000  # of a fresh run, to compare an older one with
@@ -53,11 +53,11 @@ class Reuse:
             same = self._is_same(found, shard) and found.record.get("sweep") == turn
             if same and "finished" in found.record:
                 with suppress(RunError):
-                    stock = Stock(StoredRun(found.folder))
-                    held = {method: stock.held(method) for method in wanted}
-                    if not stock.faults and self._trusts(stock, held):
+                    results = StoredResults(StoredRun(found.folder))
+                    held = {method: results.held(method) for method in wanted}
+                    if not results.faults and self._trusts(results, held):
                         self._say(f"Keeping {found.id}, which this sweep has already made.")
-                        return stock.run
+                        return results.run
         return None
 
     def resume(
@@ -69,11 +69,13 @@ class Reuse:
                 try:
                     held = own.enter_context(holding(found.folder))
                     run = StoredRun(found.folder)  # it may have finished in the meantime
-                    stock = Stock(run) if held and self._is_unfinished(run, shard) else None
+                    results = (
+                        StoredResults(run) if held and self._is_unfinished(run, shard) else None
+                    )
                 except RunError as error:
                     self._say(f"Not resumed: {error}")
                     continue
-                if stock is not None and (left := self._go_on(stock, wanted)) is not None:
+                if results is not None and (left := self._go_on(results, wanted)) is not None:
                     locks.push(own.pop_all())
                     return run, left
         return None
@@ -96,14 +98,14 @@ class Reuse:
         for found in earlier:
             if not results_in(left):
                 break
-            if (stock := self._stock(found, left, writer.layout)) is None:
+            if (results := self._open_results(found, left, writer.layout)) is None:
                 continue
             then = Recording.recorded(found.record)
             same = self.recording.same_rules(then)
-            self._vet(stock, left, then)
+            self._vet(results, left, then)
             adapt = None if same else partial(self.recording.adapt, then, writer.layout)
-            before, left = left, stock.copy(left, writer, adapt)
-            self._say_faults(stock)
+            before, left = left, results.copy(left, writer, adapt)
+            self._say_faults(results)
             if count := results_in(before) - results_in(left):
                 taken[found.id] = count
                 methods = ", ".join(m for m in left if left[m].rows < before[m].rows)
@@ -117,28 +119,32 @@ class Reuse:
     def _is_unfinished(self, run: RecordedRun, shard: str | None) -> bool:
         return self._is_same(run, shard) and run.record["status"] == "partial"
 
-    def _trusts(self, stock: Stock, held: Work) -> bool:
+    def _trusts(self, results: StoredResults, held: Work) -> bool:
         """Whether the user's Python still stands behind a run of this very study."""
-        if "python" not in stock.run.record:  # there is none, or nothing was saved
+        if "python" not in results.run.record:  # there is none, or nothing was saved
             return True
-        return self._python_holds(stock, {m: held[m] for m in sorted(self._identity.python)}, True)
+        return self._python_holds(
+            results, {m: held[m] for m in sorted(self._identity.python)}, True
+        )
 
-    def _go_on(self, stock: Stock, wanted: Work) -> Work | None:
-        stock.read_through()
-        held = {method: stock.held(method) for method in wanted}
-        if not self._trusts(stock, held):
+    def _go_on(self, results: StoredResults, wanted: Work) -> Work | None:
+        results.check_parts()
+        held = {method: results.held(method) for method in wanted}
+        if not self._trusts(results, held):
             return None
-        if stock.faults:
-            self._say_faults(stock)
-            with writing(stock.run.folder):
-                for path in stock.faults:
+        if results.faults:
+            self._say_faults(results)
+            with writing(results.run.folder):
+                for path in results.faults:
                     path.unlink()
-            return self._go_on(Stock(stock.run), wanted)  # a joined part may have hidden others
+            return self._go_on(
+                StoredResults(results.run), wanted
+            )  # a joined part may have hidden others
         done, total = results_in(held), results_in(wanted)
-        self._say(f"Resuming {stock.run.id}, which has {done:,} of {total:,} results.")
+        self._say(f"Resuming {results.run.id}, which has {done:,} of {total:,} results.")
         return {method: ranges.without(held[method]) for method, ranges in wanted.items()}
 
-    def _stock(self, found: RecordedRun, left: Work, layout: Layout) -> Stock | None:
+    def _open_results(self, found: RecordedRun, left: Work, layout: Layout) -> StoredResults | None:
         identity, recipes = self._identity, found.record.get("fingerprints", {}).get("methods", {})
         methods = [
             method
@@ -158,72 +164,74 @@ class Reuse:
                 own = places[left[method].scenarios]
                 if ((own >= 0) & (left[method].starts < then.replicates[own])).any():
                     origins[method] = places
-            return Stock(StoredRun(found.folder), layout, origins) if origins else None
+            return StoredResults(StoredRun(found.folder), layout, origins) if origins else None
         except RunError as error:
             self._say(f"Not reused: {error}")
             return None
 
-    def _vet(self, stock: Stock, left: Work, then: Recording) -> None:
+    def _vet(self, results: StoredResults, left: Work, then: Recording) -> None:
         """Withdraw the methods whose stored results cannot be trusted."""
         same_rules = self.recording.same_rules(then)
-        doubted = [m for m in stock.origins if m in self._identity.python or not same_rules]
-        offered = {method: stock.held(method).within(left[method]) for method in doubted}
+        doubted = [m for m in results.origins if m in self._identity.python or not same_rules]
+        offered = {method: results.held(method).within(left[method]) for method in doubted}
         if self._prepared.design.costly and self.recording.keeps_more(then):
             # The pilot saw the fields of costly calls in one scenario, and others may have more.
             for method in doubted:
-                if not has_all_fields(self._prepared, stock, method, offered[method]):
-                    del stock.origins[method], offered[method]
+                if not has_all_fields(self._prepared, results, method, offered[method]):
+                    del results.origins[method], offered[method]
         python = {m: offered.pop(m) for m in sorted(self._identity.python.intersection(offered))}
-        trusted = results_in(python) > 0 and self._python_holds(stock, python, same_rules)
+        trusted = results_in(python) > 0 and self._python_holds(results, python, same_rules)
         for method in () if trusted else python:
-            del stock.origins[method]
+            del results.origins[method]
         for method, ranges in offered.items():
-            if not self._holds(stock, method, ranges, same_rules):
-                del stock.origins[method]
+            if not self._holds(results, method, ranges, same_rules):
+                del results.origins[method]
 
-    def _python_holds(self, stock: Stock, offered: Work, same_rules: bool) -> bool:
+    def _python_holds(self, results: StoredResults, offered: Work, same_rules: bool) -> bool:
         """Whether the user's Python still stands behind some results. If so, it is taken over."""
-        sources = self._modules.unchanged(stock.run)
+        sources = self._modules.unchanged(results.run)
         if sources is None or not all(
-            self._holds(stock, method, ranges, same_rules) for method, ranges in offered.items()
+            self._holds(results, method, ranges, same_rules) for method, ranges in offered.items()
         ):
             return False
-        self._modules.inherit(stock.run, sources)
+        self._modules.inherit(results.run, sources)
         return True
 
-    def _holds(self, stock: Stock, method: str, offered: Ranges, same_rules: bool) -> bool:
-        if method in self._distrusted or self._is_outdated(stock, method):
+    def _holds(
+        self, results: StoredResults, method: str, offered: Ranges, same_rules: bool
+    ) -> bool:
+        if method in self._distrusted or self._is_outdated(results, method):
             return False
-        if still_holds(self._prepared, stock, method, offered, not same_rules):
+        if still_holds(self._prepared, results, method, offered, not same_rules):
             return True
         if method in self._identity.python:
             self._distrusted |= self._identity.python
             self._say(
-                f"{method} no longer gives the results stored in {stock.run.id}, though its code "
+                f"{method} no longer gives the results stored in {results.run.id}, though its code "
                 "is the same. All that calls your Python is computed again."
             )
         return False
 
-    def _is_outdated(self, stock: Stock, method: str) -> bool:
+    def _is_outdated(self, results: StoredResults, method: str) -> bool:
         """Whether a later `--fresh` run got other results from the same Python."""
-        then = stock.run.record
+        then = results.run.record
         for run in self._earlier if method in self._identity.python else ():
             if not run.record.get("fresh") or run.record["started"] <= then["started"]:
                 continue
-            held = stock.held(method)
-            fresh = self._stock(run, {method: held}, stock.layout)
+            held = results.held(method)
+            fresh = self._open_results(run, {method: held}, results.layout)
             if fresh is None or self._modules.unchanged(fresh.run) is None:
                 continue
             if not Recording.recorded(run.record).same_rules(Recording.recorded(then)):
                 continue
             shared = sample(fresh.held(method).within(held), _RANGES, _REPLICATES)
-            recheck = Recheck(stock)
+            recheck = Recheck(results)
             recheck.add(fresh.blocks(method, shared))
             if any(agreement.inexact for agreement in recheck.methods.values()):
-                self._say(f"Not using {stock.run.id}: {method} gave other results in {run.id}.")
+                self._say(f"Not using {results.run.id}: {method} gave other results in {run.id}.")
                 return True
         return False
 
-    def _say_faults(self, stock: Stock) -> None:
-        for fault in stock.faults.values():
+    def _say_faults(self, results: StoredResults) -> None:
+        for fault in results.faults.values():
             self._say(f"{fault}. It is not used.")

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from simstudy.core.errors import InputError, RunError
 from simstudy.store.block import Work
 from simstudy.store.files import replacing, write_file, write_json, writing
-from simstudy.store.inventory import part_paths, part_seals, unlike_record
+from simstudy.store.inventory import changed_parts, part_checksums, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.lock import holding
 from simstudy.store.names import RECORD_FILE, REPLICATES_FOLDER, STUDY_FILE, SUMMARY_FILE
@@ -67,7 +67,7 @@ class StoredRun(RecordedRun):
     def part_faults(self) -> dict[Path, str]:
         """The parts that are not as they were when the run finished."""
         recorded = self.record.get("parts")
-        return {} if recorded is None else unlike_record(self.folder / REPLICATES_FOLDER, recorded)
+        return {} if recorded is None else changed_parts(self.folder / REPLICATES_FOLDER, recorded)
 
     def summarize(self, measures: Sequence[str] | None = None) -> Summary:
         """The stored summary, or one made now for other measures or for a partial run."""
@@ -90,7 +90,7 @@ class StoredRun(RecordedRun):
             made = summarize_replicates(reader, measures)
             return Summary(_plain(made.table), made.notes + cautions)
 
-        return self._steadily(made_from)
+        return self._read_with_retry(made_from)
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
@@ -103,11 +103,11 @@ class StoredRun(RecordedRun):
         from simstudy.store.frames import replicate_frame
 
         names = [columns] if isinstance(columns, str) else columns
-        return self._steadily(lambda reader: replicate_frame(reader, names))
+        return self._read_with_retry(lambda reader: replicate_frame(reader, names))
 
     def tallies(self) -> list[Tally]:
         """The errors and then the warnings, each with the commonest first."""
-        return self._steadily(ReplicateReader.tallies)
+        return self._read_with_retry(ReplicateReader.tallies)
 
     def check_holds(self, work: Work) -> None:
         for method, ranges in work.items():
@@ -119,12 +119,12 @@ class StoredRun(RecordedRun):
         vars(self).pop("reader", None)  # it may have been made before the last parts
         self.check_holds(work or {})
         with ThreadPoolExecutor(1) as background:
-            seals = background.submit(part_seals, self.folder / REPLICATES_FOLDER)
+            checksums = background.submit(part_checksums, self.folder / REPLICATES_FOLDER)
             if not self.record.get("shard"):
                 entries["notes"] = self._write_summary().notes
         status = "shard" if self.record.get("shard") else "complete"
         finished = datetime.now(UTC).isoformat()
-        self.update(status=status, finished=finished, parts=seals.result(), **entries)
+        self.update(status=status, finished=finished, parts=checksums.result(), **entries)
 
     def _write_summary(self) -> Summary:
         summary = summarize_replicates(self.reader)
@@ -138,7 +138,7 @@ class StoredRun(RecordedRun):
         kept: list[str] | None = recording.get("kept")
         return kept
 
-    def _steadily(self, read: Callable[[ReplicateReader], Read]) -> Read:
+    def _read_with_retry(self, read: Callable[[ReplicateReader], Read]) -> Read:
         """Start again if the process that works on the run joins its small parts meanwhile."""
         folder = self.folder / REPLICATES_FOLDER
         while True:

@@ -36,14 +36,14 @@ def part_paths(folder: Path) -> list[Path]:
     return paths
 
 
-def part_seals(folder: Path) -> dict[str, dict[str, int]]:
+def part_checksums(folder: Path) -> dict[str, dict[str, int]]:
     """Each part's size and checksum. Parquet's own checksums leave out headers and the footer."""
-    return {path.name: _seal(path) for path in part_paths(folder)}
+    return {path.name: _size_and_checksum(path) for path in part_paths(folder)}
 
 
-def unlike_record(folder: Path, recorded: Mapping[str, Mapping[str, int]]) -> dict[Path, str]:
+def changed_parts(folder: Path, recorded: Mapping[str, Mapping[str, int]]) -> dict[Path, str]:
     """How the parts differ from those that the run had when it finished."""
-    found, faults = part_seals(folder), {}
+    found, faults = part_checksums(folder), {}
     for name in dict.fromkeys([*recorded, *found]):
         if name not in found:
             faults[folder / name] = "is missing"
@@ -56,7 +56,7 @@ def unlike_record(folder: Path, recorded: Mapping[str, Mapping[str, int]]) -> di
     return {path: f"{path} {fault}" for path, fault in faults.items()}
 
 
-def misplaced(groups: Iterable[Group], layout: Layout, run: str) -> dict[Path, str]:
+def misplaced_parts(groups: Iterable[Group], layout: Layout, run: str) -> dict[Path, str]:
     """The parts of another run, or with a row that is not planned or is in an earlier part."""
     by_output: dict[tuple[str, str], list[Group]] = {}
     faults, planned = {}, layout.planned
@@ -82,7 +82,7 @@ def misplaced(groups: Iterable[Group], layout: Layout, run: str) -> dict[Path, s
     return faults
 
 
-def _seal(path: Path) -> dict[str, int]:
+def _size_and_checksum(path: Path) -> dict[str, int]:
     try:
         status = path.stat()
         version = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns

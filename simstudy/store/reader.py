@@ -10,7 +10,7 @@ from simstudy.core.arrays import Bools, Ints
 from simstudy.core.errors import RunError
 from simstudy.measures.cells import Cells
 from simstudy.store.block import Ranges
-from simstudy.store.inventory import misplaced, part_paths
+from simstudy.store.inventory import misplaced_parts, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.parts import Group, read_groups
 from simstudy.store.tallies import Tally, tally
@@ -26,7 +26,7 @@ class ReplicateReader:
         self.paths = part_paths(folder)
         self.groups: dict[str, dict[str, list[Group]]] = {name: {} for name in layout.methods}
         groups = [group for path in self.paths for group in read_groups(path)]
-        if faults := misplaced(groups, layout, run):
+        if faults := misplaced_parts(groups, layout, run):
             raise RunError("\n".join(faults.values()))
         for group in groups:
             self.groups[group.method].setdefault(group.target, []).append(group)

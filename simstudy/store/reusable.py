@@ -11,7 +11,7 @@ from simstudy.core.arrays import Ints
 from simstudy.core.errors import RunError
 from simstudy.store.block import Block, Ranges, Work, pairs_between
 from simstudy.store.folder import StoredRun
-from simstudy.store.inventory import misplaced, part_paths
+from simstudy.store.inventory import misplaced_parts, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.names import REPLICATES_FOLDER
 from simstudy.store.parts import Group, number_columns, read_groups
@@ -19,7 +19,7 @@ from simstudy.store.tallies import Tally, tally
 from simstudy.store.writer import ROWS_IN_PART, PartWriter
 
 
-class Stock:
+class StoredResults:
     """A run's sound parts, in the scenarios and columns of `layout`.
 
     Parameters
@@ -54,11 +54,16 @@ class Stock:
                 self._parts[path] = [] if path in self.faults else read_groups(path)
             except RunError as error:
                 self.faults[path] = str(error)
-        groups = [group for _, own in self._sound() for group in own]
-        self.faults |= misplaced(groups, run.layout, run.id)
+        groups = [group for _, own in self._intact_parts() for group in own]
+        self.faults |= misplaced_parts(groups, run.layout, run.id)
 
     def groups(self, method: str) -> list[Group]:
-        return [group for _, groups in self._sound() for group in groups if group.method == method]
+        return [
+            group
+            for _, groups in self._intact_parts()
+            for group in groups
+            if group.method == method
+        ]
 
     def held(self, method: str) -> Ranges:
         return Ranges.chained(
@@ -80,12 +85,12 @@ class Stock:
         try:
             return tally(self.groups(method), "error")
         except RunError:
-            self.read_through()  # which sets the damaged parts aside
+            self.check_parts()  # which sets the damaged parts aside
             return tally(self.groups(method), "error")
 
-    def read_through(self) -> None:
+    def check_parts(self) -> None:
         """Check every page of every part."""
-        for path, _ in self._sound():
+        for path, _ in self._intact_parts():
             self._is_whole(path)
 
     def copy(
@@ -96,22 +101,25 @@ class Stock:
     ) -> Work:
         """Give the writer what there is of the work, through `adapt`, and return what is left."""
         left = dict(wanted)
-        for path, groups in self._sound():
+        for path, groups in self._intact_parts():
             if adapt is None and self._fits(path, left, writer) and self._is_whole(path):
                 writer.adopt(path)
-                _strike(left, groups)
+                _remove_done(left, groups)
                 continue
             for method in dict.fromkeys(g.method for g in groups if g.method in self.origins):
                 own = [group for group in groups if group.method == method]
                 found = Ranges.chained([self.placed(method, g.ranges)[0] for g in own]).union()
                 for ranges in _in_pieces(found.within(left[method]), ROWS_IN_PART // len(own)):
                     blocks = self._take(own, ranges)
-                    blocks = [_tidy(b, writer) for b in (adapt(blocks) if adapt else blocks)]
+                    blocks = [
+                        _without_empty_columns(b, writer)
+                        for b in (adapt(blocks) if adapt else blocks)
+                    ]
                     writer.add(blocks)
-                    _strike(left, blocks)
+                    _remove_done(left, blocks)
         return left
 
-    def _sound(self) -> list[tuple[Path, list[Group]]]:
+    def _intact_parts(self) -> list[tuple[Path, list[Group]]]:
         return [(path, groups) for path, groups in self._parts.items() if path not in self.faults]
 
     def _is_whole(self, path: Path) -> bool:
@@ -161,7 +169,7 @@ class Stock:
         return replace(block, columns={names[name]: x for name, x in block.columns.items()})
 
 
-def _strike(work: Work, done: Sequence[Block] | Sequence[Group]) -> None:
+def _remove_done(work: Work, done: Sequence[Block] | Sequence[Group]) -> None:
     for piece in done:
         work[piece.method] = work[piece.method].without(piece.ranges)
 
@@ -171,7 +179,7 @@ def _in_pieces(ranges: Ranges, rows: int) -> Iterator[Ranges]:
     return (ranges.pick(piece == number) for number in np.unique(piece))
 
 
-def _tidy(block: Block, writer: PartWriter) -> Block:
+def _without_empty_columns(block: Block, writer: PartWriter) -> Block:
     """Without the columns that only the rows left behind had a use for."""
     columns = block.columns.items()
     kept = {name: x for name, x in columns if name in writer.columns or not np.isnan(x).all()}

@@ -21,7 +21,7 @@ from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
 from simstudy.store.names import STUDY_FILE, SUMMARY_FILE
-from simstudy.store.reusable import Stock
+from simstudy.store.reusable import StoredResults
 from simstudy.study.design import Design
 
 _RANGES = 50
@@ -60,16 +60,16 @@ def verify_run(run: StoredRun, everything: bool, options: Options) -> Verificati
     run.check_has_study()
     if run.status == "running":
         raise RunError(f"{run.folder} is still running. Verify it once it has stopped")
-    stock = Stock(run)
-    stock.read_through()
-    faults = [*stock.faults.values(), *_edited_modules(run)]
-    faults += _unlike_summary(run) if run.complete and not stock.faults else ()
-    recheck = Recheck(stock)
+    results = StoredResults(run)
+    results.check_parts()
+    faults = [*results.faults.values(), *_edited_modules(run)]
+    faults += _unlike_summary(run) if run.complete and not results.faults else ()
+    recheck = Recheck(results)
     try:
         Fingerprints.load(run.folder)
         with prepare(run.folder / STUDY_FILE, jobs=options.jobs) as prepared:
             _check_same_design(prepared, run)
-            work = _chosen(stock, everything, prepared.design.costly)
+            work = _chosen(results, everything, prepared.design.costly)
             _compute_as_stored(prepared, run, work, recheck, options)
     except SimstudyError as error:
         faults.append(f"the study cannot be run again from its folder: {error}")
@@ -81,7 +81,7 @@ def _compute_as_stored(
     prepared: Prepared, run: StoredRun, work: Work, recheck: Recheck, options: Options
 ) -> None:
     """Compute the fields that the run stored, which need not be those that it would store now."""
-    then, now = _stored_columns(run, recheck.stock), Recording.of(prepared).fields
+    then, now = _stored_columns(run, recheck.results), Recording.of(prepared).fields
     by_lacking: dict[frozenset[str], dict[str, Ranges]] = {}
     for method, ranges in work.items():
         fields = frozenset(filter(None, map(run.layout.field_of, then[method])))
@@ -92,11 +92,11 @@ def _compute_as_stored(
             compute(keeping, spans, _OnlyColumns(then, recheck), options, Counter())
 
 
-def _stored_columns(run: StoredRun, stock: Stock) -> dict[str, set[str]]:
+def _stored_columns(run: StoredRun, results: StoredResults) -> dict[str, set[str]]:
     """Each method's, with those that it was to store but never gave a value for."""
     planned = Recording.recorded(run.record).fields
     return {
-        method: {name for group in stock.groups(method) for name in group.columns}
+        method: {name for group in results.groups(method) for name in group.columns}
         | set(map(run.layout.column_of, planned.get(method, ())))
         for method in run.layout.methods
     }
@@ -127,9 +127,9 @@ class _OnlyColumns:
         return replace(block, columns={n: x for n, x in block.columns.items() if n in kept})
 
 
-def _chosen(stock: Stock, everything: bool, costly: bool) -> Work:
+def _chosen(results: StoredResults, everything: bool, costly: bool) -> Work:
     """Methods that hold the same replicates get the same sample, and so share their data."""
-    held = {method: stock.held(method) for method in stock.layout.methods}
+    held = {method: results.held(method) for method in results.layout.methods}
     if everything:
         return held
     replicates, samples = _COSTLY_REPLICATES if costly else _REPLICATES, dict[bytes, Ranges]()

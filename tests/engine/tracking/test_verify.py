@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import simstudy
-from simstudy.store.inventory import part_seals
+from simstudy.store.inventory import part_checksums
 from simstudy.store.parts import number_columns, read_groups, write_part
 from simstudy.study.outputs import Recorder
 
@@ -27,7 +27,7 @@ def test_one_altered_number_is_found(run, study, factor, passed):
     middle.columns["estimate"] = middle.columns["estimate"].copy()
     middle.columns["estimate"][7] *= factor
     write_part(path, blocks, made.layout, number_columns(path), made.id)
-    made.update(parts=part_seals(path.parent))
+    made.update(parts=part_checksums(path.parent))
     found = simstudy.verify(made, all=True)
     assert (found.passed, found.methods["middle"].inexact) == (passed, 1)
     assert found.methods["middle"].example == (None if passed else (0, 7))
