@@ -61,6 +61,7 @@ class Estimates(Composite):
         if self.cov_factor is None:
             return Result({"estimate": estimate})
         se = np.sqrt(sum_of_squares(self.cov_factor[:, column], 1))
+        se[se == 0] = np.nan  # a sandwich with no residuals to go on
         return t_result(estimate, se, self.df, 0, "two-sided", self.confidence)
 
 

@@ -1,5 +1,6 @@
 """A fitted model, as expressions see it."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,16 +13,23 @@ from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.result import Result
 from simstudy.core.values import Composite, Lazy, Piece, Value, join
+from simstudy.library.models.effects import SumCoding, sum_coding
 from simstudy.library.models.estimates import Estimates
 from simstudy.library.models.formulas.coding import DesignLayout
 from simstudy.library.models.formulas.formula import Formula
 
 _BRACKETS = re.compile(r"\[[^]]*\]")
 _LEVELS_ARGUMENT = re.compile(r", levels=.*?(?=\)(?:\[|:|$))")
+_CATEGORICAL = re.compile(r"C\((.*?)(?:, ?Sum)?\)")
 
 
 def _shape(factors: Iterable[str]) -> list[str]:
     return sorted(_BRACKETS.sub("", ":".join(factors)).split(":"))
+
+
+def _variables(term: str) -> list[str]:
+    factors = (factor.strip() for factor in _LEVELS_ARGUMENT.sub("", term).split(":"))
+    return sorted(found[1] if (found := _CATEGORICAL.fullmatch(f)) else f for f in factors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +42,8 @@ class Model(Composite):
         The formula's inputs and summaries.
     vectors
         The `response`, and the arguments beside the formula such as `offset`, as they were given.
+    truths
+        The factors that are vectors of truth values, coded as 0 and 1.
     """
 
     estimates: Estimates
@@ -42,6 +52,19 @@ class Model(Composite):
     unsettled: frozenset[str]
     variables: Lazy[dict[str, Value]]
     vectors: Lazy[dict[str, Value]]
+    truths: frozenset[str] = frozenset()
+
+    @property
+    def sum_coding(self) -> SumCoding:
+        return sum_coding(self.layout, self.truths, self.estimates.terms)
+
+    def formula_term(self, name: str) -> str:
+        """The formula's name for a term whose factors come in any order, with or without `C`."""
+        terms = [term for term in self.sum_coding.factors if term != "Intercept"]
+        alike = [term for term in terms if _variables(term) == _variables(name)]
+        if name not in terms and not alike:
+            raise InputError(unknown("term", name, terms))
+        return name if name in terms else alike[0]
 
     def columns(self, name: str) -> list[str]:
         """The columns that a name stands for: itself, or all those of a term such as `C(g)`."""
@@ -72,7 +95,26 @@ class Model(Composite):
             columns += found or terms[:1]
         if not columns:
             raise InputError("there is no term to test")
+        for name in names:
+            self._refuse_simple_effect(name, columns)
         return list(dict.fromkeys(columns))
+
+    def _refuse_simple_effect(self, name: str, tested: Sequence[str]) -> None:
+        """Refuse a term whose columns are its effect at just the first level of another factor."""
+        own = [column for column in self.columns(name) if column in self.layout.columns]
+        term = self.layout.columns[own[0]].term if own else "Intercept"
+        if term == "Intercept" or name not in (term, _LEVELS_ARGUMENT.sub("", term)):
+            return
+        if not (interactions := self.sum_coding.containing(term)):
+            return
+        in_main_effect = self.sum_coding.hypothesis([term]).any(axis=0)
+        for column in itertools.compress(self.estimates.terms, in_main_effect):
+            if column not in tested and (other := self.layout.columns[column].term) in interactions:
+                raise InputError(
+                    f"beside {other}, this would test {name} at one level of the other factor. "
+                    f'For its main effect, write effect_test(fit, "{name}"). Or add "{other}" '
+                    f'to the terms, or pick one coefficient, as in fit["{own[0]}"]'
+                )
 
     def could_have(self, name: str) -> bool:
         """Whether a replicate in which other levels occur could have this column."""
@@ -85,7 +127,7 @@ class Model(Composite):
         """An unsettled factor whose reference level decides what a column means."""
         shape = _shape([name])
         for column in self.layout.columns.values():
-            for contrast in (piece for piece in column.pieces if piece.suffix.startswith("[T.")):
+            for contrast in (piece for piece in column.pieces if piece.is_contrast):
                 factors = {piece.factor for piece in column.pieces}
                 beside = factors - {contrast.factor} or {"Intercept"}
                 if contrast.factor in self.unsettled and shape in (_shape(factors), _shape(beside)):

@@ -64,14 +64,18 @@ def _fit(
             context.fail(True, f"{name} has only one level")
             return VOID
     added = (INTERCEPT,) if with_intercept and INTERCEPT not in formula.terms else ()
-    layout = layout_of(added + formula.terms, codings)
+    layout = layout_of(added + formula.terms, codings, formula.sum_coded)
     check_levels(layout, values, context, all_occur=True)
     if not (names := tuple(layout.columns)):
         raise InputError("the formula gives no columns")
     design = layout.design(values, response.shape[0], names)
     estimates = fitter(Observations(names, design, response, vectors), context)
     given = Lazy(lambda: {"response": frame.values[formula.response], **extras})
-    return Fit((Model(estimates, formula, layout, frame.unsettled, frame.variables, given),))
+    truths = frozenset(
+        name for name, coding in codings.items() if not coding and values[name].kind is Kind.TRUTH
+    )
+    model = Model(estimates, formula, layout, frame.unsettled, frame.variables, given, truths)
+    return Fit((model,))
 
 
 def _observations(

@@ -1,11 +1,10 @@
 """The Wald test of several coefficients at once."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.arrays import Bools, Floats
 from simstudy.core.context import Context
 from simstudy.core.result import Result
 from simstudy.jit.intrinsics import keep_loops_plain
@@ -14,20 +13,24 @@ from simstudy.library.inference.one_way import chi_square_result
 from simstudy.library.models.algebra import RANK_TOLERANCE
 from simstudy.library.models.estimates import Estimates
 from simstudy.library.tails.chi_square_and_f import f_tail
+from simstudy.primitives.matrices import row_products, transposed
 
 
 def joint_test(
-    estimates: Estimates, terms: Sequence[str], null: Floats, context: Context
+    estimates: Estimates, hypothesis: Floats, null: Floats, context: Context, given: int = 0
 ) -> Result:
-    """An F test where the terms have t distributions, and else a chi-square test."""
-    columns = [estimates.terms.index(term) for term in terms]
-    gaps = np.ascontiguousarray(estimates.coef.take(columns, axis=1) - null)
-    cov_factor = estimates.require_cov_factor()
+    """Test `hypothesis @ coef == null`: by F where the terms have t tests, else by chi-square.
+
+    The first `given` rows of the hypothesis are not tested, but taken to hold.
+    """
+    weights = np.ascontiguousarray(hypothesis)[np.newaxis]
+    gaps = row_products(estimates.coef[:, np.newaxis], transposed(weights))[:, 0] - null
+    cov_factor = row_products(weights, estimates.require_cov_factor())
     statistic, singular = np.zeros(len(gaps)), np.zeros(len(gaps), bool)
-    rest = np.empty((len(columns), cov_factor.shape[2]))
-    _fill(cov_factor, np.array(columns), gaps, rest, statistic, singular)
+    rest = np.empty((len(hypothesis), cov_factor.shape[2]))
+    _fill(cov_factor, given, gaps, rest, statistic, singular)
     context.fail(singular, "the covariance of the terms is singular, as with too few clusters")
-    count, df = np.array([float(len(columns))]), estimates.df
+    count, df = np.array([float(len(hypothesis) - given)]), estimates.df
     if df is None:
         return chi_square_result(statistic, count)
     return Result.of(
@@ -42,7 +45,7 @@ def joint_test(
 @in_place_kernel
 def _fill(
     cov_factor: Floats,
-    columns: Ints,
+    given: int,
     gaps: Floats,
     rest: Floats,
     statistic: Floats,
@@ -51,10 +54,10 @@ def _fill(
     """Wald's statistic, by Gram-Schmidt on the factor to avoid squaring it. Overwrites `gaps`."""
     keep_loops_plain()
     for row in range(len(gaps)):
-        for i in range(len(columns)):
+        for i in range(len(rest)):
             whole = left = 0.0
             for j in range(rest.shape[1]):
-                rest[i, j] = cov_factor[min(row, len(cov_factor) - 1), columns[i], j]
+                rest[i, j] = cov_factor[min(row, len(cov_factor) - 1), i, j]
                 whole += rest[i, j] ** 2
             for k in range(i):
                 share = 0.0
@@ -70,4 +73,5 @@ def _fill(
             for j in range(rest.shape[1]):
                 rest[i, j] *= scale
             gaps[row, i] *= scale
-            statistic[row] += gaps[row, i] ** 2
+            if i >= given:
+                statistic[row] += gaps[row, i] ** 2

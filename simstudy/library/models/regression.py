@@ -3,21 +3,17 @@
 from functools import partial
 from typing import Annotated, Literal, TypeAlias
 
-from simstudy.core.arrays import Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError, suggest
 from simstudy.core.parameters import Numeric, Rule
 from simstudy.core.registry import register
-from simstudy.core.result import Result
 from simstudy.core.values import Value
 from simstudy.library.models.families import LINKS, Family, Link
-from simstudy.library.models.fit import Fit, Model
 from simstudy.library.models.fitting import fitted
 from simstudy.library.models.formulas.frame import DataArgument, FormulaArgument
 from simstudy.library.models.formulas.parsing import INTERCEPT
 from simstudy.library.models.generalized import generalized
-from simstudy.library.models.joint import joint_test
 from simstudy.library.models.linear import least_squares
 from simstudy.library.models.sandwich import Covariance, covariance_type
 from simstudy.library.models.survival.cox import proportional_hazards
@@ -132,27 +128,3 @@ def survival_regression(
         raise InputError("a Weibull model needs its intercept")
     fitter = partial(parametric_hazards, with_shape=family == "weibull")
     return fitted(formula, fitter, context, event=event or _UNCENSORED)
-
-
-@register("test", 'wald_test(ols("y ~ x + C(group)"), "C(group)")')
-def wald_test(
-    fit: Fit, terms: str | list[str] | None = None, null: Numeric | float = 0, *, context: Context
-) -> Value:
-    """The joint test that several coefficients of a fit equal `null`, by the fit's covariance.
-
-    `terms` is a name or a list of names, by default all but the intercept. A term of the formula,
-    such as `"C(g)"`, stands for all its columns. `null` is one number, or one for each column.
-
-    Where the terms have t tests this is an F test, with `df_numerator` and the denominator's `df`.
-    Otherwise it is a chi-square test.
-    """
-    nulls = null if isinstance(null, Batch) else Batch.shared(null)
-
-    def test(model: Model, rows: Ints | None, own: Context) -> Result:
-        columns = model.tested([terms] if isinstance(terms, str) else terms, own)
-        values = (nulls if rows is None else nulls.take(rows)).regular()
-        if values.shape not in ((), (len(columns),)):
-            raise InputError(f"null must be one number or {len(columns)}: {', '.join(columns)}")
-        return joint_test(model.estimates, columns, values.data.reshape(values.rows, -1), own)
-
-    return fit.apply(test, context)

@@ -16,12 +16,13 @@ from simstudy.library.models.columns import column_values
 from simstudy.library.models.observations import Observations
 from simstudy.library.models.projection import Projection, sandwich_factor
 from simstudy.primitives.groups import groups_of
-from simstudy.primitives.matrices import row_products, transposed
+from simstudy.primitives.matrices import row_products, sum_of_squares, transposed
 
 Covariance: TypeAlias = Literal["classic", "HC0", "HC1", "HC2", "HC3"]
 
 LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 _LEAST_SLACK = 1e-8  # 1 less a leverage: below this, only rounding keeps it from 0
+_LEAST_VARIANCE = 1e-13  # of the classic variance: likewise
 
 
 def covariance_type(cov: Covariance | None, clustered: bool) -> Covariance:
@@ -69,7 +70,16 @@ def clustered_factor(
         context.fail(slack < _LEAST_SLACK, f"a cluster has leverage 1, so {cov} is not defined")
     else:
         scale *= counts / (counts - 1)
-    return _scaled(sandwich_factor(bread, meat), scale), counts - 1.0
+    dispersion = sample.total(scores * scores) / sample.total(weights)
+    cov_factor = sandwich_factor(bread, meat)
+    vanishes = sum_of_squares(cov_factor, 2) < (
+        _LEAST_VARIANCE * dispersion[:, np.newaxis] * sum_of_squares(bread, 2)
+    )
+    cov_factor[vanishes] = 0
+    context.fail(
+        vanishes.all(axis=1), "the clustered variance is 0: the terms fit every cluster exactly"
+    )
+    return _scaled(cov_factor, scale), counts - 1.0
 
 
 def _shared_if_alike(labels: Batch) -> Batch:

@@ -20,6 +20,7 @@ from simstudy.library.models.algebra import (
     copy_in,
     load_design,
     newton_step,
+    orthonormalize,
     products,
     span_of,
     write_fit,
@@ -50,6 +51,7 @@ _CANONICAL = ("binomial", "logit"), ("poisson", "log")
 _SAFE_GROWTH = -0.5  # nor can a step that leaves over half of a shape
 _SETTLED = 2e-7  # the root mean square of a last step, which the standard errors do not see
 _SETTLED_SLOWLY = 1e-9  # with other links, the error after a step is not its square
+_LEAST_PIVOT = 1e-7  # of its diagonal entry: below this, under nine digits are left
 
 # The rows of `work` after the design's columns
 _ONES, _Y, _WEIGHT, _OFFSET, _PREDICTOR, _MOVE, _INFORMATION, _SCORE = range(8)
@@ -141,7 +143,37 @@ def _fit(
         barrier = _start(work, size, starts[row], model, sums, solution)
         status[row] = _iterate(work, size, model, other_link, barrier, small, solution, step)
         if status[row] == FITTED:
+            if _lost_digits(small[1], factor):
+                _factor_by_columns(work, size, barrier, solution, factor, sums, step)
+                prepared = -1
             write_fit(lower, factor, solution, coef[row], cov_factor[row])
+
+
+@inlined
+def _lost_digits(information: Floats, factor: Floats) -> bool:
+    """Whether the weights leave a column nearly collinear, as when a far outlier gets none."""
+    lost = False
+    for k in range(factor.shape[1]):
+        lost |= factor[k, k] * factor[k, k] < _LEAST_PIVOT * information[k, k]
+    return lost
+
+
+@inlined
+def _factor_by_columns(
+    work: Floats,
+    size: int,
+    barrier: float,
+    solution: Floats,
+    factor: Floats,
+    sums: Floats,
+    spare: Floats,
+) -> None:
+    """Factor the information by weighted Gram-Schmidt, which squares nothing. Spoils the design."""
+    terms, last = len(solution), len(solution) - 1
+    for k in range(terms):
+        orthonormalize(work, span_of(size), k, terms + _INFORMATION, factor, sums, spare)
+    if barrier:
+        factor[last, last] = math.sqrt(factor[last, last] ** 2 + barrier / solution[last] ** 2)
 
 
 @inlined

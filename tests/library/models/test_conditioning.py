@@ -55,3 +55,25 @@ def test_cox_fails_where_an_outlier_leaves_its_standard_error_no_digits():
     kept = ~faults.failed
     assert kept[:15].all()
     np.testing.assert_allclose(found.data[kept], without.data[kept], rtol=2e-4)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        'glm("I(count == 0) ~ x", "binomial")',
+        'glm("count ~ x", "poisson")',
+        'survival_regression("time ~ x", event=count > 0)',
+    ],
+)
+def test_an_outlier_without_weight_leaves_the_standard_error_alone(fit):
+    generator, rows = np.random.default_rng(0), 6
+    x = generator.standard_normal((rows, 200))
+    time, count = generator.exponential(np.exp(x)), generator.poisson(np.exp(-x)).astype(float)
+    x[:, 0], count[:, 0] = np.geomspace(1e3, 1e8, rows), 0
+
+    def se(start):
+        data = {"x": x, "time": time, "count": count}
+        values = {name: Batch(vectors[:, start:]) for name, vectors in data.items()}
+        return evaluate(f'{fit}["x"].se', values, rows).value.data
+
+    np.testing.assert_allclose(se(0), se(1), rtol=1e-6, equal_nan=False)

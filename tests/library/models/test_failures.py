@@ -167,3 +167,17 @@ def test_a_risk_set_of_two_cannot_inform_two_terms():
     lines = dict.fromkeys("xz", "draw(normal(), 3)") | {"time": "ones(3)"}
     faults = evaluate("cox('time ~ x + z', strata=[0, 1, 0])", rows=20_000, lines=lines).faults
     assert all("rank deficiency" in str(error) for error in faults.errors)
+
+
+@pytest.mark.parametrize("cov", ["HC0", "HC1"])
+@pytest.mark.parametrize("call", ["ols('y ~ g'", "glm('y ~ g', 'poisson'"])
+def test_a_clustered_variance_of_zero_is_a_failure(call, cov):
+    data = {"y": [1, 4, 2, 7, 3, 9, 8], "g": [0, 0, 0, 1, 1, 1, 1]}
+    assert "the clustered variance is 0" in failure(f"{call}, cluster=g, cov='{cov}')", **data)
+
+
+def test_only_a_term_that_rests_on_one_cluster_loses_its_test():
+    data = {"y": [1.1, 4, 2, 7, 3, 9, 8], "g": [0, 0, 0, 1, 1, 1, 1], "id": [0, 0, 0, 1, 1, 2, 2]}
+    fit = on("ols('y ~ g', cluster=id)", **data)
+    assert np.isnan(fit.item("Intercept")["p_value"]).all()
+    assert 0 < fit.item("g")["p_value"][0] < 1

@@ -52,6 +52,8 @@ def assert_same_design(formula):
         "0 + b + b:x",
         "log(`odd name`) + `odd name` + I(x**2) + {x + g} + Sepal.Length",
         "M * a",
+        "C(a, Sum) * C(g, Sum, levels=[3, 1, 2]) + x:C(a, Sum)",
+        "0 + C(a, Sum) * C(g)",
         "2:x + C(g, levels=[3, 1, 2])",
     ],
 )
@@ -59,7 +61,9 @@ def test_designs_are_those_of_formulaic(terms):
     assert_same_design(f"y ~ {terms}")
 
 
-TERMS = st.lists(st.sampled_from(["x", "a", "C(g)", "C(b)", "c", "M"]), min_size=1, max_size=3)
+TERMS = st.lists(
+    st.sampled_from(["x", "a", "C(g)", "C(b)", "c", "M"]), min_size=1, max_size=3, unique=True
+)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -90,6 +94,13 @@ def test_any_text_gives_a_fit_or_a_message(text):
         ("ols('y ~ I([v for v in x])')", "not part of the expression language"),
         ("ols('y ~ np.log(x)')", "write log"),
         ("ols('y ~ I(x^2)')", "for a power"),
+        ("ols('y ~ x + x**2')", r"write I\(x\*\*2\)"),
+        ("ols('y ~ log(g)^3')", r"write I\(log\(g\)\*\*3\)"),
+        ("ols('y ~ x * x')", r"write I\(x\*\*2\)"),
+        ("ols('y ~ x - g')", r"write I\(x - g\)"),
+        ("ols('y - g ~ x')", "one response"),
+        ("ols('y - 1 ~ x')", "one response"),
+        ("cox('Surv(x, y, b) ~ g')", "no entry times"),
         ("ols('y ~ draw(normal(), 300)')", "cannot draw"),
         ("ols('y ~ x + offset(g)')", "as an argument"),
         ("ols('x')", "needs a response"),

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 PAGE = (Path(__file__).parents[3] / "docs" / "models.md").read_text(encoding="utf-8")
-SANDWICH, FORMULAS, PREDICTION, CHECK = map(
+SANDWICH, FORMULAS, EFFECTS, PREDICTION, CHECK = map(
     yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
 )
 
@@ -81,3 +81,9 @@ def test_a_bootstrap_fits_a_model_of_the_data_again(run_study):
     }
     found = values(run_study(study), "method")
     assert found["boot"] == pytest.approx(found["robust"], rel=0.06)
+
+
+def test_a_main_effect_of_zero_keeps_its_size_beside_an_interaction(run_study):
+    run = run_study(EFFECTS)
+    assert_near(run, "method == 'a'", 0.05)
+    assert values(run, "method")["interaction"] > 0.4

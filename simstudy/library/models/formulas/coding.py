@@ -25,19 +25,29 @@ Product: TypeAlias = tuple[tuple[str, bool], ...]
 
 
 class Piece(NamedTuple):
-    """A factor's part in one column: all of it, one of its columns, or the flags of a level."""
+    """A factor's part in one column: all of it, one of its columns, or the flags of a level.
+
+    A sum contrast is the flags of `level` less those of `last_level`.
+    """
 
     factor: str
     suffix: str = ""
     column: int | None = None
     level: Level | None = None
+    last_level: Level | None = None
+
+    @property
+    def is_contrast(self) -> bool:
+        return self.suffix.startswith(("[T.", "[S."))
 
     def of(self, values: Batch) -> Floats:
         if self.level is not None:
-            flags = values.data == code_of(self.level, values)
+            flags = (values.data == code_of(self.level, values)).astype(float)
+            if self.last_level is not None:
+                flags -= values.data == code_of(self.last_level, values)
             if values.derived(has_missing):
                 return np.where(np.isnan(values.data), np.nan, flags)
-            return np.asarray(flags, float)
+            return flags
         return values.data if self.column is None else values.data[..., self.column]
 
 
@@ -80,13 +90,19 @@ def label_of(level: Level) -> str:
     return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
-def layout_of(terms: tuple[Term, ...], codings: Mapping[str, Coding]) -> DesignLayout:
-    return _layout_of(terms, tuple(codings.items()), repr(codings))  # True and 1.0 hash alike
+def layout_of(
+    terms: tuple[Term, ...], codings: Mapping[str, Coding], sum_coded: frozenset[str] = frozenset()
+) -> DesignLayout:
+    written = repr(codings)  # True and 1.0 hash alike
+    return _layout_of(terms, tuple(codings.items()), sum_coded, written)
 
 
 @lru_cache(maxsize=256)
 def _layout_of(
-    terms: tuple[Term, ...], pairs: tuple[tuple[str, Coding], ...], _: str
+    terms: tuple[Term, ...],
+    pairs: tuple[tuple[str, Coding], ...],
+    sum_coded: frozenset[str],
+    _: str,
 ) -> DesignLayout:
     codings = dict(pairs)
     columns: dict[str, DesignColumn] = {}
@@ -97,7 +113,7 @@ def _layout_of(
         fresh = [part for part in _parts(factors, codings) if frozenset(part) not in spanned]
         spanned.update(map(frozenset, fresh))
         for product in _merged(fresh):
-            for pieces in _crossed(product, codings):
+            for pieces in _crossed(product, codings, sum_coded):
                 name = ":".join(piece.factor + piece.suffix for piece in pieces) or "Intercept"
                 if name in columns:
                     raise InputError(f"two terms of the formula are both called {name!r}")
@@ -133,16 +149,26 @@ def _merged(parts: Sequence[Product]) -> list[Product]:
     return kept
 
 
-def _crossed(product: Product, codings: Mapping[str, Coding]) -> Iterator[tuple[Piece, ...]]:
+def _crossed(
+    product: Product, codings: Mapping[str, Coding], sum_coded: frozenset[str]
+) -> Iterator[tuple[Piece, ...]]:
     """The columns of a product of factors. The first factor varies fastest."""
-    choices = [_pieces(name, codings[name], reduced) for name, reduced in reversed(product)]
+    choices = [
+        _pieces(name, codings[name], reduced, name in sum_coded)
+        for name, reduced in reversed(product)
+    ]
     return (pieces[::-1] for pieces in itertools.product(*choices))
 
 
-def _pieces(factor: str, coding: Coding, reduced: bool) -> list[Piece]:
+def _pieces(factor: str, coding: Coding, reduced: bool, sum_coded: bool) -> list[Piece]:
     if coding is None:
         return [Piece(factor)]
     if isinstance(coding, int):
         return [Piece(factor, f"[{column}]", column=column) for column in range(coding)]
+    if reduced and sum_coded:
+        return [
+            Piece(factor, f"[S.{label_of(level)}]", level=level, last_level=coding[-1])
+            for level in coding[:-1]
+        ]
     mark, levels = ("T.", coding[1:]) if reduced else ("", coding)
     return [Piece(factor, f"[{mark}{label_of(level)}]", level=level) for level in levels]

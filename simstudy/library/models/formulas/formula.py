@@ -5,6 +5,7 @@ import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError, Problems
@@ -29,6 +30,8 @@ class Formula:
         Statistics such as the `mean(x)` of `I(x - mean(x))`. Predictions keep their values.
     categorical
         The factors written with `C`, each with the levels given there, if any.
+    sum_coded
+        Those of them that are written `C(g, Sum)`.
     """
 
     response: str
@@ -37,6 +40,7 @@ class Formula:
     summaries: Mapping[str, Node]
     factors: Mapping[str, Node]
     categorical: Mapping[str, Node | None]
+    sum_coded: frozenset[str]
 
     @property
     def predictors(self) -> list[str]:
@@ -87,7 +91,8 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
     written = dict.fromkeys(
         [response, *(f for term in terms for f in term if f.method != "literal")]
     )
-    split = {factor.text: _without_marker(_tree_of(factor, rewriter)) for factor in written}
+    trees = {factor.text: _tree_of(factor, rewriter) for factor in written}
+    split = {name: _without_marker(tree) for name, tree in trees.items()}
     factors = {name: rewriter.visit(tree) for name, (tree, _) in split.items()}
     levels = {name: marks for name, (_, marks) in split.items() if marks is not None}
     given = {name: rewriter.visit(marks[0]) for name, marks in levels.items() if marks}
@@ -101,6 +106,7 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
         {name: inner.compile(tree) for name, tree in rewriter.summaries.items()},
         {name: inner.compile(tree) for name, tree in factors.items()},
         {name: inner.compile(given[name]) if name in given else None for name in levels},
+        frozenset(name for name in levels if len(cast(ast.Call, trees[name]).args) == 2),
     )
     if any(node.draws for node in formula.nodes):
         raise InputError("a formula cannot draw. Name the drawn values on their own line")
@@ -119,18 +125,24 @@ def _tree_of(factor: FormulaFactor, rewriter: "_Rewriter") -> ast.expr:
 def _without_marker(tree: ast.expr) -> tuple[ast.expr, list[ast.expr] | None]:
     """What stands inside `C(...)`, and a list of its `levels` argument. `None` without `C`."""
     match tree:
-        case ast.Call(func=ast.Name(id="C"), args=[inside], keywords=[]):
-            return inside, []
         case ast.Call(
-            func=ast.Name(id="C"), args=[inside], keywords=[ast.keyword("levels", given)]
+            func=ast.Name(id="C"),
+            args=[inside] | [inside, ast.Name(id="Sum")],
+            keywords=[] | [ast.keyword("levels")] as keywords,
         ):
-            return inside, [given]
+            return inside, [keyword.value for keyword in keywords]
         case ast.Call(func=ast.Name(id="C")):
-            raise InputError("write C(g), or C(g, levels=[...]) with the reference level first")
+            raise InputError(
+                "write C(g), C(g, levels=[...]) with the reference level first, or C(g, Sum)"
+            )
         case ast.Call(func=ast.Name(id="offset" | "strata" | "cluster" as name)):
             raise InputError(f"give {name} as an argument, {name}=..., not in the formula")
-        case ast.Call(func=ast.Name(id="Surv")):
+        case ast.Call(func=ast.Name(id="Surv"), args=[_] | [_, _], keywords=[]):
             raise InputError('write "time ~ x", event=d, not Surv(time, d)')
+        case ast.Call(func=ast.Name(id="Surv")):
+            raise InputError(
+                "survival models take right-censored times, with no entry times or intervals"
+            )
         case ast.Call(func=ast.Name(id="cbind")):
             raise InputError('write "I(successes / trials) ~ x", weights=trials, not cbind')
     return tree, None

@@ -16,8 +16,9 @@ from uuid import uuid4
 from simstudy.core.errors import InputError
 from simstudy.core.limits import MAX_EXPRESSION_LENGTH, MAX_FORMULA_TERMS
 from simstudy.jit.cache import cache_root
+from simstudy.library.models.formulas.arithmetic import ONE_RESPONSE, refuse_arithmetic
 
-_CACHE_FORMAT = 1
+_CACHE_FORMAT = 2
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _PLAIN_SUM = re.compile(rf" *{_NAME} *~ *{_NAME} *(\+ *{_NAME} *)*")
 
@@ -66,8 +67,10 @@ def _parsed(text: str, columns: tuple[str, ...]) -> list[list[tuple[str, str]]]:
         raise InputError(f"the formula is longer than {MAX_EXPRESSION_LENGTH:,} characters")
     context = {"__formulaic_variables_available__": list(columns)} if columns else {}
     try:
-        _most_terms(DefaultFormulaParser().get_ast(text, context=context), len(columns))
+        tree = DefaultFormulaParser().get_ast(text, context=context)
+        _most_terms(tree, len(columns))
         formula = Formula(text, _context=context)
+        refuse_arithmetic(tree, context)
     except (RecursionError, MemoryError):
         raise InputError("the formula is too long. Put its variables in a matrix") from None
     except (
@@ -85,7 +88,7 @@ def _parsed(text: str, columns: tuple[str, ...]) -> list[list[tuple[str, str]]]:
         advice = "Random effects (|) are not supported" if "|" in text else 'Write "y ~ x"'
         raise InputError(f"the formula {text[:100]!r} needs a response, a ~ and terms. {advice}")
     if len(left) != 1 or len(left[0].factors) != 1:
-        raise InputError('a formula has one response. For arithmetic, write "I(y - x) ~ ..."')
+        raise InputError(ONE_RESPONSE)
     if not len(right):
         raise InputError(f"the formula {text[:100]!r} has no terms")
     return [[(f.expr, f.eval_method.value) for f in term.factors] for term in [*left, *right]]
