@@ -6,9 +6,8 @@ from simstudy.core.arrays import Floats
 from simstudy.core.context import Context
 from simstudy.core.values import Lazy
 from simstudy.library.models.estimates import Estimates, lazy_fields
-from simstudy.library.models.normal_equations import BREAD, CLASSIC
 from simstudy.library.models.observations import FITTED, Observations, report_failures
-from simstudy.library.models.projection import project, residual_sd
+from simstudy.library.models.projection import BREAD, CLASSIC, project, residual_sd
 from simstudy.library.models.sandwich import (
     LEVERAGE_POWERS,
     Covariance,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.jit.kernel import in_place_kernel, inlined
 from simstudy.jit.simd.lanes import (
@@ -29,9 +29,11 @@ from simstudy.library.models.algebra import (
     write_fit,
 )
 from simstudy.library.models.columns import Columns
-from simstudy.library.models.normal_equations import CLASSIC, MOST_TERMS, solve_normal_equations
 from simstudy.library.models.observations import FITTED
 from simstudy.primitives.matrices import row_products, transposed
+
+#: In place of a sandwich's power of leverage: the inverse of X'WX alone, or times the variance
+BREAD, CLASSIC = -1, -2
 
 # The rows of `work` after the design's columns
 _RESIDUAL, _ONES, _SCALE = range(3)
@@ -68,42 +70,20 @@ def project(
     ask for none.
     """
     rows, terms = len(y), len(design)
-    coef, cov_factor = np.empty((rows, terms)), np.empty((rows, terms, terms))
-    numbers, status, solved = np.empty((3, rows)), np.full(rows, FITTED), np.zeros(rows, bool)
-    outputs = coef, cov_factor, numbers
-    if terms <= MOST_TERMS:
-        columns, factors = (*design.checked(), y), () if scales is None else (scales,)
-        solved = solve_normal_equations(columns, factors, sizes, power, outputs)
-    if not solved.all():
-        scales = np.ones((1, design.width)) if scales is None else scales
-        _orthogonalize(design, y, scales, sizes, power, outputs, solved, status)
-    return Projection(coef, cov_factor, numbers[0], numbers[1], numbers[2], status)
-
-
-def _orthogonalize(
-    design: Columns,
-    y: Floats,
-    scales: Floats,
-    sizes: Ints,
-    power: int,
-    outputs: tuple[Floats, Floats, Floats],
-    solved: Bools,
-    status: Ints,
-) -> None:
-    """Fill in the other rows by a slower method, which also finds what is wrong with them."""
-    (coef, cov_factor, numbers), rows, terms = outputs, np.flatnonzero(~solved), len(design)
-    coef[rows] = cov_factor[rows] = numbers[:, rows] = np.nan
-    meat = np.full((0 if power < 0 else len(rows), terms, terms), np.nan)
+    coef, numbers = np.full((rows, terms), np.nan), np.full((3, rows), np.nan)
+    cov_factor, status = np.full((rows, terms, terms), np.nan), np.full(rows, FITTED)
+    meat = np.full((0 if power < 0 else rows, terms, terms), np.nan)
+    scales = np.ones((1, design.width)) if scales is None else scales
     work, small = work_array(terms + _SCALE + 1, design.width), np.zeros((4, terms + 1, terms + 1))
     work[terms + _ONES], small[2] = 1, np.eye(terms + 1)
-    shared, filled = design.shared if len(scales) == 1 else 0, (coef, cov_factor, meat, numbers)
-    _fit(design.places, shared, y, scales, sizes, rows, power, work, small, filled, status)
+    shared, outputs = design.shared if len(scales) == 1 else 0, (coef, cov_factor, meat, numbers)
+    _fit(design.places, shared, y, scales, sizes, power, work, small, outputs, status)
+    length, share, leverage = numbers
     if power >= 0:
-        cov_factor[rows] = sandwich_factor(cov_factor[rows], meat)
+        cov_factor = sandwich_factor(cov_factor, meat)
     elif power == CLASSIC:
-        cov_factor[rows] *= residual_sd(numbers[0, rows], sizes[rows] - terms)[
-            :, np.newaxis, np.newaxis
-        ]
+        cov_factor *= residual_sd(length, sizes - terms)[:, np.newaxis, np.newaxis]
+    return Projection(coef, cov_factor, length, share, leverage, status)
 
 
 def residual_sd(length: Floats, df: Ints) -> Floats:
@@ -122,7 +102,6 @@ def _fit(
     y: Floats,
     scales: Floats,
     sizes: Ints,
-    rows: Ints,
     power: int,
     work: Floats,
     small: Floats,
@@ -133,8 +112,7 @@ def _fit(
     terms, width = len(places), y.shape[1]
     lower, sums, identity, factors = small[0], small[1], small[2], small[3, 0]
     ones, scale, prepared = terms + _ONES, terms + _SCALE, -1
-    for turn in range(len(rows)):
-        row = rows[turn]
+    for row in range(len(y)):
         size, span = sizes[row], span_of(sizes[row])
         if len(scales) > 1 or size != prepared:
             copy_in(scales, min(row, len(scales) - 1) * width, size, work, scale)
@@ -155,7 +133,7 @@ def _fit(
             for j in range(terms):
                 products(work, span, j, terms, j + 1, sums, j)
                 for k in range(j + 1):
-                    meat[turn, j, k] = meat[turn, k, j] = sums[j, k]
+                    meat[row, j, k] = meat[row, k, j] = sums[j, k]
 
 
 @inlined

@@ -1,11 +1,10 @@
-"""Ill-conditioned fits keep their digits or fail. Least squares picks its method by the row."""
+"""Ill-conditioned fits keep their digits or fail."""
 
 import numpy as np
 import pytest
 
 from simstudy.core.batch import Batch
 from simstudy.language.standalone import evaluate
-from simstudy.library.models.normal_equations import MOST_TERMS
 
 SHIFTS = np.array([0, 10, 100, 200, 400, 1e3, 1e4, 1e5])[:, np.newaxis]
 
@@ -22,7 +21,7 @@ def standard_errors(formula, **data):
 
 
 @pytest.mark.parametrize("shifted", ["x", "y"])
-def test_rows_keep_their_digits_and_their_bits_on_both_sides_of_the_switch(shifted):
+def test_rows_keep_their_digits_and_their_bits_however_far_from_zero(shifted):
     x, y = np.random.default_rng(0).standard_normal((2, len(SHIFTS), 37))
     x, y = (x + SHIFTS, y) if shifted == "x" else (x, y + SHIFTS)
     together = standard_errors("y ~ x", x=x, y=y)
@@ -32,8 +31,8 @@ def test_rows_keep_their_digits_and_their_bits_on_both_sides_of_the_switch(shift
         assert (standard_errors("y ~ x", x=x[[row]], y=y[[row]])[0] == found).all()
 
 
-def test_more_terms_than_the_quick_method_takes():
-    y, *columns = np.random.default_rng(0).standard_normal((MOST_TERMS + 1, 1, 37))
+def test_many_terms():
+    y, *columns = np.random.default_rng(0).standard_normal((7, 1, 37))
     data = {f"x{place}": column for place, column in enumerate(columns)}
     found = standard_errors("y ~ " + " + ".join(data), y=y, **data)
     design = np.vstack([np.ones(37), *columns]).T
