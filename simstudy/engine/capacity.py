@@ -1,6 +1,5 @@
 """How many jobs this machine has room for."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,22 +12,26 @@ _OWN_GROUPS = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
 
 
-def affinity() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def cores() -> int:
+    """The cores within this process's affinity and a container's limits."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 def default_jobs(footprint: int = 1, processes: bool = False) -> int:
-    """The cores within affinity and a container's limits, or as many jobs as memory holds."""
-    import joblib
+    """`n_jobs` of an enclosing `joblib.parallel_config`, or a job a core if memory holds them."""
+    from joblib.parallel import effective_n_jobs, get_active_backend
 
-    return max(1, min(int(joblib.cpu_count()), jobs_in_memory(footprint, processes)))
+    if (configured := get_active_backend()[1]) is not None:
+        return int(effective_n_jobs(configured))
+    return max(1, min(cores(), jobs_in_memory(footprint, processes)))
 
 
 def jobs_in_memory(footprint: int, processes: bool) -> int:
     """`footprint` counts the values of one replicate, and `processes` gives each job its own."""
     for_batch = max(footprint, VALUES_IN_BATCH) * _BYTES_FOR_VALUE
-    return free_memory() // (for_batch + processes * _BYTES_FOR_PROCESS)
+    return free_memory() // (for_batch + (_BYTES_FOR_PROCESS if processes else 0))
 
 
 def free_memory() -> int:

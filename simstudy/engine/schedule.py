@@ -37,7 +37,7 @@ def work_through(
         try:
             while backlog or running:
                 check_for_stop()
-                backend.tend(cost_left)
+                backend.monitor(cost_left)
                 while backlog and len(running) < _TASKS_FOR_EACH_WORKER * backend.workers:
                     least = 0 if costly else speed * _SECONDS_WORTH_SHARING
                     share = max(backlog.cost / (2 * backend.workers), least)
@@ -54,7 +54,7 @@ def work_through(
                 if not done:
                     deliver([])
         except BaseException:
-            backend.wind_down()
+            backend.request_stop()
             deliver(list(_last_reports(running, backend)))
             raise
 

@@ -1,6 +1,7 @@
 import os
 import sys
 
+import joblib
 import pytest
 
 from simstudy.engine import capacity
@@ -27,11 +28,16 @@ def test_large_replicates_get_fewer_jobs(monkeypatch):
     assert [capacity.default_jobs(values) for values in (5, 10**7, 10**9)] == [16, 6, 1]
 
 
+def test_the_jobs_of_joblibs_configuration_are_the_default():
+    with joblib.parallel_config(n_jobs=7):
+        assert capacity.default_jobs() == 7
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has affinity")
 def test_affinity_limits_the_jobs():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     try:
-        assert capacity.default_jobs() == capacity.affinity() == 1
+        assert capacity.default_jobs() == capacity.cores() == 1
     finally:
         os.sched_setaffinity(0, cores)

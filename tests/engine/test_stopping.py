@@ -38,7 +38,7 @@ ENDLESS = {
 def hung_run(write, python, tmp_path):
     def start(*options):
         write("hangs.py", HANGS)
-        run = python("-m", "simstudy", "run", write("study.yaml", STUDY), "--jobs", 1, *options)
+        run = python("-m", "simstudy", "run", write("study.yaml", STUDY), "--jobs", 2, *options)
         wait_until((tmp_path / "hung").exists)
         return run
 

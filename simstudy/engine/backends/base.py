@@ -24,11 +24,11 @@ class Backend(ABC):
     def report(self, finished: Future[Any], spans: Sequence[Span]) -> Report: ...
 
     @abstractmethod
-    def tend(self, cost_left: int) -> None:
+    def monitor(self, cost_left: int) -> None:
         """Adjust to how the run goes, or raise `RunError` if it cannot go on."""
 
     @abstractmethod
-    def wind_down(self) -> None:
+    def request_stop(self) -> None:
         """Ask running tasks to hand in what they have."""
 
 

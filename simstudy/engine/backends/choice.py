@@ -9,7 +9,6 @@ from typing import Any
 
 from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.engine.backends.base import Backend
-from simstudy.engine.backends.local import Local
 from simstudy.engine.prepare import Prepared, StudySource
 from simstudy.study.catalog import find_study
 from simstudy.study.override_syntax import Override, parse_value
@@ -33,8 +32,9 @@ class BackendChoice:
     @contextmanager
     def open(self, prepared: Prepared, jobs: int | None) -> Iterator[Backend]:
         if self.kind in _LOCAL:
+            from simstudy.engine.backends.local import Local
+
             with closing(Local(prepared, self.kind, jobs)) as local:
-                local.start()
                 yield local
         else:
             from simstudy.engine.backends.cluster import on_cluster

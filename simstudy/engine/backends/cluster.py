@@ -24,7 +24,7 @@ from simstudy.engine.backends import plugins
 from simstudy.engine.backends.base import Backend, deadly_task
 from simstudy.engine.backends.environment import environment
 from simstudy.engine.backends.launch import Launcher, local_cluster, slurm_cluster
-from simstudy.engine.backends.session import Answer, Parcel
+from simstudy.engine.backends.session import Parcel, TaskReply
 from simstudy.engine.capacity import default_jobs
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.spans import Span
@@ -52,7 +52,7 @@ def on_cluster(
             launcher = stack.enter_context(local_cluster(jobs, settings.get("dashboard_port")))
         client = stack.enter_context(_connected(launcher))
         backend = Cluster(prepared, client, launcher, settings.get("wait"))
-        stack.callback(backend.wind_down)
+        stack.callback(backend.request_stop)
         yield backend
 
 
@@ -138,10 +138,10 @@ class Cluster(Backend):
             raise self._scheduler_lost() from None
         if isinstance(reply, str):
             raise RunError(reply)
-        answer: Answer = pickle.loads(reply)
+        answer: TaskReply = pickle.loads(reply)
         return answer.open(self._prepared.code)
 
-    def tend(self, cost_left: int) -> None:
+    def monitor(self, cost_left: int) -> None:
         if self._failure is not None:
             raise self._failure
         if self._patience is not None and time.monotonic() - self._seen_at > self._patience:
@@ -151,7 +151,7 @@ class Cluster(Backend):
                 "this run, a task most likely needs more memory than they have"
             )
 
-    def wind_down(self) -> None:
+    def request_stop(self) -> None:
         self._ended.set()
 
     def _keep_count(self) -> None:

@@ -1,127 +1,185 @@
-"""Workers on this machine: threads, each of which may pass its tasks on to a process."""
+"""Running tasks on this machine, through `joblib.Parallel`."""
 
 import threading
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from queue import SimpleQueue
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
 
-from simstudy.engine.backends.base import Backend
-from simstudy.engine.backends.contention import Contention
-from simstudy.engine.capacity import affinity, default_jobs, jobs_in_memory
-from simstudy.engine.pace import VALUES_IN_BATCH
+from joblib import Parallel, delayed
+from joblib.externals.loky import BrokenProcessPool
+
+from simstudy.engine.backends import process
+from simstudy.engine.backends.base import Backend, deadly_task
+from simstudy.engine.capacity import cores, default_jobs, jobs_in_memory
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.spans import Span
-from simstudy.engine.stopping import WORKER_THREAD, held
+from simstudy.engine.stopping import WORKER_THREAD
 from simstudy.engine.worker import Report
 
-if TYPE_CHECKING:
-    from simstudy.engine.backends.process import WorkerProcess
+_MOST_DEATHS = 5  # on one task. Fewer could all have come from outside
+_DEATHS_BEFORE_ISOLATION = 2
+_SECONDS_TO_CLOSE = 0.3
+_SECONDS_TO_JUDGE = 1.5
+_SECONDS_WORTH_PROCESSES = 4.0  # well over what starting them costs
+_LEAST_CORES_USED = 0.8  # with less, the threads wait for something other than the GIL
+_LEAST_SPEEDUP = 1.4
 
-_FIRST_JOBS = 2
-_SECONDS_BEFORE_MORE_JOBS = 0.05
-_SECONDS_BEFORE_FEWER_JOBS = 3.0
+
+@dataclass(eq=False)
+class _Task:
+    spans: Sequence[Span]
+    future: Future[Any] = field(default_factory=Future)
+    deaths: int = 0
 
 
 class Local(Backend):
-    """Kernels release the GIL and the user's Python has its own processes, so threads mostly do.
+    """`kind` is `threads`, `processes`, or `auto` for threads until processes would clearly pay.
 
-    `kind` is `threads`, `processes`, or `auto` for threads until processes would clearly pay.
+    `Parallel` blocks its caller until a task ends, but a run must save its work and stop on time
+    even while a call hangs. So it is called from a thread, which takes the tasks from `_waiting`.
     """
 
     def __init__(self, prepared: Prepared, kind: str, jobs: int | None) -> None:
-        self.workers = 0
         self._prepared = prepared
         self._kind = kind
-        self._tasks: SimpleQueue[tuple[Future[Report], Sequence[Span]] | None] = SimpleQueue()
-        self._threads = 0
-        self._processes: list[WorkerProcess] = []
-        self._contention = Contention() if kind == "auto" else None
         self._footprint = max(prepared.survey.footprints)
-        self._count_at: float | None = None
-        self._jobs = jobs
+        has_processes = kind == "processes" or bool(prepared.design.study.python)
+        self.workers = jobs or default_jobs(self._footprint, has_processes)
+        # With one job, joblib starts no process.
+        self._in_processes = kind == "processes" and self.workers > 1
+        self._may_switch = kind == "auto" and self.workers > 1
+        self._usage: tuple[float, float, int] | None = None
+        self._waiting: deque[_Task] = deque()
+        self._changed = threading.Condition()
+        self._closed = False
+        self._failure: Exception | None = None
+        self._pool: Any = None
+        # A daemon, or the interpreter would wait at exit for a long call to return.
+        self._thread = threading.Thread(target=self._run, name=WORKER_THREAD, daemon=True)
+        self._thread.start()
 
-    def start(self) -> None:
-        apart = self._kind == "processes"
-        if self._jobs or apart or self._has_python or self._is_large:
-            jobs = self._jobs or default_jobs(self._footprint, apart or self._has_python)
-        else:  # a small run is over before finding a container's limits would have paid
-            jobs = min(_FIRST_JOBS, affinity())
-            wait = _SECONDS_BEFORE_MORE_JOBS if affinity() > jobs else _SECONDS_BEFORE_FEWER_JOBS
-            self._count_at = time.monotonic() + wait
-        if apart:
-            self._start_processes(jobs)
-        self._resize(jobs)
+    def submit(self, spans: Sequence[Span]) -> Future[Any]:
+        task = _Task(spans)
+        with self._changed:
+            self._waiting.append(task)
+            self._changed.notify()
+        return task.future
 
-    def submit(self, spans: Sequence[Span]) -> Future[Report]:
-        future: Future[Report] = Future()
-        self._tasks.put((future, spans))
-        return future
+    def report(self, finished: Future[Any], spans: Sequence[Span]) -> Report:
+        reply = finished.result()
+        return reply if isinstance(reply, Report) else reply.open(self._prepared.code)
 
-    def report(self, finished: Future[Report], spans: Sequence[Span]) -> Report:
-        return finished.result()
+    def monitor(self, cost_left: int) -> None:
+        if self._failure is not None:
+            raise self._failure
+        if self._may_switch and self._processes_would_pay(cost_left):
+            with self._changed:
+                self._may_switch, self._in_processes = False, True
+                self._changed.notify_all()
 
-    def tend(self, cost_left: int) -> None:
-        if self._count_at is not None and time.monotonic() > self._count_at:
-            self._count_at = None
-            self._resize(default_jobs(self._footprint))
-        if self._contention and self._contention.calls_for_processes(self.workers, cost_left):
-            self._contention = self._count_at = None
-            if jobs_in_memory(self._footprint, processes=True) >= self.workers:
-                self._start_processes(self.workers)
-
-    def wind_down(self) -> None:
+    def request_stop(self) -> None:
         self._prepared.worker.stop.set()
 
     def close(self) -> None:
-        self.wind_down()
-        self.workers = 0
-        for _ in range(self._threads):
-            self._tasks.put(None)
-        # Side by side, since each takes a while to find and kill its descendants.
-        closers = [threading.Thread(target=process.close) for process in self._processes]
-        for closer in closers:
-            closer.start()
-        for closer in closers:
-            closer.join()
+        self.request_stop()
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        if (pool := self._pool) is not None:
+            pool.timeout = 0  # joblib then kills the processes. It has no `cancel`
+        self._thread.join(_SECONDS_TO_CLOSE if pool is None else None)
 
-    @property
-    def _has_python(self) -> bool:
-        return bool(self._prepared.design.study.python)
+    def _run(self) -> None:
+        try:
+            while not self._closed:
+                if self._in_processes:
+                    self._run_in_processes()
+                else:
+                    self._run_in_threads()
+        except Exception as error:
+            self._failure = error
 
-    @property
-    def _is_large(self) -> bool:
-        return self._footprint > VALUES_IN_BATCH
+    def _run_in_threads(self) -> None:
+        def is_over() -> bool:
+            return self._closed or self._in_processes
 
-    def _resize(self, jobs: int) -> None:
-        self.workers = jobs
-        for place in range(self._threads, jobs):
-            # A daemon, or the interpreter would wait at exit for a long call to return.
-            threading.Thread(None, self._serve, WORKER_THREAD, [place], daemon=True).start()
-            self._threads += 1
-
-    def _start_processes(self, count: int) -> None:
-        from simstudy.engine.backends.process import WorkerProcess
-
-        for _ in range(count):
-            with held():  # or a stop could lose hold of a process that has just started
-                self._processes.append(WorkerProcess(self._prepared))
-
-    def _serve(self, place: int) -> None:
-        while place < self.workers and (task := self._tasks.get()):
-            future, spans = task
+        def perform_next() -> None:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or is_over())
+                if is_over():
+                    return
+                task = self._waiting.popleft()
             try:
-                future.set_result(self._perform(place, spans))
-            except BaseException as error:
-                future.set_exception(error)
+                task.future.set_result(self._prepared.worker.perform(task.spans))
+            except BaseException as error:  # raised, it would discard the other threads' work
+                task.future.set_exception(error)
 
-    def _perform(self, place: int, spans: Sequence[Span]) -> Report:
-        worker = self._prepared.worker
-        if place < len(self._processes) and not worker.stop.is_set():
-            process = self._processes[place]
-            # Unless it was asked for, a process takes over only once it has started well.
-            ready = process.started.done() and not process.started.exception()
-            if ready or self._kind == "processes":
-                return process.perform(spans)
-        return worker.perform(spans)
+        threads = Parallel(self.workers, "threading", "generator_unordered", verbose=0)
+        deque(threads(delayed(perform_next)() for _ in iter(is_over, True)), maxlen=0)
+
+    def _run_in_processes(self) -> None:
+        try:
+            with process.pool(self._prepared, self.workers) as self._pool:
+                while self._await_task():
+                    self._perform_waiting()
+        except Exception:
+            if self._kind != "auto":
+                raise
+            self._in_processes = False  # nobody asked for them, and threads were working
+        finally:
+            self._pool = None
+
+    def _await_task(self) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._closed)
+        return not self._closed
+
+    def _perform_waiting(self) -> None:
+        """Pass tasks to the processes until none waits. Those that a death loses wait again."""
+        sent: dict[int, _Task] = {}
+        try:
+            for key, reply in self._pool(self._calls(sent)):
+                sent.pop(key).future.set_result(reply)
+        except BrokenProcessPool:
+            for task in sent.values():
+                task.deaths += 1
+                if task.deaths == _MOST_DEATHS:
+                    raise deadly_task(self._prepared.design, task.spans, task.deaths) from None
+        finally:
+            self._waiting.extendleft(reversed(sent.values()))
+
+    def _calls(self, sent: dict[int, _Task]) -> Iterator[Any]:
+        """One death ends all the processes, so a suspect task runs alone to show its guilt."""
+        with suppress(IndexError):
+            while not self._closed:
+                alone = self._waiting[0].deaths >= _DEATHS_BEFORE_ISOLATION
+                if alone and sent:
+                    return
+                task = self._waiting.popleft()
+                sent[id(task)] = task
+                yield delayed(process.perform)(id(task), task.spans)
+                if alone:
+                    return
+
+    def _processes_would_pay(self, cost_left: int) -> bool:
+        """Whether the threads lose much time to the GIL, which joblib cannot tell by itself."""
+        usage = time.monotonic(), time.process_time(), -cost_left
+        before = self._usage = self._usage or usage
+        seconds, busy, done = (now - then for now, then in zip(usage, before, strict=True))
+        if seconds < _SECONDS_TO_JUDGE or done <= 0:
+            return False
+        self._usage = usage
+        if busy / seconds < _LEAST_CORES_USED:
+            return False
+        speedup = min(self.workers, cores()) * seconds / busy
+        saved = cost_left * seconds / done * (1 - 1 / speedup)
+        return (
+            speedup >= _LEAST_SPEEDUP
+            and saved >= _SECONDS_WORTH_PROCESSES
+            and not process.pool_in_use.locked()
+            and jobs_in_memory(self._footprint, processes=True) >= self.workers
+        )

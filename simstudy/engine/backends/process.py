@@ -1,91 +1,95 @@
-"""One worker process of this machine, which is replaced if it dies."""
+"""joblib's worker processes, and what runs in them.
+
+A process imports this module while it is being started. The rest is imported later, so that the
+next process need not wait.
+"""
 
 import os
+import pickle
 import signal
+import sys
 import threading
-import time
-from collections.abc import Sequence
-from concurrent.futures import Future
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
 from multiprocessing import resource_tracker
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from joblib.externals import loky
+from joblib import Parallel, parallel_config
+from joblib.externals.loky import get_reusable_executor
 
-from simstudy.core.errors import RunError
-from simstudy.engine.backends.base import deadly_task
-from simstudy.engine.backends.environment import environment, require_same
-from simstudy.engine.backends.session import Answer, Parcel, Session
-from simstudy.engine.prepare import Prepared
-from simstudy.engine.spans import Span
-from simstudy.engine.worker import Report
-from simstudy.providers.python.process import SINGLE_THREADED
+if TYPE_CHECKING:
+    from simstudy.engine.backends.session import Session, TaskReply
+    from simstudy.engine.prepare import Prepared
+    from simstudy.engine.spans import Span
 
-_MOST_DEATHS = 5  # on one task. Fewer could all have come from outside
-_SECONDS_BETWEEN_LOOKS = 0.2
 _NAME = "a worker process"
+_IDLE_SECONDS = 10**6  # a process has the study loaded, and so stays until the run ends
 
-_session: Session  # in a worker process
+#: joblib has one pool of processes for a whole program, so runs at the same time take turns.
+pool_in_use = threading.Lock()
+
+_pickled_study: bytes  # in a worker process
 
 
-class WorkerProcess:
-    """Each has an executor to itself, since a death breaks all of an executor's workers."""
+@contextmanager
+def pool(prepared: "Prepared", jobs: int) -> Iterator[Any]:
+    """A `Parallel` whose processes can `perform` a study's tasks, and end with the block."""
+    from simstudy.engine.backends.environment import environment
+    from simstudy.engine.backends.session import Parcel
 
-    def __init__(self, prepared: Prepared) -> None:
-        self._prepared = prepared
-        self._lock = threading.Lock()
-        self._closed = False
-        self._executor: Any = None
-        self.started = self._start()
-
-    def perform(self, spans: Sequence[Span]) -> Report:
-        for _ in range(_MOST_DEATHS):
-            with suppress(loky.process_executor.TerminatedWorkerError):
-                self.started.result()
-                answer: Answer = self._executor.submit(_perform, spans).result()
-                return answer.open(self._prepared.code)
-            self.started = self._start()
-        raise deadly_task(self._prepared.design, spans, _MOST_DEATHS)
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-        self._executor.shutdown(kill_workers=True)
-
-    def _start(self) -> Future[None]:
-        parcel = Parcel.of(self._prepared, shared_disk=True)
-        with self._lock:
-            if self._closed:
-                raise RunError("the run was stopped")
-            self._executor = loky.ProcessPoolExecutor(
-                1, initializer=_end_with, initargs=(os.getpid(),), env=SINGLE_THREADED
+    study = pickle.dumps((Parcel.of(prepared, shared_disk=True), environment()))
+    with pool_in_use, parallel_config("loky", inner_max_num_threads=1, verbose=0):
+        _keep_ctrl_c_from_children()
+        try:
+            yield Parallel(
+                jobs,
+                return_as="generator_unordered",
+                batch_size=1,
+                max_nbytes=None,
+                idle_worker_timeout=_IDLE_SECONDS,
+                initializer=_start,
+                initargs=(os.getpid(), study),
             )
-            resource_tracker.ensure_running()  # now, since starting it unblocks signals
-            # The process inherits the mask, so Ctrl-C stops only the run, which then ends it.
-            earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            try:
-                started: Future[None] = self._executor.submit(_open, parcel, environment())
-            finally:
-                signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
-        return started
+        finally:
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+
+
+def perform(key: int, spans: Sequence["Span"]) -> tuple[int, "TaskReply"]:
+    return key, _session().perform(spans)
+
+
+def _keep_ctrl_c_from_children() -> None:
+    """Processes inherit this thread's mask, which protects them until `_start` runs."""
+    if sys.platform != "win32":
+        from joblib.externals.loky.backend import resource_tracker as loky_tracker
+
+        for tracker in (resource_tracker, loky_tracker):
+            tracker.ensure_running()  # first, since starting one clears the mask
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+
+def _start(parent: int, pickled_study: bytes) -> None:
+    global _pickled_study
+    _pickled_study = pickled_study
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C stops the run, which ends its workers
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
 
 
 def _end_with(parent: int) -> None:
-    """A worker would wait for ever for a run that was killed."""
+    """loky's workers would outlive a run that was killed."""
+    import psutil
 
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(parent).wait()
+    os._exit(1)
 
 
-def _open(parcel: Parcel, expected: dict[str, str | None]) -> None:
-    global _session
+@cache
+def _session() -> "Session":
+    from simstudy.engine.backends.environment import environment, require_same
+    from simstudy.engine.backends.session import Session
+
+    parcel, expected = pickle.loads(_pickled_study)
     require_same(expected, environment(), _NAME)
-    _session = Session(parcel, _NAME)
-
-
-def _perform(spans: Sequence[Span]) -> Answer:
-    return _session.perform(spans)
+    return Session(parcel, _NAME)

@@ -43,7 +43,7 @@ class Parcel:
 
 
 @dataclass(frozen=True)
-class Answer:
+class TaskReply:
     """A task's report, and what the user's Python did besides giving results."""
 
     report: Report
@@ -82,13 +82,13 @@ class Session:
         self._worker = Worker(design)
         self._printed.clear()  # what importing prints is on record already
 
-    def perform(self, spans: Sequence[Span]) -> Answer:
+    def perform(self, spans: Sequence[Span]) -> TaskReply:
         report = self._worker.perform(spans)
         if self._away:
             self._refuse_lacking(report)
         activity = self._code.activity(_drain(self._printed))
         sources = {self._origins.get(path, path): text for path, text in activity.sources.items()}
-        return Answer(report, replace(activity, sources=sources), self._name)
+        return TaskReply(report, replace(activity, sources=sources), self._name)
 
     def close(self) -> None:
         self._worker.stop.set()

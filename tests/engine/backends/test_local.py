@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import pickle
 from contextlib import closing
@@ -8,12 +9,10 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import simstudy
-from simstudy.engine.backends import contention, local, process
-from simstudy.engine.backends.contention import Contention, Usage, processes_pay
+from simstudy.engine.backends import local, process
 from simstudy.engine.backends.environment import environment, require_same
-from simstudy.engine.backends.session import Parcel, Session
+from simstudy.engine.backends.session import Parcel, Session, TaskReply
 from simstudy.engine.prepare import prepare
-from simstudy.engine.worker import Worker
 from tests.waiting import wait_until
 
 PLAIN = {"data": {"x": "draw(normal(), 5)"}, "methods": {"m": "mean(x)"}, "replicates": 20}
@@ -30,45 +29,51 @@ def test_a_killed_process_costs_nothing(study, marks, python, run_study, assert_
 
 
 def test_a_task_that_kills_every_worker_is_named(write, run_study, monkeypatch):
-    monkeypatch.setattr(process, "_MOST_DEATHS", 2)
+    monkeypatch.setattr(local, "_DEATHS_BEFORE_ISOLATION", 1)
+    monkeypatch.setattr(local, "_MOST_DEATHS", 2)
     code = f"""
         import os
 
-        def fatal(x):
-            if os.getppid() != {os.getpid()}:
+        def fatal(x, n):
+            if n == 4 and os.getppid() != {os.getpid()}:
                 os.kill(os.getppid(), 9)
             return x.mean()
     """
-    study = PLAIN | {"python": str(write("fatal.py", code)), "methods": {"m": "fatal(x)"}}
-    with pytest.raises(simstudy.RunError, match=r"2 workers died .* replicate 0 of n=3"):
-        run_study(study | {"grid": {"n": [3]}}, backend="processes", jobs=1)
+    study = PLAIN | {"python": str(write("fatal.py", code)), "methods": {"m": "fatal(x, n)"}}
+    with pytest.raises(simstudy.RunError, match=r"2 workers died .* replicate 0 of n=4"):
+        run_study(study | {"grid": {"n": [3, 4]}, "replicates": 1}, backend="processes", jobs=2)
 
 
-def test_the_default_moves_to_processes_midway(study, marks, run_study, assert_same, monkeypatch):
-    expected, tasks = run_study(study), []
-    monkeypatch.setattr(Contention, "calls_for_processes", lambda *_: True)
-    start, perform = process.WorkerProcess._start, process.WorkerProcess.perform
-
-    def start_and_wait(self):
-        (started := start(self)).result()
-        return started
-
-    monkeypatch.setattr(process.WorkerProcess, "_start", start_and_wait)
-    monkeypatch.setattr(
-        process.WorkerProcess, "perform", lambda *given: tasks.append(1) or perform(*given)
-    )
-    assert_same(expected, run_study(study, jobs=1))
-    assert tasks
+@pytest.mark.parametrize("they_start", [True, False])
+def test_the_default_moves_to_processes_midway(
+    study, run_study, assert_same, monkeypatch, they_start
+):
+    expected, replies, looks = run_study(study), [], iter([False, True])
+    monkeypatch.setattr(local.Local, "_processes_would_pay", lambda *_: next(looks))
+    opened = TaskReply.open
+    monkeypatch.setattr(TaskReply, "open", lambda *given: replies.append(1) or opened(*given))
+    if not they_start:
+        monkeypatch.setattr(process, "pool", None)
+    assert_same(expected, run_study(study, jobs=2))
+    assert bool(replies) == they_start
+    assert not multiprocessing.active_children()
 
 
 @pytest.mark.parametrize(
-    ("busy", "idle", "cost_left", "pays"),
-    [(1, 3, 100, True), (1, 3, 2, False), (3.8, 0.2, 100, False), (1, 0, 100, False),
-     (0.1, 3, 100, False)],
-    ids=["GIL", "nearly done", "kernels", "busy machine", "waiting for the user's Python"],
-)  # fmt: skip
-def test_when_processes_pay(busy, idle, cost_left, pays):
-    assert processes_pay(Usage(0, 0, 0, 0), Usage(1, busy, idle, 1), 4, cost_left) == pays
+    ("cores_used", "seconds_left", "pays"),
+    [(1, 100, True), (1, 2, False), (3.8, 100, False), (0.1, 100, False)],
+    ids=["GIL", "nearly done", "kernels", "waiting for the user's Python"],
+)
+def test_when_processes_pay(monkeypatch, cores_used, seconds_left, pays):
+    clock = SimpleNamespace(
+        monotonic=iter([0, 2]).__next__, process_time=iter([0, 2 * cores_used]).__next__
+    )
+    monkeypatch.setattr(local, "time", clock)
+    monkeypatch.setattr(local, "cores", lambda: 4)
+    monkeypatch.setattr(local, "jobs_in_memory", lambda *_, **__: 4)
+    with prepare(PLAIN) as prepared, closing(local.Local(prepared, "auto", 4)) as backend:
+        assert not backend._processes_would_pay(seconds_left + 2)
+        assert backend._processes_would_pay(seconds_left) == pays
 
 
 def answer_from_elsewhere(prepared, folder):
@@ -117,47 +122,9 @@ def test_blas_has_one_thread_only_during_a_run():
 def test_a_small_run_imports_no_engine_that_it_does_not_use(python):
     script = f"""
 import sys, simstudy
-from simstudy.engine.backends import local
-local._SECONDS_BEFORE_MORE_JOBS = local._SECONDS_BEFORE_FEWER_JOBS = 60
 simstudy.run({PLAIN})
-sys.exit(str({{"hydra", "joblib", "distributed"}} & sys.modules.keys()))
+sys.exit(str({{"hydra", "distributed"}} & sys.modules.keys()))
 """
     run = python("-c", script)
     run.finish()
     assert run.errors.endswith("set()\n")
-
-
-@pytest.mark.parametrize("idle_cores", [False, True])
-def test_the_default_decides_for_itself(monkeypatch, run_study, assert_same, idle_cores):
-    """All is real but the machine, on which each look finds one core busy for a second more."""
-    clock = SimpleNamespace(now=0)
-    clock.monotonic = clock.process_time = lambda: clock.now
-    monkeypatch.setattr(contention, "time", clock)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
-    cores = [SimpleNamespace(idle=0) for _ in range(4)]
-    monkeypatch.setattr(psutil, "cpu_times", lambda percpu: cores)
-    monkeypatch.setattr(local, "jobs_in_memory", lambda *_, **__: 2)
-    in_thread, in_process, started = Worker.perform, process.WorkerProcess.perform, []
-    start, tasks = process.WorkerProcess._start, []
-
-    def one_row(worker, spans):
-        clock.now += 1
-        for core in cores[1 if idle_cores else 2 :]:  # the last two are not this process's
-            core.idle = clock.now
-        wait_until(lambda: all(future.done() for future in started))
-        head, *rest = spans[0].split(1)
-        report = in_thread(worker, [head])
-        report.left.extend([*rest, *spans[1:]])
-        return report
-
-    study = PLAIN | {"replicates": 60}
-    expected = run_study(study, backend="threads")
-    monkeypatch.setattr(Worker, "perform", one_row)
-    monkeypatch.setattr(
-        process.WorkerProcess, "_start", lambda self: started.append(start(self)) or started[-1]
-    )
-    monkeypatch.setattr(
-        process.WorkerProcess, "perform", lambda *given: tasks.append(1) or in_process(*given)
-    )
-    assert_same(expected, run_study(study, jobs=2))
-    assert bool(tasks) == bool(started) == idle_cores
