@@ -12,6 +12,7 @@ import numpy as np
 from simstudy.core.arrays import Bools, Ints
 from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.errors import InputError, MixedValues, unknown
+from simstudy.core.originals import originals_of, with_originals
 
 Value: TypeAlias = Any
 Deferred = TypeVar("Deferred")
@@ -123,6 +124,11 @@ def entry(mapping: Mapping[str, Value], key: str, what: str = "key") -> Value:
 
 def take(value: Value, rows: Ints) -> Value:
     """Pick or repeat the rows of any value."""
+    taken = _take(value, rows)
+    return taken if taken is value else with_originals(taken, _take(originals_of(value), rows))
+
+
+def _take(value: Value, rows: Ints) -> Value:
     if isinstance(value, Batch | Composite):
         return value.take(rows)
     if isinstance(value, np.ndarray):
@@ -141,6 +147,12 @@ def join(pieces: Sequence[Piece], rows: int, *, ragged: bool = True) -> Value:
 
     Vectors come out ragged even if these rows agree in length, since other batches may not.
     """
+    joined = _join(pieces, rows, ragged)
+    originals = [(where, own) for where, part in pieces if (own := originals_of(part)) is not None]
+    return with_originals(joined, _join_arrays(originals, rows)) if originals else joined
+
+
+def _join(pieces: Sequence[Piece], rows: int, ragged: bool) -> Value:
     pieces = [(where, _joinable(value)) for where, value in pieces if value is not VOID]
     if not pieces:
         return VOID
@@ -173,7 +185,7 @@ def _joinable(value: Value) -> Value:
 
 
 def _require_one_type(values: Sequence[Value]) -> None:
-    types = {type(value) for value in values}
+    types = {dict if isinstance(value, dict) else type(value) for value in values}
     if len(types) > 1 and any(isinstance(value, Composite | dict | tuple) for value in values):
         nouns = sorted({noun_of(value) for value in values})
         found = " and ".join(nouns) if len(nouns) > 1 else f"{nouns[0]}, but not of one kind"

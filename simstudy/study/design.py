@@ -9,6 +9,7 @@ from simstudy.core.arrays import Bools, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import InputError, Problems
+from simstudy.core.originals import as_data_set
 from simstudy.core.values import VOID, Value, row_groups
 from simstudy.language.compiler import Vocabulary, literal
 from simstudy.language.program import PARAMETERS, Program
@@ -209,7 +210,7 @@ def _load_datasets(study: Study, problems: Problems) -> dict[str, Value]:
     datasets: dict[str, Value] = dict.fromkeys(study.datasets, VOID)
     for name, source in study.datasets.items():
         with problems.at(f"datasets.{name}"):
-            datasets[name] = columns_of(load_frame(source))
+            datasets[name] = as_data_set(columns_of(load_frame(source)))
     return datasets
 
 

@@ -10,6 +10,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError
+from simstudy.core.originals import as_resample_of
 from simstudy.core.result import EVENT, Result, as_results
 from simstudy.core.values import VOID, Value, noun_of, take
 from simstudy.language.labelled import unlabelled
@@ -129,6 +130,8 @@ class Rebinding:
         self, parent: Scope, origin: Ints, block: Block, data: Variables, faults: Faults
     ) -> dict[str, Value]:
         values: dict[str, Value] = dict(data)
+        for name in data.keys() & parent.setting.variables.keys():
+            values[name] = as_resample_of(parent.lookup(name).value, origin, data[name])
         if self.redraw:
             drawing = InnerScope(parent, origin, block.numbers, frozenset())
             for name, node in self.redraw.items():
@@ -136,10 +139,14 @@ class Rebinding:
                 faults.absorb(own_faults)
                 check_redrawn(name, values[name], parent.lookup(name).value)
         for name in self.resampled - values.keys():
-            entries = parent.lookup(name).value.items()
-            values[name] = {
-                key: data.get(f"{name}.{key}") or take(value, origin) for key, value in entries
+            whole = parent.lookup(name).value
+            parts = {
+                key: as_resample_of(part, origin, data[f"{name}.{key}"])
+                if f"{name}.{key}" in data
+                else take(part, origin)
+                for key, part in whole.items()
             }
+            values[name] = as_resample_of(whole, origin, parts)
         return values
 
     def _read(self, results: Mapping[str, Result], name: str) -> Sequence[Floats]:
