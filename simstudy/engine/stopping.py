@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from enum import Enum
 from functools import partial
+from numbers import Real
 from typing import Any
 
 from simstudy.core.errors import InputError, RunError, SimstudyError
@@ -18,7 +19,12 @@ from simstudy.core.errors import InputError, RunError, SimstudyError
 WORKER_THREAD = "simstudy worker"
 _SECONDS_TO_CLEAN_UP = 2.0  # in which a second Ctrl-C does not cut the cleaning short
 _SECONDS_BETWEEN_LOOKS = 0.1
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SLURM_TIMES = (
+    r"(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s>\d+)",
+    r"(?P<d>\d+)-(?P<h>\d+)(?::(?P<m>\d+)(?::(?P<s>\d+))?)?",
+)
+_NUMBER = r"\d+\.?\d*|\.\d+"
 _DEFAULT_HANDLERS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
 
@@ -81,7 +87,14 @@ class Watch:
                 self.reason, end = self.reason or Reason.TIME_LIMIT, math.inf
             if (late or self._swallowed) and wake is not None:
                 self._swallowed = False
-                signal.pthread_kill(threading.main_thread().ident or 0, wake)
+                _signal_main_thread(wake)
+
+
+def _signal_main_thread(number: signal.Signals) -> None:
+    if sys.platform == "win32":
+        signal.raise_signal(number)
+    else:  # this also wakes it from a blocking call
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
 
 
 _watch: ContextVar[Watch] = ContextVar("watch")
@@ -136,18 +149,27 @@ def stoppable_in_python(time_limit: float | str | None) -> Iterator[None]:
 
 
 def seconds_in(time_limit: float | str | None) -> float | None:
-    """Read seconds, a number with a unit, or Slurm's `[days-]hours:minutes:seconds`."""
+    """Read a number of seconds, or text: a number with a unit, or one of Slurm's forms."""
     if time_limit is None:
         return None
-    text, seconds = str(time_limit).strip(), 0.0
-    if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([smhd]?)", text):
-        seconds = float(match[1]) * _UNITS[match[2]]
-    elif match := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text):
-        parts = zip(match.groups("0"), "dhms", strict=True)
-        seconds = sum(float(count) * _UNITS[unit] for count, unit in parts)
-    if not seconds:
-        raise InputError(f"a time limit reads like 90, 45m, 1.5h, 2d or 01:30:00, not {text!r}")
+    text = str(time_limit).strip()
+    seconds = float(time_limit) if isinstance(time_limit, Real) else _seconds_in_text(text)
+    if not seconds > 0:
+        raise InputError(
+            f"a time limit reads like 90s, 45m, 1.5h, 2d, 30:00, 01:30:00 or 1-12, not {text!r}"
+        )
     return seconds
+
+
+def _seconds_in_text(text: str) -> float:
+    if re.fullmatch(_NUMBER, text) and float(text):  # Slurm would read minutes, and others seconds
+        raise InputError(f"the time limit {text} needs a unit: {text}s, {text}m or {text}h")
+    if match := re.fullmatch(rf"({_NUMBER}) ?([smhd])", text):
+        return float(match[1]) * _UNITS[match[2]]
+    for form in _SLURM_TIMES:
+        if match := re.fullmatch(form, text):
+            return sum(float(count) * _UNITS[unit] for unit, count in match.groupdict("0").items())
+    return 0.0
 
 
 @contextmanager

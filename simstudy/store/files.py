@@ -3,13 +3,16 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from simstudy.core.errors import RunError
 
 TEMPORARY_FILES = ".*.tmp"  # pandas skips names with a dot
+_SHARING_ERRORS = (5, 32)  # Windows' codes for a file that is open elsewhere
+_SECONDS_TO_RETRY = 10.0
 
 
 @contextmanager
@@ -29,10 +32,28 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         with writing(path):
             yield temporary
-            temporary.replace(path)
+            _retry_while_open(lambda: temporary.replace(path))
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def remove_file(path: Path) -> None:
+    with writing(path.parent):
+        _retry_while_open(path.unlink)
+
+
+def _retry_while_open(change: Callable[[], object]) -> None:
+    """Windows lets no file be replaced or removed while a reader or a virus scanner has it open."""
+    end = time.monotonic() + _SECONDS_TO_RETRY
+    while True:
+        try:
+            change()
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _SHARING_ERRORS or time.monotonic() > end:
+                raise
+        time.sleep(0.02)
 
 
 def write_file(path: Path, content: bytes) -> None:

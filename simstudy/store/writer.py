@@ -7,7 +7,7 @@ from pathlib import Path
 
 from simstudy.core.result import RESULT_FIELDS
 from simstudy.store.block import Block, combine
-from simstudy.store.files import TEMPORARY_FILES, writing
+from simstudy.store.files import TEMPORARY_FILES, remove_file
 from simstudy.store.folder import StoredRun
 from simstudy.store.inventory import part_name, part_numbers, part_paths
 from simstudy.store.names import REPLICATES_FOLDER
@@ -98,9 +98,8 @@ class PartWriter:
         self.columns: Sequence[str] = ordered
 
     def _remove(self, paths: Iterable[Path]) -> None:
-        with writing(self.folder):
-            for path in paths:
-                path.unlink()
+        for path in paths:
+            remove_file(path)
 
 
 def _blocks(path: Path) -> list[Block]:

@@ -106,11 +106,14 @@ def test_a_held_signal_waits_for_the_end_of_the_block():
 
 
 def test_time_limits():
-    texts = ["90", 1.5, "45m", "1.5h", "01:30:00", "1-00:00:10"]
-    assert list(map(seconds_in, texts)) == [90, 1.5, 2700, 5400, 5400, 86410]
-    for text in ["1:30", "0", "-5", "soon", "nan", ""]:
+    seconds = {"90s": 90, 1.5: 1.5, "45m": 2700, "1.5h": 5400, "30:00": 1800, "01:30:00": 5400}
+    seconds |= {"1-12": 129_600, "1-0:30": 88_200, "1-00:00:10": 86_410}
+    assert {text: seconds_in(text) for text in seconds} == seconds
+    for text in ["1:", "0", "0s", 0, "-5", -5, "soon", "nan", ""]:
         with pytest.raises(simstudy.InputError, match="a time limit reads like"):
             seconds_in(text)
+    with pytest.raises(simstudy.InputError, match="30 needs a unit: 30s, 30m or 30h"):
+        seconds_in("30")
 
 
 def test_a_stop_that_a_callback_swallows_comes_again():

@@ -3,6 +3,7 @@
 import atexit
 import os
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Iterator
@@ -26,20 +27,19 @@ def stopping_promptly(time_limit: float | None) -> Iterator[None]:
 
 @contextmanager
 def _watchdog(watch: Watch) -> Iterator[None]:
-    """Python runs a handler only once a compiled call returns, but tells a pipe at once."""
+    """Python runs a handler only once a compiled call returns, but tells a socket at once."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            reading, writing = os.pipe()
-            stack.callback(os.close, writing)
-            os.set_blocking(writing, False)
-            stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writing))
+            reading, writing = socket.socketpair()  # Windows accepts no pipe here
+            stack.enter_context(writing).setblocking(False)
+            stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writing.fileno()))
             threading.Thread(target=_await_signal, args=(reading, watch), daemon=True).start()
         yield
 
 
-def _await_signal(pipe: int, watch: Watch) -> None:
-    with os.fdopen(pipe, "rb", buffering=0) as signals:
-        while received := signals.read(1):
+def _await_signal(signals: socket.socket, watch: Watch) -> None:
+    with signals:
+        while received := signals.recv(1):
             if received[0] not in (signal.SIGINT, signal.SIGTERM):
                 continue
             # Results wait to be saved only while the watch is held.

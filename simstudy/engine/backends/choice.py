@@ -9,6 +9,7 @@ from typing import Any
 
 from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.engine.backends.base import Backend
+from simstudy.engine.backends.settings import TEXT_SETTINGS, checked_settings
 from simstudy.engine.prepare import Prepared, StudySource
 from simstudy.study.catalog import find_study
 from simstudy.study.override_syntax import Override, parse_value
@@ -87,7 +88,9 @@ def _apply(override: Override, settings: dict[str, Any]) -> None:
         settings[parent] = settings.get(parent) or {}
         if not isinstance(settings := settings[parent], dict):
             raise InputError(f"{override.key}: {parent} is not a mapping. Override it as a whole")
-    settings[key] = None if override.prefix == "~" else parse_value(override.text)
+    value = None if override.prefix == "~" else parse_value(override.text)
+    as_typed = key in TEXT_SETTINGS and isinstance(value, int | float)
+    settings[key] = override.text.strip() if as_typed else value
 
 
 def _checked(settings: dict[str, Any]) -> BackendChoice:
@@ -101,8 +104,6 @@ def _checked(settings: dict[str, Any]) -> BackendChoice:
         for key in settings:
             problems.add(f"{_GROUP}.{key}", f"the {kind} backend has no settings. See --backend")
     else:
-        from simstudy.engine.backends.settings import checked_settings
-
         settings = checked_settings(kind, settings, problems)
     problems.raise_any()
     return BackendChoice(kind, settings)

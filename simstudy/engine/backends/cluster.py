@@ -111,13 +111,15 @@ class Cluster(Backend):
         self._launcher = launcher
         self._patience = patience
         self._ended = threading.Event()
+        self._paused: list[str] = []
+        self._said_paused: set[str] = set()
         self._failure: RunError | None = None
         self._seen_at = time.monotonic()  # when there last was a worker
         name = f"simstudy-{uuid.uuid4().hex}"
         parcel = pickle.dumps(Parcel.of(prepared, shared_disk=False), pickle.HIGHEST_PROTOCOL)
         expected = environment(prepared.code.imported_files().distributions)
         if launcher.outlives_run:
-            client.register_plugin(plugins.Janitor(name, client.id), name)
+            client.register_plugin(plugins.CleanupPlugin(name, client.id), name)
         client.register_plugin(plugins.StudyPlugin(parcel, expected), name)
         self._task = plugins.task_for(name)
         self._executor = client.get_executor(pure=False)
@@ -145,6 +147,8 @@ class Cluster(Backend):
         if self._failure is not None:
             raise self._failure
         if self._patience is not None and time.monotonic() - self._seen_at > self._patience:
+            if paused := self._paused:
+                raise RunError(f"no worker has run for {self._patience:g} s. {_why_paused(paused)}")
             raise RunError(
                 f"the scheduler at {self._launcher.address} has had no workers for "
                 f"{self._patience:g} s. Start some, or raise backend.wait. If they died during "
@@ -159,9 +163,10 @@ class Cluster(Backend):
         noticed = 0.0
         try:
             while not self._ended.is_set():
-                threads = sum(self._client.nthreads().values())
+                threads, paused = self._client.run_on_scheduler(plugins.count_workers)
+                self._note_paused(paused)
                 self.workers = max(1, threads)
-                self._launcher.maintain(threads > 0)
+                self._launcher.maintain(threads > 0 or bool(paused))
                 if threads:
                     self._seen_at = time.monotonic()
                 elif noticed < self._seen_at < time.monotonic() - _SECONDS_BEFORE_NOTICE:
@@ -173,5 +178,18 @@ class Cluster(Backend):
         except Exception:
             self._failure = self._scheduler_lost()
 
+    def _note_paused(self, paused: list[str]) -> None:
+        if unsaid := sorted(set(paused) - self._said_paused):
+            self._said_paused.update(unsaid)
+            print(_why_paused(unsaid), file=sys.stderr)
+        self._paused = paused
+
     def _scheduler_lost(self) -> RunError:
         return RunError(f"the connection to the scheduler at {self._launcher.address} was lost")
+
+
+def _why_paused(addresses: Sequence[str]) -> str:
+    return (
+        f"Dask has paused {', '.join(addresses)} for lack of memory. "
+        "Start the workers with a higher --memory-limit"
+    )

@@ -23,6 +23,8 @@ _FAILED_STARTS = 3  # for each worker or job, with none connected meanwhile
 _SECONDS_BETWEEN_QUEUE_LOOKS = 15.0
 _SECONDS_FOR_SQUEUE = 60.0
 _LOG_CHARACTERS = 2000
+# Dask pauses a worker at 80% of its memory until that falls, which a study's would never do.
+_NEVER_PAUSE = "export DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False"
 
 
 class Launcher:
@@ -127,6 +129,7 @@ def slurm_cluster(settings: Mapping[str, Any], workers: int | None) -> Iterator[
     } | options.get("scheduler_options", {})
     extra = ["--no-dashboard", *options.get("worker_extra_args", [])]
     options |= {"worker_extra_args": extra, "security": options.get("security") or None}
+    options["job_script_prologue"] = [_NEVER_PAUSE, *options.get("job_script_prologue", [])]
     jobs = -(-workers // options["processes"]) if workers else settings.get("jobs", 1)
     try:
         cluster = SLURMCluster(**options)
@@ -187,10 +190,17 @@ class _SlurmJobs(Launcher):
 
     def _ended_jobs(self) -> list[str]:
         jobs = dict(self._cluster.workers)
-        command = ["squeue", "--noheader", "--format=%i", f"--user={os.getuid()}"]
+        # Hidden partitions are listed only with --all, and SQUEUE_ variables would filter the list.
+        command = ["squeue", "--all", "--noheader", "--format=%i", f"--user={os.getuid()}"]
+        unfiltered = {k: v for k, v in os.environ.items() if not k.startswith("SQUEUE_")}
         try:
             queued = subprocess.run(
-                command, capture_output=True, text=True, timeout=_SECONDS_FOR_SQUEUE, check=True
+                command,
+                env=unfiltered,
+                capture_output=True,
+                text=True,
+                timeout=_SECONDS_FOR_SQUEUE,
+                check=True,
             ).stdout.split()
         except (subprocess.SubprocessError, OSError):  # a busy controller: ask again later
             return []

@@ -61,7 +61,7 @@ class StudyPlugin(WorkerPlugin):
         return self._stack.enter_context(closing(session))
 
 
-class Janitor(SchedulerPlugin):
+class CleanupPlugin(SchedulerPlugin):
     """Takes a study off the workers when its client goes, even if that was killed."""
 
     def __init__(self, name: str, client: str) -> None:
@@ -76,6 +76,13 @@ class Janitor(SchedulerPlugin):
     async def _remove_study(self, scheduler: Any) -> None:
         with suppress(ValueError, OSError):  # it never got there, or a worker has just left
             await scheduler.unregister_worker_plugin(None, self.name)
+
+
+def count_workers(dask_scheduler: Any) -> tuple[int, list[str]]:
+    """The threads that can take tasks, and the addresses of the workers that are paused."""
+    workers = dask_scheduler.workers.values()
+    threads = sum(worker.nthreads for worker in workers if worker.status.name == "running")
+    return threads, [worker.address for worker in workers if worker.status.name == "paused"]
 
 
 def task_for(name: str) -> Any:

@@ -18,6 +18,24 @@ def _address(text: str) -> str:
     return text.rstrip("/")
 
 
+def _text(value: object) -> object:
+    if not isinstance(value, str):
+        raise ValueError("it must be text, in quotes if it looks like a number")
+    return value
+
+
+#: Names, which stay as typed even if they look like numbers.
+TEXT_SETTINGS = (
+    "account",
+    "project",
+    "queue",
+    "job_name",
+    "name",
+    "interface",
+    "log_directory",
+    "local_directory",
+    "shared_temp_directory",
+)
 _Address = Annotated[str, AfterValidator(_address)]
 _Count = Annotated[int, Field(ge=1, strict=True)]
 _TYPES: dict[str, dict[str, Any]] = {
@@ -27,6 +45,7 @@ _TYPES: dict[str, dict[str, Any]] = {
         **dict.fromkeys(
             ["job_extra_directives", "job_script_prologue", "worker_extra_args"], Names
         ),
+        **dict.fromkeys(TEXT_SETTINGS, Annotated[Any, AfterValidator(_text)]),
         "memory": str,
         "scheduler_options": dict[str, Any],
     },

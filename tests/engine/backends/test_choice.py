@@ -24,6 +24,12 @@ def test_a_backend_beside_the_study_builds_on_a_bundled_one(write):
     assert [choice.settings[key] for key in ("queue", "jobs", "security")] == ["long", 7, True]
 
 
+def test_a_name_that_a_file_gives_as_a_number_is_refused(write):
+    write("conf/backend/ours.yaml", "defaults: [slurm]\naccount: 00123\n")
+    with pytest.raises(InputError, match=r"backend\.account: it must be text, in quotes"):
+        choose_backend("ours", [], write("study.yaml", ""))
+
+
 @pytest.mark.parametrize(
     ("name", "overrides", "message"),
     [

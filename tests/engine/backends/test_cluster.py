@@ -28,8 +28,8 @@ def scheduler(python, tmp_path):
 
 @pytest.fixture
 def worker(python, scheduler, tmp_path):
-    def start(name):
-        arguments = ["--nthreads", 1, "--no-nanny", "--local-directory", ".", *LOOPBACK]
+    def start(name, *options):
+        arguments = ["--nthreads", 1, "--no-nanny", "--local-directory", ".", *LOOPBACK, *options]
         module = "distributed.cli.dask_worker"
         return python("-m", module, scheduler.address, *arguments, folder=tmp_path / name)
 
@@ -94,6 +94,14 @@ def test_a_late_worker_with_other_versions_is_refused(
     with pytest.raises(simstudy.RunError, match=r"(?s)other software.*pandas: .* here, 0\.1 there"):
         running.result(60)
     assert not list(tmp_path.glob("outputs*/**/part-*.parquet"))
+
+
+def test_a_paused_worker_is_named(study, scheduler, worker, run_study, capsys):
+    small = worker("small", "--memory-limit", "10MB")
+    wait_until(lambda: "Pausing worker" in small.errors)
+    with pytest.raises(simstudy.RunError, match=r"Dask has paused tcp://127.* lack of memory"):
+        run_study(study, "backend.wait=2", backend=scheduler.address)
+    assert capsys.readouterr().err.count("Dask has paused") == 1
 
 
 def test_a_local_cluster_is_on_loopback_and_stops_with_ctrl_c(study, marks, python):
