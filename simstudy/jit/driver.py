@@ -15,7 +15,7 @@ Examples
 import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,13 @@ from simstudy.core.arrays import Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.values import Value
 from simstudy.jit.fingerprint import code_fingerprint
-from simstudy.jit.intrinsics import borrowed
+from simstudy.jit.intrinsics import announce, borrowed
 from simstudy.jit.kernel import kernel
 from simstudy.jit.packing import PackedRows, pack
+
+
+class CompileError(Exception):
+    """Holds Numba's own account, which names files and lines."""
 
 
 @dataclass(frozen=True)
@@ -66,32 +70,46 @@ def over_rows(function: Callable[..., Any], *arguments: Any) -> Value:
     A batch for each number or array, in a dict for a named tuple. Arrays whose lengths differ give
     a ragged batch, padded with `nan`. If all arguments are shared, so is the result.
     """
-    rows = max(map(_row_count, arguments))
-    packed, raised = try_rows(function, arguments, np.arange(rows), rows)
+    packed, raised = try_rows(function, arguments, np.arange(max(map(_row_count, arguments))))
     if raised:
         raise next(iter(raised.values()))
     return packed.value()
 
 
 def try_rows(
-    function: Callable[..., Any], arguments: Sequence[Any], chosen: Ints, rows: int
+    function: Callable[..., Any], arguments: Sequence[Any], labels: Ints, note: Ints | None = None
 ) -> tuple[PackedRows, dict[int, Exception]]:
-    """As `over_rows`, for the `chosen` among `rows`, with the exception of each row that raised."""
+    """As `over_rows`, for a function that may raise, or return anything.
+
+    Parameters
+    ----------
+    labels
+        A number for each row, ascending from 0 or more. The exceptions are given by these.
+    note
+        Its first element shows the label of the row at work, and -1 while compiling.
+
+    Raises
+    ------
+    CompileError
+        If Numba cannot compile the function for these arguments.
+    """
     passed = [_passed(argument) for argument in arguments]
     loop = _loop(function, tuple(form for form, _ in passed))
     flat = [part for _, parts in passed for part in parts]
-    packed, raised, place = PackedRows(rows), {}, np.zeros(1, np.int64)
-    while (start := place[0]) < len(chosen):
-        place[0] = -1  # until the loop has begun
+    note = np.zeros(1, np.int64) if note is None else note
+    packed, raised, row = PackedRows(len(labels)), {}, 0
+    while row < len(labels):
+        note[0] = -1
         try:
-            last = loop(chosen, start, place, packed.values, packed.shapes, *flat)
+            row, last = loop(row, labels, note, packed.values, packed.shapes, *flat)
         except Exception as error:
-            if place[0] < 0:
-                raise
-            raised[int(chosen[place[0]])] = error.with_traceback(None)
+            if note[0] < 0:
+                raise CompileError(str(error)) from error
+            raised[int(note[0])] = error.with_traceback(None)
+            row = int(np.searchsorted(labels, note[0]))
         else:
-            packed.put(chosen[place[0]], last)
-        place[0] += 1
+            packed.put(row, last)
+        row += 1
     return packed, raised
 
 
@@ -145,11 +163,11 @@ def _passed(argument: Any) -> tuple[_Form, tuple[Any, ...]]:
     return _ARRAY, (array, np.require(lengths, np.int64, ["C", "W"]))
 
 
-@cache
+@lru_cache(1024)
 def _loop(function: Callable[..., Any], forms: tuple[_Form, ...]) -> Callable[..., Any]:
     """A kernel that goes on until a value finds no room, or the last one, and returns that."""
     namespace = {"__name__": __name__, "np": np, "borrowed": borrowed, "pack": pack}
-    namespace["function"] = function
+    namespace |= {"announce": announce, "function": function}
     exec(compile("\n".join(_loop_source(forms)), __file__, "exec"), namespace)
     loop: Any = namespace["loop"]
     # Machine code from the cache is linked by name, so each function's loop needs its own.
@@ -162,13 +180,13 @@ def _loop_source(forms: Sequence[_Form]) -> Iterator[str]:
     named = [(form, f"argument{place}") for place, form in enumerate(forms)]
     own = [part.format(name) for form, name in named for part in form.arrays + form.others]
     arrays = [part.format(name) for form, name in named for part in form.arrays]
-    yield f"def loop(chosen, start, place, values, shapes, {', '.join(own)}):"
-    for array in ["chosen", "place", "values", "shapes", *arrays]:
+    yield f"def loop(row, labels, note, values, shapes, {', '.join(own)}):"
+    for array in ["labels", "note", "values", "shapes", *arrays]:
         yield f"    {array} = borrowed({array})"  # or an exception would leak the whole batch
     yield "    while True:"
-    yield "        place[0], row = start, chosen[start]"
+    yield "        announce(note, labels[row])"
     yield from (f"        {form.before.format(name)}" for form, name in named)
     yield f"        value = function({', '.join(form.value.format(name) for form, name in named)})"
-    yield "        start += 1"
-    yield "        if start == len(chosen) or not pack(value, values, shapes, row):"
-    yield "            return value"
+    yield "        if row + 1 == len(labels) or not pack(value, values, shapes, row):"
+    yield "            return row, value"
+    yield "        row += 1"

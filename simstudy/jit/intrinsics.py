@@ -60,6 +60,17 @@ def _borrowed(_: Any, array: Any) -> Any:
     return array(array), generate
 
 
+def _announce(_: Any, note: Any, number: Any) -> Any:
+    """`note[0] = number`, for another process to see. LLVM would defer or drop a plain store."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = context.make_array(note)(context, builder, arguments[0]).data
+        builder.store_atomic(arguments[1], place, "release", 8)
+        return context.get_dummy_value()
+
+    return types.void(note, types.int64), generate
+
+
 def _to_pointer(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
@@ -71,6 +82,7 @@ wide_product = intrinsic(_wide_product)
 likely = intrinsic(_likely)
 keep_loops_plain = intrinsic(_keep_loops_plain)
 borrowed = intrinsic(_borrowed)
+announce = intrinsic(_announce)
 _pointer = intrinsic(_to_pointer)
 
 

@@ -1,6 +1,7 @@
 """What a kernel returns in each row, laid flat in one array and then unpacked into batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ class PackedRows:
         self.values: Floats = np.empty((rows, 0))
         self.shapes: Ints = np.zeros((rows, 1), np.int64)
         self._example: Any = None
+        self._unpacked: dict[int, Any] = {}  # returns that hold other things, such as text
 
     @property
     def filled(self) -> Bools:
@@ -35,7 +37,8 @@ class PackedRows:
 
     def put(self, row: int, value: Any) -> None:
         """Do from Python what `pack` does, making room if there is none."""
-        if value is None:
+        if not all(map(_is_numeric, _leaves(value))):
+            self._unpacked[row] = value
             return
         leaves = [np.asarray(leaf) for leaf in _leaves(value)]
         flat = np.concatenate([leaf.ravel() for leaf in leaves], dtype=float)
@@ -51,18 +54,45 @@ class PackedRows:
 
     def value(self) -> Value:
         """A batch for each number or array, in the structure that was returned."""
-        return VOID if self._example is None else _rebuilt(self._example, self._batches())
+        if self._example is None:
+            return VOID
+        return _rebuilt(self._example, starmap(self._batch, self._places()), _as_value)
 
-    def _batches(self) -> Iterator[Batch]:
+    def returns(self) -> list[Any]:
+        """What each row returned, with `None` where it gave nothing."""
+        returns = list(map(self._unpacked.get, range(len(self.values))))
+        if self._example is not None:
+            rows = np.flatnonzero(self.filled)
+            columns = (self._column(rows, *place) for place in self._places())
+            given: list[Any] = _rebuilt(self._example, columns, _as_rows)
+            if len(rows) == len(returns):
+                return given
+            for row, value in zip(rows.tolist(), given, strict=True):
+                returns[row] = value
+        return returns
+
+    def _places(self) -> Iterator[tuple[np.dtype[Any], Ints, Ints]]:
+        """For each number or array: its type, and its start and shape in each row or in all."""
         filled, column, starts = self.filled, 1, np.zeros(1, np.int64)
         for leaf in map(np.asarray, _leaves(self._example)):
             shapes = self.shapes[:, column : column + leaf.ndim]
             given = shapes if filled.all() else shapes[filled]
             shapes = given[:1] if (given == given[0]).all() else shapes
-            ragged = leaf.ndim > 0 and (given[:, 0] != given[0, 0]).any()
-            lengths = shapes[:, 0].copy() if ragged else None
-            yield Batch.shared(leaf.dtype.type()).like(self._padded(starts, shapes), lengths)
+            yield leaf.dtype, starts, shapes
             column, starts = column + leaf.ndim, starts + shapes.prod(axis=1)
+
+    def _batch(self, dtype: np.dtype[Any], starts: Ints, shapes: Ints) -> Batch:
+        ragged = len(shapes) > 1 and np.ptp(shapes[self.filled, 0]) > 0
+        lengths = shapes[:, 0].copy() if ragged else None
+        return Batch.shared(dtype.type()).like(self._padded(starts, shapes), lengths)
+
+    def _column(self, rows: Ints, dtype: np.dtype[Any], starts: Ints, shapes: Ints) -> list[Any]:
+        with np.errstate(invalid="ignore"):  # the padding is nan
+            arrays = self._padded(starts, shapes)[rows].astype(dtype)
+        if len(shapes) == 1:
+            return list(arrays.tolist() if arrays.ndim == 1 else arrays)
+        pairs = zip(arrays, shapes[rows].tolist(), strict=True)
+        return [array[tuple(map(slice, shape))] for array, shape in pairs]
 
     def _padded(self, starts: Ints, shapes: Ints) -> Floats:
         """Arrays that begin at `starts` in each row. One start or shape stands for all."""
@@ -78,25 +108,33 @@ class PackedRows:
         return padded
 
 
-class NotPackable(Exception):
-    """A function returns something other than numbers, arrays and tuples of them."""
-
-
 def _leaves(value: Any) -> Iterator[Any]:
     if isinstance(value, tuple) and value:
         for part in value:
             yield from _leaves(part)
-    elif isinstance(value, np.ndarray | float | int) and np.asarray(value).dtype.kind in "biuf":
-        yield value
     else:
-        raise NotPackable(type(value).__name__)
+        yield value
 
 
-def _rebuilt(example: Any, batches: Iterator[Batch]) -> Value:
+def _is_numeric(leaf: Any) -> bool:
+    return isinstance(leaf, np.ndarray | float | int) and np.asarray(leaf).dtype.kind in "biuf"
+
+
+def _rebuilt(example: Any, leaves: Iterator[Any], join: Callable[[Any, list[Any]], Any]) -> Any:
+    """Put other leaves in the structure of the example. `join` makes each of its tuples."""
     if not isinstance(example, tuple):
-        return next(batches)
-    parts = tuple(_rebuilt(part, batches) for part in example)
-    return dict(zip(example._fields, parts, strict=True)) if hasattr(example, "_fields") else parts
+        return next(leaves)
+    return join(example, [_rebuilt(part, leaves, join) for part in example])
+
+
+def _as_value(example: Any, parts: list[Value]) -> Value:
+    names = getattr(example, "_fields", None)
+    return dict(zip(names, parts, strict=True)) if names else tuple(parts)
+
+
+def _as_rows(example: Any, columns: list[list[Any]]) -> list[Any]:
+    rows = zip(*columns, strict=True)
+    return list(map(example._make, rows) if hasattr(example, "_make") else rows)
 
 
 def pack(value: Any, values: Floats, shapes: Ints, row: int) -> bool:

@@ -39,9 +39,12 @@ def test_each_row_gets_what_the_plain_function_gives(shapes):
     lengths, columns = np.array(shapes).T
     x = Batch(np.random.default_rng(1).normal(size=(len(shapes), 5)), lengths.copy())
     found = over_rows(compiled, x, Batch.shared(0.1), PerRow(columns), 2.0)
+    arguments = x, Batch.shared(0.1), PerRow(columns), 2.0
+    returns = try_rows(compiled, arguments, np.arange(len(shapes)))[0].returns()
     assert (found["count"].kind, found["any"].kind) == (Kind.WHOLE, Kind.TRUTH)
     for row in range(len(shapes)):
         wanted = plain(x.row(row), 0.1, columns[row], 2.0)
+        np.testing.assert_equal(returns[row], wanted)
         for name in ("above", "count", "any"):
             assert_array_equal(found[name].row(row), getattr(wanted, name))
         assert_array_equal(found["table"].row(row)[:, : columns[row]], wanted.table)
@@ -58,9 +61,10 @@ def pick(x, place):
 def test_a_row_that_raises_or_gives_none_costs_no_other_and_leaks_no_batch():
     x = Batch(np.arange(18.0).reshape(6, 3))
     references = sys.getrefcount(x.data)
-    places = PerRow(np.array([7, 0, 1, 9, 2, 1]))
-    packed, raised = try_rows(pick, [x, places], np.arange(5), 6)
-    assert {row: type(error) for row, error in raised.items()} == {0: IndexError, 3: IndexError}
+    places = PerRow(np.array([7, 0, 1, 9, 2, 0]))
+    packed, raised = try_rows(pick, [x, places], np.arange(6) * 10)
+    assert {row: type(error) for row, error in raised.items()} == {0: IndexError, 30: IndexError}
+    assert packed.returns() == [None, None, 7, None, 14, None]
     assert_array_equal(packed.value().data, [np.nan, np.nan, 7, np.nan, 14, np.nan])
     after = sys.getrefcount(x.data)
     assert after == references
