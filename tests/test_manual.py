@@ -139,6 +139,11 @@ def test_streams():
     assert drawn[123] == session("streams.md")["x"][3]
 
 
+def test_measures(cli, write):
+    write("skewed.yaml", blocks("measures.md", "yaml")[1])
+    succeed(cli, *commands("measures.md"))
+
+
 def test_the_measure_that_the_page_adds(monkeypatch):
     monkeypatch.setitem(registry.MEASURES, "overestimation", None)  # removed again afterwards
     session("measures.md", **vars(formulas))

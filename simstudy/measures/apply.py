@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.measures.cells import Cells
 from simstudy.measures.estimate import Estimate, Uncertainty
 from simstudy.measures.measure import Measure
-from simstudy.measures.sample import Sample
+from simstudy.measures.sample import Sample, either, missing_in, without
 
-_VALUES_AT_ONCE = 1 << 20  # enough to dwarf the interpreter, and it bounds the temporaries
+_VALUES_AT_ONCE = 1 << 18  # enough to dwarf the interpreter, and it bounds the temporaries
 
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """For each cell: the value, its Monte Carlo SE and 95% limits, and counts of replicates."""
+    """For each cell: the value, its Monte Carlo SE and 95% limits, and counts of replicates.
+
+    A replicate is `used`, or `failed` (even if it counts as a miss), or excluded by `given`.
+    """
 
     value: Floats
     mcse: Floats
@@ -29,10 +32,9 @@ class Measured:
 
 @np.errstate(all="ignore")
 def apply_measure(measure: Measure, cells: Cells) -> Measured:
-    """Measure each cell, leaving out and counting the replicates that lack a needed value."""
+    """Measure each cell, and count the replicates that lack a needed value."""
     parts = [_measured(sample, estimate) for _, sample, estimate in _estimates(measure, cells)]
-    columns = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    return Measured(*(column[:, 0] for column in columns))
+    return Measured(*(np.concatenate(column)[:, 0] for column in zip(*parts, strict=True)))
 
 
 @np.errstate(all="ignore")
@@ -52,25 +54,39 @@ def influence(measure: Measure, cells: Cells) -> Floats:
     return terms
 
 
+def replicates_used(measure: Measure, cells: Cells) -> Floats:
+    """How many replicates each cell's value rests on, with the failures that count as misses."""
+    values = [] if measure.expression is None else [measure.expression.values(cells)]
+    return _sample(measure, cells, values).used[:, 0]
+
+
 def estimate_of(measure: Measure, cells: Cells) -> tuple[Sample, Estimate]:
     """The replicates that a measure can use, and its formula's result for them."""
-    sample = Sample(cells, _needed(measure, cells))
-    return sample, measure.formula(sample, *measure.arguments)
+    values = [] if measure.expression is None else [measure.expression.values(cells)]
+    sample = _sample(measure, cells, values)
+    level = [] if measure.probability is None else [measure.probability]
+    null = {"null": _sample(measure, cells.nulls[measure.null], [])} if measure.null else {}
+    return sample, measure.formula(sample, *values, *level, **null)
 
 
-def _estimates(measure: Measure, cells: Cells) -> Iterator[tuple[slice, Sample, Estimate]]:
-    count, replicates = cells.failed.shape
-    step = max(1, _VALUES_AT_ONCE // max(1, replicates))
-    for start in range(0, max(count, 1), step):
-        rows = slice(start, start + step)
-        yield rows, *estimate_of(measure, cells if count <= step else cells.part(rows))
+def _sample(measure: Measure, cells: Cells, values: list[Floats]) -> Sample:
+    excluded, undecided = _excluded(measure, cells)
+    missing = missing_in([*values, *_needed(measure, cells)], cells.failed.shape)
+    # The failure rate is a method's own, whatever other methods did.
+    left_out = either(undecided, None if measure.kind == "failure" else cells.dropped)
+    counts = measure.counts_failures and cells.on_failure == "count"
+    misses = without(missing, left_out) if counts else None
+    return Sample(cells, excluded, either(missing, left_out), misses)
 
 
-def _measured(sample: Sample, estimate: Estimate) -> tuple[Any, ...]:
-    value, used = estimate.value, np.empty(estimate.value.shape, np.int64)
-    used[:] = estimate.used.astype(np.int64)
-    error = _certain(value) if sample.exact else estimate.uncertainty()
-    return value, *error, used, sample.possible - used
+def _excluded(measure: Measure, cells: Cells) -> tuple[Bools | None, Bools | None]:
+    """The replicates that a measure is not about, and those for which that cannot be told."""
+    # An impossible outcome is no failure, and its infinite values must not count.
+    excluded = either(cells.excluded, None if cells.weights is None else cells.weights == 0)
+    if measure.given is None:
+        return excluded, None
+    holds = measure.given.values(cells)
+    return either(excluded, holds == 0), missing_in([holds], holds.shape)
 
 
 def _needed(measure: Measure, cells: Cells) -> list[Floats]:
@@ -83,6 +99,21 @@ def _needed(measure: Measure, cells: Cells) -> list[Floats]:
     if measure.needs_baseline:
         needed.append(cells.given_baseline().spread_values)
     return needed
+
+
+def _estimates(measure: Measure, cells: Cells) -> Iterator[tuple[slice, Sample, Estimate]]:
+    count, replicates = cells.failed.shape
+    step = max(1, _VALUES_AT_ONCE // max(1, replicates))
+    for start in range(0, max(count, 1), step):
+        rows = slice(start, start + step)
+        yield rows, *estimate_of(measure, cells if count <= step else cells.part(rows))
+
+
+def _measured(sample: Sample, estimate: Estimate) -> tuple[Any, ...]:
+    value = estimate.value
+    error = _certain(value) if sample.exact else estimate.uncertainty()
+    counts = sample.successes().used, sample.count(sample.failed)
+    return value, *error, *(count.astype(np.int64) for count in counts)
 
 
 def _certain(value: Floats) -> Uncertainty:

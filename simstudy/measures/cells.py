@@ -1,9 +1,9 @@
 """The replicates of many cells, a cell being one scenario, method and target."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast, get_args
 
 import numpy as np
 
@@ -11,6 +11,15 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError, unknown
 
 ProportionInterval: TypeAlias = Literal["wilson", "clopper-pearson"]
+OnFailure: TypeAlias = Literal["drop", "drop_all", "count"]
+#: Factors, each with the level at which the null hypothesis holds.
+NullLevels: TypeAlias = tuple[tuple[str, object], ...]
+
+
+def failure_rule(written: object) -> OnFailure:
+    if written not in get_args(OnFailure):
+        raise InputError(unknown("rule", str(written), get_args(OnFailure)))
+    return cast(OnFailure, written)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +39,14 @@ class Cells:
         For each cell, the baseline method's results on the same data.
     weights
         The probability of each outcome, where outcomes were enumerated and not drawn.
+    nulls
+        For some null levels, each cell's method and target in its null scenario, at any length.
+    on_failure
+        How this method's failures are counted.
+    dropped
+        The replicates that a method with `on_failure: drop_all` failed in.
+    excluded
+        The replicates to pass over, such as those never computed. They are no failures.
     """
 
     fields: Mapping[str, Floats]
@@ -40,19 +57,40 @@ class Cells:
     baseline: "Cells | None" = None
     weights: Floats | None = None
     proportion_interval: ProportionInterval = "wilson"
+    nulls: Mapping[NullLevels, "Cells"] = field(default_factory=dict)
+    on_failure: OnFailure = "drop"
+    dropped: Bools | None = None
+    excluded: Bools | None = None
 
     def part(self, rows: slice | Ints) -> "Cells":
         """Some of the cells, as views if they are a slice."""
         return replace(
-            self,
-            fields={name: values[rows] for name, values in self.fields.items()},
-            truth=None if self.truth is None else self.truth[rows],
-            failed=self.failed[rows],
+            self._with_arrays(lambda values: values[rows]),
             significance=self.significance[rows],
             confidence=self.confidence[rows],
-            baseline=None if self.baseline is None else self.baseline.part(rows),
-            weights=None if self.weights is None else self.weights[rows],
+            baseline=self.baseline and self.baseline.part(rows),
+            nulls={levels: null.part(rows) for levels, null in self.nulls.items()},
         )
+
+    def only(self, replicates: slice | Bools) -> "Cells":
+        """Some replicates of every cell. The null scenarios keep all of theirs."""
+        shape = self.failed.shape
+        return replace(
+            self._with_arrays(lambda values: np.broadcast_to(values, shape)[:, replicates]),
+            baseline=self.baseline and self.baseline.only(replicates),
+        )
+
+    def first(self, count: int) -> "Cells":
+        """The cells as a run of `count` replicates would have them."""
+        nulls = {levels: null.first(count) for levels, null in self.nulls.items()}
+        return replace(self.only(slice(count)), nulls=nulls)
+
+    def _with_arrays(self, change: Callable[[Any], Any]) -> "Cells":
+        arrays = {
+            n: getattr(self, n) for n in ("truth", "failed", "weights", "dropped", "excluded")
+        }
+        changed = {name: change(values) for name, values in arrays.items() if values is not None}
+        return replace(self, fields={n: change(x) for n, x in self.fields.items()}, **changed)
 
     def with_shared_truth(self) -> "Cells":
         """The same cells, with the truth as one column if it can be, which is quicker."""
@@ -87,7 +125,7 @@ class Cells:
 
     @cached_property
     def spread_values(self) -> Floats:
-        """What a method's spread is that of: the estimates, less the truth where it varies."""
+        """The values whose spread is the method's: its estimates, less a truth that varies."""
         estimates, varies = self.field("estimate"), self.truth_varies
         if not varies.any():
             return estimates

@@ -22,7 +22,7 @@ class Estimate(Protocol):
 
     @property
     def used(self) -> Floats:
-        """The count of replicates. One row will do if it is the same in all cells."""
+        """How many replicates the value rests on."""
 
     def influence(self) -> Floats:
         """Terms, 0 for left-out replicates, whose mean over the rest acts as the error."""

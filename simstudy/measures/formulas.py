@@ -1,4 +1,4 @@
-"""Every measure."""
+"""The built-in measures."""
 
 from dataclasses import replace
 
@@ -6,62 +6,59 @@ import numpy as np
 
 from simstudy.core.arrays import Floats
 from simstudy.core.result import EVENT
-from simstudy.measures.deferred import ABSOLUTE, RELATIVE, ZERO, Gap, Span
+from simstudy.measures.adjusted import AdjustedPower
 from simstudy.measures.measure import measure
-from simstudy.measures.moments import (
-    Moment,
-    Ratio,
-    excess,
-    mean_of,
-    mean_square_of,
-    root,
-    variance_of,
-)
+from simstudy.measures.moments import Moment, Ratio, mean_of, ratio_less_one, root, variance_of
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.sample import Sample
 from simstudy.measures.shares import Share, share_of
 
 
 @measure("estimate")
-def mean(sample: Sample, field: str = "estimate") -> Moment:
-    """The mean of the estimates, or of another result field."""
-    return mean_of(sample, sample[field])
+def mean(sample: Sample, values: Floats) -> Moment:
+    """The mean of the estimates, or of an expression in the result fields and the truth."""
+    return mean_of(sample, values)
+
+
+def share_of_condition(sample: Sample, values: Floats) -> Share:
+    """How often a condition on the result fields and the truth holds."""
+    return share_of(sample, values != 0)
 
 
 @measure("estimate")
-def sd(sample: Sample, field: str = "estimate") -> Moment:
-    """The standard deviation of the estimates, or of another result field."""
-    return root(variance_of(sample, sample[field]))
+def sd(sample: Sample, values: Floats) -> Moment:
+    """The standard deviation of the estimates, or of an expression."""
+    return root(variance_of(sample, values))
 
 
 @measure("estimate")
-def median(sample: Sample, field: str = "estimate") -> Quantile:
-    """The median of the estimates, or of another result field."""
-    return Quantile(sample, sample[field], 0.5)
+def median(sample: Sample, values: Floats) -> Quantile:
+    """The median of the estimates, or of an expression."""
+    return Quantile(sample, values, 0.5)
 
 
 @measure("estimate")
-def quantile(sample: Sample, p: float) -> Quantile:
-    """A quantile of the estimates."""
-    return Quantile(sample, sample["estimate"], p)
+def quantile(sample: Sample, values: Floats, p: float) -> Quantile:
+    """A quantile of the estimates, or of an expression."""
+    return Quantile(sample, values, p)
 
 
 @measure("estimate", truth=True)
 def bias(sample: Sample) -> Moment:
     """The mean of estimate minus truth."""
-    return mean_of(sample, sample.error)
+    return mean_of(sample, sample.errors())
 
 
 @measure("estimate", truth=True)
 def relative_bias(sample: Sample) -> Moment:
     """The mean of estimate minus truth as a fraction of the truth. Missing for a truth of 0."""
-    return mean_of(sample, sample.error.taken(RELATIVE))
+    return mean_of(sample, sample.errors() / np.where(sample.truth == 0, np.nan, sample.truth))
 
 
 @measure("estimate", truth=True)
 def median_bias(sample: Sample) -> Quantile:
     """The median of estimate minus truth."""
-    return Quantile(sample, sample.error, 0.5)
+    return Quantile(sample, sample.errors(), 0.5)
 
 
 @measure("estimate", spread=True)
@@ -79,7 +76,7 @@ def empirical_se(sample: Sample) -> Moment:
 @measure("estimate", truth=True)
 def mse(sample: Sample) -> Moment:
     """The mean squared error."""
-    return mean_square_of(sample, sample.error)
+    return mean_of(sample, sample.errors() ** 2, least=0.0)
 
 
 @measure("estimate", truth=True)
@@ -91,51 +88,56 @@ def rmse(sample: Sample) -> Moment:
 @measure("estimate", truth=True)
 def mae(sample: Sample) -> Moment:
     """The mean absolute error."""
-    return mean_of(sample, sample.error.taken(ABSOLUTE), least=0.0)
+    return mean_of(sample, abs(sample.errors()), least=0.0)
 
 
 @measure("se")
 def model_se(sample: Sample) -> Moment:
     """The root mean square of the standard errors that the method reports."""
-    return root(mean_square_of(sample, sample["se"]))
+    return root(mean_of(sample, sample["se"] ** 2, least=0.0))
 
 
 @measure("estimate", "se", spread=True)
 def relative_se_error(sample: Sample) -> Ratio:
     """The model SE over the empirical SE, less 1."""
-    return excess(model_se(sample), empirical_se(sample))
+    return ratio_less_one(model_se(sample), empirical_se(sample))
 
 
 @measure("estimate", baseline=True, spread=True)
 def relative_precision(sample: Sample) -> Ratio:
     """The baseline method's variance over this method's, less 1."""
     baseline = sample.cells.given_baseline()
-    return excess(variance_of(sample, baseline.spread_values), variance(sample))
+    return ratio_less_one(variance_of(sample, baseline.spread_values), variance(sample))
 
 
 @measure("lower", "upper")
 def width(sample: Sample) -> Moment:
     """The mean width of the interval."""
-    return mean_of(sample, Gap(sample["upper"], sample["lower"]), least=0.0)
+    return mean_of(sample, sample["upper"] - sample["lower"], least=0.0)
 
 
-@measure("p_value", proportion=True)
-def rejection(sample: Sample) -> Share:
+@measure("p_value", proportion=True, counts_failures=True)
+def rejection(sample: Sample, level: float | None = None) -> Share:
     """How often the p-value is at most the significance level: the size or the power."""
-    p_value, level = sample["p_value"], sample.cells.significance[:, np.newaxis]
-    return share_of(sample, Span(p_value, p_value, top=level))
+    return share_of(sample, sample["p_value"] <= _significance(sample, level))
 
 
-@measure("lower", "upper", truth=True, proportion=True)
+@measure("p_value", proportion=True, counts_failures=True)
+def adjusted_power(sample: Sample, level: float | None = None, *, null: Sample) -> AdjustedPower:
+    """The power at the critical p-value that gives the nominal size in the null scenario."""
+    return AdjustedPower(sample, null, _significance(sample, level))
+
+
+@measure("lower", "upper", truth=True, proportion=True, counts_failures=True)
 def coverage(sample: Sample) -> Share:
     """How often the interval, limits included, holds the truth."""
     return _holding(sample, sample.truth)
 
 
-@measure("estimate", "lower", "upper", proportion=True, spread=True)
+@measure("estimate", "lower", "upper", proportion=True, spread=True, counts_failures=True)
 def bias_eliminated_coverage(sample: Sample) -> Share:
     """How often the interval holds the mean estimate."""
-    average = mean_of(sample, sample.cells.spread_values)
+    average = mean_of(sample.successes(), sample.cells.spread_values)
     centre, used = average.value, average.used
     if (varies := sample.cells.truth_varies).any():
         centre = centre + np.where(varies[:, np.newaxis], sample.truth, 0.0)
@@ -143,26 +145,26 @@ def bias_eliminated_coverage(sample: Sample) -> Share:
     step = np.sqrt(average.squares / used) * used**-0.2
     below, at, above = (_holding(sample, point) for point in (centre - step, centre, centre + step))
     slope = np.where(step > 0, (above.value - below.value) / (2 * step), 0)
-    value = np.where(np.isnan(average.value), np.nan, at.value)
-    return replace(at, value=value, used=used, drift=average.through(value, slope))
+    value = np.where(np.isnan(average.value) & (used > 0), np.nan, at.value)
+    return replace(at, value=value, threshold_error=average.through(value, slope * at.used / used))
 
 
 @measure("lower", "upper", truth=True, proportion=True)
 def truth_below(sample: Sample) -> Share:
     """How often the truth lies below the interval."""
-    return share_of(sample, ~Span(sample["lower"], sample["upper"], top=sample.truth))
+    return share_of(sample, sample.truth < sample["lower"])
 
 
 @measure("lower", "upper", truth=True, proportion=True)
 def truth_above(sample: Sample) -> Share:
     """How often the truth lies above the interval."""
-    return share_of(sample, ~Span(sample["lower"], sample["upper"], bottom=sample.truth))
+    return share_of(sample, sample.truth > sample["upper"])
 
 
-@measure(EVENT, proportion=True)
+@measure(EVENT, proportion=True, counts_failures=True)
 def rate(sample: Sample) -> Share:
     """How often a method that gives true or false gives true."""
-    return share_of(sample, ~Span(sample[EVENT], sample[EVENT], ZERO, ZERO))
+    return share_of(sample, sample[EVENT] != 0)
 
 
 @measure(proportion=True)
@@ -172,4 +174,9 @@ def failure(sample: Sample) -> Share:
 
 
 def _holding(sample: Sample, point: Floats) -> Share:
-    return share_of(sample, Span(sample["lower"], sample["upper"], point, point))
+    return share_of(sample, (sample["lower"] <= point) & (point <= sample["upper"]))
+
+
+def _significance(sample: Sample, level: float | None) -> Floats:
+    column = sample.cells.significance[:, np.newaxis]
+    return column if level is None else np.full(column.shape, level)

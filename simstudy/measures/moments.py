@@ -1,18 +1,16 @@
 """Means, variances and smooth functions of them, with their error by the delta method."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
-from simstudy.core.arrays import Floats
+from simstudy.core.arrays import Bools, Floats
+from simstudy.jit.kernel import reordering_kernel
 from simstudy.library.tails.null_tables import per_distinct
 from simstudy.library.tails.student import t_quantile
-from simstudy.measures.deferred import SQUARED, Gap, shared
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.sample import Sample
-from simstudy.measures.sums import moments_of, squares_between
 
 _ROUNDING = 1e-13
 
@@ -37,26 +35,23 @@ class Smooth:
     def uncertainty(self) -> Uncertainty:
         df = self.used - 1
         mcse = np.sqrt(self.squares * np.where(df < 1, np.nan, 1 / (self.used * df)))
-        margin = _critical(df) * mcse
-        lower = self.value - margin
-        if (lower < self.least).any():
-            np.maximum(lower, self.least, out=lower)
-        return Uncertainty(mcse, lower, self.value + margin)
+        critical = per_distinct(lambda _, each: t_quantile(1 - TAIL, each), np.zeros(1), df[:, 0])
+        margin = critical[:, np.newaxis] * mcse
+        return Uncertainty(mcse, np.maximum(self.value - margin, self.least), self.value + margin)
 
 
 @dataclass(frozen=True, eq=False)
 class Moment(Smooth):
-    """A function of one mean. Its terms are `(gap - centre) * slope`."""
+    """A function of `centre`, the mean of `values`. Its terms are `(values - centre) * slope`."""
 
     sample: Sample
-    gap: Gap
+    values: Floats
     centre: Floats
     slope: Floats | float = 1.0
     is_root: bool = False
 
     def influence(self) -> Floats:
-        terms = self.gap.computed()
-        terms -= self.centre
+        terms = np.subtract(self.values, self.centre, order="C")
         terms *= self.slope
         return self.sample.cleared(terms)
 
@@ -73,32 +68,24 @@ class Ratio(Smooth):
     sides: tuple[Moment, Moment]
 
     def influence(self) -> Floats:
-        top, bottom = self.sides
-        terms = top.influence()
-        terms -= bottom.through(self.value, top.value / bottom.value).influence()
-        terms /= np.where(bottom.value == 0, np.nan, bottom.value)
-        return top.sample.cleared(terms)
+        return _ratio_influence(*self.sides)
 
 
-def mean_of(sample: Sample, values: Floats | Gap, least: float = -np.inf) -> Moment:
+def mean_of(sample: Sample, values: Floats, least: float = -np.inf) -> Moment:
     """The mean, free of rounding for a constant so that its spread is exactly zero."""
-    gap = values if isinstance(values, Gap) else Gap(values)
-    used, centre, squares = moments_of(gap, sample.others(gap.values, gap.origin))
+    if sample.misses is not None:
+        values = np.where(sample.misses, 0.0, values)
+    left_out = np.ascontiguousarray(sample.left_out)
+    centre, squares = _means_and_squares(np.ascontiguousarray(values, np.float64), left_out)
     if sample.exact:
-        centre = _weighted_mean(sample, gap.computed(), np.where(squares == 0, centre, np.nan))
-    return Moment(centre, shared(used), squares, least, sample, gap, centre)
-
-
-def mean_square_of(sample: Sample, values: Floats | Gap) -> Moment:
-    gap = values if isinstance(values, Gap) else Gap(values)
-    return mean_of(sample, gap.taken(SQUARED), least=0.0)
+        centre = _weighted_mean(sample, values, np.where(squares == 0, centre, np.nan))
+    return Moment(centre, sample.used, squares, least, sample, values, centre)
 
 
 def variance_of(sample: Sample, values: Floats) -> Moment:
     """The unbiased variance. Its terms are the jackknife's, so no distribution is assumed."""
-    average = mean_of(sample, values)
-    used = average.used  # the second pass counts none where the mean is undefined
-    squares = replace(mean_square_of(sample, Gap(values, average.value)), used=used)
+    deviations = values - mean_of(sample, values).value
+    squares, used = mean_of(sample, np.square(deviations, out=deviations), least=0.0), sample.used
     if sample.exact:
         return squares
     slope = np.where(used > 2, used / (used - 2), np.nan)
@@ -112,26 +99,25 @@ def root(square: Moment) -> Moment:
     return replace(square.through(value, slope), is_root=True)
 
 
-def excess(top: Moment, bottom: Moment) -> Ratio:
+def ratio_less_one(top: Moment, bottom: Moment) -> Ratio:
     """The ratio of two positive values less one, allowing for their correlation."""
-    ratio = top.value / bottom.value
-    ratio[bottom.value == 0] = np.nan
-    lines = top.centre, top.slope, bottom.centre, bottom.slope * ratio
-    others = top.sample.others(top.gap.values, bottom.gap.values)
-    squares = squares_between(top.gap, bottom.gap, others, lines) / bottom.value / bottom.value
+    ratio = top.value / np.where(bottom.value == 0, np.nan, bottom.value)
+    squares = sum_of_squares(_ratio_influence(top, bottom))
     return Ratio(ratio - 1, top.used, squares, -1.0, (top, bottom))
 
 
-def _critical(df: Floats) -> Floats | float:
-    if len(df) == 1:
-        return _critical_of_one(df[0, 0])
-    found = per_distinct(lambda _, each: t_quantile(1 - TAIL, each), np.zeros(1), df[:, 0])
-    return found[:, np.newaxis]
+def sum_of_squares(terms: Floats) -> Floats:
+    """That of each row, as a column. The terms are overwritten."""
+    sums: Floats = np.square(terms, out=terms).sum(axis=1, keepdims=True)
+    return sums
 
 
-@lru_cache(maxsize=64)
-def _critical_of_one(df: float) -> float:
-    return float(t_quantile(1 - TAIL, np.array([df]))[0])
+def _ratio_influence(top: Moment, bottom: Moment) -> Floats:
+    divisor = np.where(bottom.value == 0, np.nan, bottom.value)
+    terms = top.influence()
+    terms -= bottom.through(bottom.value, top.value / divisor).influence()
+    terms /= divisor
+    return top.sample.cleared(terms)
 
 
 def _weighted_mean(sample: Sample, values: Floats, constant: Floats) -> Floats:
@@ -139,3 +125,29 @@ def _weighted_mean(sample: Sample, values: Floats, constant: Floats) -> Floats:
     # Deviations that cancel, as an unbiased estimator's do, leave only the sum's rounding.
     weighted[abs(weighted) < _ROUNDING * sample.average(abs(values))] = 0.0
     return np.where(abs(weighted - constant) <= 1e-9 * abs(constant), constant, weighted)
+
+
+@reordering_kernel
+def _means_and_squares(values: Floats, left_out: Bools) -> tuple[Floats, Floats]:
+    """Each row's mean, and its sum of squared deviations from that, as columns."""
+    means, squares = np.empty((len(values), 1)), np.empty((len(values), 1))
+    for row in range(len(values)):
+        count, total, _ = _sums_about(0.0, values[row], left_out[row])
+        mean = total / count
+        if np.isfinite(mean):  # the deviations' own mean is the first sum's rounding
+            mean += _sums_about(mean, values[row], left_out[row])[1] / count
+        means[row, 0], squares[row, 0] = mean, _sums_about(mean, values[row], left_out[row])[2]
+    return means, squares
+
+
+@reordering_kernel
+def _sums_about(centre: float, values: Floats, left_out: Bools) -> tuple[int, float, float]:
+    """The count of the values, and the sums of their deviations and squared deviations."""
+    count, total, squares = 0, 0.0, 0.0
+    for place in range(len(values)):
+        deviation = values[place] - centre
+        deviation = 0.0 if left_out[place] else deviation
+        count += not left_out[place]
+        total += deviation
+        squares += deviation * deviation
+    return count, total, squares

@@ -9,12 +9,9 @@ import scipy
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
-from simstudy.jit.kernel import in_place_kernel, inlined
-from simstudy.jit.simd.lanes import WIDTH, copies, load, load_first, multiply_add, total
-from simstudy.measures.deferred import ZERO, Gap, shared
+from simstudy.jit.kernel import kernel
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.sample import Sample
-from simstudy.measures.sums import blanked
 from simstudy.primitives.sorting import sorted_rows
 
 _LONG = 1000  # replicates, from which selecting beats sorting
@@ -24,14 +21,13 @@ _NEGLIGIBLE = 1e-10  # a probability too small to matter, and larger than any ro
 class Quantile:
     """R's type 7 quantile, or that of the distribution itself in an exact run."""
 
-    def __init__(self, sample: Sample, values: Floats | Gap, p: float) -> None:
-        self.sample, self.p, self.used = sample, p, shared(sample.used)
-        self.gap = values if isinstance(values, Gap) else Gap(values)
+    def __init__(self, sample: Sample, values: Floats, p: float) -> None:
+        self.sample, self.values, self.p, self.used = sample, values, p, sample.used
         self.value = self._of_distribution() if sample.exact else self._of_sample[0]
 
     def influence(self) -> Floats:
         """Which side of the quantile a replicate lies on, scaled to give the same SE."""
-        mcse, values = self.uncertainty().mcse, self.gap.computed()
+        mcse, values = self.uncertainty().mcse, self.values
         # A tie with the quantile lies on neither side.
         side = np.subtract(values > self.value, values < self.value, dtype=np.float64)
         side -= self.sample.average(side)
@@ -45,13 +41,10 @@ class Quantile:
     @cached_property
     def _of_sample(self) -> Floats:
         """The value, the SE and the limits."""
-        used = self.used[:, 0].astype(np.int64)
-        fewest = int(used.min())
-        occurs = np.bincount(used - fewest) > 0
-        ranks = [_ranks(fewest + extra, self.p) for extra in np.flatnonzero(occurs).tolist()]
-        kinds = (np.cumsum(occurs) - 1)[used - fewest]
+        sizes, kinds = np.unique(self.used[:, 0].astype(np.int64), return_inverse=True)
+        ranks = [_ranks(size, self.p) for size in sizes.tolist()]
         places = np.array([rank.places for rank in ranks])
-        weights = np.zeros((len(ranks), WIDTH + max(len(rank.weights) for rank in ranks)))
+        weights = np.zeros((len(ranks), max(len(rank.weights) for rank in ranks)))
         for row, rank in zip(weights, ranks, strict=True):
             row[: len(rank.weights)] = rank.weights
         ordered = self._ordered(places[:, 1:])
@@ -61,9 +54,8 @@ class Quantile:
 
     def _ordered(self, places: Ints) -> Floats:
         """Rows that are in order at least over the span of `places`, with `nan` last."""
-        is_long = (count := self.sample.cells.failed.shape[1]) >= _LONG
-        values = np.ascontiguousarray(self._blanked(own=is_long))
-        if not is_long:
+        values = self._kept_values()
+        if (count := values.shape[1]) < _LONG:
             return sorted_rows(Batch(values)).data
         start, last = np.clip([places.min(), places.max()], 0, count - 1)
         values.partition(start, axis=1)
@@ -71,14 +63,13 @@ class Quantile:
         values[:, start:last].sort(axis=1)
         return values
 
-    def _blanked(self, own: bool = False) -> Floats:
-        """The values, with `nan` for the replicates that are left out."""
-        values = self.gap.computed() if own or self.gap.origin is not ZERO else self.gap.values
-        return blanked(values, self.sample.others(self.gap.values, self.gap.origin))
+    def _kept_values(self) -> Floats:
+        """A copy of the values, with `nan` for the replicates that are left out."""
+        return self.sample.cleared(np.array(self.values, order="C"), np.nan)
 
     def _of_distribution(self) -> Floats:
         """Where the distribution function is flat at p, the middle of that stretch."""
-        values = self._blanked()
+        values = self._kept_values()
         order = values.argsort(axis=1, kind="stable")
         ordered = np.take_along_axis(values, order, axis=1)
         reached = np.take_along_axis(self.sample.weights, order, axis=1).cumsum(axis=1)
@@ -110,55 +101,63 @@ class _Ranks(NamedTuple):
 def _ranks(used: int, p: float) -> _Ranks:
     if not used:
         return _Ranks((0, 0, 0, 0, 0), np.zeros(0))
-    reach = 8 * math.sqrt(used * p * (1 - p)) + 25
-    near = np.arange(max(0, int(used * p - reach)), min(used, int(used * p + reach)) + 1)
+    near = _near_rank(used, used * p)
     # The number of replicates below the true quantile is binomial.
-    lower, upper = near[
-        np.searchsorted(scipy.special.bdtr(near, used, p), [TAIL, 1 - TAIL])
-    ].tolist()
-    # Maritz and Jarrett: the chance that each replicate is the quantile of a bootstrap sample.
-    rank = (used - 1) * p + 1
-    weights = np.diff(scipy.special.betainc(rank, used + 1 - rank, near / used))
+    below = scipy.special.bdtr(near, used, p)
+    lower, upper = near[np.searchsorted(below, [TAIL, 1 - TAIL])].tolist()
+    start, weights = order_weights(used, (used - 1) * p + 1)
+    return _Ranks((used, lower - 1, upper, start, start + len(weights)), weights)
+
+
+@lru_cache(maxsize=512)
+def order_weights(size: int, rank: float) -> tuple[int, Floats]:
+    """The chance that each sorted value has a rank in a bootstrap sample (Maritz and Jarrett).
+
+    Gives the place, from 0, of the first chance that is not negligible, and those from there on.
+    """
+    near = _near_rank(size, rank)
+    weights = np.diff(scipy.special.betainc(rank, size + 1 - rank, near / size))
     first, last = np.flatnonzero(weights > _NEGLIGIBLE)[[0, -1]]
-    return _Ranks((used, lower - 1, upper, near[first], near[last] + 1), weights[first : last + 1])
+    return int(near[first]), weights[first : last + 1]
 
 
-@in_place_kernel
+def _near_rank(size: int, rank: float) -> Ints:
+    """The counts, from 0 to `size`, that a binomial count with the mean `rank` can well take."""
+    reach = 8 * math.sqrt(rank * (1 - rank / size)) + 25
+    return np.arange(max(0, int(rank - reach)), min(size, int(rank + reach)) + 1)
+
+
+@kernel
 def _read_quantiles(
     ordered: Floats, p: float, kinds: Ints, places: Ints, weights: Floats, found: Floats
 ) -> None:
-    """`kinds` says which row of the tables serves each cell, or all of them."""
+    """Fill in each cell's value, SE and limits. `kinds` picks its row of `places` and `weights`."""
     for row in range(len(ordered)):
-        kind = kinds[min(row, len(kinds) - 1)]
-        used, lower, upper = places[kind, 0], places[kind, 1], places[kind, 2]
+        values, kind = ordered[row], kinds[row]
+        used, lower, upper, start, stop = places[kind]
         value = mcse = low = high = np.nan
         if used:
-            value = _interpolated(ordered, row, (used - 1) * p)
-            low = ordered[row, lower] + 0.0 if lower >= 0 else -np.inf
-            high = ordered[row, upper] + 0.0 if upper < used else np.inf
+            value = _interpolated(values, (used - 1) * p)
+            low = values[lower] + 0.0 if lower >= 0 else -np.inf
+            high = values[upper] + 0.0 if upper < used else np.inf
         # Beyond the last replicate, the sample says nothing of a quantile's error.
         if used * min(p, 1 - p) >= 1 - _NEGLIGIBLE:
-            mcse = _weighted_sd(
-                ordered, row, places[kind, 3], places[kind, 4], value, weights, kind
-            )
+            mcse = _weighted_sd(values[start:stop], weights[kind], value)
         found[0, row], found[1, row], found[2, row], found[3, row] = value, mcse, low, high
 
 
-@inlined
-def _interpolated(ordered: Floats, row: int, position: float) -> float:
+@kernel
+def _interpolated(ordered: Floats, position: float) -> float:
     part = position - int(position)
-    below, above = ordered[row, int(position)], ordered[row, int(position) + (part > 0)]
+    below, above = ordered[int(position)], ordered[int(position) + (part > 0)]
     return float(below + 0.0 if below == above else (1 - part) * below + part * above)
 
 
-@inlined
-def _weighted_sd(
-    ordered: Floats, row: int, start: int, stop: int, centre: float, weights: Floats, kind: int
-) -> float:
-    first, first_weight = row * ordered.shape[1] + start, kind * weights.shape[1]
-    plain = squared = copies(0.0)
-    for place in range(0, stop - start, WIDTH):
-        near = load_first(ordered, first + place, stop - start - place, centre) - centre
-        weighted = load(weights, first_weight + place) * near
-        plain, squared = plain + weighted, multiply_add(weighted, near, squared)
-    return float(np.sqrt(total(squared) - total(plain) * total(plain)))
+@kernel
+def _weighted_sd(values: Floats, weights: Floats, centre: float) -> float:
+    shift = squares = 0.0
+    for place in range(len(values)):
+        deviation = values[place] - centre
+        shift += weights[place] * deviation
+        squares += weights[place] * deviation * deviation
+    return float(np.sqrt(squares - shift * shift))

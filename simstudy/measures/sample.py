@@ -6,28 +6,34 @@ from functools import cached_property
 
 import numpy as np
 
-from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.arrays import Bools, Floats
 from simstudy.measures.cells import Cells
-from simstudy.measures.deferred import Gap
-from simstudy.measures.sums import count_of
 from simstudy.primitives.subset import holds_nan
 
 
 class Sample:
-    """Cells, less the replicates in which one of the `needed` arrays is missing.
+    """Cells, with the part that each replicate plays in one measure.
 
     A replicate that is left out keeps its place and adds zero. Every sum then runs along one
     C-contiguous row, so that a cell's numbers cannot depend on the cells beside it.
-    Numbers that describe a whole cell are columns, shaped (cells, 1).
+    Numbers that describe a whole cell are columns, shaped (cells, 1). Flags are shaped
+    (cells, replicates), or are `None` where none is set.
+
+    Attributes
+    ----------
+    excluded
+        The replicates that the measure is not about. They are neither used nor failures.
+    failed
+        The other replicates that have no value to give.
+    misses
+        The failed replicates that stay in a proportion's denominator.
     """
 
-    def __init__(self, cells: Cells, needed: Sequence[Floats]) -> None:
-        self.cells, self._needed = cells, list(needed)
-        self.possible: Ints | int = cells.failed.shape[1]
-        if cells.weights is not None:
-            # An impossible outcome is no failure, and its infinite values must not count.
-            self._needed.append(np.where(cells.weights == 0, np.nan, 0.0))
-            self.possible = np.count_nonzero(cells.weights, axis=1, keepdims=True)
+    def __init__(
+        self, cells: Cells, excluded: Bools | None, failed: Bools | None, misses: Bools | None
+    ) -> None:
+        self.cells, self.excluded = cells, excluded
+        self.failed, self.misses = without(failed, excluded), without(misses, excluded)
 
     def __getitem__(self, field: str) -> Floats:
         return self.cells.field(field)
@@ -40,55 +46,47 @@ class Sample:
     def truth(self) -> Floats:
         return self.cells.given_truth()
 
-    @property
-    def error(self) -> Gap:
-        return Gap(self["estimate"], self.truth)
+    def errors(self) -> Floats:
+        """A new array of the estimates less the truth."""
+        return self["estimate"] - self.truth
 
-    @property
-    def complete(self) -> bool:
-        return self._gaps is None
+    def successes(self) -> "Sample":
+        """The same sample with every failed replicate left out."""
+        return self if self.misses is None else Sample(self.cells, self.excluded, self.failed, None)
 
     @property
     def left_out(self) -> Bools:
-        return np.zeros(self.cells.failed.shape, bool) if self._gaps is None else self._gaps
+        return np.zeros(self.cells.failed.shape, bool) if self._left_out is None else self._left_out
 
     @cached_property
     def used(self) -> Floats:
-        count, replicates = self.cells.failed.shape
-        if self._gaps is None:
-            return np.full((count, 1), float(replicates))
-        used: Floats = replicates - count_of(self._gaps)
+        """How many replicates each cell's value rests on."""
+        used: Floats = self.cells.failed.shape[1] - self.count(self._left_out)
         return used
 
-    def others(self, *read: Floats) -> Floats | None:
-        """An array with the gaps of the needed values beside those read, if they have any."""
-
-        def unread(arrays: list[Floats]) -> list[Floats]:
-            return [values for values in arrays if not any(values is each for each in read)]
-
-        if not (incomplete := unread(self._needed) and unread(self._incomplete)):
-            return None
-        if len(incomplete) == 1 and incomplete[0].shape == self.cells.failed.shape:
-            return incomplete[0]
-        return np.where(self.left_out, np.nan, 0.0)
+    def count(self, flags: Bools | None) -> Floats:
+        if flags is None:
+            return np.zeros((len(self.cells.failed), 1))
+        counts: Floats = flags.sum(axis=1, keepdims=True, dtype=np.uint32).astype(np.float64)
+        return counts
 
     def average(self, values: Floats) -> Floats:
         """Each cell's mean, weighted by probability in an exact run."""
         if self.exact:
             return _row_sums(self.cleared(values * self.weights)) / _row_sums(self.weights)
-        kept = values if self.complete else np.where(self.left_out, 0.0, values)
+        kept = values if self._left_out is None else np.where(self._left_out, 0.0, values)
         return _row_sums(kept) / self.used
 
     def share(self, hits: Bools) -> Floats:
         """The proportion of replicates that are hits."""
         if self.exact:
             return self.average(hits.astype(np.float64))
-        return count_of(hits if self.complete else hits & ~self.left_out) / self.used
+        return self.count(without(hits, self._left_out)) / self.used
 
-    def cleared(self, values: Floats) -> Floats:
-        """Overwrite the values of left-out replicates with zero."""
-        if not self.complete:
-            np.putmask(values, self.left_out, 0.0)
+    def cleared(self, values: Floats, fill: float = 0.0) -> Floats:
+        """Overwrite the values of left-out replicates."""
+        if self._left_out is not None:
+            np.putmask(values, self._left_out, fill)
         return values
 
     @cached_property
@@ -97,22 +95,31 @@ class Sample:
 
     def free_fields(self) -> None:
         """Keep only which replicates are left out. No estimate can be made after this."""
-        _ = self._gaps  # found while the fields are still there
-        self.cells = replace(self.cells, fields={}, truth=None, baseline=None)
-        self._needed = self._incomplete = []
+        self.cells = replace(self.cells, fields={}, truth=None, baseline=None, nulls={})
 
     @cached_property
-    def _incomplete(self) -> list[Floats]:
-        return list(filter(holds_nan, self._needed))
+    def _left_out(self) -> Bools | None:
+        return either(self.excluded, without(self.failed, self.misses))
 
-    @cached_property
-    def _gaps(self) -> Bools | None:
-        if not self._incomplete:
-            return None
-        flags = np.zeros(self.cells.failed.shape, bool)
-        for values in self._incomplete:
-            flags |= np.isnan(values)
-        return flags
+
+def missing_in(arrays: Sequence[Floats], shape: tuple[int, ...]) -> Bools | None:
+    """Where any of the arrays, each of that shape or a column, has `nan`."""
+    if not (incomplete := list(filter(holds_nan, arrays))):
+        return None
+    flags = np.zeros(shape, bool)
+    for values in incomplete:
+        flags |= np.isnan(values)
+    return flags
+
+
+def either(first: Bools | None, second: Bools | None) -> Bools | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first | second
+
+
+def without(flags: Bools | None, others: Bools | None) -> Bools | None:
+    return flags if flags is None or others is None else flags & ~others
 
 
 def _row_sums(values: Floats) -> Floats:

@@ -3,17 +3,17 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from simstudy.core.result import EVENT
-from simstudy.measures.registry import parse_measure
+from simstudy.measures.registry import Measure
 
 _FROM_WALD = {"lower", "upper", "p_value"}
 _MOST_NAMED = 5
 
 
 def measure_hints(
-    outputs: Mapping[tuple[str, str], Collection[str]], measures: Iterable[str]
+    outputs: Mapping[tuple[str, str], Collection[str]], measures: Iterable[Measure]
 ) -> Iterator[str]:
     """`outputs` holds the fields of each method and target."""
-    read = {field for name in measures for field in parse_measure(name).fields}
+    read = {field for measure in measures for field in measure.fields}
     events = [method for (method, _), fields in outputs.items() if EVENT in fields]
     if events and EVENT not in read:
         yield f"Only the measure rate reads true or false. Add it for {_named(events)}."

@@ -16,7 +16,7 @@ from simstudy.study.yaml_text import parse_yaml, plain_scalar, read_text
 def combined_summary(runs: Sequence[StoredRun], tables: Sequence[pa.Table]) -> pa.Table:
     """Stack a table for each run, led by `run` and by the overrides in which the runs differ."""
     factors = list(dict.fromkeys(name for run in runs for name in run.layout.factor_names))
-    own = [name for name in tables[0].column_names if name not in factors]
+    own = list(dict.fromkeys(n for table in tables for n in table.column_names if n not in factors))
     leading = {"run": [run.id for run in runs]}
     if len({run.name for run in runs}) > 1:
         leading["study"] = [run.name for run in runs]

@@ -4,15 +4,17 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.core.errors import InputError, RunError
+from simstudy.core.errors import InputError, RunError, naming
+from simstudy.measures.cells import failure_rule
 from simstudy.store.block import Work
 from simstudy.store.files import replacing, write_file, write_json, writing
 from simstudy.store.inventory import changed_parts, part_checksums, part_paths
@@ -49,6 +51,16 @@ class StoredRun(RecordedRun):
         except (OSError, pa.ArrowException, KeyError, ValueError) as error:
             raise RunError(f"{self.folder} is damaged: {error}") from error
 
+    def counting_failures(self, on_failure: str | None) -> Self:
+        """The same results, in which every method's failures are counted by another rule."""
+        if on_failure is None:
+            return self
+        with naming("on_failure"):
+            rule = failure_rule(on_failure)
+        other, rules = type(self)(self.folder), dict.fromkeys(self.layout.methods, rule)
+        other.layout = replace(self.layout, on_failure={} if rule == "drop" else rules)
+        return other
+
     @cached_property
     def reader(self) -> ReplicateReader:
         self._refuse_damaged()
@@ -71,7 +83,8 @@ class StoredRun(RecordedRun):
 
     def summarize(self, measures: Sequence[str] | None = None) -> Summary:
         """The stored summary, or one made now for other measures or for a partial run."""
-        if measures or not self.complete:
+        recounted = self.layout.on_failure != self.record["layout"].get("on_failure", {})
+        if measures or recounted or not self.complete:
             return self.summarize_anew(measures)
         self._refuse_damaged()
         try:

@@ -1,7 +1,9 @@
 """What reading a run needs to know of its study. It is stored, so reading evaluates nothing."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,14 +12,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.core.arrays import Bools, Floats, Ints
-from simstudy.measures.cells import ProportionInterval
+from simstudy.measures.cells import NullLevels, OnFailure, ProportionInterval
+from simstudy.measures.registry import MEASURES, Measure, measure_of_field, parse_measure
 from simstudy.store.arrow import from_levels, from_numpy, to_numpy
 from simstudy.store.names import SCENARIOS_FILE
 from simstudy.study.design import Design
+from simstudy.study.measures import null_codes, null_scenarios
 from simstudy.study.model import Factor, Level, Scenarios
 
 NO_FIELDS = ("truth", "null", "weight")  # the number columns that are no part of a result
 FIXED_COLUMNS = ("method", "target", "replicate", *NO_FIELDS, "error", "warning")
+_UNRECORDED = ("scenarios", "applies")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,7 @@ class Layout:
     """`applies` gives each method's scenarios. `measures` is `None` for the usual ones.
 
     An exact study has `outcomes`, a count for each scenario. `replicates` is then the largest.
+    `definitions` has the measures that the study named, and `on_failure` the rules but `drop`.
     """
 
     scenarios: Scenarios
@@ -36,6 +42,8 @@ class Layout:
     baseline: str
     proportion_interval: ProportionInterval
     outcomes: Sequence[int] | None = None
+    definitions: Mapping[str, str] = field(default_factory=dict)
+    on_failure: Mapping[str, OnFailure] = field(default_factory=dict)
 
     @classmethod
     def of(cls, design: Design) -> Self:
@@ -50,6 +58,8 @@ class Layout:
             study.baseline,
             study.proportion_interval,
             design.replicates.tolist() if study.exact else None,
+            definitions=definitions_of(design.measures),
+            on_failure={name: rule for name, rule in study.failure_rules.items() if rule != "drop"},
         )
 
     @property
@@ -64,6 +74,40 @@ class Layout:
     @property
     def factor_names(self) -> list[str]:
         return [factor.name for factor in self.scenarios.factors]
+
+    def measure(self, text: str) -> Measure:
+        """A measure by its text, or by the name that the study gave it."""
+        measure = parse_measure(text, self._own_measures)
+        null_codes(self.scenarios, measure)
+        return measure
+
+    @property
+    def measure_names(self) -> list[str]:
+        """The study's own, and the built-in ones."""
+        return [*self._own_measures, *MEASURES]
+
+    @cached_property
+    def _own_measures(self) -> dict[str, Measure]:
+        named = self.definitions.items()
+        return {name: replace(parse_measure(text), name=name) for name, text in named}
+
+    def null_scenarios(self, measure: Measure) -> Ints:
+        """For each scenario, the one with the measure's null levels, or -1."""
+        if measure.null not in self._null_scenarios:
+            self._null_scenarios[measure.null] = null_scenarios(self.scenarios, measure)
+        return self._null_scenarios[measure.null]
+
+    @cached_property
+    def _null_scenarios(self) -> dict[NullLevels, Ints]:
+        return {}
+
+    def rule_for(self, method: str) -> OnFailure:
+        return self.on_failure.get(method, "drop")
+
+    @property
+    def dropping(self) -> list[str]:
+        """The methods whose failures leave a replicate out for every method."""
+        return [method for method, rule in self.on_failure.items() if rule == "drop_all"]
 
     def column_of(self, field: str) -> str:
         """A result field's column, which gives way to a factor of the same name."""
@@ -98,7 +142,9 @@ class Layout:
         table = pa.Table.from_arrays([from_numpy(a.astype(np.int64)) for a in arrays], names)
         pq.write_table(table, folder / SCENARIOS_FILE, write_page_checksum=True)
         factors = [vars(factor) for factor in self.scenarios.factors]
-        settings = {k: v for k, v in vars(self).items() if k not in ("scenarios", "applies")}
+        settings = {
+            f.name: getattr(self, f.name) for f in fields(self) if f.name not in _UNRECORDED
+        }
         return {"factors": factors, "methods": self.methods, **settings}
 
     @classmethod
@@ -120,7 +166,21 @@ class Layout:
             saved["baseline"],
             saved["proportion_interval"],
             saved.get("outcomes"),
+            definitions=_saved_definitions(saved),
+            on_failure=saved.get("on_failure", {}),
         )
+
+
+def definitions_of(measures: Sequence[Measure]) -> dict[str, str]:
+    return {each.name: each.definition for each in measures if each.name != each.definition}
+
+
+def _saved_definitions(saved: Mapping[str, Any]) -> dict[str, str]:
+    """Where the record has none, whatever stands in brackets, as in `mean(a-b)`, is a field."""
+    if "definitions" in saved:
+        return dict(saved["definitions"])
+    calls = (re.fullmatch(r"(mean|sd|median)\((.+)\)", name) for name in saved["measures"] or ())
+    return {call[0]: measure_of_field(call[1], call[2]).definition for call in calls if call}
 
 
 def _level(saved: Any) -> Level:

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pyarrow as pa
 
-from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.arrays import Bools, Ints
 from simstudy.core.errors import InputError
+from simstudy.core.result import RESULT_FIELDS
 from simstudy.measures.apply import Measured, apply_measure
 from simstudy.measures.cells import Cells
-from simstudy.measures.registry import Measure, parse_measure, usual_measures
+from simstudy.measures.registry import Measure
 from simstudy.store.arrow import coded_texts, from_numpy
+from simstudy.store.cells import applicable_measures, cells_for, chosen_measures, outputs_of
 from simstudy.store.reader import ReplicateReader
 
 _MOST_REPLICATES_IN_PARALLEL = 2_000_000  # larger cells take turns, to bound memory
@@ -66,75 +67,25 @@ def check_measures_apply(
     cautions = []
     for measure in chosen_measures(reader, names) if outputs else ():
         usable = {m for m, t in outputs if applicable_measures(reader, m, t, [measure])}
-        unkept = ", ".join(f for f in measure.fields if kept is not None and f not in kept)
-        advice = f"If a method gives it, run again with 'keep=[{unkept}]'" if unkept else ""
+        unkept = [field for field in measure.fields if kept is not None and field not in kept]
+        advice = _advice_on_keeping(measure, unkept)
         lacking = [m for m, t in outputs if not reader.fields(m, t).issuperset(measure.fields)]
         if not usable:
             mistake = (
                 f"no method of this run has stored what {measure.name} needs: {measure.needs}."
             )
-            raise InputError(f"{mistake} {advice * bool(lacking)}".strip())
+            raise InputError(f"{mistake} {advice}" if lacking and unkept else mistake)
         if unkept and (left_out := ", ".join(dict.fromkeys(m for m in lacking if m not in usable))):
-            cautions.append(f"{left_out} stored no {unkept} for {measure.name}. {advice}.")
+            cautions.append(
+                f"{left_out} stored no {', '.join(unkept)} for {measure.name}. {advice}."
+            )
     return cautions
 
 
-def outputs_of(reader: ReplicateReader) -> list[tuple[str, str]]:
-    """Each method with each of its targets."""
-    return [(name, target) for name in reader.layout.methods for target in reader.targets(name)]
-
-
-def chosen_measures(reader: ReplicateReader, names: Sequence[str] | None = None) -> list[Measure]:
-    if names := names or reader.layout.measures:
-        return list({measure.name: measure for measure in map(parse_measure, names)}.values())
-    outputs = outputs_of(reader)
-    given = {field for output in outputs for field in reader.fields(*output)}
-    return usual_measures(given, any("truth" in reader.columns(*output) for output in outputs))
-
-
-def applicable_measures(
-    reader: ReplicateReader, method: str, target: str, measures: Sequence[Measure]
-) -> list[Measure]:
-    given, has_truth = reader.fields(method, target), "truth" in reader.columns(method, target)
-    has_baseline = _baseline_target(reader, target) is not None
-    return [
-        measure
-        for measure in measures
-        if given.issuperset(measure.fields)
-        and (has_truth or not measure.needs_truth)
-        and (has_baseline or not measure.needs_baseline)
-    ]
-
-
-def cells_for(
-    reader: ReplicateReader,
-    method: str,
-    target: str,
-    scenarios: Ints,
-    measures: Sequence[Measure],
-    width: int,
-) -> Cells:
-    """What some measures need of the first `width` replicates, the baseline's included."""
-    needed = {field for measure in measures for field in measure.fields}
-    with_truth = any(measure.needs_truth or measure.is_spread for measure in measures)
-    required: set[str] = set()
-    if any(measure.name == "failure" for measure in measures):
-        required = {field for measure in chosen_measures(reader) for field in measure.fields}
-        required &= reader.fields(method, target)
-    cells = reader.cells(method, target, scenarios, needed | required, width, with_truth)
-    # A batch in which no replicate gave a field could not know that it lacked one.
-    for missing in (np.isnan(cells.fields[field]) for field in required):
-        np.logical_or(cells.failed, missing & ~missing.all(axis=1, keepdims=True), out=cells.failed)
-    if not any(measure.needs_baseline for measure in measures):
-        return cells
-    other = _baseline_target(reader, target) or ""
-    baseline = reader.cells(reader.layout.baseline, other, scenarios, ["estimate"], width)
-    return replace(cells, baseline=baseline)
-
-
-def _baseline_target(reader: ReplicateReader, target: str) -> str | None:
-    baseline = reader.layout.baseline
-    return next((t for t in (target, "") if "estimate" in reader.fields(baseline, t)), None)
+def _advice_on_keeping(measure: Measure, unkept: Sequence[str]) -> str:
+    if set(unkept) <= set(RESULT_FIELDS):
+        return f"If a method gives it, run again with 'keep=[{', '.join(unkept)}]'"
+    return f"If a method gives it, add {measure.name} to the study's measures and run again"
 
 
 def _measure(
@@ -146,7 +97,10 @@ def _measure(
     parts = [(scenarios, whole)]
     if (reader.counts(method)[scenarios] < width).any():
         present = reader.present(method, scenarios, width)
-        parts = [(scenarios[[i]], _only(whole, i, flags)) for i, flags in enumerate(present)]
+        parts = [
+            (scenarios[[i]], whole.part(slice(i, i + 1)).only(flags))
+            for i, flags in enumerate(present)
+        ]
     for own, stored in parts:
         cells = stored.with_shared_truth()
         varies = bool(cells.truth_varies.any())
@@ -154,25 +108,19 @@ def _measure(
             measured = apply_measure(measure, cells)
             # As where a level's expression gives no interval: sound replicates, none with a value.
             applies = (measured.used > 0) | cells.failed.all(axis=1)
+            if not applies.all():  # `given` and other methods' failures leave none without that
+                applies |= _has_values(cells, measure)
             if applies.any():
                 kept = Measured(*(values[applies] for values in vars(measured).values()))
                 yield _Rows(method, target, measure.name, own[applies], kept, varies)
 
 
-def _only(cells: Cells, row: int, replicates: Bools) -> Cells:
-    """One cell, without the replicates that were never computed."""
-
-    def kept(values: Floats | Bools | None) -> Any:
-        return None if values is None else values[row, replicates][np.newaxis]
-
-    return replace(
-        cells.part(slice(row, row + 1)),
-        fields={name: kept(values) for name, values in cells.fields.items()},
-        truth=kept(cells.truth),
-        failed=kept(cells.failed),
-        weights=kept(cells.weights),
-        baseline=cells.baseline and _only(cells.baseline, row, replicates),
-    )
+def _has_values(cells: Cells, measure: Measure) -> Bools:
+    """Whether each field that a measure needs has a value somewhere in each cell."""
+    needed = [cells.field(field) for field in measure.fields]
+    needed += [cells.given_truth()] if measure.needs_truth else []
+    needed += [cells.given_baseline().field("estimate")] if measure.needs_baseline else []
+    return np.asarray(np.logical_and.reduce([~np.isnan(x).all(axis=1) for x in needed]))
 
 
 def _table(
@@ -196,7 +144,21 @@ def _table(
         empty = np.zeros(0, np.int64 if name in ("used", "failed") else np.float64)
         values = np.concatenate([empty, *(getattr(rows.measured, name) for rows in found)])
         columns[name] = from_numpy(values[order])
+    if reader.layout.on_failure:
+        rules = np.array([reader.layout.rule_for(method) for method, _ in outputs], object)
+        distinct, codes = np.unique(rules, return_inverse=True)
+        columns["on_failure"] = coded_texts(distinct.tolist(), codes[output[order]])
     return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def _without_null(reader: ReplicateReader, measure: Measure, found: Sequence[_Rows]) -> str:
+    """The first cell whose method does not run in a null scenario, in words, if there is one."""
+    layout = reader.layout
+    for rows in (rows for rows in found if rows.measure == measure.name):
+        nulls = layout.null_scenarios(measure)[rows.scenarios]
+        if len(lone := rows.scenarios[(nulls < 0) | ~layout.applies[rows.method][nulls]]):
+            return f"for {rows.method} at {layout.scenarios.describe(int(lone.min()))}"
+    return ""
 
 
 def _notes(
@@ -212,6 +174,8 @@ def _notes(
     for measure in measures:
         if measure.name not in measured and found:
             notes.append(f"No method has what {measure.name} needs: {measure.needs}.")
+        if measure.null and (lone := _without_null(reader, measure, found)):
+            notes.append(f"{measure.name} is missing where there is no null scenario, as {lone}.")
     for method in reader.layout.methods:
         if method not in methods and reader.groups[method]:
             notes.append(f"None of the measures applies to {method}: it lacks a field or a truth.")

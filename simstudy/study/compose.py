@@ -147,7 +147,11 @@ def _merge(base: Any, own: Any, path: tuple[str, ...]) -> Any:
     """Mappings merge, `None` removes, and anything else replaces."""
     if not isinstance(own, dict):
         return own
-    if path[:-1] == ("methods",) and base is not None and own.keys() & {"value", "truth", "where"}:
+    if (
+        path[:-1] == ("methods",)
+        and base is not None
+        and own.keys() & {"value", "truth", "where", "on_failure"}
+    ):
         base = long_form(base)
     if not isinstance(base, dict):
         return own

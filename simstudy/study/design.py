@@ -19,6 +19,7 @@ from simstudy.streams.address import level_text
 from simstudy.study.exact import Outcomes, OutcomeScope, check_listable, list_outcomes
 from simstudy.study.grid import MISTAKEN
 from simstudy.study.lines import compile_lines
+from simstudy.study.measures import check_null_levels, listed_measures, null_codes
 from simstudy.study.model import Study
 from simstudy.study.names import LEVEL_SETTINGS
 from simstudy.study.packing import can_pack, structural_names
@@ -69,7 +70,8 @@ class Design:
         )
         self.lines = compile_lines(study, self.vocabulary, problems)
         self.applies = {name: _applies(study, name, problems) for name in study.methods}
-        self.measures = _measures(study, problems)
+        self.measures = listed_measures(study, {}, problems)
+        check_null_levels(self.measures, study, problems)
         self._programs, self._variant = self._compile_variants(problems)
         self.stream_factors = cache(self._find_stream_factors)
         self._level_texts = cache(lambda name: list(map(level_text, self.factors[name].levels)))
@@ -88,6 +90,12 @@ class Design:
     @cached_property
     def costly(self) -> bool:
         return any(node.costly for node in self.lines.nodes)
+
+    def measure(self, text: str) -> Measure:
+        """A measure by its text, or by the name that the study gives it."""
+        measure = parse_measure(text, {own.name: own for own in self.measures})
+        null_codes(self.study.scenarios, measure)
+        return measure
 
     def program(self, scenario: int) -> Program:
         """The lines of a scenario, which depend on the labels of its levels."""
@@ -224,14 +232,3 @@ def _applies(study: Study, method: str, problems: Problems) -> Bools:
         with problems.at(f"methods.{method}.where"):
             return select(study.scenarios, where)
     return np.ones(len(study.scenarios), bool)
-
-
-def _measures(study: Study, problems: Problems) -> list[Measure]:
-    measures = {}
-    for text in study.measures or ():
-        with problems.at("measures"):
-            if "," in text and "(" not in text:
-                raise InputError(f"write a list in brackets: [{text}]")
-            measure = parse_measure(text)
-            measures[measure.name] = measure
-    return list(measures.values())

@@ -10,7 +10,7 @@ from simstudy.core.result import EVENT, RESULT_FIELDS
 
 RESULT_COLUMNS = (
     *("method", "target", "replicate", "error", "warning", "truth", "null", "weight", EVENT),
-    *("measure", "value", "mcse", "used", "failed"),
+    *("measure", "value", "mcse", "used", "failed", "on_failure"),
     *(field for field in RESULT_FIELDS if field != "df"),  # too natural a factor to refuse
 )
 #: Settings that expressions can read, and that may be factors.

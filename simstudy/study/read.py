@@ -10,6 +10,7 @@ import numpy as np
 
 from simstudy.core.errors import InputError, Problems, naming, unknown
 from simstudy.core.result import RESULT_FIELDS
+from simstudy.measures.cells import OnFailure, failure_rule
 from simstudy.study.case_table import case_rows
 from simstudy.study.catalog import find_study, group_names
 from simstudy.study.grid import build_scenarios
@@ -65,6 +66,7 @@ def read_study(
         truth=_truth(keys.truth, "truth", problems),
         methods=_methods(keys, problems),
         measures=_measures(keys, problems),
+        on_failure=keys.on_failure,
         keep=_keep(keys, problems),
         significance=keys.significance,
         confidence=keys.confidence,
@@ -192,13 +194,20 @@ def _methods(keys: StudyKeys, problems: Problems) -> dict[str, Method]:
 def _method(written: Config, key: str, problems: Problems) -> Method:
     _among(list(written), MethodKeys.model_fields, key, "key", problems)
     if "value" not in written:
-        problems.add(key, "a method with `truth` or `where` needs its expression under `value`")
+        problems.add(key, "a method with keys of its own needs its expression under `value`")
     where = written.get("where")
     return Method(
         checked_expression(written.get("value", PLACEHOLDER), key, problems),
         _truth(written.get("truth"), f"{key}.truth", problems),
         None if where is None else checked_expression(where, f"{key}.where", problems),
+        _on_failure(written.get("on_failure"), f"{key}.on_failure", problems),
     )
+
+
+def _on_failure(written: Any, key: str, problems: Problems) -> OnFailure | None:
+    with problems.at(key):
+        return None if written is None else failure_rule(written)
+    return None
 
 
 def _among(

@@ -15,6 +15,7 @@ from pydantic import (
 
 from simstudy.core.errors import Problems, unknown
 from simstudy.core.limits import MAX_REPLICATES
+from simstudy.measures.cells import OnFailure
 from simstudy.measures.registry import MEASURES
 from simstudy.study.plain import Config
 
@@ -27,6 +28,19 @@ def _number(value: Any) -> Any:
 
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
+
+
+def _measure_texts(value: Any) -> Any:
+    """A named measure, `{size: rejection(0.01)}`, becomes the text `size: rejection(0.01)`."""
+    texts = []
+    for entry in value if isinstance(value, list) else [value]:
+        if not isinstance(entry, dict):
+            texts.append(entry)
+        elif all(isinstance(text, str) for text in entry.values()):
+            texts += [f"{name}: {text}" for name, text in entry.items()]
+        else:
+            raise ValueError("expected a measure for each name, in quotes if it has a comma")
+    return texts
 
 
 def folder_name(name: str) -> str:
@@ -53,6 +67,7 @@ class MethodKeys(_Keys):
     value: Expression = Field(description="The method's expression.")
     truth: Expression = Field(None, description="Its own truth, in place of the study's.")
     where: str | None = Field(None, description="The scenarios in which it runs.")
+    on_failure: OnFailure | None = Field(None, description="Its own rule, in place of the study's.")
 
 
 class ReferenceKeys(_Keys):
@@ -98,10 +113,15 @@ class StudyKeys(_Keys):
     )
     truth: Expression = Field(None, description="The estimand, or one for each target.")
     methods: dict[str, SkipValidation[MethodKeys | Expression]] = Field(
-        {}, description="Name to expression, or to {value, truth, where}."
+        {}, description="Name to expression, or to {value, truth, where, on_failure}."
     )
-    measures: Names | None = Field(
-        None, description="What to report. By default, the usual measures that apply."
+    measures: Annotated[list[str], BeforeValidator(_measure_texts)] | None = Field(
+        None, description="What to report: a list, or names for them. The usual ones by default."
+    )
+    on_failure: OnFailure | None = Field(
+        None,
+        description="A failed replicate is left out for its method (drop, the default), left out "
+        "for every method (drop_all), or neither rejects, covers nor is an event (count).",
     )
     keep: Names = Field([], description="Result fields to store beyond those needed, or all.")
     significance: Probability = Field(0.05, description="The level at which tests reject.")
@@ -139,13 +159,21 @@ def json_schema() -> dict[str, Any]:
             entry.pop("type", None)
             entry["anyOf"] = [{"type": "array"}, {"type": "string"}, {"type": "null"}]
     schema["properties"]["cases"]["anyOf"].append({"type": "string"})
-    with_argument = rf"^({'|'.join(MEASURES)}) *\(|\$\{{"
-    measure = {"anyOf": [{"enum": list(MEASURES)}, {"type": "string", "pattern": with_argument}]}
-    schema["properties"]["measures"]["anyOf"][:2] = [{"type": "array", "items": measure}, measure]
+    schema["properties"]["measures"]["anyOf"][:2] = _measures_schema(".")
+    built_in = _measures_schema(rf"^({'|'.join(MEASURES)}) *\(|:|\$\{{")
+    schema["if"] = {"anyOf": [{"required": ["python"]}, {"required": ["defaults"]}]}
+    schema["else"] = {"properties": {"measures": {"anyOf": [*built_in, {"type": "null"}]}}}
     long_form = {"if": {"type": "object", "required": ["value"]}}
     long_form["then"] = MethodKeys.model_json_schema()
     schema["properties"]["methods"]["additionalProperties"] = long_form
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _measures_schema(pattern: str) -> list[dict[str, Any]]:
+    """A list or mapping of built-in measures' names, or of texts that match the pattern."""
+    text = {"anyOf": [{"enum": list(MEASURES)}, {"type": "string", "pattern": pattern}]}
+    entry = {"anyOf": [text, {"type": "object", "additionalProperties": text}]}
+    return [{"type": "array", "items": entry}, entry]
 
 
 def check_keys(config: Config, problems: Problems) -> StudyKeys:

@@ -15,7 +15,7 @@ STUDY = {
     "data": {"x": "shift + draw(normal(), n)"},
     "truth": "shift",
     "methods": {"all": "t_test(x)", "some": "t_test(x[:4])"},
-    "measures": sorted(MEASURES.keys() - {"quantile", "rate"}),
+    "measures": sorted(MEASURES.keys() - {"quantile", "rate", "adjusted_power"}),
     "keep": ["df"],
 }
 KEYS = ["n", "shift", "method", "measure"]

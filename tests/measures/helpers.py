@@ -8,10 +8,19 @@ from simstudy.measures.cells import Cells
 from simstudy.measures.registry import MEASURES, parse_measure
 
 EVERY_MEASURE = [
-    *(name for name in MEASURES if name != "quantile"),
+    *(name for name in MEASURES if name not in ("quantile", "adjusted_power")),
     "quantile(0.9)",
     "mean(se)",
     "sd(se)",
+    "rejection(0.2)",
+    "mean(estimate > truth)",
+    "mean(se * (estimate - truth))",
+    "sd(log(se))",
+    "quantile(upper - lower, 0.75)",
+    "bias(given=p_value <= 0.3)",
+    "coverage(given=estimate > truth)",
+    "median(given=se < 0.45)",
+    "relative_se_error(given=se < 0.45)",
 ]
 
 

@@ -18,6 +18,14 @@ from simstudy.measures.registry import MEASURES, parse_measure, usual_measures
         ("mean(se)", "mean(se)", ("se",)),
         ("sd('run time (s)')", "sd(run time (s))", ("run time (s)",)),
         ("failure", "failure", ()),
+        ("mean(p.adj)", "mean(p.adj)", ("p.adj",)),
+        ("mean('F-value')", "mean('F-value')", ("F-value",)),
+        ("mean(`F-value`>se)", "mean(`F-value` > se)", ("F-value", "se")),
+        ("mean(p_value<significance)", "mean(p_value < significance)", ("p_value",)),
+        ("quantile(.9, abs(se))", "quantile(abs(se), 0.9)", ("se",)),
+        ("rejection(level=1e-2)", "rejection(0.01)", ("p_value",)),
+        ("bias( given = p_value<=.05)", "bias(given=p_value <= 0.05)", ("estimate", "p_value")),
+        ("adjusted_power(b=x, a=0.0)", "adjusted_power(a=0, b='x')", ("p_value",)),
     ],
 )
 def test_names_are_canonical(text, name, fields):
@@ -35,6 +43,18 @@ def test_names_are_canonical(text, name, fields):
         ("quantile(90)", "not '90'"),
         ("quantile(nan)", "between 0 and 1"),
         ("bias(se)", "takes no argument"),
+        ("bias(when=se > 1)", "takes no argument but given="),
+        ("rejection(5)", "between 0 and 1"),
+        ("bias(given=se)", "needs a condition"),
+        ("mean(se >)", "cannot read"),
+        ("mean([se, se])", "must give a number"),
+        ("mean(1)", "reads no result field"),
+        ("mean(isnan(se))", "use the measure failure"),
+        ("mean(se + draw(normal()))", "cannot call draw"),
+        ("mean(sqr(se))", "unknown function 'sqr'"),
+        ("quantile(se", "put a measure with a comma in quotes"),
+        ("adjusted_power", r"as in adjusted_power\(effect=0\)"),
+        ("bias: rmse", "built-in measure"),
     ],
 )
 def test_mistakes_are_explained(text, message):
@@ -43,7 +63,7 @@ def test_mistakes_are_explained(text, message):
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.sampled_from(sorted(MEASURES)), st.text("()0.5e-ps= '", max_size=8))
+@given(st.sampled_from(sorted(MEASURES)), st.text("()0.5e-ps= ',<`", max_size=8))
 def test_any_text_is_refused_or_named_stably(name, argument):
     try:
         measure = parse_measure(f"{name}({argument})")

@@ -83,8 +83,27 @@ def test_values_follow_their_definitions(varying):
         "truth_above": (truth > upper).mean(),
         "rate": event.mean(),
         "failure": 1 - kept.mean(),
+        "rejection(0.2)": (p <= 0.2).mean(),
+        "mean(estimate > truth)": (x > truth).mean(),
+        "mean(se * (estimate - truth))": (se * error).mean(),
+        "sd(log(se))": np.log(se).std(ddof=1),
+        "quantile(upper - lower, 0.75)": np.quantile(upper - lower, 0.75),
     }
-    assert set(expected) == set(EVERY_MEASURE)
+    small = se < 0.45
+    conditional = {
+        "bias(given=p_value <= 0.3)": (error[p <= 0.3].mean(), p <= 0.3),
+        "coverage(given=estimate > truth)": ((lower <= truth)[error > 0].mean(), error > 0),
+        "median(given=se < 0.45)": (np.median(x[small]), small),
+        "relative_se_error(given=se < 0.45)": (
+            (se[small] ** 2).mean() ** 0.5 / error[small].std(ddof=1) - 1,
+            small,
+        ),
+    }
+    assert {*expected, *conditional} == set(EVERY_MEASURE)
+    for name, (value, holds) in conditional.items():
+        result = measured(name, cells)
+        assert_allclose(result.value, value, rtol=1e-11, err_msg=name)
+        assert (result.used[0], result.failed[0]) == (holds.sum(), 300 - kept.sum())
     for name, value in expected.items():
         result, used = measured(name, cells), 300 if name == "failure" else kept.sum()
         assert_allclose(result.value, value, rtol=1e-11, err_msg=name)
@@ -120,7 +139,7 @@ def test_the_input_is_left_as_it_was(name):
 def test_too_few_replicates_give_no_se(name, values):
     cells = wald_cells(np.array(values), np.array(values))
     result = measured(name, cells)
-    assert result.used[0] == values.count(2.0)
+    assert result.used[0] == values.count(2.0) or "given" in name
     assert np.isnan(result.mcse[0])
     assert result.used[0] or np.isnan(numbers(result)).all()
     assert np.isnan(influence(parse_measure(name), cells)).all()

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from simstudy.core.errors import InputError, unknown
-from simstudy.measures.registry import MEASURES
 from simstudy.store.layout import Layout
 from simstudy.tables.csv import ROW_NAMES, TextTable
 
@@ -32,9 +31,9 @@ def spelt_as(word: str, choices: Iterable[str]) -> str:
     return alike.pop() if len(alike) == 1 else word
 
 
-def measure_named(word: str) -> str:
+def measure_named(word: str, layout: Layout) -> str:
     name, bracket, arguments = word.partition("(")
-    return spelt_as(name, MEASURES) + bracket + arguments
+    return spelt_as(name, layout.measure_names) + bracket + arguments
 
 
 def with_our_headings(table: TextTable, layout: Layout) -> TextTable:
@@ -42,7 +41,7 @@ def with_our_headings(table: TextTable, layout: Layout) -> TextTable:
     columns = {}
     for typed, column in table.columns.items():
         name = spelt_as(typed, ours)
-        name = name if name in ours else measure_named(typed)
+        name = name if name in ours else measure_named(typed, layout)
         if name != typed and (name in table.columns or name in columns):
             name = typed  # as where `N` stands beside `n`
         columns[name] = column
@@ -56,7 +55,10 @@ def sort_columns(table: TextTable, layout: Layout) -> Columns:
     if "value" in table.columns:
         heading, figures = "value", []
     elif "method" in table.columns or not set(others) & set(layout.methods):
-        heading, figures = "measure", [n for n in others if n.partition("(")[0] in MEASURES]
+        heading, figures = (
+            "measure",
+            [n for n in others if n.partition("(")[0] in layout.measure_names],
+        )
     else:
         heading, figures = "method", [name for name in others if name in layout.methods]
     ignored = [name for name in others if name not in figures]

@@ -145,7 +145,7 @@ def _cell_fits(terms: Terms, reference: Reference, rows: Ints, kept: Floats) -> 
 
 def _quantile_p_value(terms: Terms, ours: Quantile, theirs: Floats, count: Floats) -> Floats:
     """Their quantile has a share p of their replicates below it. Has it about as many of ours?"""
-    point, values = theirs[:, np.newaxis], ours.gap.computed()
+    point, values = theirs[:, np.newaxis], ours.values
     below, up_to = (terms.sample.share(h)[:, 0] for h in (values < point, values <= point))
     share = np.clip(ours.p, below, up_to)
     # An interpolated quantile may lie a rank away from p.

@@ -13,6 +13,7 @@ from simstudy.commands.common.cell_table import factors_of, joined_table
 from simstudy.commands.common.evidence import LEVEL, holm, z_of
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.errors import InputError
+from simstudy.render.summary.failures import failure_rules
 from simstudy.store.arrow import from_numpy, from_texts
 from simstudy.store.folder import StoredRun
 
@@ -190,6 +191,7 @@ def _cautions(held: Held, too_small: bool, detectable: Floats) -> Iterator[str]:
         yield f"These columns name nothing in the run, and were ignored: {', '.join(ignored)}."
     if not held.run.complete:
         yield "The run is partial: only the replicates that it reached count."
+    yield from failure_rules(held.run)
     if too_small:
         yield (
             "The run is too small to detect anything but a gross gap, so agreement means little. "

@@ -19,9 +19,9 @@ from simstudy.commands.check.figures import read_figures, without_error_marks
 from simstudy.commands.check.levels import scenarios_of
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError, Problems, naming, suggest, unknown
-from simstudy.measures.registry import Measure, parse_measure
+from simstudy.measures.registry import Measure
+from simstudy.store.cells import applicable_measures, chosen_measures
 from simstudy.store.reader import ReplicateReader
-from simstudy.store.summary import applicable_measures, chosen_measures
 from simstudy.tables.csv import TextTable, read_csv
 
 _EXPECTATIONS = {"": False, "na": False, "agrees": False, "differs": True}
@@ -155,8 +155,8 @@ def _resolve(
     if not targets:
         raise InputError(f"the run has no results for {method}")
     target = _among("target", "" if target == "NA" and targets == [""] else target, targets)
-    measure = parse_measure(
-        measure_named(name)
+    measure = reader.layout.measure(
+        measure_named(name, reader.layout)
         if name
         else _among("measure", "", [m.name for m in chosen_measures(reader)])
     )

@@ -14,12 +14,10 @@ from simstudy.measures.estimate import Estimate
 from simstudy.measures.measure import Measure
 from simstudy.measures.moments import Ratio, Smooth
 from simstudy.measures.sample import Sample
-from simstudy.measures.shares import Share
+from simstudy.store.cells import cells_for
 from simstudy.store.reader import ReplicateReader
-from simstudy.store.summary import cells_for
 
 _VALUES_AT_ONCE = 1_000_000
-_WANTED = " wanted"  # a field that no method can give, missing where a replicate must not count
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,12 +146,9 @@ class Replicates:
         held = width == self.width <= _VALUES_AT_ONCE
         cells = self._cells if held else self._read([measure], width)
         if not wanted.all():
-            cells = replace(cells, fields={**cells.fields, _WANTED: np.where(wanted, 0.0, np.nan)})
-            measure = replace(measure, fields=(*measure.fields, _WANTED))
+            cells = replace(cells, excluded=~wanted)
         sample, estimate = estimate_of(measure, cells)
         # The estimate has taken what it needs, and the fields of a long cell are worth freeing.
-        if isinstance(estimate, Share):
-            estimate = replace(estimate, condition=estimate.hits)
         sample.free_fields()
         return Terms(sample, estimate)
 

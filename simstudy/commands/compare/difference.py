@@ -171,7 +171,7 @@ def _hits(a: Terms, b: Terms) -> tuple[Bools, Bools] | None:
         return first.hits & a.usable, second.hits & b.usable
     if isinstance(first, Quantile) and isinstance(second, Quantile):
         middle = (first.value + second.value) / 2
-        below_a, below_b = (side.gap.computed() <= middle for side in (first, second))
+        below_a, below_b = (side.values <= middle for side in (first, second))
         return below_a & a.usable, below_b & b.usable
     return None
 

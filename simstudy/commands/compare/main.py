@@ -1,7 +1,7 @@
 """Two runs, or two methods of one run, cell by cell with Monte Carlo error."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,10 @@ from simstudy.commands.compare.pairing import Pairing, constants_of, pair_scenar
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError, unknown
 from simstudy.measures.registry import Measure, parse_measure
+from simstudy.render.summary.failures import failure_rules
 from simstudy.store.arrow import coded_texts, from_numpy
+from simstudy.store.cells import applicable_measures, chosen_measures, outputs_of
 from simstudy.store.folder import StoredRun
-from simstudy.store.summary import applicable_measures, chosen_measures, outputs_of
 
 _LEVELS_NAMED = 3
 
@@ -99,7 +100,7 @@ def _compare(
     changes: list[Change],
     one_sided: list[str],
 ) -> Comparison:
-    measures = {m.name: m for run in runs for m in chosen_measures(run.reader, named)}
+    measures = _measures_of(runs, named)
     found: list[_Rows] = []
     for a, b in couples:
         wanted = dict(measures)
@@ -112,6 +113,26 @@ def _compare(
     notes = [*pairing.notes, *_notes(runs, found)]
     factors = factors_of(table)
     return Comparison(names, factors, table, changed, changes, one_sided, notes)
+
+
+def _measures_of(runs: Sequence[StoredRun], named: Sequence[str] | None) -> dict[str, Measure]:
+    """Those of either run. A name that the runs define differently gives way to both meanings."""
+    found = [m for run in runs for m in _known_measures(run, runs, named)]
+    unclear = {a.name for a in found for b in found if a.name == b.name and a.text != b.text}
+    renamed = (replace(m, name=m.definition) if m.name in unclear else m for m in found)
+    return {measure.name: measure for measure in renamed}
+
+
+def _known_measures(
+    run: StoredRun, runs: Sequence[StoredRun], named: Sequence[str] | None
+) -> list[Measure]:
+    """A run's measures, or those `named`, less any whose name only the other run knows."""
+    if not named:
+        return chosen_measures(run.reader)
+    foreign = {n for other in runs for n in other.layout.measure_names} - {
+        *run.layout.measure_names
+    }
+    return [run.layout.measure(text) for text in named if text not in foreign]
 
 
 def _outputs(run: StoredRun) -> dict[tuple[str, str], Output]:
@@ -196,6 +217,13 @@ def _notes(runs: tuple[StoredRun, StoredRun], found: Sequence[_Rows]) -> Iterato
     for side, run in zip("AB", runs, strict=True):
         if not run.complete and (side == "A" or run is not runs[0]):
             yield f"{side} is a partial run: only the replicates that it reached count."
+    rules = [list(failure_rules(run)) for run in runs]
+    if rules[0] == rules[1]:
+        yield from rules[0]
+    else:
+        yield from (
+            f"{side}: {rule}" for side, own in zip("AB", rules, strict=True) for rule in own
+        )
     if not found:
         yield "No cell is shared, so nothing was compared."
     if runs[0] is runs[1] or not found:

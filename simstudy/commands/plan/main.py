@@ -16,7 +16,7 @@ from simstudy.engine.prepare import Prepared, StudySource, prepare
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Worker
 from simstudy.library.resampling.roles import Resampling, describe_resampling
-from simstudy.measures.goals import Asked, lacking, measure_values
+from simstudy.measures.goals import Asked, Finder, lacking, measure_values
 from simstudy.measures.registry import Measure, usual_measures
 from simstudy.store.layout import Layout
 from simstudy.study.design import Design
@@ -48,7 +48,7 @@ class Plan:
     study: Study
     rows: int
     method_scenarios: Mapping[str, int]
-    measures: Sequence[str]
+    measures: Sequence[Measure]
     cost: Cost
     resampling: Sequence[tuple[str, Resampling]]
     needs: Sequence[Need]
@@ -67,8 +67,8 @@ def plan_study(
     with prepare(source, overrides) as prepared:
         design = prepared.design
         cost = estimate_cost(prepared, min(jobs or default_jobs(), default_jobs()))
-        measures = _measure_names(design, cost)
-        goals, guesses = _goals(mcse, width, guess, measures)
+        measures = _measures(design, cost)
+        goals, guesses = _goals(mcse, width, guess, [m.name for m in measures], design.measure)
         notes: list[str] = []
         if design.study.exact and goals:
             goals, notes = [], ["An exact study has no Monte Carlo error, and needs no replicates."]
@@ -86,14 +86,17 @@ def plan_study(
 
 
 def _goals(
-    mcse: Asked, width: Asked, guess: Asked, measures: Sequence[str]
+    mcse: Asked, width: Asked, guess: Asked, measures: Sequence[str], find: Finder
 ) -> tuple[list[Goal], dict[Measure, float]]:
-    goals = [Goal(m, "mcse", size) for m, size in measure_values(mcse, "--mcse", measures).items()]
+    goals = [
+        Goal(m, "mcse", size) for m, size in measure_values(mcse, "--mcse", measures, find).items()
+    ]
     goals += [
-        Goal(m, "width", size) for m, size in measure_values(width, "--width", measures).items()
+        Goal(m, "width", size)
+        for m, size in measure_values(width, "--width", measures, find).items()
     ]
     rates = [goal.measure.name for goal in goals if goal.measure.is_proportion]
-    guesses = measure_values(guess, "--guess", rates)
+    guesses = measure_values(guess, "--guess", rates, find)
     _check_goals(goals, guesses)
     return goals, guesses
 
@@ -104,7 +107,11 @@ def _check_goals(goals: Sequence[Goal], guesses: Mapping[Measure, float]) -> Non
         if goal.size <= 0:
             problems.add(f"--{goal.kind}", f"it must be above 0, not {goal.size:g}")
     for measure, rate in guesses.items():
-        if not measure.is_proportion:
+        if measure.given or measure.null:
+            problems.add(
+                "--guess", f"{measure.name} depends on more than its rate. Leave it to the pilot"
+            )
+        elif not measure.is_proportion:
             problems.add("--guess", f"{measure.name} is no proportion. Leave it to the pilot")
         elif not 0 < rate < 1:
             problems.add("--guess", f"a rate lies strictly between 0 and 1, unlike {rate:g}")
@@ -113,10 +120,10 @@ def _check_goals(goals: Sequence[Goal], guesses: Mapping[Measure, float]) -> Non
     problems.raise_any()
 
 
-def _measure_names(design: Design, cost: Cost) -> list[str]:
+def _measures(design: Design, cost: Cost) -> list[Measure]:
     fields = {field for given in cost.outputs.values() for field in given}
     has_truth = any(method.truth is not None for method in design.lines.methods.values())
-    return [measure.name for measure in design.measures or usual_measures(fields, has_truth)]
+    return design.measures or usual_measures(fields, has_truth)
 
 
 def _resampling(design: Design) -> list[tuple[str, Resampling]]:
@@ -151,7 +158,7 @@ def _need(prepared: Prepared, cost: Cost, goal: Goal, rate: float | None, notes:
 
 def _pilot(prepared: Prepared, cost: Cost, measure: Measure, notes: list[str]) -> list[Noise]:
     """The noisiest cells of a pilot of a few seconds."""
-    study = replace(prepared.design.study, measures=(measure.name,))
+    study = replace(prepared.design.study, measures=(measure.text,))
     design = Design(study, prepared.code.catalogue, Problems())
     worker, layout = Worker(design), Layout.of(design)
     worst: list[Noise] = []

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from simstudy.commands.common.trial import Trial
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import Floats
 from simstudy.library.inference.proportion import proportion_limits
-from simstudy.measures.apply import Measured, apply_measure, estimate_of, influence
+from simstudy.measures.apply import apply_measure, estimate_of, influence, replicates_used
 from simstudy.measures.cells import Cells
 from simstudy.measures.estimate import TAIL
 from simstudy.measures.quantiles import Quantile
@@ -70,13 +70,14 @@ def for_noise(goal: Goal, noise: Noise, interval: str) -> int:
 def noises(measure: Measure, trial: Trial) -> list[Noise]:
     cells, measured = trial.cells, apply_measure(measure, trial.cells)
     replicates = cells.failed.shape[1]
-    usable = np.where(measured.failed > 0, _limits(measured.used, replicates)[0], 1)
+    used = replicates_used(measure, cells)
+    usable = np.where(used < replicates, _limits(used, replicates)[0], 1)
     rates = np.full(len(usable), np.nan)
     with np.errstate(all="ignore"):
-        if by_rate := measure.is_proportion and not measure.is_spread:
-            rates = np.clip(0.5, *_limits(np.rint(measured.value * measured.used), measured.used))
-        variances = rates * (1 - rates) / usable if by_rate else _variances(measured)
-    variances[measured.used < _FEWEST_USED] = np.nan
+        if by_rate := measure.is_proportion and not (measure.is_spread or measure.null):
+            rates = np.clip(0.5, *_limits(np.rint(measured.value * used), used))
+        variances = rates * (1 - rates) / usable if by_rate else measured.mcse**2 * replicates
+    variances[used < _FEWEST_USED] = np.nan
     return [
         Noise(
             variances[row],
@@ -102,12 +103,8 @@ def _for_variance(goal: Goal, variance: float) -> int:
     return max(2, math.ceil(count * (1 - 1e-12)))  # 0.16 / 0.002² is 40,000, not a little more
 
 
-def _limits(hits: Floats | Ints, trials: Ints | int) -> tuple[Floats, Floats]:
-    return proportion_limits(hits.astype(float), np.asarray(trials, float), "wilson", _RISK)
-
-
-def _variances(measured: Measured) -> Floats:
-    return np.asarray(measured.mcse**2 * (measured.used + measured.failed))
+def _limits(hits: Floats, trials: Floats | int) -> tuple[Floats, Floats]:
+    return proportion_limits(hits, np.asarray(trials, float), "wilson", _RISK)
 
 
 def _allowance(measure: Measure, cell: Cells) -> float:

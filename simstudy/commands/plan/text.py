@@ -46,7 +46,8 @@ def _overview(plan: Plan) -> Display:
     cells[f"time on {counted(cost.jobs, 'core')}"] = [f"about {duration(cost.seconds())}"]
     cells["disk"] = [f"about {_disk(cost.bytes())}"]
     title = ": ".join(filter(None, [study.name, study.description]))
-    notes = [f"Measures: {', '.join(plan.measures)}.", *([] if plan.needs else plan.notes)]
+    measures = ", ".join(measure.text for measure in plan.measures)
+    notes = [f"Measures: {measures}.", *([] if plan.needs else plan.notes)]
     return Display(cells, title, notes=notes)
 
 

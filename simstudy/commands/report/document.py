@@ -13,9 +13,9 @@ from simstudy.commands.report.sections import checked, compared
 from simstudy.commands.tracking.text import run_entries
 from simstudy.core.errors import InputError
 from simstudy.core.paths import given_path
-from simstudy.measures.registry import parse_measure
 from simstudy.render.destination import write_to
 from simstudy.render.html import render
+from simstudy.render.summary.failures import failure_rules
 from simstudy.render.summary.pivot import Pivot
 from simstudy.render.summary.results import Results
 from simstudy.render.summary.text import extent, notes_of, replay_command, what_is_shown
@@ -89,9 +89,11 @@ def _chapter(results: Results, runs: int) -> dict[str, Any]:
         "outputs": home[0],
         "extent": extent(run),
         "notes": notes_of(results),
+        "failure_rules": list(failure_rules(run)),
         "factors": [(f.name, _levels(f)) for f in run.layout.scenarios.factors],
         "truths": list(_truths(study)) if study else [],
-        "measures": [(name, parse_measure(name).description) for name in results.measures],
+        "measures": [(measure.name, measure.description) for measure in results.definitions],
+        "kinds": [m.kind for m in results.definitions if m.probability is None],
         "messages": [
             (t, without_folders(t.message), replay_command(run, t, run.id))
             for t in _commonest(tallies)

@@ -83,13 +83,16 @@ class Explorer:
         for key, values in (asked or {}).items():  # a method's `where` may leave some out
             missing = (math.nan,) * 4
             self.curves[key].tried |= {at: Point(at, *missing, 0, replicates) for at in values}
-        places = sorted({place for own in wanted.values() for place in own})
-        for trial in self._trials(places, wanted, replicates):
+        needed = self.family.with_support(wanted)
+        places = sorted({place for own in needed.values() for place in own})
+        sought = {method: set(own) for method, own in wanted.items()}
+        for trial in self._trials(places, needed, replicates):
             own = [places[scenario] for scenario in trial.scenarios]
             points = points_of(self.family.measure, trial.cells, [at for _, at in own])
             for row, ((scenario, at), point) in enumerate(zip(own, points, strict=True)):
                 key = scenario, trial.method, trial.target
-                if asked is None or at in asked.get(key, ()):
+                is_sought = (scenario, at) in sought.get(trial.method, ())
+                if is_sought and (asked is None or at in asked.get(key, ())):
                     self._add(key, point, _is_tied(trial, row))
 
     def _add(self, key: Key, point: Point, tied: bool) -> None:
@@ -107,9 +110,8 @@ class Explorer:
         study = self.family.study_at(self.prepared.design.study, places, replicates)
         design = Design(study, code.catalogue, problems)
         for name, applies in design.applies.items():
-            if not (measure.needs_baseline and name == study.baseline):
-                own = set(wanted.get(name, ()))
-                applies &= [place in own for place in places]
+            own = set(wanted.get(name, ()))
+            applies &= [place in own for place in places]
         if not any(applies.any() for applies in design.applies.values()):
             return
         survey = validate(design, problems)

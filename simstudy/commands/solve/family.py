@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from simstudy.core.errors import InputError, unknown
-from simstudy.measures.registry import Measure, parse_measure
+from simstudy.core.errors import InputError, naming, unknown
+from simstudy.measures.registry import Measure
+from simstudy.study.measures import null_scenarios
 from simstudy.study.model import Factor, Scenarios, Study
 from simstudy.study.names import LEVEL_SETTINGS
 from simstudy.study.overrides import long_form
@@ -21,8 +22,12 @@ MOST_SCENARIOS = 200
 class Family:
     """`others` holds the scenarios that remain once the free factor is left out."""
 
-    def __init__(self, study: Study, name: str, measure: Measure) -> None:
+    def __init__(
+        self, study: Study, name: str, measure: Measure, listed: Sequence[Measure]
+    ) -> None:
         self.study, self.name, self.measure = study, name, measure
+        # The final run has null scenarios for the target alone.
+        self._beside = [own for own in listed if not own.null and own.name != measure.name]
         factors = study.scenarios.factors
         _check_name(study, name)
         kept = [place for place, factor in enumerate(factors) if factor.name != name]
@@ -33,6 +38,10 @@ class Family:
                 "Pick some levels with an override such as grid.NAME=1,2"
             )
         self.others = Scenarios(tuple(factors[place] for place in kept), np.array(rows, np.int64))
+        fixed = tuple((factor, level) for factor, level in measure.null if factor != name)
+        with naming("--target"):
+            self._nulls = null_scenarios(self.others, replace(measure, null=fixed)).tolist()
+            self._null_at = _null_value(measure, name)
 
     def study_at(self, freed: Study, places: Sequence[Place], replicates: int) -> Study:
         """A scenario for each place, in order. `freed` is any study made from `config`."""
@@ -41,23 +50,42 @@ class Family:
         others = self.others.codes[[scenario for scenario, _ in places]]
         table = np.column_stack([others, [codes[at] for _, at in places]])
         scenarios = Scenarios((*self.others.factors, factor), table)
-        measures = (self.measure.name,)
+        measures = (self.measure.text,)
         return replace(freed, scenarios=scenarios, replicates=replicates, measures=measures)
 
     def everywhere(self, values: Sequence[float]) -> dict[str, list[Place]]:
-        places = [(scenario, at) for scenario in range(len(self.others)) for at in values]
+        """Every method in every scenario, but for those that serve only as the target's null."""
+        only_null = bool(self.measure.null) and self._null_at is None
+        scenarios = [s for s, null in enumerate(self._nulls) if not (only_null and s == null)]
+        places = [(scenario, at) for scenario in scenarios for at in values]
         return dict.fromkeys(self.study.methods, places)
+
+    def with_support(self, wanted: Mapping[str, Collection[Place]]) -> dict[str, set[Place]]:
+        """The places of each method, with those that other cells' measures read."""
+        needed = {name: {*own, *self._null_places(own)} for name, own in wanted.items()}
+        study, everywhere = self.study, set[Place]().union(*needed.values())
+        for name, rule in study.failure_rules.items():
+            if rule == "drop_all":
+                needed[name] = everywhere
+        return needed | ({study.baseline: everywhere} if self.measure.needs_baseline else {})
+
+    def _null_places(self, places: Collection[Place]) -> list[Place]:
+        nulls = [
+            (self._nulls[s], at if self._null_at is None else self._null_at) for s, at in places
+        ]
+        return [place for place in nulls if place[0] >= 0]
 
     def config(self, wanted: Mapping[str, Collection[Place]], replicates: int) -> dict[str, Any]:
         """An ordinary study, in which each method runs at least in its places."""
+        wanted = self.with_support(wanted)
         study, places = self.study, {place for own in wanted.values() for place in own}
         config = self._freed_config()
         config["grid"] = config.get("grid", {}) | {self.name: sorted({at for _, at in places})}
-        config["measures"] = list(dict.fromkeys([self.measure.name, *(study.measures or ())]))
+        config["measures"] = [measure.text for measure in (self.measure, *self._beside)]
         config["replicates"] = replicates
         if self.others.factors:
             config["where"] = self._condition(places)
-        compared = any(parse_measure(name).needs_baseline for name in config["measures"])
+        compared = any(measure.needs_baseline for measure in self._beside)
         config["methods"] = dict(config["methods"])
         for name, method in study.methods.items():
             own = wanted.get(name, ())
@@ -90,6 +118,14 @@ class Family:
 
     def _among(self, values: Collection[float]) -> str:
         return f"any({self.name} == {sorted(set(values))})" if values else "False"
+
+
+def _null_value(measure: Measure, name: str) -> float | None:
+    """The value at which a measure takes the free factor's null to hold, if it names one."""
+    level = dict(measure.null).get(name)
+    if not isinstance(level, int | float | None):
+        raise InputError(f"{measure.name}: {name} must be a number, not {level!r}")
+    return level
 
 
 def _either(conditions: Sequence[str]) -> str:

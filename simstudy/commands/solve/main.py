@@ -13,16 +13,17 @@ from simstudy.commands.solve.family import Family
 from simstudy.commands.solve.search import Search, first_request
 from simstudy.commands.solve.solution import Answer, Solution
 from simstudy.core.arrays import Floats
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, Problems
 from simstudy.engine.capacity import default_jobs
 from simstudy.engine.execute import Options, run_study
 from simstudy.engine.prepare import StudySource, prepare
 from simstudy.measures.apply import influence
 from simstudy.measures.goals import measure_value
-from simstudy.measures.registry import Measure
+from simstudy.measures.registry import Measure, parse_measure
 from simstudy.store.arrow import level_label
+from simstudy.store.cells import cells_for
 from simstudy.store.folder import StoredRun
-from simstudy.store.summary import cells_for
+from simstudy.study.measures import listed_measures
 from simstudy.study.read import read_study
 
 USUAL_REPLICATES = 10_000
@@ -39,9 +40,12 @@ def solve_study(
     whole: bool | None,
     options: Options,
 ) -> Solution:
-    measure, relation, goal = _read_target(target)
     low, high = _read_range(between, whole)
-    family = Family(study := read_study(source, overrides), factor, measure)
+    study = read_study(source, overrides)
+    listed = listed_measures(study, {}, problems := Problems())
+    problems.raise_any()
+    measure, relation, goal = _read_target(target, {own.name: own for own in listed})
+    family = Family(study, factor, measure, listed)
     if whole is None:
         whole = low.is_integer() and high.is_integer() and not _takes_fractions(family, low, high)
     question = Question(
@@ -64,9 +68,10 @@ def solve_study(
     return solution
 
 
-def _read_target(text: str) -> tuple[Measure, str, float]:
-    relation = next((sign for sign in (">=", "<=") if sign in text), "=")
-    measure, goal = measure_value(text.replace(relation, "="), "--target")
+def _read_target(text: str, own: Mapping[str, Measure]) -> tuple[Measure, str, float]:
+    sides = re.fullmatch(r"(.*?)([<>]?=)([^=]*)", text, re.DOTALL)
+    relation, equation = (sides[2], f"{sides[1]}={sides[3]}") if sides else ("=", text)
+    measure, goal = measure_value(equation, "--target", lambda name: parse_measure(name, own))
     if measure.is_proportion and not 0 < goal < 1:
         raise InputError(f"--target: {measure.name} lies between 0 and 1, so {goal:g} is no target")
     return measure, relation, goal

@@ -14,7 +14,7 @@ from simstudy.library.inference.t_result import t_result
 from simstudy.measures.registry import parse_measure
 from simstudy.store.block import Block, Ranges
 from simstudy.store.folder import StoredRun
-from simstudy.store.layout import Layout
+from simstudy.store.layout import Layout, definitions_of
 from simstudy.store.writer import PartWriter
 from simstudy.study.model import Factor, Level, Scenarios
 from simstudy.study.names import LEVEL_SETTINGS, RESULT_COLUMNS
@@ -192,15 +192,17 @@ def _layout(
         raise InputError(f"baseline: {unknown('method', baseline, methods)}")
     applies = np.zeros((len(methods), len(scenarios)), bool)
     applies[keys["method"], keys["scenario"]] = True
+    measures = [parse_measure(text) for text in reading.measures]
     return Layout(
         scenarios,
         dict(zip(methods, applies, strict=True)),
         int(keys["replicate"].max()) + 1,
-        tuple(parse_measure(name).name for name in reading.measures) or None,
+        tuple(measure.name for measure in measures) or None,
         reading.significance,
         reading.confidence,
         baseline,
         "wilson",
+        definitions=definitions_of(measures),
     )
 
 

@@ -16,6 +16,11 @@ from simstudy.commands.common.options import format_option, null_option, out_opt
     metavar="NAME",
     help="Apply this measure to the stored replicates instead. May be repeated.",
 )
+@click.option(
+    "--on-failure",
+    type=click.Choice(["drop", "drop_all", "count"]),
+    help="Count every method's failed replicates by this rule instead.",
+)
 @click.option("--where", metavar="EXPR", help="Only some scenarios, such as 'n >= 20'.")
 @null_option
 @out_option
@@ -23,6 +28,7 @@ from simstudy.commands.common.options import format_option, null_option, out_opt
 def summary(
     names: tuple[str, ...],
     measures: tuple[str, ...],
+    on_failure: str | None,
     where: str | None,
     null: str | None,
     out: Path,
@@ -38,6 +44,7 @@ def summary(
     from simstudy.store.locate import find_runs
 
     runs = [StoredRun(folder) for name in names for folder in find_runs(name, out)]
+    runs = [run.counting_failures(on_failure) for run in runs]
     if len(runs) == 1:
         print_summary(runs[0], style, measures, where, null)
     else:

@@ -35,17 +35,19 @@ def summary(
     runs: RunName | Sequence[RunName],
     measures: Sequence[str] | str | None = None,
     *,
+    on_failure: str | None = None,
     out: str | Path = "outputs",
 ) -> pd.DataFrame:
     """The summaries of runs as one table, with `run` and the overrides in which they differ.
 
-    A tag stands for all its runs. Other `measures` are computed from the stored replicates.
+    A tag stands for all its runs. Other `measures` are computed from the stored replicates,
+    as they are for another `on_failure`: `drop`, `drop_all` or `count`.
     """
     found = [
         StoredRun(path) for name in _names(runs) for path in find_runs(name, given_path("out", out))
     ]
     chosen = [measures] if isinstance(measures, str) else measures
-    tables = [run.summarize(chosen).table for run in found]
+    tables = [run.counting_failures(on_failure).summarize(chosen).table for run in found]
     frame: pd.DataFrame = combined_summary(found, tables).to_pandas()
     return frame
 

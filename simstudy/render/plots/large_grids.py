@@ -11,7 +11,6 @@ from matplotlib.patches import Patch
 from simstudy.core.arrays import Floats
 from simstudy.core.errors import InputError
 from simstudy.core.values import row_groups
-from simstudy.measures.registry import parse_measure
 from simstudy.render.plots.grid import MEASURE, METHOD, TARGET, Grid
 from simstudy.render.plots.kinds import Subset, kind
 from simstudy.render.plots.measured import Measures, measure_title, pens_for
@@ -78,7 +77,7 @@ def draw_heatmap(measures: Measures, x: str, y: str, facet: Sequence[str] = ()) 
         sheet.name(axes, panel.describe(facets))
     label = text(measure_title(grid.label(MEASURE)))
     bar = sheet.figure.colorbar(image, ax=sheet.axes, label=label, format="%g", aspect=30)
-    if parse_measure(grid.label(MEASURE)).is_proportion:
+    if measures.definitions[grid.label(MEASURE)].is_proportion:
         bar.ax.set_ylim(*np.clip(bar.ax.get_ylim(), 0, 1))
     sheet.label(x, y)
     measures.annotate(sheet)
@@ -92,7 +91,9 @@ def _shading(measures: Measures) -> tuple[mpl.colors.Colormap, Normalize]:
     values, ideal = (v[measures.grid.rows] for v in (measures.value, measures.ideal))
     values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     name, norm = "viridis", Normalize(values.min(), values.max())
-    is_power = measures.names == ["rejection"] and values.max() > 4 * ideal[0]
+    is_power = [measures.definitions[name].kind for name in measures.names] == [
+        "rejection"
+    ] and values.max() > 4 * ideal[0]
     if np.ptp(ideal) == 0 and not is_power:
         reach = np.abs(values - ideal[0]).max() or 1e-3
         name, norm = "RdBu", Normalize(ideal[0] - reach, ideal[0] + reach)

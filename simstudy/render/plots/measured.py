@@ -1,22 +1,23 @@
 """A run's measures, as the performance pictures need them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError
 from simstudy.measures.goals import lacking
-from simstudy.measures.registry import parse_measure
+from simstudy.measures.registry import Measure
 from simstudy.render.plots.grid import MEASURE, METHOD, Dimension, Grid, output_dimensions
 from simstudy.render.plots.kinds import Subset
 from simstudy.render.plots.scales import Side, log_scale, spans_decades
 from simstudy.render.plots.sheet import Sheet
 from simstudy.render.plots.style import MOST_COLOURS, NOMINAL, Pen, ordered_pens, pen_at
-from simstudy.render.summary.results import COVERAGES, Results, is_exact
+from simstudy.render.summary.failures import counted_as_misses, failed_units
+from simstudy.render.summary.results import Results, is_exact, nominal_of
 from simstudy.render.tables.numbers import counted
 from simstudy.render.thinning import by_interest
 from simstudy.store.layout import Layout
@@ -46,21 +47,24 @@ class Measures:
     upper: Floats
     ideal: Floats
     failed: Floats
+    as_misses: Bools
+    definitions: Mapping[str, Measure]
     omitted: Sequence[str] = ()
 
     @classmethod
     def of(cls, subset: Subset, names: Sequence[str] = ()) -> Self:
         """The named measures, computed now if the run has not stored them, or else the run's."""
         layout = subset.run.layout
-        names = list(dict.fromkeys(parse_measure(name).name for name in names))
+        asked = {measure.name: measure for measure in map(layout.measure, names)}
         results = Results.of(subset.run)
-        if not set(names) <= set(results.measures):
+        if not set(asked.values()) <= set(results.definitions):
             results = Results.of(subset.run, names)
-        for name in set(names).difference(results.measures):
-            raise InputError(f"--measure: {lacking(parse_measure(name), 'has stored')}")
+        for name in asked.keys() - results.measures:
+            raise InputError(f"--measure: {lacking(asked[name], 'has stored')}")
         if not results.measures:
             raise InputError(" ".join(["no measure has a value.", *results.notes]))
-        order = names or by_interest(results.measures)
+        order = list(asked) or by_interest(results.measures)
+        definitions = dict(zip(results.measures, results.definitions, strict=True))
         rank = np.array([order.index(m) if m in order else -1 for m in results.measures])
         measure = Dimension(order, rank[results.measure])
         outputs = output_dimensions(layout.methods, results.outputs, results.output)
@@ -72,12 +76,13 @@ class Measures:
         ideal = np.full(len(grid), np.nan)
         for code, name in enumerate(order):
             rows = measure.codes == code
-            ideal[rows] = ideal_of(name, layout, results.scenario[rows])
+            ideal[rows] = ideal_of(definitions[name], layout, results.scenario[rows])
+        failures = failed / np.maximum(used + failed, 1), counted_as_misses(results, grid.rows)
         grid = grid.take(subset.scenarios()[results.scenario] & (measure.codes >= 0))
         if not len(grid):
             raise InputError(f"--where: no scenario with {subset.where} has this measure")
         value, lower, upper = (np.where(np.isfinite(v), v, np.nan) for v in (value, lower, upper))
-        return cls(subset, subset.of(grid), value, lower, upper, ideal, failed / (used + failed))
+        return cls(subset, subset.of(grid), value, lower, upper, ideal, *failures, definitions)
 
     @property
     def names(self) -> list[str]:
@@ -106,12 +111,17 @@ class Measures:
             limits = marks and f"{marks} are 95% Monte Carlo limits."
             count = counted(run.layout.replicates, "replicate")
             sheet.note(f"{count}." if run.complete else f"At most {count}.", limits)
-        if len(failing := self.grid.take(self.failed[rows] > 0)):
-            worst = failing.take(np.argsort(-self.failed[failing.rows]))
-            sheet.note(
-                f"Failed replicates are left out: up to {100 * self.failed[worst.rows[0]]:.3g}% "
-                f"of a cell ({worst.label(METHOD)})."
-            )
+        for as_misses in (False, True):
+            if len(
+                failing := self.grid.take(
+                    (self.failed > 0)[rows] & (self.as_misses[rows] == as_misses)
+                )
+            ):
+                worst = failing.take(np.argsort(-self.failed[failing.rows]))
+                sheet.note(
+                    f"{failed_units(run, as_misses)}: up to "
+                    f"{100 * self.failed[worst.rows[0]]:.3g}% of a cell ({worst.label(METHOD)})."
+                )
         if missing := int(np.isnan(self.value[rows]).sum()):
             sheet.note(f"Not drawn: {counted(missing, 'missing or infinite value')}.")
         if self.omitted:
@@ -120,7 +130,7 @@ class Measures:
     def scale(self, axes: Axes, side: Side, cells: Grid, scale: str | None) -> None:
         """Make the measure's axis logarithmic if asked, or if its values call for that."""
         values, name = self.value[cells.rows], cells.label(MEASURE)
-        plain = parse_measure(name).is_proportion or name in _IDEALLY_ZERO
+        plain = self.definitions[name].is_proportion or self.definitions[name].kind in _IDEALLY_ZERO
         plain |= bool((self.lower[cells.rows] < 0).any())  # a value near 0 may be there by chance
         if scale == "log" and not np.nanmin(values, initial=np.inf) > 0:
             raise InputError(f"--scale log: {name} has values of 0 or less")
@@ -153,12 +163,8 @@ def pens_for(sheet: Sheet, grid: Grid, name: str) -> dict[int, Pen]:
     return dict(zip(codes, pens, strict=True))
 
 
-def ideal_of(name: str, layout: Layout, scenarios: Ints) -> Floats | float:
+def ideal_of(measure: Measure, layout: Layout, scenarios: Ints) -> Floats | float:
     """The nominal level of a measure, or 0 where that is its ideal, or else `nan`."""
-    if name in COVERAGES:
-        return layout.nominal("confidence", scenarios)
-    if name in ("truth_below", "truth_above"):
+    if measure.kind in ("truth_below", "truth_above"):
         return (1 - layout.nominal("confidence", scenarios)) / 2
-    if name == "rejection":
-        return layout.nominal("significance", scenarios)
-    return 0.0 if name in _IDEALLY_ZERO else np.nan
+    return 0.0 if measure.kind in _IDEALLY_ZERO else nominal_of(measure, layout, scenarios)

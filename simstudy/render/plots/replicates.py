@@ -10,13 +10,10 @@ from matplotlib.patches import Patch
 from simstudy.core.arrays import Floats
 from simstudy.core.errors import InputError
 from simstudy.measures.apply import apply_measure
-from simstudy.measures.cells import Cells
-from simstudy.measures.registry import parse_measure
 from simstudy.render.plots.grid import METHOD, TARGET, Grid
 from simstudy.render.plots.kinds import Subset, kind
 from simstudy.render.plots.marks import (
     BEYOND,
-    FAILED,
     bulk,
     draw_histogram,
     mark_interval,
@@ -28,10 +25,10 @@ from simstudy.render.plots.measured import Measures, ideal_of, measure_title, pe
 from simstudy.render.plots.performance import Roles
 from simstudy.render.plots.scales import dodges, log_scale, name_ticks
 from simstudy.render.plots.sheet import Sheet
-from simstudy.render.plots.stored import Draws, Stored, chosen_field, pen_of
+from simstudy.render.plots.stored import Draws, Stored, chosen_field, failed_tally, pen_of
 from simstudy.render.plots.style import INK, MUTED, NOMINAL, TRUTH, Pen
 from simstudy.render.thinning import spaced
-from simstudy.store.summary import applicable_measures, cells_for
+from simstudy.store.cells import applicable_measures, cells_for
 
 _MOST_BOXES = 36  # in a panel
 _MOST_OUTLIERS = 200  # drawn for one box
@@ -141,7 +138,8 @@ def running(subset: Subset, *, measure: Sequence[str] = ()) -> Sheet:
     """A measure against the number of replicates so far, with Monte Carlo bands."""
     if len(measure) > 1:
         raise InputError(f"--kind running shows one measure, not {', '.join(measure)}")
-    run, chosen = subset.run, parse_measure((measure or Measures.of(subset).names)[0])
+    run = subset.run
+    chosen = run.layout.measure((measure or Measures.of(subset).names)[0])
     reader, title = run.reader, measure_title(chosen.name)
     stored = Stored.of(
         subset,
@@ -156,27 +154,18 @@ def running(subset: Subset, *, measure: Sequence[str] = ()) -> Sheet:
             width, pen = max(1, stored.width(cell, sheet)), pen_of(cell)
             cells = cells_for(reader, *stored.place(cell), [chosen], width)
             counts = np.unique(np.geomspace(min(10, width), width, 120).round().astype(np.int64))
-            found = [apply_measure(chosen, _first(cells, count)) for count in counts]
+            found = [apply_measure(chosen, cells.first(count)) for count in counts]
             value, lower, upper = np.array([[f.value, f.lower, f.upper] for f in found])[..., 0].T
             axes.fill_between(counts, lower, upper, color=pen.colour, alpha=0.15, linewidth=0)
             axes.plot(counts, value, marker="o" * (len(counts) == 1), **pen.line)
-            sheet.tally(FAILED, int(found[-1].failed[0]))
-        if np.isfinite(ideal := np.max(ideal_of(chosen.name, run.layout, stored.place(panel)[2]))):
+            as_misses = chosen.counts_failures and cells.on_failure == "count"
+            sheet.tally(failed_tally(run, as_misses), int(found[-1].failed[0]))
+        if np.isfinite(ideal := np.max(ideal_of(chosen, run.layout, stored.place(panel)[2]))):
             axes.axhline(ideal, linewidth=1, **NOMINAL.line)
         log_scale(axes, "x", counts.astype(np.float64))
     sheet.label("Replicates", title)
     sheet.note("Bands are 95% Monte Carlo limits.")
     return sheet
-
-
-def _first(cells: Cells, count: int) -> Cells:
-    return replace(
-        cells,
-        fields={name: values[:, :count] for name, values in cells.fields.items()},
-        truth=None if cells.truth is None else cells.truth[:, :count],
-        failed=cells.failed[:, :count],
-        baseline=cells.baseline and _first(cells.baseline, count),
-    )
 
 
 @kind

@@ -14,8 +14,11 @@ from simstudy.render.plots.marks import FAILED
 from simstudy.render.plots.performance import USUAL_PANELS, panel_columns
 from simstudy.render.plots.sheet import Sheet
 from simstudy.render.plots.style import Pen, pen_at
+from simstudy.render.summary.failures import failed_units
 from simstudy.render.summary.results import is_exact
 from simstudy.render.tables.numbers import counted
+from simstudy.store.cells import mark_dropped
+from simstudy.store.folder import StoredRun
 
 MOST_READ = 5_000_000  # replicates in one picture
 
@@ -117,15 +120,17 @@ class Stored:
     def read(
         self, cell: Grid, fields: Collection[str], sheet: Sheet, most: int | None = None
     ) -> Draws:
-        width = self.width(cell, sheet, most)
-        cells = self.subset.run.reader.cells(*self.place(cell), fields, width)
+        run, width = self.subset.run, self.width(cell, sheet, most)
+        cells = run.reader.cells(*self.place(cell), fields, width)
         weights = np.ones(width) if cells.weights is None else cells.weights[0]
         known = ~np.isnan([cells.fields[name][0] for name in fields]).any(axis=0)
         if "lower" in fields and cells.truth is not None and not np.isnan(cells.truth).all():
             known &= ~np.isnan(cells.truth[0])  # such an interval neither covers nor misses
+        if (dropped := mark_dropped(run.reader, self.place(cell)[2], width)) is not None:
+            known &= ~dropped[0]
         kept = np.flatnonzero(known & (weights > 0))
         if failed := int((~known & (weights > 0)).sum()):
-            sheet.tally(FAILED, failed)
+            sheet.tally(failed_tally(run), failed)
         truth = None if cells.truth is None else cells.truth[0, kept]
         return Draws(
             {name: cells.fields[name][0, kept] for name in fields},
@@ -141,6 +146,13 @@ class Stored:
                 f"an exact run has no sequence of replicates for --kind {kind}. "
                 "Try --kind histogram or zip"
             )
+
+
+def failed_tally(run: StoredRun, as_misses: bool = False) -> str:
+    """The sentence that counts a picture's failed replicates."""
+    if not (as_misses or run.layout.dropping):
+        return FAILED
+    return failed_units(run, as_misses).replace("{", "{{").replace("}", "}}") + ": {}."
 
 
 def pen_of(cell: Grid) -> Pen:

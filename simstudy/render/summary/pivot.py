@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from simstudy.core.arrays import Bools, Ints
-from simstudy.measures.registry import MEASURES
+from simstudy.render.summary.failures import counted_as_misses, failed_units, rate_in_brackets
 from simstudy.render.summary.results import COVERAGES, Results, is_exact
 from simstudy.render.tables.display import Display
 from simstudy.render.tables.numbers import plain_number, with_error
@@ -107,9 +107,14 @@ class Pivot:
         values = dict(zip(map(self._heading, places), grid.tolist(), strict=True))
         if not results.run.complete:
             fewest = np.full(len(first), np.iinfo(np.int64).max)
-            np.minimum.at(fewest, row_of, self._numbers("used") + self._numbers("failed"))
+            np.minimum.at(fewest, row_of, self._replicates_done())
             keys["replicates done"] = fewest.tolist()
         return Display(keys | values, self._title(constants), len(keys), list(self._footnotes()))
+
+    def _replicates_done(self) -> Ints:
+        results = self.results
+        counts = np.array([results.run.reader.counts(method) for method, _ in results.outputs])
+        return np.asarray(counts[results.output[self.rows], results.scenario[self.rows]])
 
     def _heading(self, place: int) -> tuple[str, str]:
         if self.stacked:
@@ -151,13 +156,16 @@ class Pivot:
         return self.results.off_nominal(self.rows)
 
     def _cells(self) -> list[str]:
-        shares = [m in MEASURES and MEASURES[m].is_proportion for m in self.results.measures]
+        shares = [measure.is_proportion for measure in self.results.definitions]
         is_share = np.array(shares)[self.results.measure[self.rows]]
-        marks = np.array(["", "*", "†", "*†"])[self._off() + 2 * (self._numbers("failed") > 0)]
-        arrays = [*map(self._numbers, ("value", "mcse", "used")), is_share, marks]
+        used, failed = self._numbers("used"), self._numbers("failed")
+        misses = failed * counted_as_misses(self.results, self.rows)
+        marks = np.array(["", "*", "†", "*†"])[self._off() + 2 * (failed > misses)]
+        arrays = [self._numbers("value"), self._numbers("mcse"), used, misses, is_share, marks]
+        rows = zip(*(array.tolist() for array in arrays), strict=True)
         return [
-            self._cell(value, mcse, used, share) + mark
-            for value, mcse, used, share, mark in zip(*(a.tolist() for a in arrays), strict=True)
+            self._cell(value, mcse, used + misses, share) + rate_in_brackets(used, misses) + mark
+            for value, mcse, used, misses, share, mark in rows
         ]
 
     def _cell(self, value: float, mcse: float, used: int, is_share: bool) -> str:
@@ -170,7 +178,7 @@ class Pivot:
     def _footnotes(self) -> Iterator[str]:
         results, off = self.results, self.rows[self._off()]
         beyond = "" if self.exact else " by more than Monte Carlo error (95% limits)"
-        marked = np.array(results.measures)[results.measure[off]]
+        marked = results.kinds(off)
         for noun, unsafe, rows in (
             ("Coverage", "is below", off[np.isin(marked, COVERAGES)]),
             ("Size", "is above", off[marked == "rejection"]),
@@ -181,8 +189,10 @@ class Pivot:
                 null = f" The null is taken to hold where {holds}."
                 verb = unsafe if self.exact else "differs from"
                 yield f"* {noun} {verb} {level}{beyond}.{null * (noun == 'Size')}"
-        if (failed := self._numbers("failed")).any():
+        as_misses = counted_as_misses(results, self.rows)
+        if (failed := self._numbers("failed") * ~as_misses).any():
             worst = failed.argmax()
-            total, unit = failed[worst] + self._numbers("used")[worst], "replicates"
-            unit = "outcomes" if self.exact else unit
-            yield f"† Failed {unit} are left out: up to {failed[worst]:,} of {total:,}."
+            total = failed[worst] + self._numbers("used")[worst]
+            yield f"† {failed_units(results.run, False)}: up to {failed[worst]:,} of {total:,}."
+        if as_misses.any():
+            yield f"The failure rate is in square brackets. {failed_units(results.run, True)}."

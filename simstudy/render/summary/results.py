@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError
+from simstudy.measures.registry import Measure
 from simstudy.store.arrow import from_numpy, level_label, to_numpy
 from simstudy.store.folder import StoredRun
+from simstudy.store.layout import Layout
 from simstudy.store.reader import ReplicateReader
 from simstudy.study.model import Scenarios, shown_as_text
 from simstudy.study.selection import select
@@ -37,7 +39,7 @@ class Results:
     table: pa.Table
     notes: list[str]
     outputs: list[tuple[str, str]]
-    measures: list[str]
+    definitions: list[Measure]
     scenario: Ints
     output: Ints
     measure: Ints
@@ -60,22 +62,31 @@ class Results:
         if kept is not None:
             table, scenario = table.filter(from_numpy(kept[scenario])), scenario[kept[scenario]]
         outputs, output = _outputs(table, run.layout.methods)
-        names, measure = _measures(table, measures or run.layout.measures or ())
+        asked = {m.name: m for m in map(run.layout.measure, measures or run.layout.measures or ())}
+        names, measure = _measures(table, list(asked))
+        found = [asked.get(name) or run.layout.measure(name) for name in names]
         return cls(
-            run, table, summary.notes, outputs, names, scenario, output, measure, null, nulls
+            run, table, summary.notes, outputs, found, scenario, output, measure, null, nulls
         )
+
+    @property
+    def measures(self) -> list[str]:
+        return [measure.name for measure in self.definitions]
+
+    def kinds(self, rows: Ints) -> Any:
+        """The kind of each row's measure, such as `rejection` for `size: rejection(0.01)`."""
+        return np.array([measure.kind for measure in self.definitions])[self.measure[rows]]
 
     @cached_property
     def nominal(self) -> Floats:
         """The level that a coverage or a size should have, and `nan` elsewhere."""
         layout, nominal = self.run.layout, np.full(len(self.table), np.nan)
-        for place, name in enumerate(self.measures):
-            rows = np.flatnonzero(self.measure == place)
-            if name in COVERAGES:
-                nominal[rows] = layout.nominal("confidence", self.scenario[rows])
-            elif name == "rejection":
-                rows = rows[self._null_holds(rows)]
-                nominal[rows] = layout.nominal("significance", self.scenario[rows])
+        for place, measure in enumerate(self.definitions):
+            # Among replicates that were picked by their results, no level was promised.
+            if measure.kind in (*COVERAGES, "rejection") and measure.given is None:
+                rows = np.flatnonzero(self.measure == place)
+                rows = rows[self._null_holds(rows)] if measure.kind == "rejection" else rows
+                nominal[rows] = nominal_of(measure, layout, self.scenario[rows])
         return nominal
 
     def _null_holds(self, rows: Ints) -> Bools:
@@ -96,9 +107,18 @@ class Results:
         below = self.numbers("upper", rows) < nominal - _ROUNDING
         above = self.numbers("lower", rows) > nominal + _ROUNDING
         if is_exact(self.run):
-            is_coverage = np.isin(self.measures, COVERAGES)[self.measure[rows]]
+            is_coverage = np.isin(self.kinds(rows), COVERAGES)
             return np.asarray(np.where(is_coverage, below, above))
         return np.asarray(below | above)
+
+
+def nominal_of(measure: Measure, layout: Layout, scenarios: Ints) -> Floats | float:
+    """The level of the intervals or tests whose rate a measure is, or else `nan`."""
+    if measure.kind in COVERAGES:
+        return layout.nominal("confidence", scenarios)
+    if measure.kind in ("rejection", "adjusted_power"):
+        return measure.probability or layout.nominal("significance", scenarios)
+    return np.nan
 
 
 def is_exact(run: StoredRun) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from simstudy.render.summary.failures import failure_rules, rate_in_brackets
 from simstudy.render.summary.results import Results
 from simstudy.render.summary.text import SCREEN_LINES, notes_of
 from simstudy.render.tables.display import Display
@@ -25,7 +26,7 @@ def print_combined(
     table = combined_summary(runs, [own.table for own in results])
     print_table(table, style, _displays(table.slice(0, most_rows)))
     for own in results:
-        for note in notes_of(own):
+        for note in [*notes_of(own), *failure_rules(own.run)]:
             print_remark(f"{own.run.id}: {note}", style)
     if most_rows is not None and len(table) > most_rows:
         print_remark(f"This shows {most_rows} of {len(table):,} rows.", style)
@@ -48,10 +49,12 @@ def _displays(table: pa.Table) -> Iterator[Display]:
     rows: dict[tuple[object, ...], dict[str, str]] = {}
     for place, row in enumerate(zip(*(columns[key] for key in keys), strict=True)):
         cell = with_error(columns["value"][place], columns["mcse"][place])
+        cell += rate_in_brackets(columns["used"][place], columns["failed"][place])
         rows.setdefault(row, {})[columns["measure"][place]] = cell
     cells = {("", key): [row[place] for row in rows] for place, key in enumerate(keys)}
     for measure in dict.fromkeys(columns["measure"]):
         heading = f"{measure} (measure)" if measure in keys else measure
         cells["", heading] = [found.get(measure, "") for found in rows.values()]
     notes = ["Monte Carlo standard errors are in parentheses."]
+    notes += ["Failure rates are in square brackets."] if any(columns["failed"]) else []
     yield Display(cells, keys=len(keys), notes=notes)

@@ -9,8 +9,8 @@ from simstudy.render.summary.results import Results, is_exact
 from simstudy.render.tables.display import one_line
 from simstudy.render.tables.numbers import counted, duration
 from simstudy.render.tables.printing import print_remark, print_table, table_text, terminal_width
+from simstudy.store.cells import chosen_measures, outputs_of
 from simstudy.store.folder import StoredRun
-from simstudy.store.summary import outputs_of
 from simstudy.store.tallies import Tally
 
 SCREEN_LINES = 36
@@ -50,7 +50,7 @@ def print_finished(run: StoredRun, style: str) -> None:
     else:
         print_table(results.table, style, Pivot.of(results).displays())
     given = {output: run.reader.fields(*output) for output in outputs_of(run.reader)}
-    hints = list(measure_hints(given, run.layout.measures or results.measures))
+    hints = list(measure_hints(given, chosen_measures(run.reader)))
     _print_remarks(results, style, _MOST_MESSAGES, hints)
     seconds = run.record.get("seconds")
     print_remark(f"\n{extent(run)}{'' if seconds is None else f', in {duration(seconds)}'}.", style)

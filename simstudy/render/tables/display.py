@@ -9,10 +9,10 @@ from typing import Any
 from simstudy.render.tables.numbers import plain_number
 
 _NUMBER = r"[-+]?(?:[\d,]*\.?\d+(?:e[-+]?\d+)?|inf|nan)%?"
-#: A cell such as `-0.051 (0.002)*`, in the parts that line up down a column.
+#: A cell such as `-0.051 (0.002)*` or `0.8 (0.1) [5%]`, in the parts that line up down a column.
 NUMBER_CELL = re.compile(
     rf"(?={_NUMBER})(?P<whole>[-+]?(?:[\d,]*|inf|nan))(?P<fraction>(?:\.\d+)?(?:e[-+]?\d+)?%?)"
-    rf"(?P<error> \({_NUMBER}\)|)(?P<marks>[*†‡]*)"
+    rf"(?P<error>(?: \({_NUMBER}\))?(?: \[{_NUMBER}\])?)(?P<marks>[*†‡]*)"
 )
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
