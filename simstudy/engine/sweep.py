@@ -14,12 +14,14 @@ from simstudy.engine.provenance import digest
 from simstudy.store.folder import StoredRun
 from simstudy.store.locate import runs_in
 from simstudy.store.record import RecordedRun
-from simstudy.study.override_syntax import expand_sweeps
+from simstudy.study.catalog import folder_of, group_options
+from simstudy.study.override_syntax import expand_globs, expand_sweeps
 
 
 def run_sweep(source: StudySource, overrides: Sequence[str], options: Options) -> list[StoredRun]:
     """No run starts unless all are valid, and all are of the study as it was at the start."""
     check_writable("--out", options.out)
+    overrides = expand_globs(overrides, lambda group: group_options(folder_of(source), group))
     sweep, names, versions = expand_sweeps(overrides), set(), []
     for chosen in sweep:
         try:

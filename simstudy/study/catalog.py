@@ -1,8 +1,9 @@
 """Where studies and configuration groups are found."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from simstudy.core.bundled import BUNDLED_GROUPS, BUNDLED_STUDIES
 from simstudy.core.errors import InputError, unknown
@@ -82,6 +83,15 @@ def group_names(study_folder: Path) -> list[str]:
         for path in folder.glob(f"*/**/*{suffix}")
     }
     return sorted(name for name in names if name.split("/")[0] not in _NOT_STUDY_GROUPS)
+
+
+def group_options(study_folder: Path, group: str) -> list[str]:
+    return list(yaml_files(folder / group for folder in group_folders(study_folder)))
+
+
+def folder_of(study: str | Path | Mapping[str, Any]) -> Path:
+    """The folder that a study's paths and groups are relative to."""
+    return Path.cwd() if isinstance(study, Mapping) else find_study(study).parent
 
 
 def _study_folders() -> list[Path]:

@@ -1,43 +1,44 @@
 """Building a study on other files. Hydra decides which files take part, where and in what order.
 
-Hydra gets a repository of our own in place of its global one. So every file goes through the
-strict reader, and neither other threads nor the user's own Hydra app are disturbed.
+Hydra gets a repository of our own, which takes two of its internals. Its public `compose` would
+replace the global state of the user's own Hydra app, read `010` as 8, and be slower to start.
 """
 
-import threading
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.defaults_list import create_defaults_list
 from hydra.core.object_type import ObjectType
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
-from hydra.plugins.config_source import ConfigResult, ConfigSource
+from hydra.errors import HydraException, MissingConfigException
+from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from simstudy.core.bundled import BUNDLED_STUDIES
+from simstudy.core.bundled import BUNDLED_GROUPS, BUNDLED_STUDIES
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.limits import MAX_COMPOSED_FILES
 from simstudy.study.catalog import find_yaml, group_folders, group_names, yaml_files
+from simstudy.study.hydra_grammar import parse_override
+from simstudy.study.interpolation import MANDATORY, RESOLVER
 from simstudy.study.override_syntax import Override
 from simstudy.study.overrides import long_form
 from simstudy.study.plain import Config, plain
+from simstudy.study.schema import MethodKeys
 from simstudy.study.yaml_text import parse_yaml, read_text
 from simstudy.tables.load import RDATASETS
 
 _STUDY = "the study"
-_PARSER_LOCK = threading.Lock()  # all of Hydra's parsers share their tables
 
 
 @dataclass(frozen=True)
 class _File:
     config: Config
     folder: Path
-    header: dict[str, str | None] = field(default_factory=lambda: {"package": None})
+    package: str | None = None
 
 
 def compose(
@@ -50,6 +51,9 @@ def compose(
     repository = _Repository(_File(config, folder), groups)
     try:
         layers = _layers(repository, choices)
+    except MissingConfigException as error:
+        reason = repository.explain_missing(str(error.missing_cfg_file))
+        raise InputError(f"defaults: {reason}") from error
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise InputError(f"defaults: {str(error).strip()}") from error
     chosen = {choice.key for choice in choices}
@@ -70,14 +74,19 @@ def compose(
 
 
 def _layers(repository: "_Repository", choices: Sequence[Override]) -> list[Any]:
-    listed = create_defaults_list(repository, _STUDY, [], False, skip_missing=True)
-    if not choices:
-        return create_defaults_list(repository, _STUDY, [], False, False).defaults
-    known = listed.overrides.known_choices
-    texts = [_for_hydra(choice, choice.key in known) for choice in choices]
-    with _PARSER_LOCK:
-        overrides = OverridesParser.create().parse_overrides(texts)
+    overrides = []
+    if choices:
+        listed = create_defaults_list(repository, _STUDY, [], False, skip_missing=True)
+        known = {*listed.overrides.known_choices, *_with_several_options(repository)}
+        overrides = [parse_override(_for_hydra(choice, choice.key in known)) for choice in choices]
     return create_defaults_list(repository, _STUDY, overrides, False, False).defaults
+
+
+def _with_several_options(repository: "_Repository") -> list[str]:
+    """The groups of entries such as `methods: [a, b]`, which Hydra counts as no known choice."""
+    entries = [entry for file in repository.files.values() for entry in _defaults(file.config)]
+    pairs = [pair for entry in entries if isinstance(entry, dict) for pair in entry.items()]
+    return [group.lstrip("/") for group, options in pairs if isinstance(options, list)]
 
 
 def _for_hydra(choice: Override, listed: bool) -> str:
@@ -94,12 +103,13 @@ class _Repository(ConfigRepository):
     def __init__(self, study: _File, groups: Sequence[str]) -> None:
         self.sources = []
         self.files = {_STUDY: study}
-        self._groups = groups or group_names(study.folder)
+        self._groups = list(groups or group_names(study.folder))
         self._folders = [study.folder, *group_folders(study.folder), BUNDLED_STUDIES]
+        self._aliases: dict[str, Path] = {}
         self._loads = 0
 
     def config_exists(self, config_path: str) -> bool:
-        return config_path in self.files or find_yaml(config_path, self._folders) is not None
+        return config_path in self.files or self._find(config_path) is not None
 
     def group_exists(self, config_path: str) -> bool:
         return config_path in self._groups
@@ -109,49 +119,72 @@ class _Repository(ConfigRepository):
     ) -> list[str]:
         return list(yaml_files(folder / group_name for folder in self._folders))
 
-    def load_config(self, config_path: str) -> ConfigResult:
+    def load_config(self, config_path: str) -> ConfigResult | None:
         self._loads += 1
-        if self._loads > 6 * MAX_COMPOSED_FILES:  # three passes, each loading a file twice
+        if self._loads > 4 * MAX_COMPOSED_FILES:  # two passes, each loading a file twice
             raise InputError(
-                f"defaults: {config_path} builds on itself, or the files are past the limit "
-                f"of {MAX_COMPOSED_FILES}"
+                f"defaults: {self._aliases.get(config_path, config_path)} builds on itself, "
+                f"or the files are past the limit of {MAX_COMPOSED_FILES}"
             )
         if config_path not in self.files:
-            self.files[config_path] = self._read(config_path)
-        file = self.files[config_path]
-        entries = OmegaConf.create(_defaults(file.config))
-        defaults = self._create_defaults_list(config_path, entries)
-        return ConfigResult("simstudy", config_path, OmegaConf.create(), file.header, defaults)
-
-    def _read(self, config_path: str) -> _File:
-        group, _, name = config_path.rpartition("/")
-        path = find_yaml(config_path, self._folders)
-        if path is not None and (group != "backend" or self.group_exists(group)):
+            if (path := self._find(config_path)) is None:
+                return None
             text = read_text(path)
-            return _File(parse_yaml(text, path), path.parent, ConfigSource._get_header_dict(text))
+            self.files[config_path] = _File(parse_yaml(text, path), path.parent, _package(text))
+        file = self.files[config_path]
+        entries = [self._aliased(entry, config_path) for entry in _defaults(file.config)]
+        defaults = self._create_defaults_list(config_path, OmegaConf.create(entries))
+        header = {"package": file.package}
+        return ConfigResult("simstudy", config_path, OmegaConf.create(), header, defaults)
+
+    def explain_missing(self, config_path: str) -> str:
+        group, _, name = config_path.rpartition("/")
         if group and not self.group_exists(group):
-            raise InputError(f"defaults: {unknown('group', group, self._groups)}")
+            return unknown("group", group, self._groups)
         what = f"option of {group}" if group else "study"
-        raise InputError(f"defaults: {unknown(what, name, self.get_group_options(group))}")
+        return unknown(what, name, self.get_group_options(group))
+
+    def _find(self, config_path: str) -> Path | None:
+        if config_path.startswith("backend/") and not self.group_exists("backend"):
+            return None
+        return self._aliases.get(config_path) or find_yaml(config_path, self._folders)
+
+    def _aliased(self, entry: Any, holder: str) -> Any:
+        """A plain name for a study in a folder above, whose `..` Hydra would take for a group."""
+        is_above = isinstance(entry, str) and entry.startswith("../")
+        if "/" in holder or not (is_above or (holder in self._aliases and isinstance(entry, str))):
+            return entry
+        if (path := find_yaml(entry, [self.files[holder].folder])) is None:
+            if is_above:
+                raise InputError(f"defaults: there is no study file {entry}")
+            return entry
+        alias = re.sub(r"\W", lambda match: f"%{ord(match[0]):x}", str(path))
+        if alias not in self._aliases:
+            self._aliases[alias] = path
+            self._folders.insert(self._folders.index(BUNDLED_GROUPS), path.parent / "conf")
+            self._groups = sorted({*self._groups, *group_names(path.parent)})
+        return alias
+
+
+def _package(text: str) -> str | None:
+    """What a first line such as `# @package _global_` names."""
+    header = re.match(r"(\s*#\s*@(?!package).*\n)*\s*#\s*@package +(\S+)", text)
+    return header[2] if header else None
 
 
 def _defaults(config: Config) -> list[Any]:
     entries = plain(config.get("defaults") or [])
     entries = entries if isinstance(entries, list) else [entries]
-    if "${" in str(entries):
-        raise InputError("defaults: ${...} is not allowed here")
+    if RESOLVER.search(str(entries)):
+        raise InputError("defaults: resolvers such as ${oc.env:...} are not allowed")
     return entries
 
 
 def _merge(base: Any, own: Any, path: tuple[str, ...]) -> Any:
     """Mappings merge, `None` removes, and anything else replaces."""
     if not isinstance(own, dict):
-        return own
-    if (
-        path[:-1] == ("methods",)
-        and base is not None
-        and own.keys() & {"value", "truth", "where", "on_failure"}
-    ):
+        return base if base is not None and isinstance(own, str) and own == MANDATORY else own
+    if path[:-1] == ("methods",) and base is not None and own.keys() & MethodKeys.model_fields:
         base = long_form(base)
     if not isinstance(base, dict):
         return own

@@ -1,19 +1,28 @@
-"""The text of an override. Hydra's own grammar would refuse or alter expressions."""
+"""The text of an override.
+
+Hydra's grammar would refuse or alter expressions, so it reads only its own functions and escapes.
+"""
 
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, naming
 from simstudy.core.limits import MAX_NESTING, MAX_SWEEP_RUNS
 from simstudy.study.sequences import generate
 from simstudy.study.yaml_text import plain_scalar
 
+if TYPE_CHECKING:
+    from hydra.core.override_parser.types import Override as HydraOverride
+
 _QUOTED = r""""[^"]*"|'[^']*'"""
 _TOKEN = re.compile(rf"(?<!\w)(?:{_QUOTED})|[][(){{}},:]")
+_HYDRA_CALL = re.compile(r"(glob|sort|shuffle|tag|interval|int|float|str|bool) *\(.*\)")
+_VARIABLE = re.compile(r"(?<![\w.])(?!(?i:true|false)\b)[^\W\d]\w*\b(?! *[(=])")
 
 
 @dataclass(frozen=True)
@@ -39,14 +48,61 @@ class Override:
     def on_factor(self) -> bool:
         return self.key.startswith("grid.") and self.key.count(".") == 1
 
-    def alternatives(self) -> list[str]:
-        """The values of a sweep, or the one value of any other override."""
+    @property
+    def is_sweep(self) -> bool:
+        if self._by_hydra is not None:
+            return self._by_hydra.is_sweep_override()
+        return self.alternatives() != [self.text]
+
+    def alternatives(self, options: Sequence[str] = ()) -> list[str]:
+        """The values of a sweep, or else the one value. A glob picks from `options`."""
+        if self._by_hydra is not None:
+            from simstudy.study.hydra_grammar import swept_values
+
+            return swept_values(self._by_hydra, options) if self.is_sweep else [self.text]
         if self.text.startswith("choice(") and self.text.endswith(")"):
             return _split(self.text[len("choice(") : -1], ",")
         parts = _split(self.text, ",")
         if len(parts) == 1 and self.text.startswith("range(") and not self.on_factor:
             return [repr(value).removesuffix(".0") for value in generate(self.text)]
         return parts
+
+    def value(self) -> Any:
+        """The value of an override that is no sweep."""
+        return parse_value(self.text) if self._by_hydra is None else self._by_hydra.value()
+
+    @cached_property
+    def _by_hydra(self) -> "HydraOverride | None":
+        """Hydra's reading of its functions and escapes. `data.y=sort(x)` stays an expression."""
+        in_section = "." in self.key and not self.on_factor
+        is_expression = (in_section or self.key in ("truth", "where")) and _VARIABLE.search(
+            self.text
+        )
+        is_call = _HYDRA_CALL.fullmatch(self.text) and not is_expression
+        if not is_call and "\\" not in self.text:
+            return None
+        from simstudy.study.hydra_grammar import parse_override
+
+        try:
+            return parse_override(f"value={self.text}")
+        except InputError:
+            if is_call and not in_section:
+                raise
+            return None
+
+
+def expand_globs(overrides: Sequence[str], options_of: Callable[[str], list[str]]) -> list[str]:
+    """The overrides, with the options that each glob over a group matches written out."""
+
+    def expanded(written: str) -> str:
+        override = Override.parse(written)
+        if override.on_factor or not override.text.startswith("glob("):
+            return written
+        with naming(override.key):
+            matched = override.alternatives(options_of(override.key.partition("@")[0]))
+        return f"{override.prefix}{override.key}={','.join(matched)}"
+
+    return list(map(expanded, overrides))
 
 
 def expand_sweeps(overrides: Sequence[str]) -> list[list[str]]:
@@ -68,6 +124,8 @@ def parse_value(text: str, depth: int = 0) -> Any:
     """Read `[a, b]`, `{a: b}`, quoted text or a plain word. Commas inside calls split nothing."""
     if depth > MAX_NESTING:
         raise InputError(f"nesting is past the limit of {MAX_NESTING} levels")
+    if not text:
+        raise InputError("a value is empty. Remove the comma that is too many")
     if not _is_enclosed(text):
         return unquoted(text) if re.fullmatch(_QUOTED, text) else plain_scalar(text)
     items = list_items(text)

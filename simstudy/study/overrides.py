@@ -10,6 +10,10 @@ from simstudy.study.schema import MethodKeys, StudyKeys
 from simstudy.study.selection import compared_with_text
 
 
+class _Selection(dict[str, Any]):
+    """Some of a factor's labelled levels, which replace the rest where a mapping would merge."""
+
+
 def apply_overrides(
     config: Config, overrides: Sequence[Override], groups: Sequence[str], problems: Problems
 ) -> Config:
@@ -30,31 +34,42 @@ def long_form(method: Any) -> Config:
 
 def _applied(config: Config, override: Override) -> Config:
     parent, path = _locate(config, override)
-    name, exists = path[-1], path[-1] in parent
-    documented = len(path) == 1 or path[0] == "reference" or (path[0], len(path)) == ("methods", 3)
-    value = None if override.prefix == "~" else _value(override, path, parent.get(name))
     if path == ["defaults"]:
         raise InputError("it cannot be overridden. Choose a group's option with group=option")
+    value = None if override.prefix == "~" else _value(override, path, parent.get(path[-1]))
+    _set(config, parent, path, value, override.prefix)
+    return config
+
+
+def _set(config: Config, parent: Config, path: list[str], value: Any, prefix: str) -> None:
+    """Change `parent` at the last name of `path`. A mapping merges into one that is there."""
+    name, exists = path[-1], path[-1] in parent
+    documented = len(path) == 1 or path[0] == "reference" or (path[0], len(path)) == ("methods", 3)
     if value is None:
         if not exists and not (len(path) == 1 and name in StudyKeys.model_fields):
             raise InputError(f"nothing to remove: {unknown('key', name, parent)}")
         parent.pop(name, None)
-    elif not documented and not exists and not override.prefix:
-        raise InputError(_not_there(config, override, name, parent))
-    elif not documented and exists and override.prefix == "+":
+    elif isinstance(value, _Selection):
+        parent[name] = dict(value)
+    elif isinstance(value, dict) and isinstance(parent.get(name), dict):
+        for key, part in value.items():
+            _set(config, parent[name], [*path, str(key)], part, "++" if prefix else "")
+    elif not documented and not exists and not prefix:
+        raise InputError(_not_there(config, path, parent))
+    elif not documented and exists and prefix == "+":
         raise InputError("it exists already. Leave out the + to replace it")
-    elif override.prefix == "+" and isinstance(parent.get(name), list):
+    elif prefix == "+" and isinstance(parent.get(name), list):
         raise InputError("+ does not add to a list. Leave it out, and give the whole list")
     else:
         parent[name] = value
-    return config
 
 
-def _not_there(config: Config, override: Override, name: str, parent: Config) -> str:
+def _not_there(config: Config, path: list[str], parent: Config, rest: str = "") -> str:
+    name, key = path[-1], ".".join(filter(None, [*path, rest]))
     rows = cases if isinstance(cases := config.get("cases"), list) else []
-    if override.on_factor and any(isinstance(row, dict) and name in row for row in rows):
+    if path[:-1] == ["grid"] and any(isinstance(row, dict) and name in row for row in rows):
         return f"{name} is in `cases`. Pick rows with 'where={name} == ...'"
-    return f"{unknown('key', name, parent).rstrip('.')}. To add it, write +{override.key}=..."
+    return f"{unknown('key', name, parent).rstrip('.')}. To add it, write +{key}=..."
 
 
 def _check_first_name(config: Config, key: str, groups: Sequence[str]) -> None:
@@ -78,7 +93,7 @@ def _locate(config: Config, override: Override) -> tuple[Config, list[str]]:
         rest = rest[len(name) + 1 :]
         if parent.get(name) is None:
             if len(path) == 2 and not override.prefix:
-                raise InputError(_not_there(config, override, name, parent))
+                raise InputError(_not_there(config, path, parent, rest))
             parent[name] = {}
         elif path[:-1] == ["methods"] and rest.split(".")[0] in MethodKeys.model_fields:
             parent[name] = long_form(parent[name])
@@ -100,28 +115,32 @@ def _next_name(parent: Config, path: list[str], rest: str) -> str:
 
 
 def _value(override: Override, path: list[str], current: Any) -> Any:
-    texts = override.alternatives()
     if override.on_factor:
-        return _levels(texts, current)
-    if texts != [override.text]:
+        return _levels(override, current)
+    if override.is_sweep:
         raise InputError(
             f"{override.text} is a sweep. Add -m to make one run for each value, or write a "
             "list in [brackets] and text in quotes"
         )
     if path[0] in ("parameters", "data") and len(path) == 2 and override.text.startswith("["):
         return override.text  # as an expression, so that quoted items stay text
-    return parse_value(override.text)
+    return override.value()
 
 
-def _levels(texts: list[str], current: Any) -> Any:
-    value = parse_value(texts[0]) if len(texts) == 1 else [parse_value(text) for text in texts]
+def _levels(override: Override, current: Any) -> Any:
+    words = [x for x in current if isinstance(x, str)] if isinstance(current, list | dict) else []
+    texts = override.alternatives(words)
+    if not override.is_sweep:
+        value = override.value()
+    else:
+        value = parse_value(texts[0]) if len(texts) == 1 else [parse_value(text) for text in texts]
     if not isinstance(current, dict) or isinstance(value, dict):
         return value
     labels = [unquoted(text) for text in (list_items(texts[0]) if len(texts) == 1 else texts)]
-    if all(label in current for label in labels):
-        return {label: current[label] for label in labels}
+    if all(label in current for label in labels) and override.prefix != "+":
+        return _Selection({label: current[label] for label in labels})
     words = [x for x in labels if isinstance(parse_value(x), str) and "(" not in x]
-    if words or any(label in current for label in labels):
+    if (words or any(x in current for x in labels)) and not set(labels) <= current.keys():
         stranger = next(label for label in labels if label not in current)
         raise InputError(unknown("label", stranger, current))
     return value

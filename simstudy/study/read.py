@@ -14,7 +14,7 @@ from simstudy.measures.cells import OnFailure, failure_rule
 from simstudy.study.case_table import case_rows
 from simstudy.study.catalog import find_study, group_names
 from simstudy.study.grid import build_scenarios
-from simstudy.study.interpolation import interpolate
+from simstudy.study.interpolation import escaped, interpolate
 from simstudy.study.model import Method, Reference, Scenarios, Study, Truth
 from simstudy.study.names import LEVEL_SETTINGS, check_names
 from simstudy.study.override_syntax import Override
@@ -48,7 +48,9 @@ def read_study(
     written, folder, name = _open(source)
     config = {"name": name} | _resolve(written, folder, overrides, problems)
     if isinstance(table := config.get("cases"), str):
-        config["cases"] = _case_rows(table, folder)
+        config["cases"] = None
+        with problems.at("cases"):
+            config["cases"] = case_rows(_existing_file(table, folder))
     keys = check_keys(config, problems)
     scenarios = _scenarios(config, keys, problems)
     factors = [factor.name for factor in scenarios.factors]
@@ -78,7 +80,7 @@ def read_study(
         exact=keys.exact,
         reference=_reference(keys, folder, problems),
         folder=folder,
-        config=config,
+        config=escaped(config),
         overrides=tuple(overrides),
     )
 
@@ -94,13 +96,8 @@ def _open(source: str | Path | Mapping[str, Any]) -> tuple[Config, Path, str]:
 def _with_listed_cases(source: Mapping[str, Any]) -> Mapping[str, Any]:
     if not hasattr(table := source.get("cases"), "columns"):
         return source
-    return {**source, "cases": _case_rows(table, Path.cwd())}
-
-
-def _case_rows(table: Any, folder: Path) -> list[Config]:
-    """A table that cannot be read ends the reading, since every use of its factors would fail."""
     with naming("cases"):
-        return case_rows(_existing_file(table, folder) if isinstance(table, str) else table)
+        return {**source, "cases": case_rows(table)}
 
 
 def _with_tidy_arrays(source: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -133,7 +130,7 @@ def _chooses_option(override: Override, groups: Collection[str]) -> bool:
         return False
     if override.prefix == "~":
         return override.key not in StudyKeys.model_fields
-    return override.alternatives() == [override.text]
+    return not override.is_sweep
 
 
 def _scenarios(config: Config, keys: StudyKeys, problems: Problems) -> Scenarios:

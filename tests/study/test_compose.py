@@ -9,7 +9,7 @@ from simstudy.study.catalog import group_names, yaml_files
 from simstudy.study.model import Method
 from simstudy.study.read import read_study
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:The version_base")
 
 BASE = """
 name: first
@@ -68,6 +68,30 @@ def test_own_groups_come_first_and_keep_their_paths(read, tmp_path):
     assert (study.seed, study.replicates, study.python) == (5, 1000, (group / "own.py",))
 
 
+def test_a_study_builds_on_one_in_the_folder_above(write, tmp_path):
+    write("common.yaml", "seed: 1")
+    write("conf/size/small.yaml", "# @package _global_\nreplicates: 3")
+    write("conf/size/large.yaml", "# @package _global_\nreplicates: 9")
+    write("base.yaml", "defaults: [common, {size: small}]\nmethods: {a: 1}\npython: own.py")
+    write("own.py", "")
+    write("below/common.yaml", "seed: 2")
+    study = read_study(write("below/mine.yaml", "defaults: [../base]"))
+    assert (study.seed, study.replicates, study.python) == (1, 3, (tmp_path / "own.py",))
+
+
+def test_a_glob_sweeps_over_a_groups_options(write, cli, tmp_path):
+    for seed, option in enumerate("abc"):
+        write(f"conf/design/{option}.yaml", f"# @package _global_\nseed: {seed}")
+    write("mine.yaml", "defaults: [{design: a}]\nreplicates: 2\nmethods: {m: 1}")
+    assert "Add -m" in cli("run", "mine.yaml", "design=glob(*)").output
+    assert "a, b, c" in cli("run", "mine.yaml", "-m", "design=glob(z*)").output
+    assert cli("run", "mine.yaml", "-m", "design=glob(*,exclude=a)").exit_code == 0
+    assert sorted(read_study(file).seed for file in tmp_path.glob("outputs/*/*/study.yaml")) == [
+        1,
+        2,
+    ]
+
+
 def test_every_bundled_option_reads(read, tmp_path):
     bare = read("methods: {a: 1}").config
     for group in group_names(tmp_path):
@@ -83,6 +107,8 @@ def test_every_bundled_option_reads(read, tmp_path):
         ("defaults: [{setings: quick}]", "Did you mean 'settings'"),
         ("defaults: [{backend: dask}]", "unknown group"),
         ("defaults: [mine]", "builds on itself"),
+        ("defaults: [../absent]", "no study file ../absent"),
+        ("defaults: [base]\nseed: ???", "give it a value"),
         ("defaults: [1]", "defaults"),
         ("defaults: [{settings: '${oc.env:HOME}'}]", "not allowed"),
         ("defaults: [base]\nmethods: {c: null}", "nothing inherited"),
