@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+from collections import Counter
 from typing import Any
 
 import click
@@ -50,6 +51,14 @@ class _Commands(click.Group):
             click.echo("\n".join([reason.message, *getattr(interrupt, "__notes__", ())]), err=True)
             ctx.exit(reason.status)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name), rest)
+        return name, command, rest
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
         for heading, commands in _SECTIONS.items():
@@ -57,6 +66,15 @@ class _Commands(click.Group):
                 formatter.write_dl(
                     [(f"{c.name:{width}}", c.get_short_help_str(limit=200)) for c in commands]
                 )
+
+
+def _refuse_repeats(ctx: click.Context, args: list[str]) -> None:
+    """Of an option that takes one value, click would silently keep the last."""
+    _, _, given = ctx.command.make_parser(ctx).parse_args(list(args))
+    for option, count in Counter(given).items():
+        if count > 1 and not option.multiple:
+            names = " or ".join([*option.opts, *option.secondary_opts])
+            raise click.UsageError(f"{names} is given {count} times. Give it once", ctx)
 
 
 def _as_override(error: click.NoSuchOption) -> click.UsageError:

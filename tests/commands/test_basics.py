@@ -3,10 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pandas as pd
 import pytest
 
 import simstudy
+from simstudy.commands.main import main
 from simstudy.core.bundled import BUNDLED_GROUPS
 
 
@@ -92,3 +94,18 @@ def test_a_run_imports_no_heavy_library(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout.splitlines()[-1] == "[]"
+
+
+SINGLE_OPTIONS = [
+    (name, option.opts[0], 0 if option.is_flag else option.nargs)
+    for name, command in main.commands.items()
+    for option in command.params
+    if isinstance(option, click.Option) and not option.multiple
+]
+
+
+@pytest.mark.parametrize(("command", "option", "values"), SINGLE_OPTIONS)
+def test_no_repeated_option_is_dropped(cli, command, option, values):
+    found = cli(command, option, *["1"] * values, option, *["2"] * values)
+    assert found.exit_code == 2
+    assert "is given 2 times" in found.output

@@ -202,3 +202,26 @@ def test_the_terminal_has_one_table_with_the_difference_first(
     (heading,) = (line for line in printed.splitlines() if line.startswith("observations"))
     assert heading.split()[2:5] == ["B", "-", "A"]
     assert heading.endswith(f"  {last}")
+
+
+RARE_BRANCH = {
+    "replicates": 2000,
+    "data": {"x": "draw(normal(), 10)"},
+    "truth": 0,
+    "methods": {"m": "100 if abs(mean(x)) > 0.95 else mean(x)"},
+    "measures": ["rmse"],
+}
+
+
+def test_a_change_in_a_rare_branch_is_counted_on_the_same_random_numbers(run_study, cli):
+    a, b = run_study(RARE_BRANCH), run_study(RARE_BRANCH, "methods.m=mean(x)")
+    rare = (a.replicates().estimate == 100).sum()
+    found = cli("compare", a.folder, b.folder, "--fail-on-change")
+    assert found.exit_code == 1
+    assert f"differ in {rare} replicates of 1 cell" in " ".join(found.output.split())
+
+
+@pytest.mark.parametrize("override", ["seed=1", "methods.m=sum(x / 10)", "replicates=3000"])
+def test_another_seed_rounding_and_more_replicates_make_none_differ(run_study, override):
+    study = RARE_BRANCH | {"methods": {"m": "mean(x)"}}
+    assert simstudy.compare(run_study(study), run_study(study, override)).differing == 0

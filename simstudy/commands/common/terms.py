@@ -142,15 +142,19 @@ class Replicates:
         """A measure of the computed replicates, or of `only` some among the first."""
         wanted = self.present if only is None else only
         width = wanted.shape[1]
-        # Very long cells are read anew for each measure, so that few fields are held at once.
-        held = width == self.width <= _VALUES_AT_ONCE
-        cells = self._cells if held else self._read([measure], width)
+        cells = self.cells(measure, width)
         if not wanted.all():
             cells = replace(cells, excluded=~wanted)
         sample, estimate = estimate_of(measure, cells)
         # The estimate has taken what it needs, and the fields of a long cell are worth freeing.
         sample.free_fields()
         return Terms(sample, estimate)
+
+    def cells(self, measure: Measure, width: int) -> Cells:
+        """What a measure reads, in the first `width` replicates."""
+        # Very long cells are read anew for each measure, so that few fields are held at once.
+        held = width == self.width <= _VALUES_AT_ONCE
+        return self._cells if held else self._read([measure], width)
 
     @cached_property
     def _cells(self) -> Cells:

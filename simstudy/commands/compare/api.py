@@ -28,6 +28,11 @@ class Comparison:
         """How many cells changed, with a 1% chance of any false alarm."""
         return self.details.changed
 
+    @property
+    def differing(self) -> int:
+        """How many cells have replicates that differ on the same random numbers."""
+        return self.details.differing
+
     @cached_property
     def table(self) -> "pd.DataFrame":
         """A row for each shared cell, with `difference`, `mcse` and `changed`."""

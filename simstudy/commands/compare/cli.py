@@ -13,7 +13,12 @@ from simstudy.commands.common.options import all_option, format_option, out_opti
 @click.argument("b", required=False, shell_complete=completion.runs)
 @click.option("--methods", nargs=2, metavar="A B", help="Compare two methods of one run.")
 @click.option("--measure", "measures", multiple=True, help="Only this measure. May be repeated.")
-@click.option("--fail-on-change", is_flag=True, help="Exit 1 if a cell changed or none is shared.")
+@click.option(
+    "--fail-on-change",
+    is_flag=True,
+    help="Exit 1 if a cell changed, a replicate differs on the same random numbers, or no cell "
+    "is shared.",
+)
 @all_option
 @out_option
 @format_option
@@ -46,5 +51,6 @@ def compare(
         from simstudy.render.plots.sheet import save
 
         save(comparison.plot(), plot)
-    if fail_on_change and (comparison.changed or not len(comparison.details.table)):
+    differs = comparison.changed or comparison.differing
+    if fail_on_change and (differs or not len(comparison.details.table)):
         raise click.exceptions.Exit(1)

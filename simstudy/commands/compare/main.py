@@ -12,6 +12,7 @@ from simstudy.commands.common.terms import Output, Replicates
 from simstudy.commands.compare.changes import Change, changes_between
 from simstudy.commands.compare.difference import Difference, difference_of
 from simstudy.commands.compare.pairing import Pairing, constants_of, pair_scenarios
+from simstudy.commands.compare.replicates import differing_replicates
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError, unknown
 from simstudy.measures.registry import Measure, parse_measure
@@ -34,7 +35,8 @@ class Comparison:
     table
         A row for each shared cell, changed ones first and then by their size in SEs: `factors`,
         `method`, `target`, `measure`, `a`, `b`, `difference`, `mcse`, `p_value` (not adjusted),
-        `paired` and `changed` (adjusted at 1% overall).
+        `paired`, `changed` (adjusted at 1% overall), and `differing`: how many replicates
+        differ, where the sides share their random numbers.
     one_sided
         Sentences on what only one side has.
     """
@@ -47,12 +49,18 @@ class Comparison:
     one_sided: list[str]
     notes: list[str]
 
+    @property
+    def differing(self) -> int:
+        """How many cells have replicates that differ on the same random numbers."""
+        return int(np.count_nonzero(self.table["differing"].to_pylist()))
+
 
 @dataclass(frozen=True, eq=False)
 class _Rows:
     labels: tuple[str, str, str]  # method, target and measure
     pairs: Ints
     found: Difference
+    differing: Ints
 
 
 def compare_runs(a: StoredRun, b: StoredRun, measures: Sequence[str] | None = None) -> Comparison:
@@ -108,7 +116,7 @@ def _compare(
             wanted["failure"] = parse_measure("failure")
         shared = _shared_measures(a, b, list(wanted.values()), one_sided)
         pairs = _shared_pairs(a, b, pairing, one_sided)
-        found += _differences(a, b, pairing, pairs, shared) if shared else ()
+        found += _differences(a, b, pairing, pairs, shared, _same_seed(runs)) if shared else ()
     table, changed = _table(runs, pairing, found)
     notes = [*pairing.notes, *_notes(runs, found)]
     factors = factors_of(table)
@@ -133,6 +141,10 @@ def _known_measures(
         *run.layout.measure_names
     }
     return [run.layout.measure(text) for text in named if text not in foreign]
+
+
+def _same_seed(runs: tuple[StoredRun, StoredRun]) -> bool:
+    return bool(runs[0].config.get("seed", 0) == runs[1].config.get("seed", 0))
 
 
 def _outputs(run: StoredRun) -> dict[tuple[str, str], Output]:
@@ -178,7 +190,12 @@ def _shared_pairs(a: Output, b: Output, pairing: Pairing, one_sided: list[str]) 
 
 
 def _differences(
-    a: Output, b: Output, pairing: Pairing, pairs: Ints, measures: Sequence[Measure]
+    a: Output,
+    b: Output,
+    pairing: Pairing,
+    pairs: Ints,
+    measures: Sequence[Measure],
+    same_seed: bool,
 ) -> Iterator[_Rows]:
     method = a.method if a.method == b.method else f"{b.method} - {a.method}"
     for chunk in a.chunks(pairing.a[pairs], int(b.widths.max())):
@@ -186,7 +203,10 @@ def _differences(
         sides = Replicates(a, pairing.a[own], measures), Replicates(b, pairing.b[own], measures)
         for measure in measures:
             labels = method, a.target or b.target, measure.name
-            yield _Rows(labels, own, difference_of(measure, *sides))
+            found, differing = difference_of(measure, *sides), np.zeros(len(own), np.int64)
+            if same_seed:
+                differing = differing_replicates(measure, *sides, found.paired)
+            yield _Rows(labels, own, found, differing)
 
 
 @np.errstate(all="ignore")
@@ -198,6 +218,7 @@ def _table(
         for place, name in enumerate(Difference._fields)
     }
     numbers["changed"] = changed = holm(numbers["p_value"].astype(np.float64), LEVEL)
+    numbers["differing"] = np.concatenate([np.zeros(0, np.int64), *(r.differing for r in found)])
     size = np.nan_to_num(abs(numbers["difference"] * 1.0))
     pairs = np.concatenate([np.zeros(0, np.int64), *(rows.pairs for rows in found)])
     order = np.lexsort((pairs, -size, -np.nan_to_num(size / numbers["mcse"]), ~changed))
@@ -228,8 +249,8 @@ def _notes(runs: tuple[StoredRun, StoredRun], found: Sequence[_Rows]) -> Iterato
         yield "No cell is shared, so nothing was compared."
     if runs[0] is runs[1] or not found:
         return
-    paired = sum(int(rows.found.paired.sum()) for rows in found)
-    if paired and runs[0].config.get("seed", 0) == runs[1].config.get("seed", 0):
+    paired = sum(np.count_nonzero(rows.found.paired | (rows.differing > 0)) for rows in found)
+    if paired and _same_seed(runs):
         cells = sum(len(rows.pairs) for rows in found)
         yield (
             f"The runs share their random numbers, visibly in {paired:,} of {cells:,} cells, "

@@ -65,12 +65,18 @@ def comparison_remarks(comparison: Comparison, most: int | None = None) -> list[
 
 def comparison_verdict(comparison: Comparison) -> str:
     cells = counted(len(comparison.table), "shared cell")
-    if not any(comparison.table["difference"].to_pylist()):
+    if not (comparison.differing or any(comparison.table["difference"].to_pylist())):
         return f"Nothing changed: the values of {cells} are the same."
-    return (
+    verdict = (
         f"{f'{comparison.changed:,}' if comparison.changed else 'None'} of {cells} changed by more "
         "than Monte Carlo error (1% chance of any false alarm)."
     )
+    if not comparison.differing:
+        return verdict
+    most = counted(max(comparison.table["differing"].to_pylist()), "replicate")
+    where = "1 cell" if comparison.differing == 1 else f"each of {comparison.differing:,} cells"
+    bound = "" if comparison.differing == 1 else "up to "
+    return f"{verdict}\nOn the same random numbers, the results differ in {bound}{most} of {where}."
 
 
 def key_columns(table: pa.Table, factors: Sequence[str]) -> tuple[dict[Any, list[Any]], str]:
