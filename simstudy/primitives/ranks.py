@@ -8,6 +8,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.jit.kernel import kernel
 from simstudy.primitives.ordering import ascending_order
+from simstudy.primitives.rounding import relative_error, tolerance
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,26 +36,42 @@ def ranks(x: Batch) -> Ranks:
     return x.derived(_ranks)
 
 
-def _ranks(x: Batch) -> Ranks:
+def rounded_ranks(x: Batch) -> Ranks:
+    """As `ranks`, but values that differ by rounding alone are tied, as a rank test needs."""
+    return x.derived(_rounded_ranks)
+
+
+def _rounded_ranks(x: Batch) -> Ranks:
+    return _ranks(x, exact=False)
+
+
+def _ranks(x: Batch, exact: bool = True) -> Ranks:
     order = ascending_order(x)
     values, ties = np.ones(x.data.shape), np.empty(x.rows)
-    _fill_ranks(x.data, x.sizes, order, values, ties)
+    _fill_ranks(x.data, x.sizes, order, exact, values, ties)
     return Ranks(Batch(values, x.lengths), ties, order)
 
 
 @kernel
-def _fill_ranks(data: Floats, sizes: Ints, order: Ints, values: Floats, ties: Floats) -> None:
+def _fill_ranks(
+    data: Floats, sizes: Ints, order: Ints, exact: bool, values: Floats, ties: Floats
+) -> None:
     for row in range(len(data)):
-        start, tied, latest = 0, 0.0, np.nan
-        for step in range(sizes[row]):
-            place = np.uint64(order[row, step])
-            value = data[row, place]
-            values[row, place] = value if value != value else step + 1.0
-            start, latest = start if value == latest else step, value
-            if step > start and (
-                step + 1 == sizes[row] or data[row, order[row, step + 1]] != value
-            ):
-                for equal in range(start, step + 1):
-                    values[row, order[row, equal]] = (start + step + 2) / 2
-                tied += (step + 1.0 - start) ** 3 - (step + 1 - start)
+        own, places, size = data[row], order[row], sizes[row]
+        while size and np.isnan(own[places[size - 1]]):
+            size -= 1
+            values[row, places[size]] = np.nan
+        relative = 0.0
+        if size and not exact:
+            relative = relative_error(own[places[0]], own[places[size - 1]])
+        start, tied = 0, 0.0
+        while start < size:
+            value, stop = own[np.uint64(places[start])], start + 1
+            highest = value + tolerance(value, 0.0, relative, 0.0)
+            while stop < size and own[np.uint64(places[stop])] <= highest:
+                stop += 1
+            for step in range(start, stop):
+                values[row, np.uint64(places[step])] = (start + stop + 1) / 2
+            count, start = float(stop - start), stop
+            tied += count * count * count - count
         ties[row] = tied

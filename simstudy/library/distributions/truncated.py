@@ -13,7 +13,9 @@ from simstudy.library.distributions import samplers
 from simstudy.library.distributions.base import Distribution
 from simstudy.library.distributions.family import check_order
 from simstudy.library.distributions.interval import Interval, Moments
+from simstudy.library.distributions.normal_tail import NormalTail
 from simstudy.library.distributions.size import Size, lined_up
+from simstudy.library.distributions.symmetric import Normal
 from simstudy.streams.address import Streams
 
 _LEAST_MASS = 1e-290  # below this, the probabilities within the interval underflow
@@ -44,7 +46,9 @@ class Truncated(Distribution):
         size = Size.common(self.parameters, context)
         mass = size.batch(self._interval(np.zeros((1, *size.shape))).mass)
         empty = mass.any_in_row(mass.data < _LEAST_MASS)
-        context.reject(empty, "the distribution has no probability between min and max")
+        context.reject(
+            empty, "the distribution has no probability between min and max, or under 1e-290"
+        )
 
     def sample(self, size: Size, streams: Streams, context: Context) -> Batch:
         uniforms = size.filled(samplers.open_uniform, streams)
@@ -57,15 +61,15 @@ class Truncated(Distribution):
 
     def below(self, x: Floats) -> Floats:
         whole = self._interval(x)
-        return Interval(self.base, whole.low, np.minimum(x, whole.high)).mass / whole.mass
+        return Interval(whole.base, whole.low, np.minimum(x, whole.high)).mass / whole.mass
 
     def above(self, x: Floats) -> Floats:
         whole = self._interval(x)
-        past = Interval(self.base, np.maximum(x, whole.low), whole.high).mass
+        past = Interval(whole.base, np.maximum(x, whole.low), whole.high).mass
         return np.maximum(past / whole.mass - self.atom(x), 0)
 
     def height(self, x: Floats) -> Floats:
-        return self._scaled(self.base.height(x), x)
+        return self._scaled(self._base(x).height(x), x)
 
     def atom(self, x: Floats) -> Floats:
         return self._scaled(self.base.atom(x), x)
@@ -81,7 +85,7 @@ class Truncated(Distribution):
 
     def moments_between(self, low: Floats, high: Floats) -> Moments:
         own = self._interval(low)
-        return self.base.moments_between(np.maximum(low, own.low), np.minimum(high, own.high))
+        return own.base.moments_between(np.maximum(low, own.low), np.minimum(high, own.high))
 
     def _interval(self, like: Floats) -> Interval:
         """The limits take the shape of the parameters, not that of all the values asked about."""
@@ -89,7 +93,14 @@ class Truncated(Distribution):
         ends = (
             np.broadcast_to(lined_up(end, like.shape[1:]), shape) for end in (self.low, self.high)
         )
-        return Interval(self.base, *ends)
+        return Interval(self._base(like), *ends)
+
+    def _base(self, like: Floats) -> Distribution:
+        """The distribution that is truncated, in a form whose probabilities do not underflow."""
+        if not isinstance(self.base, Normal):
+            return self.base
+        tail = NormalTail(self.base, self.low, self.high)
+        return tail if tail.edge(like).any() else self.base
 
     def _scaled(self, heights: Floats, x: Floats) -> Floats:
         interval = self._interval(x)

@@ -106,6 +106,24 @@ _OPTIONS: dict[str, Any] = {
     **dict.fromkeys(["lambda_", "scale"], float | str),
 }
 
+#: Options that have another type in one function. `None` is one that takes a function or an object.
+_OWN_OPTIONS: dict[str, dict[str, Any]] = {
+    "moment": {"center": float},
+    "median_abs_deviation": {"center": None},
+    **{
+        name: {"method": None}
+        for name in ("ttest_ind", "pearsonr", "spearmanrho", "chi2_contingency", "fisher_exact")
+    },
+}
+#: The least and the greatest p-value in the tables of `anderson`, which clips others to them.
+_ANDERSON_LEVELS = {
+    "norm": (0.01, 0.15),
+    "expon": (0.01, 0.15),
+    "logistic": (0.005, 0.25),
+    "weibull_min": (0.005, 0.5),
+}
+_GUMBEL_LEVELS = 0.01, 0.25
+
 
 def _load() -> Mapping[str, Function]:
     import scipy.stats
@@ -120,7 +138,7 @@ def _load() -> Mapping[str, Function]:
 
 def _function(name: str, original: Callable[..., Any], usage: _Usage) -> Function:
     declared = inspect.signature(original).parameters
-    signature = _signature(list(declared.values()), usage)
+    signature = _signature(list(declared.values()), usage, _OPTIONS | _OWN_OPTIONS.get(name, {}))
     stacked = usage.stacked and "axis" in declared
 
     def implementation(*positional: Any, context: Context, **keywords: Any) -> Value:
@@ -133,6 +151,8 @@ def _function(name: str, original: Callable[..., Any], usage: _Usage) -> Functio
         options = _defaults(name, declared, context) | given | ({"axis": 1} if stacked else {})
         if "cdf" in options:
             options["cdf"] = _cdf_named(str(options["cdf"]))
+        if name == "anderson":
+            _check_table(options.get("dist", "norm"), context.significance)
 
         def call(arrays: list[Floats]) -> Any:
             return original(*arrays, **options)
@@ -145,16 +165,19 @@ def _function(name: str, original: Callable[..., Any], usage: _Usage) -> Functio
     return Function(f"scipy.{name}", implementation, usage.group)
 
 
-def _signature(declared: list[Parameter], usage: _Usage) -> inspect.Signature:
+def _signature(
+    declared: list[Parameter], usage: _Usage, options: Mapping[str, Any]
+) -> inspect.Signature:
     """The data and the plain options. Those after an option that is left out need their names."""
     data = Annotated[Numeric, COUNT] if usage is _TABLE else Vector
     offered = [parameter.replace(annotation=data) for parameter in declared[: usage.samples]]
     by_position = True
     for parameter in declared[usage.samples :]:
-        by_position &= parameter.name in _OPTIONS
-        if parameter.name in _OPTIONS:
+        annotation = options.get(parameter.name)
+        by_position &= annotation is not None
+        if annotation is not None:
             kind = parameter.kind if by_position else Parameter.KEYWORD_ONLY
-            offered.append(parameter.replace(annotation=_OPTIONS[parameter.name], kind=kind))
+            offered.append(parameter.replace(annotation=annotation, kind=kind))
     context = Parameter("context", Parameter.KEYWORD_ONLY, annotation=Context)
     return inspect.Signature([*offered, context])
 
@@ -163,6 +186,15 @@ def _defaults(name: str, declared: Mapping[str, Parameter], context: Context) ->
     if name == "theilslopes":
         return {"alpha": context.confidence}
     return {"method": "interpolate"} if name == "anderson" and "method" in declared else {}
+
+
+def _check_table(dist: str, significance: float) -> None:
+    least, greatest = _ANDERSON_LEVELS.get(dist.lower(), _GUMBEL_LEVELS)
+    if not least <= significance < greatest:
+        raise InputError(
+            f"its p-values come from a table, so significance must be {least} or more and below "
+            f"{greatest}, not {significance:g}. For normality, shapiro_test takes any level"
+        )
 
 
 def _cdf_named(name: str) -> Any:

@@ -16,7 +16,7 @@ from simstudy.core.values import Lazy
 from simstudy.library.statistics.correlation import Concordance, Method, concordance, pearson
 from simstudy.library.tails.null_tables import Tables, p_from_tails, symmetric_tails, tail_beyond
 from simstudy.library.tails.student import t_p_value
-from simstudy.primitives.ranks import ranks
+from simstudy.primitives.ranks import rounded_ranks
 from simstudy.primitives.subset import complete
 
 _MOST_SPEARMAN_EXACT = 9
@@ -36,7 +36,8 @@ def cor_test(
 ) -> Result:
     """The test that two variables are uncorrelated. The estimate is the correlation.
 
-    `"pearson"` gives the t test and, from four pairs, Fisher's interval.
+    `"pearson"` gives the t test and, from four pairs, Fisher's interval. The two rest on
+    different approximations, so they can disagree about a correlation near the limit.
 
     `"spearman"` has the statistic S, which falls as the correlation rises. Its p-value is exact up
     to 9 pairs, from Best and Roberts's series up to 1290, and beyond that or with ties from t.
@@ -82,7 +83,7 @@ def _pearson_test(x: Batch, y: Batch, alternative: Alternative, confidence: floa
 
 
 def _spearman_test(x: Batch, y: Batch, alternative: Alternative) -> Result:
-    first, second, n = ranks(x), ranks(y), x.sizes.astype(np.float64)
+    first, second, n = rounded_ranks(x), rounded_ranks(y), x.sizes.astype(np.float64)
     rho = pearson(first.values, second.values)
     untied = first.ties + second.ties == 0
     distance = (n * n * n - n) * (1 - rho) / 6
@@ -146,7 +147,9 @@ def _kendall_test(x: Batch, y: Batch, alternative: Alternative) -> Result:
     most = sizes * (sizes - 1) // 2
     untied = (pairs.untied_x == most) & (pairs.untied_y == most)
     exact = untied & (sizes <= _MOST_KENDALL_EXACT)
-    z = pairs.score / np.sqrt(_kendall_variance(pairs, sizes, ranks(x).ties, ranks(y).ties))
+    z = pairs.score / np.sqrt(
+        _kendall_variance(pairs, sizes, rounded_ranks(x).ties, rounded_ranks(y).ties)
+    )
     statistic = np.where(exact, (pairs.score + most) / 2, z)
 
     def p_value() -> Floats:

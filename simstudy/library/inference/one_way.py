@@ -19,7 +19,7 @@ from simstudy.library.tails.chi_square_and_f import chi_square_tail, f_tail
 from simstudy.primitives.group_centres import absolute_deviations
 from simstudy.primitives.group_moments import group_moments
 from simstudy.primitives.groups import groups_of
-from simstudy.primitives.ranks import ranks
+from simstudy.primitives.ranks import rounded_ranks
 from simstudy.primitives.subset import complete
 
 _CLASSIC, _WELCH, _BROWN_FORSYTHE = range(3)
@@ -86,7 +86,7 @@ def kruskal_test(y: Vector, group: Batch, *, context: Context) -> Result:
     """
     _sizes(y, group, context)
     y, group = complete([y, group], context)
-    layout = _layout(ranks(y).values, group, _CLASSIC, context)
+    layout = _layout(rounded_ranks(y).values, group, _CLASSIC, context)
     statistic = (layout.cases - 1) * layout.between / (layout.between + layout.within)
     context.fail(np.isnan(statistic), "all values are tied")
     return chi_square_result(statistic, layout.groups - 1)

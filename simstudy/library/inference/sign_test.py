@@ -6,8 +6,6 @@ import numpy as np
 import scipy
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.batch import Batch
-from simstudy.core.broadcast import elementwise
 from simstudy.core.context import Context
 from simstudy.core.parameters import FINITE, Number, Vector
 from simstudy.core.registry import register
@@ -15,6 +13,7 @@ from simstudy.core.result import Alternative, Result
 from simstudy.core.values import Lazy
 from simstudy.jit.kernel import kernel
 from simstudy.library.tails.null_tables import p_from_tails, per_distinct, tail_beyond
+from simstudy.primitives.rounding import differences, relative_error, tolerance
 from simstudy.primitives.sorting import order_statistics
 from simstudy.primitives.subset import complete
 
@@ -30,13 +29,13 @@ def sign_test(
 ) -> Result:
     """The exact test that the median of `x`, or of the differences `x - y`, is `mu`.
 
-    The statistic counts the values above `mu`. Those equal to it are left out of the test, and
-    if all are, the p-value is 1. The estimate is the median. The interval lies between order
-    statistics and has at least the confidence asked for, so it is infinite in a tiny sample.
-    Missing values are dropped.
+    The statistic counts the values above `mu`. Those equal to it but for rounding are left out of
+    the test, and if all are, the p-value is 1. The estimate is the median. The interval lies
+    between order statistics and has at least the confidence asked for, so it is infinite in a tiny
+    sample. Missing values are dropped.
     """
-    values, null = differences(x, y, context), np.full(x.rows, mu, np.float64)
-    above, below, sizes = _count_signs(values.data, values.sizes, null)
+    (values, errors), null = differences(x, y, context), np.full(x.rows, mu, np.float64)
+    above, below, sizes = _count_signs(values.data, values.sizes, null, errors)
     context.fail(np.isnan(null), "mu is missing")
     context.fail(sizes == 0, "not enough observations")
     kept = Lazy(lambda: complete([values], context)[0])
@@ -58,11 +57,6 @@ def sign_test(
         extreme=alternative,
         null=null,
     )
-
-
-def differences(x: Batch, y: Batch | None, context: Context) -> Batch:
-    """The values that a test of one sample or of pairs looks at."""
-    return x if y is None else elementwise(np.subtract, x, y, context=context)
 
 
 def _p_value(above: Floats, signed: Floats, alternative: Alternative) -> Floats:
@@ -90,14 +84,19 @@ def _depth(sizes: Floats, tail: Floats) -> Floats:
 
 
 @kernel
-def _count_signs(data: Floats, sizes: Ints, null: Floats) -> Floats:
+def _count_signs(data: Floats, sizes: Ints, null: Floats, errors: Floats) -> Floats:
     counts = np.empty((3, len(data)))
     for row in range(len(data)):
         values, centre = data[row], null[row]
+        low = high = centre
+        for place in range(sizes[row] if centre else 0):  # no value is tied with 0 but 0 itself
+            low = values[place] if values[place] < low else low
+            high = values[place] if values[place] > high else high
+        margin = tolerance(0.0, centre, relative_error(low, high), errors[row])
         above = below = present = 0
         for place in range(sizes[row]):
-            above += values[place] > centre
-            below += values[place] < centre
+            above += values[place] > centre + margin
+            below += values[place] < centre - margin
             present += values[place] == values[place]
         counts[0, row], counts[1, row], counts[2, row] = above, below, present
     return counts

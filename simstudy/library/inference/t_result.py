@@ -7,6 +7,9 @@ from simstudy.core.result import Alternative, Extreme, Result
 from simstudy.core.values import Lazy
 from simstudy.library.tails.student import normal_quantile, t_p_value, t_quantile
 
+#: Fails data whose standard error is 0. A resample of that kind is kept, as the most extreme.
+NO_SPREAD = "the data are essentially constant"
+
 
 def t_result(
     estimate: Floats,

@@ -13,18 +13,20 @@ from simstudy.core.parameters import FINITE, POSITIVE, Number, Rule, Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Alternative, Result
 from simstudy.jit.kernel import kernel
-from simstudy.library.inference.t_result import t_result
+from simstudy.library.inference.t_result import NO_SPREAD, t_result
 from simstudy.primitives.moments import (
     Moments,
     means_of_present,
     moments,
     moments_of_present,
 )
+from simstudy.primitives.rounding import differences
 from simstudy.primitives.sorting import order_statistics, trimmed_moments
 from simstudy.primitives.subset import complete
 
 _BELOW_HALF = Rule("0 or more and below 0.5", lambda values: (values >= 0) & (values < 0.5))
 _ROUNDING = 10 * float(np.finfo(float).eps)  # R calls data constant below this relative error
+_NEARLY_CONSTANT = 1e-6  # of the mean: a smaller SD is worth holding against the rounding errors
 _TOO_FEW = "not enough observations"
 _INFINITE = "the data hold an infinite value"
 
@@ -60,7 +62,7 @@ def t_test(
         samples = [_paired_summary(x, y, trim, context)]
     else:
         samples = [present_moments(x, trim, context), present_moments(y, trim, context)]
-    estimate, se, df = _t_parts(samples, equal_var, context)
+    estimate, se, df = _t_parts(samples, equal_var, mu, context)
     return t_result(estimate, se, df, mu, alternative, context.confidence)
 
 
@@ -79,7 +81,7 @@ def z_test(
     `mu` is the mean under the null hypothesis. Missing values are dropped.
     """
     if sd is None:
-        mean, se, _ = _t_parts([moments_of_present(x)], False, context)
+        mean, se, _ = _t_parts([moments_of_present(x)], False, mu, context)
     else:
         count, mean = means_of_present(x)
         context.fail(count == 0, _TOO_FEW)
@@ -107,11 +109,20 @@ def present_moments(x: Batch, trim: float, context: Context) -> Moments:
 def _paired_summary(x: Batch, y: Batch, trim: float, context: Context) -> Moments:
     x, y = complete([x, y], context)
     if not trim:
-        return moments(elementwise(np.subtract, x, y, context=context))
+        return _moments_of_differences(x, y, context)
     first, second = trimmed_moments(x, trim), trimmed_moments(y, trim)
     pairs = _winsorized(x, first.count), _winsorized(y, second.count)
-    differences = elementwise(np.subtract, *pairs, context=context)
-    return Moments(first.count, first.mean - second.mean, moments(differences).squares)
+    squares = _moments_of_differences(*pairs, context).squares
+    return Moments(first.count, first.mean - second.mean, squares)
+
+
+def _moments_of_differences(x: Batch, y: Batch, context: Context) -> Moments:
+    """Differences that vary by rounding alone, as 1.1 - 1 and 2.1 - 2 do, have no spread."""
+    found = moments(elementwise(np.subtract, x, y, context=context))
+    if not (nearly := found.variance < (_NEARLY_CONSTANT * found.mean) ** 2).any():
+        return found
+    constant = nearly & (found.variance < differences(x, y, context)[1] ** 2)
+    return Moments(found.count, found.mean, np.where(constant, 0, found.squares))
 
 
 def _winsorized(x: Batch, kept: Floats) -> Batch:
@@ -121,7 +132,7 @@ def _winsorized(x: Batch, kept: Floats) -> Batch:
 
 
 def _t_parts(
-    samples: list[Moments], pooled: bool, context: Context
+    samples: list[Moments], pooled: bool, null: Floats, context: Context
 ) -> tuple[Floats, Floats, Floats]:
     """The estimate, its standard error and their degrees of freedom, for one sample or two."""
     x, y = samples[0], samples[-1]
@@ -135,7 +146,9 @@ def _t_parts(
         least = 1 if pooled and len(samples) == 2 else 2
         context.fail((np.minimum(x.count, y.count) < least) | (df < 0.5), _TOO_FEW)
         context.fail(~np.isfinite(se), _INFINITE)
-        context.fail(se <= noise, "the data are essentially constant")
+        context.fail(constant := se <= noise, NO_SPREAD)
+        estimate = np.where(constant & (np.abs(estimate - null) <= noise), null, estimate)
+        se[constant] = 0
     return estimate, se, df
 
 

@@ -16,9 +16,9 @@ from simstudy.core.registry import register
 from simstudy.core.result import Alternative, Result
 from simstudy.core.values import Lazy
 from simstudy.library.inference import rank_sums
-from simstudy.library.inference.sign_test import differences
 from simstudy.library.tails.null_tables import Tables, p_from_tails, symmetric_tails, tail_beyond
 from simstudy.primitives.pair_sums import PairSums
+from simstudy.primitives.rounding import differences
 from simstudy.primitives.sorting import sorted_rows
 from simstudy.primitives.subset import complete
 
@@ -46,17 +46,17 @@ def wilcoxon_test(
     adds the continuity correction. `exact` forces the choice, for up to 500 values.
 
     The estimate is the median of the pairwise differences, or of the pairwise averages of one
-    sample. The interval inverts the test as R's does. Where an exact test cannot reach the
-    confidence level the limits are infinite, and the normal one gives the range of those pairs.
-    Missing values are dropped.
+    sample. The interval holds the values of `mu` that the test does not reject, so it is infinite
+    in a tiny sample. Values that differ by rounding alone are tied, and missing ones are dropped.
     """
     if paired and y is None:
         raise InputError("paired=True needs a second sample, y")
-    given = [differences(x, y, context)] if paired or y is None else [x, y]
+    values, errors = differences(x, y if paired else None, context)
+    given = [values] if paired or y is None else [x, y]
     samples = [sorted_rows(complete([sample], context)[0]) for sample in given]
     shifts = np.full(x.rows, mu, np.float64)
     context.fail(np.isnan(shifts), "mu is missing")
-    ranking = _Ranking(samples[0], samples[-1], len(samples) == 1, np.nan_to_num(shifts))
+    ranking = _Ranking(samples[0], samples[-1], len(samples) == 1, np.nan_to_num(shifts), errors)
     test = _Test(ranking, _exact_rows(ranking, exact, context), alternative, correct)
     context.fail(~test.exact & ~(ranking.variance > 0), "all values are tied")
     tail = tail_beyond(context.confidence, alternative)
@@ -75,20 +75,26 @@ def wilcoxon_test(
 
 @dataclass(frozen=True, eq=False)
 class _Ranking:
-    """Sorted samples, ranked once `x` is shifted. If `signed`, `y` is `x` and is not used."""
+    """Sorted samples, ranked once `x` is shifted. If `signed`, `y` is `x`.
+
+    `errors` holds each row's largest rounding error, where the values are differences.
+    """
 
     x: Batch
     y: Batch
     signed: bool
     shifts: Floats
+    errors: Floats
 
     def moved(self, rows: Ints, shifts: Floats) -> "_Ranking":
         """Some of the rows, at other shifts."""
-        return _Ranking(self.x.take(rows), self.y.take(rows), self.signed, shifts)
+        return _Ranking(
+            self.x.take(rows), self.y.take(rows), self.signed, shifts, self.errors[rows]
+        )
 
     @cached_property
     def _tally(self) -> Floats:
-        return rank_sums.tally(self.x, self.y, self.shifts, self.signed)
+        return rank_sums.tally(self.x, self.y, self.shifts, self.errors, self.signed)
 
     @cached_property
     def pairs(self) -> PairSums:
@@ -123,7 +129,7 @@ class _Ranking:
         return rank_sums.RANK_SUM_TABLES, rank_sums.size_key(self.x.sizes, self.y.sizes)[rows]
 
     def tied_tails(self) -> Floats:
-        return rank_sums.tied_tails(self.x, self.y, self.shifts, self.signed)
+        return rank_sums.tied_tails(self.x, self.y, self.shifts, self.errors, self.signed)
 
 
 def _exact_rows(ranking: _Ranking, exact: bool | None, context: Context) -> Bools:
@@ -168,23 +174,23 @@ class _Test:
         depth = np.zeros(len(self.exact), np.int64)
         if not self.exact.all():
             depth = np.where(self.exact, 0, self._normal_depth(tail))
-        if (rows := self.exact & ~ranking.tied).any():
+        if (rows := self.exact).any():  # ties do not change whether there is a limit
             depth[rows] = _exact_depth(*ranking.untied_tables(rows), pairs.count[rows], tail)
         limits = pairs.smallest(pairs.count + 1 - depth if upper else depth)
-        if len(places := np.flatnonzero(self.exact & ranking.tied & ~np.isnan(limits))):
+        if len(places := np.flatnonzero(self.exact & ranking.tied & np.isfinite(limits))):
             limits[places] = _tied_limit(ranking.moved(places, limits[places]), tail, upper)
         return limits
 
     def _normal_depth(self, tail: float) -> Ints:
         """The rank of the limit among the pairs. Between them, ties lie within the samples."""
         ranking, count = self.ranking, self.ranking.pairs.count
-        ties = rank_sums.own_ties(ranking.x.data, ranking.x.sizes)
+        ties = rank_sums.own_ties(ranking.x.data, ranking.x.sizes, ranking.errors)
         m, n = ranking.x.sizes.astype(np.float64), ranking.y.sizes.astype(np.float64)
         if not ranking.signed:
-            ties += rank_sums.own_ties(ranking.y.data, ranking.y.sizes)
+            ties += rank_sums.own_ties(ranking.y.data, ranking.y.sizes, ranking.errors)
         sd = np.sqrt(_variance(m, 0 * n if ranking.signed else n, ties, ranking.signed))
         depth = np.ceil(count / 2 - self.correct / 2 + scipy.special.ndtri(tail) * sd)
-        return np.asarray(np.clip(np.nan_to_num(depth), 1, count), np.int64)
+        return np.asarray(np.clip(np.nan_to_num(depth), 0, count), np.int64)
 
 
 def _variance(m: Floats, n: Floats, ties: Floats, signed: bool) -> Floats:
@@ -208,17 +214,13 @@ def _tied_limit(ranking: _Ranking, tail: float, upper: bool) -> Floats:
 
     def accepted(rows: Ints, shifts: Floats) -> Bools:
         at_most, at_least = ranking.moved(rows, shifts).tied_tails()
-        # R's lower limit for one sample leaves the value found out of its tail.
-        above = 1 - at_most if ranking.signed else at_least
-        return np.asarray((at_most if upper else above) > tail + _ROUNDING)
+        return np.asarray((at_most if upper else at_least) > tail + _ROUNDING)
 
     pairs = ranking.pairs
     low, high = pairs.smallest(np.ones_like(pairs.count)), pairs.smallest(pairs.count)
-    margin = 1 + np.abs(low) + np.abs(high)
-    unbounded = accepted(np.arange(len(low)), high + margin if upper else low - margin)
-    while len(rows := np.flatnonzero((low < high) & ~unbounded)):
+    while len(rows := np.flatnonzero(low < high)):
         middle = low[rows] / 2 + high[rows] / 2
         below, above = pairs.take(rows).around(np.where(middle < high[rows], middle, low[rows]))
         rises = accepted(rows, below / 2 + above / 2) == upper
         low[rows[rises]], high[rows[~rises]] = above[rises], below[~rises]
-    return np.where(unbounded, np.inf if upper else -np.inf, low)
+    return low

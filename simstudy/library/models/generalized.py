@@ -13,7 +13,7 @@ from simstudy.library.models.columns import Columns
 from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.families import Family, Link, response_scale, working_values
 from simstudy.library.models.linear import gaussian_loglik, least_squares
-from simstudy.library.models.observations import FITTED, Observations, report_failures
+from simstudy.library.models.observations import DIVERGED, FITTED, Observations, report_failures
 from simstudy.library.models.projection import project
 from simstudy.library.models.sandwich import (
     LEVERAGE_POWERS,
@@ -23,6 +23,7 @@ from simstudy.library.models.sandwich import (
 )
 from simstudy.library.models.scoring import maximize
 
+_BOUNDARY = 1e-7  # a mean this near to its bound is held off it by the last step alone
 _SEPARATION = {
     "binomial": "separation: some responses are predicted perfectly, so an estimate is infinite",
     "poisson": "separation: the terms single out counts that are all 0, so an estimate is infinite",
@@ -38,6 +39,9 @@ def generalized(
     _check_response(sample, family, context)
     used = sample.without_zero_weights()
     coef, cov_factor, status = maximize(used, family, link)
+    if link == "identity" or (family, link) == ("binomial", "log"):
+        edge = _on_boundary(used, family, link, coef)
+        status[edge], coef[edge], cov_factor[edge] = DIVERGED, np.nan, np.nan
     _report_constant(used, status != FITTED, family, context)
     report_failures(status, used, context, _SEPARATION.get(family, ""))
     working = Lazy(lambda: _working(used, family, link, used.predictor(coef)))
@@ -81,6 +85,14 @@ def _check_response(sample: Observations, family: Family, context: Context) -> N
         )
     elif family == "poisson":
         context.reject(y.any_in_row(y.data < 0), "a Poisson response must be 0 or more")
+
+
+def _on_boundary(sample: Observations, family: Family, link: Link, coef: Floats) -> Bools:
+    """Where a fitted mean is the least or greatest possible, so that Wald's tests do not hold."""
+    mean = response_scale(link, sample.predictor(coef))[0]
+    typical = (sample.total(mean) / sample.sizes)[:, np.newaxis]
+    at_zero = (mean < _BOUNDARY * typical) & (link == "identity")
+    return sample.response.any_in_row(at_zero | ((mean > 1 - _BOUNDARY) & (family == "binomial")))
 
 
 def _report_constant(sample: Observations, failed: Bools, family: Family, context: Context) -> None:

@@ -30,10 +30,12 @@ from simstudy.library.models.algebra import (
 )
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.observations import FITTED
-from simstudy.primitives.matrices import row_products, transposed
+from simstudy.primitives.matrices import row_products, sum_of_squares, transposed
 
 #: In place of a sandwich's power of leverage: the inverse of X'WX alone, or times the variance
 BREAD, CLASSIC = -1, -2
+
+_LEAST_VARIANCE = 1e-13  # of the classic one: below this, only rounding keeps it from 0
 
 # The rows of `work` after the design's columns
 _RESIDUAL, _ONES, _SCALE = range(3)
@@ -80,7 +82,7 @@ def project(
     _fit(design.places, shared, y, scales, sizes, power, work, small, outputs, status)
     length, share, leverage = numbers
     if power >= 0:
-        cov_factor = sandwich_factor(cov_factor, meat)
+        cov_factor = sandwich_factor(cov_factor, meat, length**2 / sizes)
     elif power == CLASSIC:
         cov_factor *= residual_sd(length, sizes - terms)[:, np.newaxis, np.newaxis]
     return Projection(coef, cov_factor, length, share, leverage, status)
@@ -90,9 +92,15 @@ def residual_sd(length: Floats, df: Ints) -> Floats:
     return length / np.sqrt(np.where(df > 0, df, np.nan))
 
 
-def sandwich_factor(bread: Floats, meat: Floats) -> Floats:
-    """`meat` sums the outer products of the scores, in coordinates in which X'WX is 1."""
-    return row_products(bread, transposed(upper_roots(Batch(meat))))
+def sandwich_factor(bread: Floats, meat: Floats, dispersion: Floats) -> Floats:
+    """`meat` sums the outer products of the scores, in coordinates in which X'WX is 1.
+
+    A term gets zeros if its variance is lost beside the classic one, which has this `dispersion`.
+    """
+    factor = row_products(bread, transposed(upper_roots(Batch(meat))))
+    classic = dispersion[:, np.newaxis] * sum_of_squares(bread, 2)
+    factor[sum_of_squares(factor, 2) < _LEAST_VARIANCE * classic] = 0
+    return factor
 
 
 @in_place_kernel

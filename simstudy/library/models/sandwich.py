@@ -16,13 +16,12 @@ from simstudy.library.models.columns import column_values
 from simstudy.library.models.observations import Observations
 from simstudy.library.models.projection import Projection, sandwich_factor
 from simstudy.primitives.groups import groups_of
-from simstudy.primitives.matrices import row_products, sum_of_squares, transposed
+from simstudy.primitives.matrices import row_products, transposed
 
 Covariance: TypeAlias = Literal["classic", "HC0", "HC1", "HC2", "HC3"]
 
 LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 _LEAST_SLACK = 1e-8  # 1 less a leverage: below this, only rounding keeps it from 0
-_LEAST_VARIANCE = 1e-13  # of the classic variance: likewise
 
 
 def covariance_type(cov: Covariance | None, clustered: bool) -> Covariance:
@@ -71,14 +70,9 @@ def clustered_factor(
     else:
         scale *= counts / (counts - 1)
     dispersion = sample.total(scores * scores) / sample.total(weights)
-    cov_factor = sandwich_factor(bread, meat)
-    vanishes = sum_of_squares(cov_factor, 2) < (
-        _LEAST_VARIANCE * dispersion[:, np.newaxis] * sum_of_squares(bread, 2)
-    )
-    cov_factor[vanishes] = 0
-    context.fail(
-        vanishes.all(axis=1), "the clustered variance is 0: the terms fit every cluster exactly"
-    )
+    cov_factor = sandwich_factor(bread, meat, dispersion)
+    vanishes = np.asarray(~cov_factor.any(axis=(1, 2)) & (dispersion > 0))
+    context.fail(vanishes, "the clustered variance is 0: the terms fit every cluster exactly")
     return _scaled(cov_factor, scale), counts - 1.0
 
 

@@ -8,11 +8,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Faults
 from simstudy.core.memory import keep_freed_memory
 from simstudy.core.values import row_groups
+from simstudy.library.inference.t_result import NO_SPREAD
 
 CHUNK_VALUES = 1 << 19  # values of the statistic that are summarised at once
 BLOCK_VALUES = 1 << 20  # in one block: they dwarf the interpreter, and fit the last cache
@@ -170,13 +171,21 @@ class Collector:
             for target, numbers in enumerate(evaluation.read(field)):
                 values[place, target] = numbers
         if evaluation.faults:
-            values[:, :, evaluation.faults.failed] = np.nan
+            values[:, :, _without_value(evaluation.faults)] = np.nan
             found = Faults(self.trouble.rows)
             found.absorb_part(evaluation.faults, block.origin)
             if found.warnings is not None and self.trouble.warnings is not None:
                 found.warnings[self.trouble.warnings.astype(bool)] = None
             self.trouble.absorb(found)
         self._footprint = max(self._footprint, evaluation.footprint() + _TEMPORARIES)
+
+
+def _without_value(faults: Faults) -> Bools:
+    """The failed resamples, less those whose statistic is merely infinite."""
+    failed = faults.failed
+    if faults.errors is not None:
+        failed[failed] = [not error.endswith(NO_SPREAD) for error in faults.errors[failed]]
+    return failed
 
 
 def alike(rows: Ints, keys: Sequence[Ints]) -> Iterator[Ints]:

@@ -73,8 +73,7 @@ class Bootstrap:
         tolerance = tie_tolerance(collected[0], observed, offset).ravel()
         flat = collected.reshape(len(collected), len(estimate), self.resamples)
         if self.interval == "studentized":
-            flat[1, np.isinf(flat[1])] = np.nan
-            flat[1] = (flat[0] - estimate[:, np.newaxis]) / flat[1]
+            flat[1] = _pivots(flat[0] - estimate[:, np.newaxis], flat[1], tolerance[:, np.newaxis])
         values = counted = Distribution(flat[0], tolerance)
         se = np.sqrt(values.moments.variance)
         if self.interval == "studentized":
@@ -86,7 +85,7 @@ class Bootstrap:
         fields, warnings = intervals.infer(limits, null, self.confidence, self.alternative)
         bias = values.moments.mean - estimate
         found.store(rows, {**fields, "se": se, "bias": bias})
-        found.store(rows, {FAILED: self.resamples - np.where(se == 0, values.count, counted.count)})
+        found.store(rows, {FAILED: self.resamples - counted.count})
         found.warn(rows, {intervals.CONSTANT: values.constant & (values.count > 1), **warnings})
 
     def _limits(self, values: Distribution, rows: Ints, jackknife: Collector) -> Limits:
@@ -125,6 +124,13 @@ class Bootstrap:
             return replace(outer, read=read)
 
         return replace(self.statistic, evaluate=evaluate)
+
+
+def _pivots(gaps: Floats, se: Floats, tolerance: Floats) -> Floats:
+    """`gaps / se`. A resample without spread is the most extreme, unless it equals the estimate."""
+    pivots = gaps / np.where(se <= tolerance, 0, se)
+    pivots[(np.abs(gaps) <= tolerance) & ~np.isnan(se)] = 0
+    return np.where(np.isinf(gaps), gaps, pivots)
 
 
 def _draws(

@@ -17,7 +17,7 @@ _LEVEL_ROUNDING = 1e-9  # in ranks: (1 - 0.95) / 2 is not quite 1 / 40
 
 
 class Distribution:
-    """The finite values in each row of an array, which it takes over and sorts.
+    """The values in each row of an array, which it takes over and sorts. NaN is left out.
 
     Attributes
     ----------
@@ -26,7 +26,7 @@ class Distribution:
     """
 
     def __init__(self, values: Floats, tolerance: Floats) -> None:
-        self.count = _drop_infinite(values)
+        self.count = _count_present(values)
         values.sort(axis=1)
         self.tolerance = tolerance
         self._ordered = values
@@ -34,6 +34,9 @@ class Distribution:
     @cached_property
     def moments(self) -> Moments:
         mean, squares = _moments(self._ordered, self.count)
+        ends = self._ordered[:, 0] + self._value(self.count)
+        if (unbounded := ~np.isfinite(ends) & (self.count > 0)).any():
+            mean[unbounded], squares[unbounded] = ends[unbounded], np.inf
         return Moments(self.count.astype(np.float64), mean, np.where(self.constant, 0, squares))
 
     @cached_property
@@ -46,6 +49,10 @@ class Distribution:
 
     def up_to(self, point: Floats) -> Ints:
         return _count_below(self._ordered, self.count, np.nextafter(point + self.tolerance, np.inf))
+
+    def share_below(self, point: Floats) -> Floats:
+        """Values that are tied with the point count as half, so that mirrored data agree."""
+        return (self.below(point) + self.up_to(point)) / (2 * self.count)
 
     def reaches(self, level: Floats | float) -> Bools:
         """Whether there are enough values for a quantile."""
@@ -61,14 +68,15 @@ class Distribution:
             return low
         start, end = self._scores(whole)
         between = low + (scipy.special.ndtri(level) - start) / (end - start) * (high - low)
-        return np.where(exact, low, between)
+        return np.where(exact | np.isinf(low), low, between)
 
     def levels(self, point: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest level whose quantile is the point: 0 or 1 outside."""
         below, up_to = self.below(point), self.up_to(point)
         low, high = self._value(below), self._value(below + 1)
         start, end = self._scores(below)
-        between = scipy.special.ndtr(start + (point - low) / (high - low) * (end - start))
+        part = np.where(np.isinf(low), 1, (point - low) / (high - low))
+        between = scipy.special.ndtr(start + part * (end - start))
         least = np.where(up_to > below, (below + 1) / (self.count + 1), between)
         greatest = np.where(up_to > below, up_to / (self.count + 1), between)
         return (
@@ -87,14 +95,12 @@ class Distribution:
 
 
 @kernel
-def _drop_infinite(values: Floats) -> Ints:
+def _count_present(values: Floats) -> Ints:
     counts = np.empty(len(values), np.int64)
     for row in range(len(values)):
         count = 0
         for place in range(values.shape[1]):
-            finite = abs(values[row, place]) < np.inf
-            values[row, place] = values[row, place] if finite else np.nan
-            count += finite
+            count += values[row, place] == values[row, place]
         counts[row] = count
     return counts
 

@@ -45,7 +45,8 @@ class Limits:
 
 
 def normal(values: Distribution, estimate: Floats) -> Limits:
-    centre, se = 2 * estimate - values.moments.mean, np.sqrt(values.moments.variance)
+    se = np.sqrt(values.moments.variance)
+    centre = np.where(np.isinf(se), estimate, 2 * estimate - values.moments.mean)
 
     def tails(point: Floats) -> tuple[Floats, Floats]:
         score = (point - centre) / se
@@ -74,7 +75,7 @@ def studentized(pivots: Distribution, estimate: Floats, se: Floats) -> Limits:
 
 def corrected(values: Distribution, estimate: Floats, acceleration: Floats) -> Limits:
     """The BCa interval, which with no acceleration is the bias-corrected one."""
-    bias = np.where(values.constant, 0, scipy.special.ndtri(values.below(estimate) / values.count))
+    bias = np.where(values.constant, 0, scipy.special.ndtri(values.share_below(estimate)))
 
     def adjusted(level: float) -> Floats:
         score = bias + scipy.special.ndtri(level)

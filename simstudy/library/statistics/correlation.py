@@ -14,7 +14,7 @@ from simstudy.core.parameters import Vector
 from simstudy.core.registry import register
 from simstudy.jit.kernel import inlined, kernel, reordering_kernel
 from simstudy.primitives.moments import moments
-from simstudy.primitives.ranks import ranks
+from simstudy.primitives.ranks import rounded_ranks
 
 Method: TypeAlias = Literal["pearson", "spearman", "kendall"]
 
@@ -56,7 +56,11 @@ def cor(x: Vector, y: Vector, method: Method = "pearson", *, context: Context) -
     common_lengths([x, y], context)
     if method == "kendall":
         return concordance(x, y).tau
-    return pearson(x, y) if method == "pearson" else pearson(ranks(x).values, ranks(y).values)
+    return (
+        pearson(x, y)
+        if method == "pearson"
+        else pearson(rounded_ranks(x).values, rounded_ranks(y).values)
+    )
 
 
 def pearson(x: Batch, y: Batch) -> Floats:
@@ -66,10 +70,10 @@ def pearson(x: Batch, y: Batch) -> Floats:
 
 def concordance(x: Batch, y: Batch) -> Concordance:
     """Compare all pairs of observations of paired vectors, in O(n log n)."""
-    first, parts = ranks(x), np.empty((3, x.rows))
+    first, parts = rounded_ranks(x), np.empty((3, x.rows))
     sizes = np.minimum(x.sizes, y.sizes)
     sizes[x.sizes != y.sizes] = 0
-    _fill_concordance(first.order, first.values.data, ranks(y).values.data, sizes, parts)
+    _fill_concordance(first.order, first.values.data, rounded_ranks(y).values.data, sizes, parts)
     return Concordance(parts[0], parts[1], parts[2])
 
 
