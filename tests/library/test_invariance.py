@@ -155,7 +155,8 @@ def test_a_change_of_unit_changes_no_p_value(call):
                 if "p_value" in found and target != "Intercept":  # with a log link, it moves
                     own = whole[target]
                     # An estimate of 0 with an SE of 0 gives no scale by which to know rounding.
-                    rows = np.ones(ROWS, bool) & ((own.get("lower") != 0) | (own.get("upper") != 0))
+                    at_limit = (own.get("lower") == 0) | (own.get("upper") == 0)
+                    rows = np.ones(ROWS, bool) ^ (at_limit & np.isnan(own["p_value"]))
                     assert_close(found["p_value"][rows], own["p_value"][rows], f"{variant} {unit}")
 
 

@@ -164,7 +164,7 @@ def test_heavy_ties_give_the_binomial_quantiles():
 
 @pytest.mark.parametrize("interval", ["bc", "bca"])
 def test_an_infinite_correction_leaves_the_limits_missing(interval):
-    found = Found(f'bootstrap(min(x), interval="{interval}")')
+    found = Found(f'bootstrap(mean(diff(sort(x)) > 0), interval="{interval}")', x=np.arange(30))
     assert np.isnan([*found.limits, found.p_value]).all()
     assert found.warning == intervals.INFINITE_CORRECTION
     assert found.se > 0
@@ -179,7 +179,7 @@ def test_too_few_resamples_leave_the_limits_missing(interval):
 
 
 def test_resamples_that_fail_are_counted_and_left_out():
-    found = Found('bootstrap(t_test(x), interval="percentile")', x=[1, 1, 2])
+    found = Found('bootstrap(mean(x) if sd(x) > 0 else nan, interval="percentile")', x=[1, 1, 2])
     assert found.failed_resamples == np.isnan(found.resampled).sum()
     assert stats.binomtest(int(found.failed_resamples), 1999, 1 / 3).pvalue > 1e-4
     assert found.limits == pytest.approx([4 / 3, 5 / 3])
@@ -189,10 +189,10 @@ def test_resamples_that_fail_are_counted_and_left_out():
 def test_a_replicate_fails_if_its_resamples_do():
     found = Found("bootstrap(1 if min(diff(sort(x))) > 0 else nan)", x=np.arange(30))
     assert found.error == "resamples failed: the value is missing"
-    assert Found("jackknife(t_test(x))", x=[1, 1, 2]).error == (
-        "resamples failed: the data are essentially constant"
+    assert Found("jackknife(t_test(x))", x=[1, 2]).error == (
+        "resamples failed: not enough observations"
     )
-    assert intervals.NO_ACCELERATION in Found("bootstrap(t_test(x))", x=[1, 1, 2]).warning
+    assert intervals.NO_ACCELERATION in Found("bootstrap(t_test(x))", x=[1, 2]).warning
 
 
 @pytest.mark.parametrize(

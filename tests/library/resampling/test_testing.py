@@ -124,7 +124,8 @@ def test_constant_data_are_no_evidence(alternative):
 
 
 def test_resamples_that_fail_are_counted():
-    found = Found("permutation_test(t_test(x, y), pool=[x, y])", x=[0, 0, 1], y=[0, 1, 1])
+    text = "permutation_test(mean(x) if sd(x) > 0 else nan, pool=[x, y], alternative='two-sided')"
+    found = Found(text, x=[0, 0, 1], y=[0, 1, 1])
     assert (found.failed_resamples, found.p_value, found.warning) == (2, 1, SOME_FAILED)
 
 
