@@ -13,6 +13,9 @@ from simstudy.measures.quantiles import Quantile
 from simstudy.measures.sample import Sample
 from simstudy.measures.shares import Share, share_of
 
+#: A truth below this share of most errors is 0 but for rounding, as `a - b` may be.
+NEGLIGIBLE_TRUTH = 1e-11
+
 
 @measure("estimate")
 def mean(sample: Sample, values: Floats) -> Moment:
@@ -52,7 +55,9 @@ def bias(sample: Sample) -> Moment:
 @measure("estimate", truth=True)
 def relative_bias(sample: Sample) -> Moment:
     """The mean of estimate minus truth as a fraction of the truth. Missing for a truth of 0."""
-    return mean_of(sample, sample.errors() / np.where(sample.truth == 0, np.nan, sample.truth))
+    truth, errors = sample.truth, sample.errors()
+    is_rounding = sample.share(abs(truth) < NEGLIGIBLE_TRUTH * abs(errors)) > 0.5
+    return mean_of(sample, errors / np.where((truth == 0) | is_rounding, np.nan, truth))
 
 
 @measure("estimate", truth=True)

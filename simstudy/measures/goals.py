@@ -22,8 +22,11 @@ def measure_values(
         asked = [str(asked)]
     texts = list(map(str, asked))
     bare = [text for text in texts if every and math.isfinite(as_number(text))]
-    spelt_out = [f"{name}={text}" for text in bare for name in every]
-    return dict(measure_value(text, option, find) for text in spelt_out + texts if text not in bare)
+    named = [measure_value(text, option, find) for text in texts if text not in bare]
+    if len(bare) > 1 or len(dict(named)) < len(named):
+        raise InputError(f"{option}: give each measure one number, not {' and '.join(texts)}")
+    spelt_out = [measure_value(f"{name}={text}", option, find) for text in bare for name in every]
+    return dict(spelt_out + named)
 
 
 def measure_value(text: str, option: str, find: Finder = parse_measure) -> tuple[Measure, float]:

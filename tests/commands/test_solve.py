@@ -1,5 +1,6 @@
 import io
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -199,3 +200,45 @@ def test_bad_questions(solve, tmp_path, factor, low, high, target, message):
 def test_the_bundled_sleep_trial_needs_24(solve):
     normal, _ = solve("sleep_power", "n", 5, 100, "rejection=0.8").answers
     assert normal.crossing.lower <= 24 <= normal.crossing.upper <= 25
+
+
+FAILING = Z_TEST | {
+    "parameters": {"n": 4, "mu": 0.5, "sd": 1, "lost": 0.1},
+    "data": {"x": "draw(normal(mu, sd), n)", "works": "draw(uniform()) > lost"},
+    "methods": {"z": "z_test(x if works else x * nan, sd=sd)"},
+}
+
+
+def mu_for(power):
+    """Of the z test of 4 values."""
+    return optimize.brentq(
+        lambda mu: stats.ncx2.sf(stats.chi2.isf(0.05, 1), 1, 4 * mu**2) - power, 0, 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("target", "overrides", "power"),
+    [
+        ("rejection=0.8", [], 0.8 / 0.9),
+        ("rejection<=0.4", [], 0.3 / 0.9),
+        ("rejection=0.8", ["on_failure=drop"], 0.8),
+    ],
+)
+def test_failures_count_against_the_target(solve, target, overrides, power):
+    found = only(solve(FAILING, "mu", 0.1, 3, target, *overrides))
+    assert abs(found.value - mu_for(power)) < found.upper - found.lower < 0.1
+    assert ("count against the target" in found.note) == (not overrides)
+
+
+def test_the_recorded_run_counts_failures_as_the_answer_does(solve):
+    found = solve(FAILING, "mu", 0.1, 3, "rejection=0.8")
+    rates = found.run.summary.query("measure == 'rejection'").value
+    assert rates.min() < 0.8 < rates.max()
+
+
+@pytest.mark.parametrize("target", ["width=1", "rejection=0.3"])
+def test_many_failures_that_have_no_worse_outcome_are_refused(solve, target):
+    found = only(solve(FAILING, "n", 2, 100, target))
+    assert (found.status, math.isnan(found.value)) == ("too many failures", True)
+    advice = re.search(r"add (\S+=\w+)", found.note)[1]
+    assert only(solve(FAILING, "n", 2, 100, target, advice)).status == "solved"

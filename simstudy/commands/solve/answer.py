@@ -8,12 +8,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from simstudy.commands.solve.curve import LIMIT, SURE, Curve, Point
+from simstudy.commands.solve.failures import TargetMeasure
 from simstudy.commands.solve.search import Search
 from simstudy.core.arrays import Floats
 from simstudy.measures.estimate import TAIL
 
 SOLVED, OUTSIDE, NOT_MONOTONE = "solved", "outside the range", "not monotone"
-SAWTOOTH, UNKNOWN = "sawtooth", "no values"
+SAWTOOTH, UNKNOWN, FAILING = "sawtooth", "no values", "too many failures"
 
 _FEWEST_TO_FIT = 6
 _WORST_RESIDUAL = 3.3  # standard errors
@@ -43,6 +44,16 @@ def conclude(search: Search, final: Sequence[Point], covariance: Floats) -> Cros
     if not (search.scanned or curve.question.exact) and not math.isnan(tested.value):
         tested = _by_fit(curve, final, covariance) or tested
     return _described(search, tested)
+
+
+def minding_failures(crossing: Crossing, curve: Curve, taken: TargetMeasure) -> Crossing:
+    """With a note of the failures near the answer, or without an answer if they spoil it."""
+    if math.isnan(crossing.value):
+        return crossing
+    nearest = min(curve.points, key=lambda point: abs(point.at - crossing.value))
+    if refusal := taken.refusal(nearest, curve.question):
+        return Crossing(status=FAILING, note=refusal)
+    return replace(crossing, note=f"{crossing.note} {taken.note(nearest)}".strip())
 
 
 def _by_tests(curve: Curve, final: Sequence[Point]) -> Crossing:
@@ -124,7 +135,7 @@ def _described(search: Search, crossing: Crossing) -> Crossing:
     if math.isnan(crossing.value):
         if setback and holding and curve.margin(points[-1]) < 0:
             note = f"{question.measure} is {show(holding[-1])}, but {show(points[-1])}."
-            advice = ", or a target with >= or <=" * (question.relation == "=")
+            advice = ", or a target with >= or <=" if question.relation == "=" else ""
             return Crossing(status=NOT_MONOTONE, note=f"{note} Try a narrower range{advice}.")
         if setback or not curve.surely_better(points[-1], points[0]):
             crossing = Crossing()  # there is no telling on which side the target lies
@@ -142,6 +153,4 @@ def _described(search: Search, crossing: Crossing) -> Crossing:
         notes.append("From the answer on, no value tried clearly misses it.")
     if question.whole and curve.stepped and not search.scanned:
         notes.append("The measure may jump, and too many values lie near the answer to try each.")
-    if (nearest := min(points, key=lambda point: abs(point.at - crossing.value))).failed:
-        notes.append(f"Near the answer {nearest.failed:,} of {nearest.replicates:,} failed.")
     return replace(crossing, note=" ".join(notes))

@@ -46,6 +46,7 @@ class Point:
     upper: float
     used: int
     failed: int
+    failure_rate: float = 0.0  # in an exact study, by the outcomes' probabilities
 
     @property
     def replicates(self) -> int:

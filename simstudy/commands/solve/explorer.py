@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
 from typing import TypeAlias
 
 import numpy as np
@@ -18,10 +17,7 @@ from simstudy.engine.execute import Options
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.progress import progress_bar
 from simstudy.engine.worker import Worker
-from simstudy.measures.apply import apply_measure
-from simstudy.measures.cells import Cells
 from simstudy.measures.goals import lacking
-from simstudy.measures.registry import Measure
 from simstudy.store.layout import Layout
 from simstudy.study.design import Design
 from simstudy.study.validate import validate
@@ -37,11 +33,6 @@ def places_of(values: Mapping[Key, Sequence[float]]) -> dict[str, set[Place]]:
     for (scenario, method, _), own in values.items():
         places.setdefault(method, set()).update((scenario, at) for at in own)
     return places
-
-
-def points_of(measure: Measure, cells: Cells, values: Sequence[float]) -> list[Point]:
-    columns = (column.tolist() for column in astuple(apply_measure(measure, cells)))
-    return [Point(*row) for row in zip(values, *columns, strict=True)]
 
 
 class Explorer:
@@ -88,7 +79,8 @@ class Explorer:
         sought = {method: set(own) for method, own in wanted.items()}
         for trial in self._trials(places, needed, replicates):
             own = [places[scenario] for scenario in trial.scenarios]
-            points = points_of(self.family.measure, trial.cells, [at for _, at in own])
+            measure = self.family.target_measure(self.question, trial.method)
+            points = measure.points(trial.cells, [at for _, at in own])
             for row, ((scenario, at), point) in enumerate(zip(own, points, strict=True)):
                 key = scenario, trial.method, trial.target
                 is_sought = (scenario, at) in sought.get(trial.method, ())

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from simstudy.commands.solve.curve import Question
+from simstudy.commands.solve.failures import TargetMeasure
 from simstudy.core.errors import InputError, naming, unknown
 from simstudy.measures.registry import Measure
 from simstudy.study.measures import null_scenarios
@@ -42,6 +44,9 @@ class Family:
         with naming("--target"):
             self._nulls = null_scenarios(self.others, replace(measure, null=fixed)).tolist()
             self._null_at = _null_value(measure, name)
+
+    def target_measure(self, question: Question, method: str) -> TargetMeasure:
+        return TargetMeasure.of(self.measure, question, self.study, method)
 
     def study_at(self, freed: Study, places: Sequence[Place], replicates: int) -> Study:
         """A scenario for each place, in order. `freed` is any study made from `config`."""

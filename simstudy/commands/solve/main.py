@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from simstudy.commands.solve.answer import conclude
+from simstudy.commands.solve.answer import conclude, minding_failures
 from simstudy.commands.solve.curve import Point, Question
-from simstudy.commands.solve.explorer import Explorer, Key, places_of, points_of
+from simstudy.commands.solve.explorer import Explorer, Key, places_of
 from simstudy.commands.solve.family import Family
 from simstudy.commands.solve.search import Search, first_request
 from simstudy.commands.solve.solution import Answer, Solution
@@ -17,7 +17,6 @@ from simstudy.core.errors import InputError, Problems
 from simstudy.engine.capacity import default_jobs
 from simstudy.engine.execute import Options, run_study
 from simstudy.engine.prepare import StudySource, prepare
-from simstudy.measures.apply import influence
 from simstudy.measures.goals import measure_value
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.store.arrow import level_label
@@ -62,7 +61,10 @@ def solve_study(
     finals = {key: search.final_values() for key, search in searches.items()}
     if not any(finals.values()):
         raise InputError(f"--target: {measure.name} is missing at every value tried")
-    run = run_study(family.config(places_of(finals), question.replicates), (), options)
+    config = family.config(places_of(finals), question.replicates)
+    if study.on_failure is None and _counts_failures_as_misses(family, searches):
+        config["on_failure"] = "count"  # so that the run's summary agrees with the answers
+    run = run_study(config, (), options)
     solution = Solution(run, question, list(_answers(family, run, searches, finals)))
     solution.save()
     return solution
@@ -95,6 +97,14 @@ def _takes_fractions(family: Family, low: float, high: float) -> bool:
         return False
 
 
+def _counts_failures_as_misses(family: Family, searches: Mapping[Key, Search]) -> bool:
+    return any(
+        family.target_measure(search.question, method).failure_counts_as == 0
+        and any(point.failed for point in search.curve.points)
+        for (_, method, _), search in searches.items()
+    )
+
+
 def _answers(
     family: Family,
     run: StoredRun,
@@ -106,16 +116,17 @@ def _answers(
     for key, search in searches.items():
         (scenario, method, target), values = key, finals[key]
         levels = family.others.levels(scenario)
+        taken = family.target_measure(search.question, method)
         final: list[Point] = []
         covariance: Floats = np.empty((0, 0))
         if values and not search.question.exact:
             rows = [position[frozenset([*levels.items(), (family.name, at)])] for at in values]
             count, measure = run.layout.replicates, family.measure
             cells = cells_for(run.reader, method, target, np.array(rows), [measure], count)
-            final = points_of(measure, cells, values)
-            terms = influence(measure, cells)  # the values may share their data
+            final = taken.points(cells, values)
+            terms = taken.influence(cells)  # the values may share their data
             covariance = terms @ terms.T / count**2
-        crossing = conclude(search, final, covariance)
+        crossing = minding_failures(conclude(search, final, covariance), search.curve, taken)
         shown = {n: level_label(x) if isinstance(x, tuple) else x for n, x in levels.items()}
         points = sorted(search.curve.points, key=lambda point: point.at)
         yield Answer(shown, method, target, crossing, points)

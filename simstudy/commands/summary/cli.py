@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from simstudy.commands.common.options import format_option, null_option, out_option, runs_argument
+from simstudy.core.errors import InputError
 
 
 @click.command()
@@ -47,5 +48,7 @@ def summary(
     runs = [run.counting_failures(on_failure) for run in runs]
     if len(runs) == 1:
         print_summary(runs[0], style, measures, where, null)
+    elif null is not None:
+        raise InputError(f"--null marks sizes in the table of one run, and there are {len(runs)}")
     else:
         print_combined(runs, style, measures, where)
