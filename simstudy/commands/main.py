@@ -1,8 +1,12 @@
 """The `simstudy` command. Each command imports the library only when it runs."""
 
 import atexit
+import errno
 import gc
+import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -22,10 +26,13 @@ from simstudy.commands.summarize.cli import summarize
 from simstudy.commands.summary.cli import summary
 from simstudy.commands.tracking.cli import delete, note, runs, show, tag
 from simstudy.commands.verify.cli import verify
-from simstudy.core.errors import InputError, SimstudyError
+from simstudy.core.errors import InputError, RunError, SimstudyError
 from simstudy.engine.stopping import Reason, Stopped
 
 _BAD_INPUT, _UNFINISHED = 2, 1
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_THREAD = "can't start new thread"
+_NO_MEMORY = "there is not enough memory. Free some, allow more, or use fewer --jobs."
 _SECTIONS = {
     "Write a study": [new, studies, functions],
     "Run it": [plan, run, solve, merge],
@@ -40,7 +47,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         atexit.register(gc.freeze)  # a last collection would take a fifth of a second
         try:
-            return super().invoke(ctx)
+            with _wording_shortages():
+                return super().invoke(ctx)
         except click.NoSuchOption as error:
             raise _as_override(error) from None
         except SimstudyError as error:
@@ -75,6 +83,27 @@ def _refuse_repeats(ctx: click.Context, args: list[str]) -> None:
         if count > 1 and not option.multiple:
             names = " or ".join([*option.opts, *option.secondary_opts])
             raise click.UsageError(f"{names} is given {count} times. Give it once", ctx)
+
+
+@contextmanager
+def _wording_shortages() -> Iterator[None]:
+    """Turn a lack of memory or of room on a disk into a message, wherever it was met."""
+    try:
+        yield
+    except (MemoryError, OSError, RuntimeError) as error:
+        code, notes = getattr(error, "errno", None), getattr(error, "__notes__", ())
+        if isinstance(error, MemoryError) or code == errno.ENOMEM or str(error) == _NO_THREAD:
+            raise RunError("\n".join([_NO_MEMORY, *notes])) from error
+        if not isinstance(error, OSError) or code not in _NO_ROOM:
+            raise
+        try:
+            sys.stdout.flush()
+        except OSError:
+            with suppress(OSError):
+                sys.stdout.close()  # or Python would try again at exit, and print a traceback
+        raise RunError(
+            f"cannot write {error.filename or 'the output'}: {error.strerror}"
+        ) from error
 
 
 def _as_override(error: click.NoSuchOption) -> click.UsageError:

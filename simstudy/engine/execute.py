@@ -21,7 +21,7 @@ from simstudy.engine.prepare import Prepared, StudySource, prepare
 from simstudy.engine.progress import progress_bar
 from simstudy.engine.provenance import git_state, machine, packages
 from simstudy.engine.reuse import Reuse
-from simstudy.engine.schedule import work_through
+from simstudy.engine.schedule import TaskSizer, work_through
 from simstudy.engine.spans import Span
 from simstudy.engine.stopping import held
 from simstudy.engine.work import Shard, results_in, spans_for
@@ -120,7 +120,7 @@ def compute(
             sink.add(block for report in reports for block in report.blocks)
 
         try:
-            work_through(spans, backend, deliver, prepared.design.costly)
+            work_through(spans, backend, deliver, TaskSizer(prepared))
         finally:
             sink.flush()
 
@@ -196,11 +196,11 @@ class _Attempt:
         """If the block is cut short, record the time spent and tell how to go on."""
         try:
             yield
-        except (KeyboardInterrupt, RunError) as error:
+        except (KeyboardInterrupt, MemoryError, RunError) as error:
             with suppress(RunError):
                 self.prepared.printed.save(run.folder)
                 run.update(**self._closing())
-            again = "the same command" + " without --fresh" * self.options.fresh
+            again = "the same command without --fresh" if self.options.fresh else "the same command"
             advice = f"The finished work is saved in {run.folder}. To go on, run {again}."
             if isinstance(error, RunError):
                 raise RunError(f"{error}\n{advice}") from error

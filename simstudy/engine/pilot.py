@@ -138,7 +138,8 @@ def _same(first: Mapping[str, Output], second: Mapping[str, Output]) -> bool:
 def _check_truth_keys(worker: Worker, survey: Survey, problems: Problems) -> None:
     """A key that matches no target, beside a target without a truth, is a slip of the pen."""
     methods = worker.design.lines.methods
-    for truth in (m.truth for m in methods.values() if isinstance(m.truth, Mapping)):
+    mappings = {id(m.truth): m.truth for m in methods.values() if isinstance(m.truth, Mapping)}
+    for truth in mappings.values():
         users = [name for name, method in methods.items() if method.truth is truth]
         targets = dict.fromkeys(t or name for name in users for t in survey.outputs[name])
         if targets.keys() - truth.keys():

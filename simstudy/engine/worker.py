@@ -22,19 +22,24 @@ from simstudy.study.exact import OutcomeScope
 from simstudy.study.forms import Form
 from simstudy.study.outputs import Output, Recorder
 
+SCOPES_KEPT = 8
 _SECONDS_IN_TASK = 1.0
 _REPLICATES_TO_FIND_FORM = 100
 
 
 @dataclass(frozen=True)
 class Report:
-    """A task's results, the spans that it had no time for, and the seconds of each method."""
+    """A task's results, the spans that it had no time for, and the seconds of each method.
+
+    `outputs` is the most methods and targets that one of its batches gave.
+    """
 
     blocks: list[Block]
     left: list[Span]
     cost: int
     seconds: float
     method_seconds: dict[str, float]
+    outputs: int
 
 
 class Worker:
@@ -45,30 +50,35 @@ class Worker:
         self.stop = threading.Event()
         self._layout = Layout.of(design)
         self._recorder = Recorder(design)
-        self._scenario_scope = lru_cache(maxsize=8)(self._new_scenario_scope)
-        self._form = lru_cache(maxsize=1024)(self._find_form)
+        self._scenario_scope = lru_cache(maxsize=SCOPES_KEPT)(self._new_scenario_scope)
+        self._form = lru_cache(maxsize=max(1024, SCOPES_KEPT * len(design.applies)))(
+            self._find_form
+        )
         self._pace = Pace(design.costly)
         keep_freed_memory()
 
     def perform(self, spans: Sequence[Span]) -> Report:
         """Work for about a second at most, so that a costly scenario delays nothing for long."""
         backlog, began = Backlog(spans), time.perf_counter()
-        total, blocks = backlog.cost, []
+        blocks: list[Block] = []
+        total, most_outputs = backlog.cost, 0
         method_seconds: dict[str, float] = defaultdict(float)
         while backlog and not self.stop.is_set():
             span = backlog.take_rows(self._pace.rows(backlog.spans[0]))
-            before = time.perf_counter()
+            before, earlier = time.perf_counter(), len(blocks)
             scope = self.scope(span)
             for method in span.methods:
                 started = time.perf_counter()
                 blocks += self.blocks(scope, span, method)
                 method_seconds[method] += time.perf_counter() - started
-            now = time.perf_counter()
-            self._pace.learn(span, now - before, scope.footprint)
+            now, outputs = time.perf_counter(), len(blocks) - earlier
+            self._pace.learn(span, now - before, scope.footprint, outputs)
+            most_outputs = max(most_outputs, outputs)
             if now - began > _SECONDS_IN_TASK:
                 break
         seconds = time.perf_counter() - began
-        return Report(blocks, list(backlog.spans), total - backlog.cost, seconds, method_seconds)
+        left, cost = list(backlog.spans), total - backlog.cost
+        return Report(blocks, left, cost, seconds, method_seconds, most_outputs)
 
     def scope(self, span: Span, problems: Problems | None = None) -> Scope:
         """The scope of a span's rows. With `problems` it shares nothing with earlier ones."""

@@ -1,6 +1,8 @@
 """Between NumPy and Arrow through raw buffers, since Arrow's own converters import pandas."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,19 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from simstudy.core.arrays import Bools, Ints, Objects
+from simstudy.core.errors import RunError
 from simstudy.study.model import Level, list_text, shown_as_text
+
+
+@contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    """Word the failure to read a file. Arrow's lack of memory says nothing against the file."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
+        raise RunError(f"{path} is damaged or missing: {error}") from error
 
 
 def from_numpy(values: NDArray[Any], valid: Bools | None = None) -> pa.Array:

@@ -25,9 +25,8 @@ def chosen_measures(reader: ReplicateReader, names: Sequence[str] | None = None)
     """Those named, or else the run's own, or else the usual ones."""
     if names := names or reader.layout.measures:
         return list({found.name: found for found in map(reader.layout.measure, names)}.values())
-    outputs = outputs_of(reader)
-    given = {field for output in outputs for field in reader.fields(*output)}
-    return usual_measures(given, any("truth" in reader.columns(*output) for output in outputs))
+    given = set(filter(None, map(reader.layout.field_of, reader.all_columns)))
+    return usual_measures(given, "truth" in reader.all_columns)
 
 
 def applicable_measures(

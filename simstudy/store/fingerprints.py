@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.core.arrays import Ints
-from simstudy.core.errors import RunError
-from simstudy.store.arrow import from_numpy, to_numpy
+from simstudy.store.arrow import from_numpy, reporting_damage, to_numpy
 from simstudy.store.block import Ranges, Work
 from simstudy.store.names import FINGERPRINTS_FILE
 
@@ -55,10 +54,8 @@ class Fingerprints:
     @classmethod
     def load(cls, folder: Path) -> Self:
         path = folder / FINGERPRINTS_FILE
-        try:
+        with reporting_damage(path):
             table = pq.ParquetFile(path, page_checksum_verification=True).read(use_threads=False)
-        except (OSError, pa.ArrowException) as error:
-            raise RunError(f"{path} is damaged or missing: {error}") from error
         replicates, *keys = map(to_numpy, table.columns)
         methods = [name.removeprefix(_PREFIX) for name in table.column_names[1:]]
         return cls(replicates, dict(zip(methods, keys, strict=True)))

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from simstudy.core.errors import InputError, RunError, naming
 from simstudy.measures.cells import failure_rule
+from simstudy.store.arrow import reporting_damage
 from simstudy.store.block import Work
 from simstudy.store.files import replacing, write_file, write_json, writing
 from simstudy.store.inventory import changed_parts, part_checksums, part_paths
@@ -46,10 +47,8 @@ class StoredRun(RecordedRun):
 
     @cached_property
     def layout(self) -> Layout:
-        try:
+        with reporting_damage(self.folder):
             return Layout.load(self.folder, self.record["layout"])
-        except (OSError, pa.ArrowException, KeyError, ValueError) as error:
-            raise RunError(f"{self.folder} is damaged: {error}") from error
 
     def counting_failures(self, on_failure: str | None) -> Self:
         """The same results, in which every method's failures are counted by another rule."""
@@ -88,13 +87,10 @@ class StoredRun(RecordedRun):
             return self.summarize_anew(measures)
         self._refuse_damaged()
         try:
-            table = pq.ParquetFile(
-                self.folder / SUMMARY_FILE, page_checksum_verification=True
-            ).read()
-        except (OSError, pa.ArrowException) as error:
-            raise RunError(
-                f"{self.folder / SUMMARY_FILE} is damaged or missing. {_ADVICE}"
-            ) from error
+            with reporting_damage(path := self.folder / SUMMARY_FILE):
+                table = pq.ParquetFile(path, page_checksum_verification=True).read()
+        except RunError as error:
+            raise RunError(f"{path} is damaged or missing. {_ADVICE}") from error
         return Summary(table, self.record["notes"])
 
     def summarize_anew(self, measures: Sequence[str] | None = None) -> Summary:

@@ -20,12 +20,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.core.arrays import Bools, Floats, Ints, Objects
-from simstudy.core.errors import RunError
 from simstudy.store.arrow import (
     coded_texts,
     from_messages,
     from_numpy,
     is_valid,
+    reporting_damage,
     to_codes,
     to_numpy,
 )
@@ -36,6 +36,14 @@ from simstudy.store.layout import Layout
 _FOOTER_KEY, _CHECKSUM_KEY, _RUN_KEY = b"simstudy", b"simstudy.crc32", b"simstudy.run"
 _AFTER_FOOTER = 8  # bytes: its length, and "PAR1"
 _MESSAGES = ("error", "warning")
+
+
+@dataclass(frozen=True, eq=False)
+class _Footer:
+    """A part's parsed footer, which grows with its groups and so must not be parsed for each."""
+
+    metadata: pq.FileMetaData
+    file_size: int  # which tells if the part has since been written again, with more columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +69,10 @@ class Group:
     columns: Sequence[str]
     failed: int
     warned: int
+    footer: "_Footer"
 
     def read(self, columns: Collection[str]) -> pa.Table:
-        with _reading(self.path) as file:
+        with _reading(self.path, self.footer) as file:
             return file.read_row_group(self.position, list(columns), use_threads=False)
 
     def numbers(self, columns: Collection[str]) -> dict[str, np.ndarray[Any, Any]]:
@@ -80,12 +89,12 @@ class Group:
 
     def messages(self, kind: str) -> tuple[list[str], Ints, Bools]:
         """The distinct messages, that of each row that has one, and which rows those are."""
-        with _reading(self.path, coded=[kind]) as file:
+        with _reading(self.path, self.footer, coded=[kind]) as file:
             return to_codes(file.read_row_group(self.position, [kind], use_threads=False)[kind])
 
     def check(self) -> None:
         """Read every page, and see that the rows are those that the footer lists."""
-        with _reading(self.path) as file:
+        with _reading(self.path, self.footer) as file:
             table = file.read_row_group(self.position, use_threads=False)
             if not np.array_equal(to_numpy(table["replicate"]), self.ranges.replicates()):
                 raise ValueError("its rows are not those that it lists")
@@ -149,7 +158,10 @@ def copy_part(source: Path, path: Path, run: str) -> None:
 
 
 def read_groups(path: Path) -> list[Group]:
+    with reporting_damage(path):
+        size = path.stat().st_size
     with _reading(path) as file:
+        footer = _Footer(file.metadata, size)
         entries = file.metadata.metadata
         if zlib.crc32(entries[_FOOTER_KEY]) != int(entries[_CHECKSUM_KEY]):
             raise ValueError("its footer has changed")
@@ -160,7 +172,10 @@ def read_groups(path: Path) -> list[Group]:
         for group in described:
             group["ranges"] = Ranges(*np.array(group["ranges"], np.int64))
         run = entries[_RUN_KEY].decode()
-        return [Group(path, run, position, **group) for position, group in enumerate(described)]
+        return [
+            Group(path, run, position, **group, footer=footer)
+            for position, group in enumerate(described)
+        ]
 
 
 def number_columns(path: Path) -> list[str]:
@@ -170,12 +185,14 @@ def number_columns(path: Path) -> list[str]:
 
 
 @contextmanager
-def _reading(path: Path, coded: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
-    try:
-        with pq.ParquetFile(path, read_dictionary=coded, page_checksum_verification=True) as file:
-            yield file
-    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
-        raise RunError(f"{path} is damaged or missing: {error}") from error
+def _reading(
+    path: Path, footer: _Footer | None = None, coded: Sequence[str] = ()
+) -> Iterator[pq.ParquetFile]:
+    with reporting_damage(path), pa.OSFile(str(path)) as source:
+        metadata = footer.metadata if footer and footer.file_size == source.size() else None
+        yield pq.ParquetFile(
+            source, metadata=metadata, read_dictionary=coded, page_checksum_verification=True
+        )
 
 
 def _table(block: Block, layout: Layout, columns: Sequence[str]) -> pa.Table:

@@ -1,7 +1,7 @@
 """Reading a run's replicates back as cells, a bounded number of rows at a time."""
 
 from collections.abc import Collection, Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +31,10 @@ class ReplicateReader:
         for group in groups:
             self.groups[group.method].setdefault(group.target, []).append(group)
         self.reached = cache(self._reached)
+        self.targets = cache(self._targets)
+        self._without_targets = cache(self._find_without_targets)
 
-    def targets(self, method: str) -> list[str]:
+    def _targets(self, method: str) -> list[str]:
         """In the order that the method gives them."""
 
         def first_seen(target: str) -> tuple[int, int]:
@@ -48,6 +50,11 @@ class ReplicateReader:
 
     def fields(self, method: str, target: str) -> set[str]:
         return set(filter(None, map(self.layout.field_of, self.columns(method, target))))
+
+    @cached_property
+    def all_columns(self) -> set[str]:
+        """The number columns in which any method has a value."""
+        return {name for m, own in self.groups.items() for t in own for name in self.columns(m, t)}
 
     def _reached(self, method: str) -> Ranges:
         """The replicates that a method has been through."""
@@ -67,7 +74,7 @@ class ReplicateReader:
         step = max(1, _ROWS_AT_ONCE // int(self.reached(method).stops.max()))
         return (scenarios[start : start + step] for start in range(0, len(scenarios), step))
 
-    def _without_targets(self, method: str) -> Ints:
+    def _find_without_targets(self, method: str) -> Ints:
         """The scenarios in which a method with targets always failed, and so named none."""
         named = self._scenarios(method, self.targets(method))
         return np.setdiff1d(self._scenarios(method, [""]), named)

@@ -1,6 +1,6 @@
 """The rows that a run holds, for use in another run or for checking."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -55,15 +55,11 @@ class StoredResults:
             except RunError as error:
                 self.faults[path] = str(error)
         groups = [group for _, own in self._intact_parts() for group in own]
+        self._of_method = _by_method(groups)
         self.faults |= misplaced_parts(groups, run.layout, run.id)
 
     def groups(self, method: str) -> list[Group]:
-        return [
-            group
-            for _, groups in self._intact_parts()
-            for group in groups
-            if group.method == method
-        ]
+        return [group for group in self._of_method.get(method, ()) if group.path not in self.faults]
 
     def held(self, method: str) -> Ranges:
         return Ranges.chained(
@@ -106,8 +102,7 @@ class StoredResults:
                 writer.adopt(path)
                 _remove_done(left, groups)
                 continue
-            for method in dict.fromkeys(g.method for g in groups if g.method in self.origins):
-                own = [group for group in groups if group.method == method]
+            for method, own in _by_method(g for g in groups if g.method in self.origins).items():
                 found = Ranges.chained([self.placed(method, g.ranges)[0] for g in own]).union()
                 for ranges in _in_pieces(found.within(left[method]), ROWS_IN_PART // len(own)):
                     blocks = self._take(own, ranges)
@@ -169,9 +164,19 @@ class StoredResults:
         return replace(block, columns={names[name]: x for name, x in block.columns.items()})
 
 
+def _by_method(groups: Iterable[Group]) -> dict[str, list[Group]]:
+    found: dict[str, list[Group]] = {}
+    for group in groups:
+        found.setdefault(group.method, []).append(group)
+    return found
+
+
 def _remove_done(work: Work, done: Sequence[Block] | Sequence[Group]) -> None:
+    ranges: dict[str, list[Ranges]] = {}
     for piece in done:
-        work[piece.method] = work[piece.method].without(piece.ranges)
+        ranges.setdefault(piece.method, []).append(piece.ranges)
+    for method, own in ranges.items():
+        work[method] = work[method].without(Ranges.chained(own))
 
 
 def _in_pieces(ranges: Ranges, rows: int) -> Iterator[Ranges]:

@@ -17,6 +17,10 @@ ROWS_IN_PART = 1_000_000
 SECONDS_UNSAVED = 2.0
 _ROWS_IN_SMALL_PART = 50_000
 _SMALL_PARTS_TO_JOIN = 32
+# Each method and target has a row group in every part, so with many a part must hold more.
+_GROUPS_IN_USUAL_PART = 500
+_ROWS_FOR_SMALL_GROUP = 100
+_GROUPS_TO_JOIN = 40_000
 
 
 @dataclass
@@ -25,8 +29,15 @@ class _Unsaved:
 
     number: int
     blocks: list[Block] = field(default_factory=list)
+    outputs: set[tuple[str, str]] = field(default_factory=set)
     rows: int = 0
     since: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_due(self) -> bool:
+        most_rows = ROWS_IN_PART * max(1, len(self.outputs) / _GROUPS_IN_USUAL_PART)
+        most_seconds = SECONDS_UNSAVED * max(1, len(self.outputs) / _GROUPS_IN_USUAL_PART)
+        return self.rows >= most_rows or time.monotonic() - self.since >= most_seconds
 
 
 class PartWriter:
@@ -55,7 +66,8 @@ class PartWriter:
         unsaved, added = self._unsaved, list(blocks)
         unsaved.blocks += added
         unsaved.rows += sum(block.rows for block in added)
-        if unsaved.rows >= ROWS_IN_PART or time.monotonic() - unsaved.since >= SECONDS_UNSAVED:
+        unsaved.outputs.update((block.method, block.target) for block in added)
+        if unsaved.is_due:
             self.flush()
 
     def flush(self) -> None:
@@ -69,8 +81,9 @@ class PartWriter:
         path = self.folder / part_name(unsaved.number)
         write_part(path, blocks, self.layout, self.columns, self._id)
         self._unsaved = _Unsaved(unsaved.number + 1)
-        self._small = [*self._small, path] if unsaved.rows < _ROWS_IN_SMALL_PART else []
-        if len(self._small) >= _SMALL_PARTS_TO_JOIN:
+        self._small = [*self._small, path] if _is_small(blocks) else []
+        count = len(self._small)
+        if count >= _SMALL_PARTS_TO_JOIN or (count > 1 and count * len(blocks) >= _GROUPS_TO_JOIN):
             self._join_small()
 
     def adopt(self, part: Path) -> None:
@@ -87,7 +100,7 @@ class PartWriter:
         name = part_name(part_numbers(small[0])[0], part_numbers(small[-1])[-1])
         write_part(self.folder / name, blocks, self.layout, self.columns, self._id)
         self._remove(small)
-        if sum(block.rows for block in blocks) < _ROWS_IN_SMALL_PART:
+        if _is_small(blocks):
             self._small = [self.folder / name]
 
     def _widen(self, columns: set[str]) -> None:
@@ -100,6 +113,11 @@ class PartWriter:
     def _remove(self, paths: Iterable[Path]) -> None:
         for path in paths:
             remove_file(path)
+
+
+def _is_small(blocks: Sequence[Block]) -> bool:
+    rows = sum(block.rows for block in blocks)
+    return rows < max(_ROWS_IN_SMALL_PART, _ROWS_FOR_SMALL_GROUP * len(blocks))
 
 
 def _blocks(path: Path) -> list[Block]:

@@ -80,10 +80,11 @@ class Recorder:
         faults = evaluated.copy()
         results = dict.fromkeys(targets, Result({}))
         expected: Form = {}
+        freeform = is_freeform(value)
         if value is not VOID:
             try:
                 results = as_results(value) or results
-                if form and is_freeform(value) and (expected := form()):
+                if form and freeform and (expected := form()):
                     results = conformed(results, expected, faults.failed, node.key)
                 self._check_truth(name, value, results)
             except InputError as error:
@@ -92,7 +93,7 @@ class Recorder:
         for target, result in results.items():
             needed = self.needed.intersection(expected.get(target, ())) if expected else self.needed
             output = self._output(result, needed, self._truth(scope, name, target), faults.copy())
-            if isinstance(value, dict) and is_freeform(value):
+            if isinstance(value, dict) and freeform:
                 _note_impossible(output.fields, output.faults)
             outputs[target] = replace(output, occasional=bool(expected) and target not in expected)
         return outputs

@@ -1,5 +1,6 @@
 """Finding the mistakes that show only with a scenario's numbers, before any work starts."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -24,10 +25,13 @@ class Survey:
         For each pack of scenarios, roughly how many values a replicate holds in memory.
     outputs
         The fields of each method and target, but for those that only a real run would tell.
+    setup_seconds
+        For each pack, the time that one replicate of a scenario took, with its parameters.
     """
 
     footprints: Sequence[int]
     outputs: dict[str, dict[str, set[str]]]
+    setup_seconds: Sequence[float]
 
 
 def validate(design: Design, problems: Problems) -> Survey:
@@ -36,12 +40,16 @@ def validate(design: Design, problems: Problems) -> Survey:
     if not problems and not any(applies.any() for applies in design.applies.values()):
         problems.add("methods", "no method's `where` holds in any scenario")
     checker = _Checker(design)
-    footprints = [checker.check_pack(pack) for pack in design.packs]
+    footprints, setup_seconds = [], []
+    for pack in design.packs:
+        began = time.perf_counter()
+        footprints.append(checker.check_pack(pack))
+        setup_seconds.append((time.perf_counter() - began) / len(pack))
     for problem, scenario in checker.first_seen.values():
         place = design.study.scenarios.describe(scenario)
         everywhere = checker.counts[problem] >= checker.checked or not place
         problems.add(problem.key, problem.message + ("" if everywhere else f" (where {place})"))
-    return Survey(footprints, checker.outputs)
+    return Survey(footprints, checker.outputs, setup_seconds)
 
 
 class _Checker:

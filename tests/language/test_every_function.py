@@ -41,7 +41,8 @@ def rows_of(text, lines, first, rows):
 def test_batch_size_changes_no_bit(function, data):
     text, lines = function.example, DATA[data]
     whole = rows_of(text, lines, 0, ROWS)
-    assert data != "regular" or not all(isinstance(row, str) for row in whole)
+    with_values = [row for row in whole if not isinstance(row, str) and not np.isnan(row).all()]
+    assert len(with_values) >= ROWS // 4, whole  # failures and missing values are always alike
     for size, firsts in ((1, [0, 5, 15]), (7, [0, 9])):
         for first in firsts:
             part = rows_of(text, lines, first, size)

@@ -171,7 +171,8 @@ def _outputs(table: pa.Table, order: Sequence[str]) -> tuple[list[tuple[str, str
     _, first, output = np.unique(
         method * len(targets) + target, return_index=True, return_inverse=True
     )
-    ranked = np.lexsort((first, np.array([order.index(methods[method[row]]) for row in first])))
+    rank = {name: place for place, name in enumerate(order)}
+    ranked = np.lexsort((first, np.array([rank[methods[method[row]]] for row in first])))
     outputs = [(methods[method[row]], targets[target[row]]) for row in first[ranked]]
     return outputs, np.argsort(ranked)[output]
 

@@ -15,6 +15,15 @@ DOCS = Path(__file__).parents[3] / "docs"
 PAGE = (DOCS / "plots.md").read_text(encoding="utf-8")
 COMMANDS = [shlex.split(line, comments=True)[1:] for line in re.findall("(?m)^simstudy .*", PAGE)]
 PNG = b"\x89PNG"
+NEED_MORE = {  # than one scenario of two plain methods
+    "solution": "was not made by solve",
+    "lineup": "needs the real data",
+    "scatter": "needs two expressions",
+    "lines": "needs --y",
+    "resamples": "no method here gives a bootstrap",
+    "nested-loop": "no factor varies",
+    "overview": "no factor varies",
+}
 
 
 @pytest.mark.parametrize("words", COMMANDS, ids=lambda words: " ".join(words[:4]))
@@ -99,8 +108,15 @@ def test_degenerate_results_give_a_picture_or_a_message(cli, write, value):
     for name, kind in KINDS.items():
         x = ["--x", "v"] * (name in ("sample", "qq", "predictive"))
         one = ["--measure", "bias"] * ("measure" in kind.options)
-        done = cli("plot", "s", "--kind", name, "--where", "n == 2", "--to", "a.svg", *x, *one)
-        assert done.exit_code == 0 or done.stderr.startswith("Error: "), name
+        done = cli(
+            "plot", "s", "--kind", name, "--where", "n == 2", "--to", f"{name}.svg", *x, *one
+        )
+        if name in NEED_MORE:
+            assert done.exit_code == 2
+            assert NEED_MORE[name] in done.stderr
+        else:
+            assert done.exit_code == 0, done.stderr
+            assert Path(f"{name}.svg").read_bytes().startswith(b"<?xml")
 
 
 def test_python_gets_a_figure_and_keeps_its_state(tests_run):
