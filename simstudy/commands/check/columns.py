@@ -17,7 +17,7 @@ _MISSPELT = 0.8  # the likeness to a known name at which a heading is taken for 
 
 
 @dataclass(frozen=True)
-class Columns:
+class ReferenceColumns:
     """The `figures` are headed by a `method` or a `measure`, or are the one column `value`."""
 
     heading: str
@@ -48,7 +48,7 @@ def with_our_headings(table: TextTable, layout: Layout) -> TextTable:
     return replace(table, columns=columns)
 
 
-def sort_columns(table: TextTable, layout: Layout) -> Columns:
+def sort_columns(table: TextTable, layout: Layout) -> ReferenceColumns:
     read = [*layout.factor_names, *_KNOWN]
     others = [n for n in table.names if n not in read]
     others = [n for n in others if n in layout.methods or n not in _FOR_THE_READER]
@@ -67,7 +67,7 @@ def sort_columns(table: TextTable, layout: Layout) -> Columns:
         raise InputError("there is no column `value`, and none named after a method or a measure")
     if len(figures) > 1 and "mcse" in table.columns:
         raise InputError("one `mcse` cannot serve several columns. Give a row for each cell")
-    return Columns(heading, figures or ["value"], ignored)
+    return ReferenceColumns(heading, figures or ["value"], ignored)
 
 
 def _refuse_lost(table: TextTable, ignored: Sequence[str], choices: Sequence[str]) -> None:

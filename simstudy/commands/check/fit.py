@@ -32,7 +32,7 @@ class CellFits(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class ReferenceFit:
     """`misfit` sums the squared z of `counted` cells, and has the p-value `misfit_p_value`."""
 
     cells: CellFits
@@ -43,7 +43,7 @@ class Fit:
 
 @one_blas_thread()  # on a busy machine, more threads make these small products far slower
 @np.errstate(all="ignore")
-def fit_reference(reader: ReplicateReader, reference: Reference) -> Fit:
+def fit_reference(reader: ReplicateReader, reference: Reference) -> ReferenceFit:
     numbers = np.empty((len(CellFits._fields), len(reference.value)))
     counted = np.zeros(len(reference.value), bool)
     sketches = _Sketches(len(counted))
@@ -66,7 +66,7 @@ def fit_reference(reader: ReplicateReader, reference: Reference) -> Fit:
     cells = CellFits(*numbers)
     misfit = float(np.sum(evidence.z_of(cells.p_value[counted]) ** 2))
     p_value = evidence.squares_p_value(misfit, sketches.gram()) if counted.any() else 1.0
-    return Fit(cells, misfit, int(counted.sum()), p_value)
+    return ReferenceFit(cells, misfit, int(counted.sum()), p_value)
 
 
 class _Sketches:

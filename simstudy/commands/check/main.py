@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from simstudy.commands.check.fit import Fit, fit_reference
+from simstudy.commands.check.fit import ReferenceFit, fit_reference
 from simstudy.commands.check.reference import Defaults, Reference, read_reference
 from simstudy.commands.common.cell_table import factors_of, joined_table
 from simstudy.commands.common.evidence import LEVEL, holm, z_of
@@ -73,7 +73,7 @@ class Held:
     run: StoredRun
     source: str
     reference: Reference
-    fit: Fit
+    fit: ReferenceFit
 
 
 def check_run(run: StoredRun, path: Path | None = None, given: Defaults | None = None) -> Check:

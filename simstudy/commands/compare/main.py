@@ -166,7 +166,7 @@ def _lone_scenarios(side: str, run: StoredRun, matched: Ints) -> Iterator[str]:
     scenarios = run.layout.scenarios
     if len(lone := np.setdiff1d(np.arange(len(scenarios)), matched)):
         listed = "; ".join(map(scenarios.describe, lone[:_LEVELS_NAMED]))
-        more = f"; and {len(lone) - _LEVELS_NAMED:,} more" * (len(lone) > _LEVELS_NAMED)
+        more = f"; and {len(lone) - _LEVELS_NAMED:,} more" if len(lone) > _LEVELS_NAMED else ""
         yield f"Only {side} has the scenario{'s' * (len(lone) > 1)} {listed}{more}."
 
 

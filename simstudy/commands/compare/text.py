@@ -45,10 +45,12 @@ def _differences(table: pa.Table, factors: Sequence[str], sides: str) -> Display
     keys, common = key_columns(table, factors)
     gaps, errors, changed = (table[n].to_pylist() for n in ("difference", "mcse", "changed"))
     rows = list(zip(gaps, errors, changed, strict=True))
-    cells = {"B - A": [with_error(gap, mcse) + "*" * flag for gap, mcse, flag in rows]}
+    cells = {"B - A": [with_error(gap, mcse) + ("*" if flag else "") for gap, mcse, flag in rows]}
     for side in sides:
         cells[side] = [plain_number(value, 4) for value in table[side.lower()].to_pylist()]
-    notes = ["* Changed."] * any(changed) + ["--format csv also has A and B."] * (not sides)
+    notes = ["* Changed."] if any(changed) else []
+    if not sides:
+        notes.append("--format csv also has A and B.")
     if any(not flag and abs(gap) > _STRIKING * mcse > 0 for gap, mcse, flag in rows):
         notes.append("Some SEs rest on too few replicates or events to show a change.")
     title = f"Differences (Monte Carlo SE), largest first{common}"
@@ -60,7 +62,8 @@ def comparison_remarks(comparison: Comparison, most: int | None = None) -> list[
     lines = [f"A is {a} and B is {b}.", *comparison.one_sided, *comparison.notes]
     if most is not None and len(comparison.table) > most:
         lines.append(f"This shows the first {most} cells. For the rest, add --all.")
-    return [*map(one_line, lines), *[comparison_verdict(comparison)] * bool(len(comparison.table))]
+    verdict = [comparison_verdict(comparison)] if len(comparison.table) else []
+    return [*map(one_line, lines), *verdict]
 
 
 def comparison_verdict(comparison: Comparison) -> str:
@@ -97,4 +100,4 @@ def _shortened(text: str, other: str) -> str:
     same = next((at for at, (x, y) in enumerate(pairs) if x != y), min(len(text), len(other)))
     start = max(0, min(same - _LONGEST_SETTING // 3, len(text) - _LONGEST_SETTING))
     stop = start + _LONGEST_SETTING
-    return "..." * (start > 0) + text[start:stop] + "..." * (stop < len(text))
+    return ("..." if start else "") + text[start:stop] + ("..." if stop < len(text) else "")

@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.commands.common.trial import Trial, pieces, try_span
 from simstudy.commands.solve.curve import Curve, Point, Question
 from simstudy.commands.solve.family import Family, Place
-from simstudy.commands.solve.search import Request, Search, first_request
+from simstudy.commands.solve.search import PointRequest, Search, first_request
 from simstudy.core.errors import InputError, Problems
 from simstudy.engine.capacity import default_jobs
 from simstudy.engine.execute import Options
@@ -59,7 +59,7 @@ class Explorer:
             self._serve(asked)
         return searches
 
-    def _serve(self, asked: Mapping[Key, Request]) -> None:
+    def _serve(self, asked: Mapping[Key, PointRequest]) -> None:
         for count in sorted({request.replicates for request in asked.values()}):
             values = {key: r.values for key, r in asked.items() if r.replicates == count}
             self._evaluate(places_of(values), count, values)

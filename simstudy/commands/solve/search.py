@@ -18,14 +18,14 @@ _FINEST = 1e-7  # of a real answer, as a share of the range
 MOST_SCANNED = 1000
 
 
-class Request(NamedTuple):
+class PointRequest(NamedTuple):
     values: list[float]
     replicates: int
 
 
-def first_request(question: Question) -> Request:
+def first_request(question: Question) -> PointRequest:
     count = _FIRST_EXACT if question.exact else _FIRST
-    return Request(_spread(question, question.low, question.high, count), _share(question, 16))
+    return PointRequest(_spread(question, question.low, question.high, count), _share(question, 16))
 
 
 class Search:
@@ -42,7 +42,7 @@ class Search:
         self.question = curve.question
         self.scanned = False
 
-    def requests(self) -> Iterator[Request]:
+    def requests(self) -> Iterator[PointRequest]:
         """The curve must have gained the points of each before the next is asked for."""
         question, curve = self.question, self.curve
         if not curve.points:
@@ -66,10 +66,10 @@ class Search:
             return sorted(point.at for point in self._unsettled())
         return _spread(question, *self._likely_range(), _FINAL)
 
-    def _ask(self, values: list[float], replicates: int) -> Iterator[Request]:
+    def _ask(self, values: list[float], replicates: int) -> Iterator[PointRequest]:
         tried, least = self.curve.tried, 0 if self.question.exact else replicates
         if new := [at for at in values if at not in tried or tried[at].replicates < least]:
-            yield Request(new, replicates)
+            yield PointRequest(new, replicates)
 
     def _ends(self) -> tuple[float, float]:
         """The bracket. Where it is open, it reaches to a value at which the method fails."""
@@ -80,7 +80,7 @@ class Search:
         last += last < len(tried) - 1 and curve.evidence(bracket[-1]) < _SURE_TO_NARROW
         return min(tried[first], tried[last]), max(tried[first], tried[last])
 
-    def _narrow(self, replicates: int) -> Iterator[Request]:
+    def _narrow(self, replicates: int) -> Iterator[PointRequest]:
         """Cut the bracket until these replicates can no longer halve it."""
         question, before = self.question, math.inf
         finest = 0 if question.whole else _FINEST * (question.high - question.low)
@@ -90,7 +90,7 @@ class Search:
             yield from self._ask(_spread(question, low, high, _IN_ROUND), replicates)
             low, high = self._ends()
 
-    def _scan(self, replicates: int) -> Iterator[Request]:
+    def _scan(self, replicates: int) -> Iterator[PointRequest]:
         """Try every whole value until well past the last that may fail."""
         question, curve = self.question, self.curve
         while True:

@@ -104,8 +104,9 @@ def _notes(answers: Sequence[Answer]) -> list[str]:
         method = output_name(answer.method, answer.target)
         place = [method, *(f"{name}={level}" for name, level in answer.levels.items())]
         notes.append(f"{', '.join(place)}: {answer.crossing.note}")
-    more = [f"--format csv has {len(notes) - _MOST_NOTES} more notes."]
-    return notes[:_MOST_NOTES] + more * (len(notes) > _MOST_NOTES)
+    if len(notes) <= _MOST_NOTES:
+        return notes
+    return [*notes[:_MOST_NOTES], f"--format csv has {len(notes) - _MOST_NOTES} more notes."]
 
 
 def _basis(question: Question) -> str:

@@ -152,7 +152,7 @@ def _function(name: str, original: Callable[..., Any], usage: _Usage) -> Functio
         if "cdf" in options:
             options["cdf"] = _cdf_named(str(options["cdf"]))
         if name == "anderson":
-            _check_table(options.get("dist", "norm"), context.significance)
+            _check_table(str(options.get("dist", "norm")), context.significance)
 
         def call(arrays: list[Floats]) -> Any:
             return original(*arrays, **options)

@@ -27,7 +27,7 @@ _KINDS = {"classic": _CLASSIC, "welch": _WELCH, "brown-forsythe": _BROWN_FORSYTH
 _ROUNDING = 1e-20  # of a sum of squares, against another
 
 
-class _Layout(NamedTuple):
+class _AnovaTable(NamedTuple):
     """The analysis of variance in each row."""
 
     groups: Floats
@@ -53,12 +53,12 @@ def anova(
     group. `df` is the denominator's degrees of freedom and `df_numerator` the numerator's.
     The groups may be numbers, truth values or text. Incomplete cases are dropped.
     """
-    layout = _layout(y, group, _KINDS[kind], context)
-    too_few = layout.cases == layout.groups if kind == "classic" else layout.smallest < 2
+    table = _anova_table(y, group, _KINDS[kind], context)
+    too_few = table.cases == table.groups if kind == "classic" else table.smallest < 2
     context.fail(too_few, "not enough observations")
     constant = "a group is constant" if kind == "welch" else "the data are constant"
-    context.fail(np.isnan(layout.f + layout.df), constant)
-    return _f_result(layout)
+    context.fail(np.isnan(table.f + table.df), constant)
+    return _f_result(table)
 
 
 @register("test", "levene_test(y, group)")
@@ -72,10 +72,10 @@ def levene_test(
     """
     sizes, groups = _sizes(y, group, context), groups_of(group)
     distances = absolute_deviations(y.data, sizes, groups.codes, groups.slots, center == "median")
-    layout = _layout(Batch(distances, y.lengths), group, _CLASSIC, context)
-    varying = layout.within > _ROUNDING * layout.between
+    table = _anova_table(Batch(distances, y.lengths), group, _CLASSIC, context)
+    varying = table.within > _ROUNDING * table.between
     context.fail(~varying, "the distances from the centre vary within no group")
-    return _f_result(layout)
+    return _f_result(table)
 
 
 @register("test", "kruskal_test(y, group)")
@@ -86,10 +86,10 @@ def kruskal_test(y: Vector, group: Batch, *, context: Context) -> Result:
     """
     _sizes(y, group, context)
     y, group = complete([y, group], context)
-    layout = _layout(rounded_ranks(y).values, group, _CLASSIC, context)
-    statistic = (layout.cases - 1) * layout.between / (layout.between + layout.within)
+    table = _anova_table(rounded_ranks(y).values, group, _CLASSIC, context)
+    statistic = (table.cases - 1) * table.between / (table.between + table.within)
     context.fail(np.isnan(statistic), "all values are tied")
-    return chi_square_result(statistic, layout.groups - 1)
+    return chi_square_result(statistic, table.groups - 1)
 
 
 def chi_square_result(statistic: Floats, df: Floats) -> Result:
@@ -101,13 +101,13 @@ def chi_square_result(statistic: Floats, df: Floats) -> Result:
     )
 
 
-def _f_result(layout: _Layout) -> Result:
-    numerator = layout.groups - 1
+def _f_result(table: _AnovaTable) -> Result:
+    numerator = table.groups - 1
     return Result.of(
-        statistic=layout.f,
-        df=layout.df,
+        statistic=table.f,
+        df=table.df,
         df_numerator=numerator,
-        p_value=lambda: f_tail(layout.f, numerator, layout.df),
+        p_value=lambda: f_tail(table.f, numerator, table.df),
         extreme="greater",
     )
 
@@ -118,18 +118,18 @@ def _sizes(y: Batch, group: Batch, context: Context) -> Ints:
     return common_lengths([y, group], context)
 
 
-def _layout(y: Batch, group: Batch, kind: int, context: Context) -> _Layout:
-    found = np.empty((len(_Layout._fields), y.rows))
+def _anova_table(y: Batch, group: Batch, kind: int, context: Context) -> _AnovaTable:
+    found = np.empty((len(_AnovaTable._fields), y.rows))
     _analyse(group_moments(y.data, _sizes(y, group, context), groups_of(group)), kind, found)
-    layout = _Layout(*found)
-    context.fail(layout.groups < 2, "there are fewer than two groups")
-    context.fail(~np.isfinite(layout.between + layout.within), "the data hold an infinite value")
-    return layout
+    table = _AnovaTable(*found)
+    context.fail(table.groups < 2, "there are fewer than two groups")
+    context.fail(~np.isfinite(table.between + table.within), "the data hold an infinite value")
+    return table
 
 
 @in_place_kernel
 def _analyse(parts: Floats, kind: int, found: Floats) -> None:
-    """Fill the fields of `_Layout`, with a row in each lane."""
+    """Fill the fields of `_AnovaTable`, with a row in each lane."""
     keep_loops_plain()
     rows = found.shape[1]
     for row in range(0, rows, WIDTH):

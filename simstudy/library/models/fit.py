@@ -107,7 +107,7 @@ class Model(Composite):
             return
         if not (interactions := self.sum_coding.containing(term)):
             return
-        in_main_effect = self.sum_coding.hypothesis([term]).any(axis=0)
+        in_main_effect = np.asarray(self.sum_coding.hypothesis([term]).any(axis=0))
         for column in itertools.compress(self.estimates.terms, in_main_effect):
             if column not in tested and (other := self.layout.columns[column].term) in interactions:
                 raise InputError(

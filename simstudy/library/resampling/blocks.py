@@ -24,7 +24,7 @@ Variables: TypeAlias = Mapping[str, Batch]
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class ResampleBlock:
     """The resamples from `first` (counted from 0) of each of some replicates.
 
     Attributes
@@ -71,10 +71,10 @@ class Scheme:
     grain
         Blocks start at multiples of this, since so many resamples share a stream.
     virtual
-        How many values of a resample are only built after a call of `Block.require_room`.
+        How many values of a resample are only built after a call of `ResampleBlock.require_room`.
     """
 
-    resample: Callable[[Block], Variables]
+    resample: Callable[[ResampleBlock], Variables]
     grain: int = 1
     virtual: int = 0
 
@@ -113,7 +113,7 @@ class Statistic:
         Ends a long computation when it is set.
     """
 
-    evaluate: Callable[[Variables, Block], Evaluation]
+    evaluate: Callable[[Variables, ResampleBlock], Evaluation]
     rows: int
     targets: int
     width: int
@@ -125,17 +125,17 @@ class Collector:
 
     Attributes
     ----------
-    trouble
+    first_faults
         The first error and the first warning among each replicate's resamples.
     """
 
     def __init__(self, statistic: Statistic) -> None:
         self.statistic = statistic
-        self.trouble = Faults(statistic.rows)
+        self.first_faults = Faults(statistic.rows)
         self._footprint = 0
         keep_freed_memory()
 
-    def collect(self, scheme: Scheme, wanted: Block, *fields: str) -> Floats:
+    def collect(self, scheme: Scheme, wanted: ResampleBlock, *fields: str) -> Floats:
         """Values by field, target, replicate and resample. Those that failed are `nan`."""
         values = np.empty((len(fields), self.statistic.targets, wanted.size))
         done = 0
@@ -150,7 +150,7 @@ class Collector:
                 self._footprint = self.statistic.width + _TEMPORARIES
         return values.reshape(len(fields), -1, len(wanted.rows), wanted.count)
 
-    def _next_block(self, wanted: Block, done: int, scheme: Scheme) -> Block:
+    def _next_block(self, wanted: ResampleBlock, done: int, scheme: Scheme) -> ResampleBlock:
         width, grain = self.statistic.width + _TEMPORARIES, scheme.grain
         most = MOST_BLOCK_VALUES // max(width - scheme.virtual, _TEMPORARIES)
         room = max(1, min(BLOCK_VALUES // (self._footprint or width), most))
@@ -161,9 +161,11 @@ class Collector:
             rows = wanted.rows[row : row + 1]
             count = min(max(grain, room - room % grain), wanted.count - start)
         oversized = len(rows) * count > max(grain, MOST_BLOCK_VALUES // width)
-        return Block(rows, wanted.first + start, count, oversized)
+        return ResampleBlock(rows, wanted.first + start, count, oversized)
 
-    def _fill(self, values: Floats, scheme: Scheme, block: Block, fields: Sequence[str]) -> None:
+    def _fill(
+        self, values: Floats, scheme: Scheme, block: ResampleBlock, fields: Sequence[str]
+    ) -> None:
         if self.statistic.stop is not None and self.statistic.stop.is_set():
             raise KeyboardInterrupt
         evaluation = self.statistic.evaluate(scheme.resample(block), block)
@@ -172,11 +174,11 @@ class Collector:
                 values[place, target] = numbers
         if evaluation.faults:
             values[:, :, _without_value(evaluation.faults)] = np.nan
-            found = Faults(self.trouble.rows)
+            found = Faults(self.first_faults.rows)
             found.absorb_part(evaluation.faults, block.origin)
-            if found.warnings is not None and self.trouble.warnings is not None:
-                found.warnings[self.trouble.warnings.astype(bool)] = None
-            self.trouble.absorb(found)
+            if found.warnings is not None and self.first_faults.warnings is not None:
+                found.warnings[self.first_faults.warnings.astype(bool)] = None
+            self.first_faults.absorb(found)
         self._footprint = max(self._footprint, evaluation.footprint() + _TEMPORARIES)
 
 
@@ -188,7 +190,7 @@ def _without_value(faults: Faults) -> Bools:
     return failed
 
 
-def alike(rows: Ints, keys: Sequence[Ints]) -> Iterator[Ints]:
+def groups_alike(rows: Ints, keys: Sequence[Ints]) -> Iterator[Ints]:
     """Split replicates into groups that agree in every key. A key may be shared by all."""
     differing = [key[rows] for key in keys if len(key) > 1]
     if len(rows):
@@ -205,13 +207,13 @@ def size_in(variable: Batch, row: int) -> int:
     return variable.shape[0] if variable.lengths is None else len(variable.row(row))
 
 
-def source_of(variable: Batch, rows: Ints) -> Batch:
+def unpadded_rows(variable: Batch, rows: Ints) -> Batch:
     """A variable in replicates that agree in its length, without padding."""
     if type(variable) is Batch and variable.rows > 1 and variable.lengths is None:
-        return variable.like(variable.data[as_run(rows)])
+        return variable.like(variable.data[as_slice(rows)])
     return variable.take(rows).regular()
 
 
-def as_run(rows: Ints) -> Ints | slice:
+def as_slice(rows: Ints) -> Ints | slice:
     """Consecutive rows as a slice, which indexes without a copy."""
     return slice(rows[0], rows[-1] + 1) if (rows[1:] - rows[:-1] == 1).all() else rows

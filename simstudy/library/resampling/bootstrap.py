@@ -9,20 +9,20 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.result import Alternative
 from simstudy.library.resampling import intervals
 from simstudy.library.resampling.blocks import (
-    Block,
     Collector,
     Evaluation,
+    ResampleBlock,
     Statistic,
     Variables,
-    alike,
     chunks,
+    groups_alike,
 )
-from simstudy.library.resampling.distribution import Distribution
-from simstudy.library.resampling.findings import FAILED, Findings
+from simstudy.library.resampling.distribution import BootstrapDistribution
 from simstudy.library.resampling.intervals import Interval, Limits
 from simstudy.library.resampling.jackknife import leave_one_out
 from simstudy.library.resampling.samples import Samples
-from simstudy.library.resampling.ties import offsets, tie_tolerance
+from simstudy.library.resampling.summaries import FAILED, ResampleSummaries
+from simstudy.library.resampling.ties import relative_offsets, tie_tolerance
 from simstudy.streams.address import Streams
 
 
@@ -50,23 +50,30 @@ class Bootstrap:
     confidence: float
     alternative: Alternative
 
-    def run(self, rows: Ints, keep: bool) -> Findings:
+    def run(self, rows: Ints, keep: bool) -> ResampleSummaries:
         """Bootstrap some replicates."""
-        findings = Findings(self.estimate, ("se", "bias", "lower", "upper", "p_value"), keep)
+        summaries = ResampleSummaries(
+            self.estimate, ("se", "bias", "lower", "upper", "p_value"), keep
+        )
         pivotal = self.interval == "studentized"
         fields = ("estimate", "se") if pivotal else ("estimate",)
         collector = Collector(self._with_se() if pivotal and self.se is None else self.statistic)
         jackknife = Collector(self.statistic)
-        offset = offsets(self.samples.data.values(), self.statistic.rows)
+        offset = relative_offsets(self.samples.data.values(), self.statistic.rows)
         draws = _draws(collector, self.samples, self.streams, rows, self.resamples, fields)
         for chunk, values in draws:
-            findings.keep(chunk, values[0])
-            self._summarise(values, chunk, offset[chunk], jackknife, findings)
-        findings.report(collector, findings.fields[FAILED] > self.resamples - 2)
-        return findings
+            summaries.keep(chunk, values[0])
+            self._summarise(values, chunk, offset[chunk], jackknife, summaries)
+        summaries.report(collector, summaries.fields[FAILED] > self.resamples - 2)
+        return summaries
 
     def _summarise(
-        self, collected: Floats, rows: Ints, offset: Floats, jackknife: Collector, found: Findings
+        self,
+        collected: Floats,
+        rows: Ints,
+        offset: Floats,
+        jackknife: Collector,
+        found: ResampleSummaries,
     ) -> None:
         observed = self.estimate[:, rows]
         estimate, null = observed.ravel(), np.tile(self.null[rows], len(observed))
@@ -74,11 +81,11 @@ class Bootstrap:
         flat = collected.reshape(len(collected), len(estimate), self.resamples)
         if self.interval == "studentized":
             flat[1] = _pivots(flat[0] - estimate[:, np.newaxis], flat[1], tolerance[:, np.newaxis])
-        values = counted = Distribution(flat[0], tolerance)
+        values = counted = BootstrapDistribution(flat[0], tolerance)
         se = np.sqrt(values.moments.variance)
         if self.interval == "studentized":
             scale = se if self.se is None else self.se[:, rows].ravel()
-            counted = Distribution(flat[1], tolerance / scale)
+            counted = BootstrapDistribution(flat[1], tolerance / scale)
             limits = intervals.studentized(counted, estimate, scale)
         else:
             limits = self._limits(values, rows, jackknife)
@@ -88,7 +95,7 @@ class Bootstrap:
         found.store(rows, {FAILED: self.resamples - counted.count})
         found.warn(rows, {intervals.CONSTANT: values.constant & (values.count > 1), **warnings})
 
-    def _limits(self, values: Distribution, rows: Ints, jackknife: Collector) -> Limits:
+    def _limits(self, values: BootstrapDistribution, rows: Ints, jackknife: Collector) -> Limits:
         estimate = self.estimate[:, rows].ravel()
         match self.interval:
             case "normal":
@@ -106,7 +113,7 @@ class Bootstrap:
         """The statistic, with a standard error from a bootstrap of each resample."""
         seeds = self.streams.part("inner").states()
 
-        def evaluate(data: Variables, block: Block) -> Evaluation:
+        def evaluate(data: Variables, block: ResampleBlock) -> Evaluation:
             outer = self.statistic.evaluate(data, block)
             counters = seeds[block.origin]
             keys, counters[:, 0] = counters[:, :2].copy(), block.numbers()
@@ -144,10 +151,10 @@ def _draws(
     """Chunks of replicates, each with some fields of the statistic in all its resamples."""
     seeds = samples.seeds(streams)
     values_each = collector.statistic.targets * max(resamples, samples.longest)
-    for group in alike(rows, samples.keys):
+    for group in groups_alike(rows, samples.keys):
         scheme = samples.bootstrap(seeds, group[0])
         for chunk in chunks(group, values_each):
-            yield chunk, collector.collect(scheme, Block(chunk, 0, resamples), *fields)
+            yield chunk, collector.collect(scheme, ResampleBlock(chunk, 0, resamples), *fields)
 
 
 def _standard_errors(
@@ -159,6 +166,6 @@ def _standard_errors(
         Collector(statistic), samples, streams, rows, resamples, ["estimate"]
     ):
         flat = values.reshape(-1, resamples)
-        spread = Distribution(flat, tie_tolerance(flat, flat[:, 0], np.zeros(1))).moments
+        spread = BootstrapDistribution(flat, tie_tolerance(flat, flat[:, 0], np.zeros(1))).moments
         se[:, chunk] = np.sqrt(spread.variance).reshape(-1, len(chunk))
     return se

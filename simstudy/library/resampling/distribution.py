@@ -16,7 +16,7 @@ from simstudy.primitives.moments import Moments
 _LEVEL_ROUNDING = 1e-9  # in ranks: (1 - 0.95) / 2 is not quite 1 / 40
 
 
-class Distribution:
+class BootstrapDistribution:
     """The values in each row of an array, which it takes over and sorts. NaN is left out.
 
     Attributes
@@ -51,7 +51,7 @@ class Distribution:
         return _count_below(self._ordered, self.count, np.nextafter(point + self.tolerance, np.inf))
 
     def share_below(self, point: Floats) -> Floats:
-        """Values that are tied with the point count as half, so that mirrored data agree."""
+        """The share of values below a point. Ties count as half, so that mirrored data agree."""
         return (self.below(point) + self.up_to(point)) / (2 * self.count)
 
     def reaches(self, level: Floats | float) -> Bools:

@@ -17,7 +17,7 @@ from simstudy.core.values import Value
 from simstudy.library.inference.t_result import t_result
 from simstudy.library.resampling.bootstrap import Bootstrap
 from simstudy.library.resampling.intervals import Interval
-from simstudy.library.resampling.jackknife import jackknife_findings
+from simstudy.library.resampling.jackknife import jackknife_summaries
 from simstudy.library.resampling.outcome import Count, conclude, observe, resampling
 from simstudy.library.resampling.quoting import Expression, Grouping, Names, Redraw
 from simstudy.library.resampling.rebinding import Rebinding
@@ -118,7 +118,7 @@ def jackknife(
         result = t_result(*parts, null, alternative, context.confidence)
         return replace(result, fields={**result.fields, **fields})
 
-    run = partial(jackknife_findings, statistic, data, estimate)
+    run = partial(jackknife_summaries, statistic, data, estimate)
     return conclude(rebinding, run, 0, build, context)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.core.arrays import Bools
 from simstudy.core.batch import Batch
 from simstudy.core.registry import Trait
-from simstudy.library.resampling.blocks import Block, Variables
+from simstudy.library.resampling.blocks import ResampleBlock, Variables
 from simstudy.library.resampling.rebinding import Rebinding
 from simstudy.library.resampling.roles import calls_in
 from simstudy.primitives.subset import compress, has_missing
@@ -16,7 +16,7 @@ from simstudy.primitives.subset import compress, has_missing
 def without_incomplete(
     rebinding: Rebinding, data: Variables, groups: Sequence[Collection[str]], field: str
 ) -> Variables:
-    """The data less each group's incomplete rows, in replicates where these count for nothing.
+    """Drop each group's incomplete rows, in replicates whose statistic ignores them anyway.
 
     An expression that deals with missing values itself meets them in its resamples too.
     """
@@ -27,7 +27,7 @@ def without_incomplete(
     masks = [_complete(data, group, counted) for group in groups]
     reduced = _kept(data, groups, masks)
     rows = np.arange(len(rebinding.expr.rows))
-    again = rebinding.statistic(data).evaluate(reduced, Block(rows, -1, 1))
+    again = rebinding.statistic(data).evaluate(reduced, ResampleBlock(rows, -1, 1))
     same = ~again.faults.failed
     for before, after in zip(rebinding.observed(field), again.read(field), strict=True):
         same &= np.isclose(before, after, rtol=1e-9, atol=0, equal_nan=True)

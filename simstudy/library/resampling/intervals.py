@@ -10,7 +10,7 @@ import scipy
 
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.result import NO_INTERVAL, Alternative
-from simstudy.library.resampling.distribution import Distribution
+from simstudy.library.resampling.distribution import BootstrapDistribution
 
 Interval: TypeAlias = Literal["normal", "basic", "percentile", "bc", "bca", "studentized"]
 
@@ -44,7 +44,7 @@ class Limits:
     reaches: Callable[[float], Bools] = lambda level: np.ones(1, bool)
 
 
-def normal(values: Distribution, estimate: Floats) -> Limits:
+def normal(values: BootstrapDistribution, estimate: Floats) -> Limits:
     se = np.sqrt(values.moments.variance)
     centre = np.where(np.isinf(se), estimate, 2 * estimate - values.moments.mean)
 
@@ -57,23 +57,23 @@ def normal(values: Distribution, estimate: Floats) -> Limits:
     return Limits(lambda level: centre + scipy.special.ndtri(level) * se, tails)
 
 
-def percentile(values: Distribution) -> Limits:
+def percentile(values: BootstrapDistribution) -> Limits:
     def tails(point: Floats) -> tuple[Floats, Floats]:
         return _tails(values, *values.levels(point))
 
     return Limits(values.quantile, tails, lambda level: {TOO_FEW: ~values.reaches(level)})
 
 
-def basic(values: Distribution, estimate: Floats) -> Limits:
+def basic(values: BootstrapDistribution, estimate: Floats) -> Limits:
     return _reflected(values, 2 * estimate, np.ones(1))
 
 
-def studentized(pivots: Distribution, estimate: Floats, se: Floats) -> Limits:
+def studentized(pivots: BootstrapDistribution, estimate: Floats, se: Floats) -> Limits:
     """`pivots` are the resampled estimates less the observed, over their standard errors."""
     return _reflected(pivots, estimate, se)
 
 
-def corrected(values: Distribution, estimate: Floats, acceleration: Floats) -> Limits:
+def corrected(values: BootstrapDistribution, estimate: Floats, acceleration: Floats) -> Limits:
     """The BCa interval, which with no acceleration is the bias-corrected one."""
     bias = np.where(values.constant, 0, scipy.special.ndtri(values.share_below(estimate)))
 
@@ -124,7 +124,7 @@ def infer(
     return fields, {**warnings, EXTREME_LIMIT: extreme & ~refused}
 
 
-def _reflected(values: Distribution, centre: Floats, scale: Floats) -> Limits:
+def _reflected(values: BootstrapDistribution, centre: Floats, scale: Floats) -> Limits:
     def tails(point: Floats) -> tuple[Floats, Floats]:
         above, below = _tails(values, *values.levels((centre - point) / scale))
         return below, above
@@ -136,6 +136,6 @@ def _reflected(values: Distribution, centre: Floats, scale: Floats) -> Limits:
     return Limits(lambda level: centre - scale * values.quantile(1 - level), tails, refusals)
 
 
-def _tails(values: Distribution, least: Floats, greatest: Floats) -> tuple[Floats, Floats]:
+def _tails(values: BootstrapDistribution, least: Floats, greatest: Floats) -> tuple[Floats, Floats]:
     smallest = 1 / (values.count + 1)
     return np.maximum(greatest, smallest), np.maximum(1 - least, smallest)

@@ -7,9 +7,15 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.kernel import inlined, kernel
 from simstudy.jit.simd.lanes import WIDTH, copies, greatest, if_less, if_nan, load_first, total
-from simstudy.library.resampling.blocks import Block, Collector, Statistic, alike, chunks
-from simstudy.library.resampling.findings import FAILED, Findings
+from simstudy.library.resampling.blocks import (
+    Collector,
+    ResampleBlock,
+    Statistic,
+    chunks,
+    groups_alike,
+)
 from simstudy.library.resampling.samples import Samples
+from simstudy.library.resampling.summaries import FAILED, ResampleSummaries
 
 _ROUNDING = 1e-14  # values that differ by less, relative to their size, are equal
 
@@ -41,24 +47,27 @@ class Jackknife:
         return np.where(self.squares == 0, 0, skew)
 
 
-def jackknife_findings(
+def jackknife_summaries(
     statistic: Statistic, samples: Samples, estimate: Floats, rows: Ints, keep: bool
-) -> Findings:
+) -> ResampleSummaries:
     """The jackknife's bias, standard error and degrees of freedom in some replicates."""
-    findings, collector = Findings(estimate, ("se", "bias", "df"), keep), Collector(statistic)
-    for group in alike(rows, samples.keys):
+    summaries, collector = (
+        ResampleSummaries(estimate, ("se", "bias", "df"), keep),
+        Collector(statistic),
+    )
+    for group in groups_alike(rows, samples.keys):
         for chunk in chunks(group, statistic.targets * samples.longest):
             found = leave_one_out(collector, samples, chunk, estimate.take(chunk, axis=1))
             failed, spoiled = np.zeros(found.se.shape), np.isnan(found.se)
             failed[spoiled] = (~np.isfinite(found.values[spoiled])).sum(axis=1)
-            findings.keep(chunk, found.values)
-            findings.store(
+            summaries.keep(chunk, found.values)
+            summaries.store(
                 chunk, {"se": found.se, "bias": found.bias, "df": found.df, FAILED: failed}
             )
-    df, se = findings.fields["df"], findings.fields["se"]
-    findings.faults.fail((df == 0).any(axis=0), "not enough observations")
-    findings.report(collector, (df > 0) & np.isnan(se))
-    return findings
+    df, se = summaries.fields["df"], summaries.fields["se"]
+    summaries.faults.fail((df == 0).any(axis=0), "not enough observations")
+    summaries.report(collector, (df > 0) & np.isnan(se))
+    return summaries
 
 
 def leave_one_out(
@@ -71,7 +80,7 @@ def leave_one_out(
         count, strata = samples.strata(group, rows)
         if count > 1:
             scheme = samples.jackknife(group, rows[0])
-            values = collector.collect(scheme, Block(rows, 0, count), "estimate")
+            values = collector.collect(scheme, ResampleBlock(rows, 0, count), "estimate")
             _add_strata(values[0], strata, observed, sums)
             collected.append(values[0])
     bias, variance, squares, cubes, df = sums

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.core.arrays import Ints, Words
 from simstudy.jit.intrinsics import likely, wide_product
 from simstudy.jit.kernel import inlined, kernel
-from simstudy.library.resampling.random_bits import least_fair, resample_state
+from simstudy.library.resampling.random_bits import rejection_threshold, resample_state
 from simstudy.library.resampling.resampled import Picks
 from simstudy.streams.bits import next_word
 
@@ -31,11 +31,11 @@ def _shuffle(
             state = resample_state(seeds, row, first + resample)
             own, place = np.uint64(row * count + resample), np.uint64(0)
             for run in range(len(ends)):
-                word, state = next_word(state)
-                while not likely(_is_fair(word, products[run])):
-                    word, state = next_word(state)
+                bits, state = next_word(state)
+                while not likely(_is_accepted(bits, products[run])):
+                    bits, state = next_word(state)
                 while place < ends[run]:
-                    other, word = wide_product(word, place + np.uint64(1))
+                    other, bits = wide_product(bits, place + np.uint64(1))
                     picks[own, place] = picks[own, other]
                     picks[own, other] = place
                     place += np.uint64(1)
@@ -43,14 +43,14 @@ def _shuffle(
 
 
 @inlined
-def _is_fair(word: np.uint64, product: np.uint64) -> bool:
-    return bool(likely(word * product >= product) or word * product >= least_fair(product))
+def _is_accepted(bits: np.uint64, product: np.uint64) -> bool:
+    return bool(likely(bits * product >= product) or bits * product >= rejection_threshold(product))
 
 
 @lru_cache(maxsize=4)
 @kernel
 def _runs_of_bounds(size: int) -> tuple[Words, Words]:
-    """Split the bounds from 1 to `size` into runs that one word serves: their ends and products."""
+    """Split the bounds from 1 to `size` into runs that one draw serves: their ends and products."""
     ends, products, run = np.zeros(size + 1, np.uint64), np.ones(size + 1, np.uint64), 0
     for bound in range(1, size + 1):
         high, low = wide_product(products[run], np.uint64(bound))
@@ -63,14 +63,14 @@ def _runs_of_bounds(size: int) -> tuple[Words, Words]:
 
 @kernel
 def sign_picks(size: int, seeds: Words, first: int, count: int, exact: bool) -> Picks:
-    """Picks from some values followed by their mirror images. Exact signs spell the number."""
+    """Positions among the values and then their mirror images. If exact, signs count in binary."""
     picks = np.empty((len(seeds) * count, size), np.uint32)
     for row in range(len(seeds)):
         for resample in range(count):
             state = resample_state(seeds, row, first + resample)
             for start in range(0, size, 64):
-                word, state = next_word(state)
-                signs = np.uint64(first + resample) if exact else word
+                bits, state = next_word(state)
+                signs = np.uint64(first + resample) if exact else bits
                 for bit in range(min(64, size - start)):
                     mirrored = np.int64((signs >> np.uint64(bit)) & np.uint64(1))
                     place = np.uint64(start + bit)

@@ -1,4 +1,4 @@
-"""From the findings of a resampling method to results."""
+"""From the summaries of a resampling method to results."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from simstudy.core.limits import MAX_VALUES
 from simstudy.core.parameters import Rule
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Lazy, Value
-from simstudy.library.resampling.findings import Findings
 from simstudy.library.resampling.rebinding import Rebinding
+from simstudy.library.resampling.summaries import ResampleSummaries
 from simstudy.library.resampling.variables import Unavailable
 from simstudy.primitives.subset import compress
 
@@ -59,7 +59,7 @@ class ResamplingResult(Result):
 
 
 def resampling(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
-    """Give nothing where the data are not there, or where validation has seen enough."""
+    """Decorate a resampling function to give `VOID` when a variable that it needs has no value."""
 
     @wraps(function)
     def guarded(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
@@ -85,22 +85,22 @@ def observe(rebinding: Rebinding, field: str, context: Context) -> Floats:
 
 def conclude(
     rebinding: Rebinding,
-    run: Callable[[Ints, bool], Findings],
+    run: Callable[[Ints, bool], ResampleSummaries],
     resamples: int,
     build: Callable[[int, Mapping[str, Floats]], Result],
     context: Context,
 ) -> Value:
-    """Run a method in the sound rows, and build each target's result from its number and fields."""
+    """Call `run` on the rows that have not failed, and `build` a result for each target."""
     if rebinding.expr.scope.setting.checking:
         return VOID
     rows = np.flatnonzero(~context.faults.failed)
-    findings = run(rows, context.rows == 1 and resamples <= MOST_KEPT)
-    context.faults.absorb(findings.faults)
-    keeping = Lazy(lambda: findings if findings.keeps else run(rows, True))
+    summaries = run(rows, context.rows == 1 and resamples <= MOST_KEPT)
+    context.faults.absorb(summaries.faults)
+    keeping = Lazy(lambda: summaries if summaries.keeps else run(rows, True))
     results = {}
     for place, target in enumerate(rebinding.results):
-        plain = build(place, {name: values[place] for name, values in findings.fields.items()})
+        plain = build(place, {name: values[place] for name, values in summaries.fields.items()})
         repeated = Lazy(partial(lambda own: keeping().resampled(own), place))
-        kept = repeated() if findings.keeps else None
+        kept = repeated() if summaries.keeps else None
         results[target] = ResamplingResult(plain.fields, plain.extreme, plain.null, kept, repeated)
     return results.get("", results)

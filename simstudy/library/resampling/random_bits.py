@@ -1,6 +1,6 @@
-"""Random words for resamples, and several unbiased indices from each word.
+"""Random bits for resamples, and several unbiased indices from each 64 of them.
 
-Multiplying a word by a bound gives an index in the high half, and a word for the next bound in
+Multiplying the bits by a bound gives an index in the high half, and bits for the next bound in
 the low half. That is one draw below the product of the bounds, written in mixed radix, so one
 test of that product removes all bias (Brackett-Rozinsky and Lemire 2025).
 """
@@ -21,14 +21,15 @@ def resample_state(seeds: Words, row: int, number: int) -> State:
 
 
 @inlined
-def least_fair(product: Word) -> Word:
-    """A word is fair if its product with the bounds, modulo 2**64, is no less than this."""
+def rejection_threshold(product: Word) -> Word:
+    """Bits are drawn again if their product with the bounds, modulo 2**64, is below this."""
     return (np.uint64(0) - product) % product
 
 
 @inlined
-def next_fair(state: State, product: Word, least: Word) -> tuple[Word, State]:
-    word, state = next_word(state)
-    while not likely(word * product >= least):
-        word, state = next_word(state)
-    return word, state
+def next_accepted(state: State, product: Word, threshold: Word) -> tuple[Word, State]:
+    """The next 64 bits that give unbiased indices, and the state after them."""
+    bits, state = next_word(state)
+    while not likely(bits * product >= threshold):
+        bits, state = next_word(state)
+    return bits, state

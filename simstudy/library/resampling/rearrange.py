@@ -10,7 +10,14 @@ from simstudy.core.arrays import Bools, Floats, Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.values import Lazy, take
 from simstudy.library.resampling import orders, subsets
-from simstudy.library.resampling.blocks import Block, Scheme, Variables, alike, size_in, source_of
+from simstudy.library.resampling.blocks import (
+    ResampleBlock,
+    Scheme,
+    Variables,
+    groups_alike,
+    size_in,
+    unpadded_rows,
+)
 from simstudy.library.resampling.resampled import Picks, Shortcuts, equal_counts, picked
 from simstudy.library.resampling.ties import extent
 from simstudy.primitives.moments import Moments
@@ -47,12 +54,12 @@ class Rearranger:
         Orders within a sample count as one arrangement, except where the statistic minds them.
         """
         ordered = Lazy(minds_order)
-        for group in alike(rows, self._lengths):
+        for group in groups_alike(rows, self._lengths):
             sizes = np.array([[size_in(sample, group[0]) for sample in self.data.values()]])
             if orders.count_arrangements(sizes)[0] > self.resamples:
                 yield self._deal(group, sizes, sizes)
                 continue
-            for part in alike(group, [ordered().astype(np.int64)]):
+            for part in groups_alike(group, [ordered().astype(np.int64)]):
                 classes = np.ones((1, sizes.sum()), np.int64) if ordered()[part[0]] else sizes
                 yield self._deal(part, sizes, classes)
 
@@ -70,7 +77,7 @@ class Rearranger:
         """Reorder the rows of the variables together. Swapping equal values changes nothing."""
         classes = _classes(list(self.data.values()))
         totals = orders.count_arrangements(classes)
-        for group in alike(rows, [*self._lengths, np.minimum(totals, self.resamples + 1)]):
+        for group in groups_alike(rows, [*self._lengths, np.minimum(totals, self.resamples + 1)]):
             total = int(take(totals, group)[0])
             if total <= self.resamples:
                 scheme = Scheme(partial(self._lined_up, classes, total))
@@ -80,7 +87,7 @@ class Rearranger:
 
     def flip(self, rows: Ints) -> Iterator[Arrangements]:
         """Mirror each row in the null value, or leave it."""
-        for group in alike(rows, self._lengths):
+        for group in groups_alike(rows, self._lengths):
             total = 2 ** min(size_in(next(iter(self.data.values())), group[0]), 62)
             exact = total <= self.resamples
             scheme = Scheme(partial(self._flipped, exact))
@@ -102,16 +109,16 @@ class Rearranger:
     def _lengths(self) -> list[Ints]:
         return [value.lengths for value in self.data.values() if value.lengths is not None]
 
-    def _sources(self, block: Block) -> dict[str, Batch]:
-        return {name: source_of(value, block.rows) for name, value in self.data.items()}
+    def _sources(self, block: ResampleBlock) -> dict[str, Batch]:
+        return {name: unpadded_rows(value, block.rows) for name, value in self.data.items()}
 
-    def _null_beside(self, source: Batch, block: Block) -> Floats:
+    def _null_beside(self, source: Batch, block: ResampleBlock) -> Floats:
         return self.null[block.rows].reshape(-1, *(1,) * source.ndim)
 
-    def _random_orders(self, size: int, block: Block) -> Picks:
+    def _random_orders(self, size: int, block: ResampleBlock) -> Picks:
         return orders.random_orders(size, self.seeds[block.rows], block.first, block.count)
 
-    def _pools(self, block: Block) -> Iterator[tuple[str, Batch, range]]:
+    def _pools(self, block: ResampleBlock) -> Iterator[tuple[str, Batch, range]]:
         """Each sample's name, the pool that it is dealt from, and its share of the places."""
         sources = self._sources(block)
         first, *rest = (source.spread(len(block.rows)).data for source in sources.values())
@@ -122,13 +129,13 @@ class Rearranger:
             yield name, source.like(np.hstack(parts)), range(start, start + source.shape[0])
             start += source.shape[0]
 
-    def _dealt(self, draw: Callable[[Block], Picks], block: Block) -> Variables:
+    def _dealt(self, draw: Callable[[ResampleBlock], Picks], block: ResampleBlock) -> Variables:
         picks = Lazy(lambda: draw(block))
         return {
             name: picked(pool, picks, block.size, share) for name, pool, share in self._pools(block)
         }
 
-    def _dealt_by_bits(self, block: Block) -> Variables:
+    def _dealt_by_bits(self, block: ResampleBlock) -> Variables:
         pools = list(self._pools(block))
         size, chosen = pools[0][1].shape[0], len(pools[0][2])
         first = subsets.random_subsets(size, chosen, self.seeds, block)
@@ -145,19 +152,19 @@ class Rearranger:
             for (name, pool, share), own in zip(pools, shortcuts, strict=True)
         }
 
-    def _shuffled(self, block: Block) -> Variables:
+    def _shuffled(self, block: ResampleBlock) -> Variables:
         sources = self._sources(block)
         size = next(iter(sources.values())).shape[0]
         return _reordered(sources, Lazy(lambda: self._random_orders(size, block)), block, size)
 
-    def _lined_up(self, classes: Ints, total: int, block: Block) -> Variables:
+    def _lined_up(self, classes: Ints, total: int, block: ResampleBlock) -> Variables:
         sources = self._sources(block)
         if _is_one_vector(list(sources.values())):
             sources = {name: value.like(np.sort(value.data)) for name, value in sources.items()}
         picks = Lazy(lambda: _numbered(take(classes, block.rows), total, False, block))
         return _reordered(sources, picks, block, next(iter(sources.values())).shape[0])
 
-    def _flipped(self, exact: bool, block: Block) -> Variables:
+    def _flipped(self, exact: bool, block: ResampleBlock) -> Variables:
         sources = self._sources(block)
         size = next(iter(sources.values())).shape[0]
         for name, source in sources.items():
@@ -190,13 +197,15 @@ def _by_tables(pool: Batch, marks: Words, chosen: int, shift: Floats) -> Sequenc
     return [of(side) if pool.ndim == 1 else Shortcuts() for side in range(2)]
 
 
-def _numbered(classes: Ints, total: int, inverse: bool, block: Block) -> Picks:
+def _numbered(classes: Ints, total: int, inverse: bool, block: ResampleBlock) -> Picks:
     return orders.numbered_orders(
         classes, total, len(block.rows), block.first, block.count, inverse
     )
 
 
-def _reordered(sources: Variables, picks: Lazy[Picks], block: Block, size: int) -> Variables:
+def _reordered(
+    sources: Variables, picks: Lazy[Picks], block: ResampleBlock, size: int
+) -> Variables:
     return {name: picked(value, picks, block.size, range(size)) for name, value in sources.items()}
 
 

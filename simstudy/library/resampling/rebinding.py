@@ -15,7 +15,7 @@ from simstudy.core.result import EVENT, Result, as_results
 from simstudy.core.values import VOID, Value, noun_of, take
 from simstudy.language.labelled import unlabelled
 from simstudy.language.scope import InnerScope, Node, Scope
-from simstudy.library.resampling.blocks import Block, Evaluation, Statistic, Variables
+from simstudy.library.resampling.blocks import Evaluation, ResampleBlock, Statistic, Variables
 from simstudy.library.resampling.quoting import Quoted, check_redrawn
 from simstudy.library.resampling.roles import Roles
 
@@ -28,7 +28,7 @@ class ResampleScope(InnerScope):
     given: frozenset[str] = frozenset()
 
     def mistake(self, key: str, message: str, faults: Faults) -> None:
-        """The expression was sound on the data, so the usual cause is a change in length."""
+        """Report a mistake met only in resamples, whose usual cause is a change in length."""
         advice = (
             "Resamples differ in length from the data if there are clusters, or if rows are left "
             'out: by the jackknife and by the default interval="bca", but not by "bc"'
@@ -105,7 +105,7 @@ class Rebinding:
         own = self.resampled.union(self.roles.recomputed)
         is_whole = len(rows) == parent.rows
 
-        def evaluate(data: Variables, block: Block) -> Evaluation:
+        def evaluate(data: Variables, block: ResampleBlock) -> Evaluation:
             origin = block.origin if is_whole else rows[block.origin]
             faults = Faults(block.size)
             values = self._values(parent, origin, block, data, faults)
@@ -127,7 +127,7 @@ class Rebinding:
         return Statistic(evaluate, len(rows), len(self.results), width, parent.setting.stop)
 
     def _values(
-        self, parent: Scope, origin: Ints, block: Block, data: Variables, faults: Faults
+        self, parent: Scope, origin: Ints, block: ResampleBlock, data: Variables, faults: Faults
     ) -> dict[str, Value]:
         values: dict[str, Value] = dict(data)
         for name in data.keys() & parent.setting.variables.keys():

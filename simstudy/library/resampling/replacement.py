@@ -14,14 +14,18 @@ from simstudy.jit.intrinsics import wide_product
 from simstudy.jit.kernel import inlined, kernel
 from simstudy.jit.simd.lanes import copies, load, store
 from simstudy.jit.simd.tile_ranks import TILE, Table, advance, bisect
-from simstudy.library.resampling.blocks import Block
-from simstudy.library.resampling.random_bits import least_fair, next_fair, resample_state
+from simstudy.library.resampling.blocks import ResampleBlock
+from simstudy.library.resampling.random_bits import (
+    next_accepted,
+    rejection_threshold,
+    resample_state,
+)
 from simstudy.library.resampling.resampled import Resampled, Shortcuts, gather
 from simstudy.primitives.subset import has_missing
 from simstudy.streams.bits import State
 
 _LONGEST_TILED = 2048  # longer resamples have a stream each
-_SPILL = 8  # values that the last word of a tile may write past its end
+_SPILL = 8  # values that the last draw of a tile may write past its end
 
 
 def tile_of(size: int) -> int:
@@ -29,7 +33,7 @@ def tile_of(size: int) -> int:
     return TILE if size <= _LONGEST_TILED else 1
 
 
-def with_replacement(source: Batch, seeds: Words, block: Block) -> Batch:
+def with_replacement(source: Batch, seeds: Words, block: ResampleBlock) -> Batch:
     """Resample a variable's rows. Variables with the same seeds keep their rows together."""
     size, tile = source.shape[0], tile_of(source.shape[0])
     layout = seeds[block.rows], block.first, block.count
@@ -60,7 +64,7 @@ def _order(source: Batch) -> Ints:
 @kernel
 def _draw_tile(table: Table, seeds: Words, row: int, number: int, drawn: Table) -> None:
     state = resample_state(seeds, row, number)
-    if len(table) <= 1 << 7:  # a product below 2**56 makes unfair words rare
+    if len(table) <= 1 << 7:  # a product below 2**56 makes rejections rare
         _draw_run(table, state, 8, drawn)
     elif len(table) <= 1 << 14:
         _draw_run(table, state, 4, drawn)
@@ -73,11 +77,11 @@ def _draw_run(table: Table, state: State, per_word: int, drawn: Table) -> None:
     bound, product = np.uint64(len(table)), np.uint64(1)
     for _ in range(per_word):
         product *= bound
-    least = least_fair(product)
+    least = rejection_threshold(product)
     for start in range(0, len(drawn) - _SPILL, per_word):
-        word, state = next_fair(state, product, least)
+        bits, state = next_accepted(state, product, least)
         for place in range(per_word):
-            pick, word = wide_product(word, bound)
+            pick, bits = wide_product(bits, bound)
             drawn[np.uint64(start + place)] = table[pick]
 
 

@@ -1,4 +1,4 @@
-"""Resampled data that are only built if a statistic knows no shorter way."""
+"""Resampled data that are only built if a statistic has no shortcut."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Omissions:
 
 @dataclass(frozen=True)
 class Shortcuts:
-    """Ways to the primitives of statistics. `order_statistics` takes places shared by all rows."""
+    """Sums and the like without building the data. `order_statistics` takes shared places."""
 
     totals: Callable[[], Floats] | None = None
     moments: Callable[[], Moments] | None = None

@@ -9,7 +9,13 @@ import numpy as np
 from simstudy.core.arrays import Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.values import Lazy, take
-from simstudy.library.resampling.blocks import Block, Scheme, Variables, size_in, source_of
+from simstudy.library.resampling.blocks import (
+    ResampleBlock,
+    Scheme,
+    Variables,
+    size_in,
+    unpadded_rows,
+)
 from simstudy.library.resampling.leave_out import LeftOut
 from simstudy.library.resampling.replacement import tile_of, with_replacement
 from simstudy.library.resampling.resampled import Picks, gather, picked, repeated
@@ -43,7 +49,7 @@ class Samples:
 
     @cached_property
     def units(self) -> Units:
-        """Those of the one group that has labels."""
+        """The clusters and strata of the one group of variables that has them."""
         return Units.of(self.data[self.groups[0][0]], self.data.get(STRATA), self.data.get(CLUSTER))
 
     @property
@@ -72,9 +78,9 @@ class Samples:
         if self.labelled:
             return Scheme(lambda block: self._drawn_units(seeds[0], block))
 
-        def resample(block: Block) -> Variables:
+        def resample(block: ResampleBlock) -> Variables:
             return {
-                name: with_replacement(source_of(self.data[name], block.rows), own, block)
+                name: with_replacement(unpadded_rows(self.data[name], block.rows), own, block)
                 for names, own in zip(self.groups, seeds, strict=True)
                 for name in names
             }
@@ -93,10 +99,10 @@ class Samples:
         @lru_cache(maxsize=1)  # long data take many blocks
         def prepared(key: bytes) -> tuple[Variables, dict[str, LeftOut]]:
             rows = np.frombuffer(key, np.int64)
-            sources = {name: source_of(value, rows) for name, value in self.data.items()}
+            sources = {name: unpadded_rows(value, rows) for name, value in self.data.items()}
             return sources, {name: LeftOut(sources[name].spread(len(rows))) for name in names}
 
-        def resample(block: Block) -> Variables:
+        def resample(block: ResampleBlock) -> Variables:
             sources, tables = prepared(block.rows.tobytes())
             places = self._left_out(block, size)
 
@@ -114,7 +120,7 @@ class Samples:
 
         return Scheme(resample, virtual=sum(prod(value.shape) for value in self.data.values()))
 
-    def _left_out(self, block: Block, size: int) -> Ints | slice:
+    def _left_out(self, block: ResampleBlock, size: int) -> Ints | slice:
         """The place of the row that each resample lacks, in the block's data laid end to end."""
         if STRATA not in self.data:  # a block is whole replicates, or a part of one
             return slice(block.first, block.first + block.size)
@@ -123,13 +129,13 @@ class Samples:
         places: Ints = (starts + members[:, block.first : block.first + block.count]).ravel()
         return places
 
-    def _without_cluster(self, block: Block) -> Variables:
+    def _without_cluster(self, block: ResampleBlock) -> Variables:
         units = self.units.take(block.rows)
         others = _skipping(units.count[0] - 1, block.numbers() - 1).astype(np.int64)
         picks, _, lengths = units.in_turn(others)
         return {name: self._ragged(name, block, picks, lengths) for name in self.data}
 
-    def _drawn_units(self, seeds: Words, block: Block) -> Variables:
+    def _drawn_units(self, seeds: Words, block: ResampleBlock) -> Variables:
         units = self.units.take(block.rows)
         chosen = units.drawn(seeds, block)
         if CLUSTER not in self.data:
@@ -142,7 +148,7 @@ class Samples:
             for name in self.data
         }
 
-    def _ragged(self, name: str, block: Block, picks: Picks, lengths: Ints) -> Batch:
+    def _ragged(self, name: str, block: ResampleBlock, picks: Picks, lengths: Ints) -> Batch:
         source = self.data[name].take(block.rows)
         return source.like(gather(source, picks, range(picks.shape[1])), lengths)
 

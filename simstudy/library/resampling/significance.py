@@ -7,9 +7,15 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.result import Extreme
 from simstudy.jit.kernel import in_place_kernel
-from simstudy.library.resampling.blocks import CHUNK_VALUES, Block, Collector, Statistic, chunks
-from simstudy.library.resampling.findings import FAILED, Findings
+from simstudy.library.resampling.blocks import (
+    CHUNK_VALUES,
+    Collector,
+    ResampleBlock,
+    Statistic,
+    chunks,
+)
 from simstudy.library.resampling.rearrange import Arrangements
+from simstudy.library.resampling.summaries import FAILED, ResampleSummaries
 from simstudy.library.resampling.ties import tie_tolerance
 
 
@@ -20,22 +26,22 @@ def tail_test(
     extremes: Sequence[Extreme],
     offset: Floats,
     keep: bool,
-) -> Findings:
+) -> ResampleSummaries:
     """Compare statistics, by target and replicate, with their resampled values.
 
     `offset` is as for `tie_tolerance`, and infinite where all arrangements are the same.
     """
-    findings, collector = Findings(observed, ["p_value"], keep), Collector(statistic)
+    summaries, collector = ResampleSummaries(observed, ["p_value"], keep), Collector(statistic)
     for plan in plans:
         for rows in chunks(plan.rows, statistic.targets * plan.count):
-            tallies = _tally(collector, plan, rows, observed[:, rows], extremes, offset, findings)
+            tallies = _tally(collector, plan, rows, observed[:, rows], extremes, offset, summaries)
             low, high, usable = tallies + (not plan.exact)  # the data count as one more resample
             tails = [_tail(*each) for each in zip(low, high, extremes, strict=True)]
             p_value = np.where(tallies[2] > 0, np.minimum(np.array(tails) / usable, 1), np.nan)
-            findings.store(rows, {"p_value": p_value, FAILED: plan.count - tallies[2]})
-    lost = np.isnan(findings.fields["p_value"]) & (findings.fields[FAILED] > 0)
-    findings.report(collector, lost)
-    return findings
+            summaries.store(rows, {"p_value": p_value, FAILED: plan.count - tallies[2]})
+    lost = np.isnan(summaries.fields["p_value"]) & (summaries.fields[FAILED] > 0)
+    summaries.report(collector, lost)
+    return summaries
 
 
 def _tally(
@@ -45,17 +51,17 @@ def _tally(
     observed: Floats,
     extremes: Sequence[Extreme],
     offset: Floats,
-    findings: Findings,
+    summaries: ResampleSummaries,
 ) -> Ints:
     """How many resamples are as low or lower, as high or higher, and usable."""
     tallies = np.zeros((3, *observed.shape), np.int64)
     absolute = np.array([extreme == "absolute" for extreme in extremes])
-    window = plan.count if findings.keeps else CHUNK_VALUES
+    window = plan.count if summaries.keeps else CHUNK_VALUES
     for first in range(0, plan.count, window):
-        block = Block(rows, first, min(window, plan.count - first))
+        block = ResampleBlock(rows, first, min(window, plan.count - first))
         values = collector.collect(plan.scheme, block, "statistic")[0]
         if first == 0:
-            findings.keep(rows, values)
+            summaries.keep(rows, values)
             tolerance = tie_tolerance(values, observed, offset[rows])
             tolerance[:, np.isinf(offset[rows])] = np.inf
         _count(values, np.ascontiguousarray(observed), tolerance, absolute, tallies)

@@ -1,7 +1,7 @@
-"""Dealing up to 64 values into two samples, as one word whose bits mark the first sample.
+"""Dealing up to 64 values into two samples, as a bit mask that marks the first sample.
 
-A word has four quarters. One draw says how many bits each has, and a second picks each quarter
-from a table. Sums then come from tables over the bytes of the word.
+A mask has four quarters. One draw says how many bits each has, and a second picks each quarter
+from a table. Sums then come from tables over the bytes of the mask.
 """
 
 import math
@@ -14,8 +14,12 @@ from numpy.typing import NDArray
 from simstudy.core.arrays import Floats, Words
 from simstudy.jit.intrinsics import wide_product
 from simstudy.jit.kernel import in_place_kernel, kernel
-from simstudy.library.resampling.blocks import Block
-from simstudy.library.resampling.random_bits import least_fair, next_fair, resample_state
+from simstudy.library.resampling.blocks import ResampleBlock
+from simstudy.library.resampling.random_bits import (
+    next_accepted,
+    rejection_threshold,
+    resample_state,
+)
 from simstudy.library.resampling.resampled import Picks
 from simstudy.streams.bits import Word
 
@@ -33,23 +37,23 @@ class _Patterns(NamedTuple):
     ----------
     ends
         How many subsets have this pattern or an earlier one.
-    fairness
-        For each pattern, its number of subsets and the least fair word for that.
+    thresholds
+        For each pattern, its number of subsets and the rejection threshold for that.
     guide
-        For the leading bits of a random word, the first pattern that it can stand for.
+        For the leading bits of a random number, the first pattern that it can stand for.
     quarters
         For each pattern and quarter, where its choices start in the table and how many they are.
     """
 
     ends: Words
-    fairness: Words
+    thresholds: Words
     guide: NDArray[np.uint16]
     quarters: Picks
     shifts: tuple[Word, ...]
 
 
-def random_subsets(size: int, chosen: int, seeds: Words, block: Block) -> Words:
-    """For each resample, a uniformly random word with `chosen` of its low `size` bits set."""
+def random_subsets(size: int, chosen: int, seeds: Words, block: ResampleBlock) -> Words:
+    """For each resample, a uniformly random mask with `chosen` of its low `size` bits set."""
     layout, subsets = (seeds[block.rows], block.first, block.count), np.empty(block.size, np.uint64)
     _draw(*_patterns(size, chosen), _quarters_by_count(), *layout, subsets)
     return subsets
@@ -98,18 +102,18 @@ def _patterns(size: int, chosen: int) -> _Patterns:
     order = np.argsort(-choices.prod(axis=1), kind="stable")  # the rare ones then share a guide
     sizes = choices.prod(axis=1)[order]
     ends, products = sizes.cumsum(), sizes.astype(np.uint64)
-    fairness = np.column_stack([products, -products % products])
+    thresholds = np.column_stack([products, -products % products])
     steps, (whole, rest) = np.arange(1 << _GUIDE_BITS), divmod(ends[-1], 1 << _GUIDE_BITS)
     guide = np.searchsorted(ends, steps * whole + (steps * rest >> _GUIDE_BITS), side="right")
     quarters = np.stack([starts, choices], axis=2)[order].astype(np.uint32, order="C").ravel()
     shifts = tuple((widths.cumsum() - widths).astype(np.uint64))
-    return _Patterns(ends.astype(np.uint64), fairness, guide.astype(np.uint16), quarters, shifts)
+    return _Patterns(ends.astype(np.uint64), thresholds, guide.astype(np.uint16), quarters, shifts)
 
 
 @in_place_kernel
 def _draw(
     ends: Words,
-    fairness: Words,
+    thresholds: Words,
     guide: NDArray[np.uint16],
     quarters: Picks,
     shifts: tuple[Word, ...],
@@ -120,21 +124,21 @@ def _draw(
     subsets: Words,
 ) -> None:
     total = ends[-1]
-    least_of_total = least_fair(total)
+    threshold_of_total = rejection_threshold(total)
     for row in range(len(seeds)):
         for start in range(0, count, RUN):
             state = resample_state(seeds, row, (first + start) // RUN)
             for resample in range(row * count + start, row * count + min(start + RUN, count)):
-                word, state = next_fair(state, total, least_of_total)
-                rank, _ = wide_product(word, total)
-                own = np.uint64(guide[word >> np.uint64(64 - _GUIDE_BITS)])
+                bits, state = next_accepted(state, total, threshold_of_total)
+                rank, _ = wide_product(bits, total)
+                own = np.uint64(guide[bits >> np.uint64(64 - _GUIDE_BITS)])
                 while ends[own] <= rank:
                     own += np.uint64(1)
-                word, state = next_fair(state, fairness[own, 0], fairness[own, 1])
+                bits, state = next_accepted(state, thresholds[own, 0], thresholds[own, 1])
                 subset = np.uint64(0)
                 for part in range(4):
                     at = np.uint64(8) * own + np.uint64(2 * part)
-                    choice, word = wide_product(word, np.uint64(quarters[at + np.uint64(1)]))
+                    choice, bits = wide_product(bits, np.uint64(quarters[at + np.uint64(1)]))
                     subset |= np.uint64(table[quarters[at] + choice]) << shifts[part]
                 subsets[np.uint64(resample)] = subset
 
@@ -150,7 +154,7 @@ def _fill_sums(
     found: Floats,
     parts: Floats,
 ) -> None:
-    """The side without the farthest value is summed. The other is then safely what remains."""
+    """Sum the sample without the farthest value. Subtracting for the other then keeps digits."""
     size, run = source.shape[1], found.shape[1]
     for own in range(len(source)):
         start = own * run

@@ -19,12 +19,12 @@ from simstudy.language.nodes import Name
 from simstudy.language.scope import Node
 from simstudy.library.resampling import variables
 from simstudy.library.resampling.blocks import (
-    Block,
     Evaluation,
+    ResampleBlock,
     Scheme,
     Statistic,
     Variables,
-    source_of,
+    unpadded_rows,
 )
 from simstudy.library.resampling.incomplete import without_incomplete
 from simstudy.library.resampling.outcome import Count, conclude, observe, resampling
@@ -33,7 +33,7 @@ from simstudy.library.resampling.rearrange import Arrangements, Rearranger
 from simstudy.library.resampling.rebinding import Rebinding
 from simstudy.library.resampling.sampling import check_rows, redrawing
 from simstudy.library.resampling.significance import tail_test
-from simstudy.library.resampling.ties import offsets
+from simstudy.library.resampling.ties import relative_offsets
 from simstudy.streams.address import Streams
 
 #: The arguments in which tests take a null value, with the value that means no difference.
@@ -82,7 +82,7 @@ def permutation_test(
 
     def plans(rows: Ints) -> Iterable[Arrangements]:
         if way == "pool":
-            return rearranger.pool(rows, lambda: _minds_order(statistic, data, observed))
+            return rearranger.pool(rows, lambda: _depends_on_order(statistic, data, observed))
         return rearranger.shuffle(rows) if way == "shuffle" else rearranger.flip(rows)
 
     options = resamples, alternative, context, null
@@ -111,7 +111,7 @@ def monte_carlo_test(
     rebinding = redrawing(expr, redraw)
     observed = observe(rebinding, "statistic", context)
     values = (rebinding.value_of(name) for name in redraw.draws_by_name)
-    offset = offsets((v for v in values if isinstance(v, Batch) and v.ndim), context.rows)
+    offset = relative_offsets((v for v in values if isinstance(v, Batch) and v.ndim), context.rows)
 
     def plans(rows: Ints) -> Iterable[Arrangements]:
         return [Arrangements(rows, Scheme(lambda block: {}), resamples)]
@@ -223,26 +223,26 @@ def _complete_data(
     whole = {**data, **beside}
     groups = [[name] for name in data] if separate else [list(whole)]
     kept = without_incomplete(rebinding.also_giving(beside), whole, groups, "statistic")
-    offset = offsets(whole.values(), rows)
+    offset = relative_offsets(whole.values(), rows)
     if kept is whole:
         return rebinding.statistic(data), data, offset
     statistic = rebinding.also_giving(beside).statistic(kept)
 
-    def evaluate(moved: Variables, block: Block) -> Evaluation:
-        rest = {name: source_of(kept[name], block.origin) for name in beside}
+    def evaluate(moved: Variables, block: ResampleBlock) -> Evaluation:
+        rest = {name: unpadded_rows(kept[name], block.origin) for name in beside}
         return statistic.evaluate({**moved, **rest}, block)
 
     return replace(statistic, evaluate=evaluate), {name: kept[name] for name in data}, offset
 
 
-def _minds_order(statistic: Statistic, data: Variables, observed: Floats) -> Bools:
+def _depends_on_order(statistic: Statistic, data: Variables, observed: Floats) -> Bools:
     """Where the statistic changes when the values within each sample are rotated."""
     rotated = {}
     for steps, (name, value) in enumerate(data.items()):
         places = (np.arange(value.shape[0]) + steps + 1) % np.maximum(value.sizes, 1)[:, np.newaxis]
         places = places.reshape(places.shape + (1,) * (value.ndim - 1))
         rotated[name] = value.like(np.take_along_axis(value.data, places, 1), value.lengths)
-    again = statistic.evaluate(rotated, Block(np.arange(statistic.rows), -1, 1))
+    again = statistic.evaluate(rotated, ResampleBlock(np.arange(statistic.rows), -1, 1))
     same = np.ones(statistic.rows, bool)
     for before, after in zip(observed, again.read("statistic"), strict=True):
         same &= np.isclose(before, after, rtol=1e-7, atol=1e-12, equal_nan=True)

@@ -14,7 +14,7 @@ _MOST_OF_SPREAD = 1e-4
 _SAMPLED = 32  # resamples that show the spread
 
 
-def offsets(variables: Iterable[Batch], rows: int) -> Floats:
+def relative_offsets(variables: Iterable[Batch], rows: int) -> Floats:
     """How far the data lie from 0 compared with their range, which magnifies rounding errors."""
     greatest = np.zeros(rows)
     for variable in variables:
@@ -38,8 +38,9 @@ def extent(variable: Batch) -> Floats:
 
 
 def tie_tolerance(values: Floats, observed: Floats, offset: Floats) -> Floats:
-    """For each observed value, from its first resamples along the last axis of `values`.
+    """How far a resample may lie from each observed value and be tied with it.
 
+    It is judged from the first resamples, along the last axis of `values`.
     The size of the value is no guide where it is 0 but for rounding, so the spread counts too.
     """
     gaps = np.abs(values[..., :_SAMPLED] - observed[..., np.newaxis])

@@ -8,7 +8,7 @@ from simstudy.core.arrays import Floats, Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.values import take
 from simstudy.jit.kernel import kernel
-from simstudy.library.resampling.blocks import Block
+from simstudy.library.resampling.blocks import ResampleBlock
 from simstudy.library.resampling.random_bits import resample_state
 from simstudy.library.resampling.resampled import Picks
 from simstudy.streams.variates import next_below
@@ -52,7 +52,7 @@ class Units:
         count, members, starts, strata = (take(part, rows) for part in vars(self).values())
         return Units(count, members, starts, np.ascontiguousarray(strata[:, : count[0]]))
 
-    def drawn(self, seeds: Words, block: Block) -> Ints:
+    def drawn(self, seeds: Words, block: ResampleBlock) -> Ints:
         """For each unit in each resample, one from its stratum."""
         return _draw_in_strata(self.strata, seeds[block.rows], block.first, block.count)
 

@@ -98,7 +98,7 @@ def _fill_cross_products(
 
 @kernel
 def _correlations(products: Floats, squares_x: Floats, squares_y: Floats) -> Floats:
-    """One root keeps a perfect correlation exact, unless the product is out of range."""
+    """Take one square root, which keeps a correlation of 1 exact, unless that overflows."""
     values, unusual = np.empty(len(products)), False
     for row in range(len(values)):  # without a branch, this runs in SIMD lanes
         scale = np.sqrt(squares_x[row] * squares_y[row])

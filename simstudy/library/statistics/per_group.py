@@ -55,7 +55,7 @@ def per_group(statistic: Statistic, x: Vector, group: Batch, *, context: Context
 
 
 def _of_like_size(tallies: Ints, rows: int) -> Iterator[tuple[Ints, Ints]]:
-    """Sets of groups that need little padding: their places among all rows' groups, and tallies."""
+    """Split the groups into sets of similar size, to spare padding. Give their places and sizes."""
     bands = np.log(np.maximum(tallies, 1)) // np.log(_MOST_PADDING)
     listed = np.tile(bands[tallies > 0], rows // len(tallies))
     for band in np.unique(listed):

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from simstudy.library.resampling import intervals
-from simstudy.library.resampling.findings import SOME_FAILED
+from simstudy.library.resampling.summaries import SOME_FAILED
 from tests.library.resampling.helpers import FIRST, SECOND, SLEEP, Found, simulate
 
 MANY = 40_000

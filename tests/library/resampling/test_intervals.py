@@ -45,8 +45,8 @@ def replay(case, interval, null=0.0, confidence=None, alternative="two-sided"):
         alternative,
     )
     with np.errstate(all="ignore"):
-        findings = found.run(np.arange(1), False)
-    return {name: values.item() for name, values in findings.fields.items()}, findings.faults
+        summaries = found.run(np.arange(1), False)
+    return {name: values.item() for name, values in summaries.fields.items()}, summaries.faults
 
 
 @pytest.mark.parametrize("interval", INTERVALS)

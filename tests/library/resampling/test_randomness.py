@@ -9,7 +9,7 @@ from scipy import stats
 
 from simstudy.core.batch import Batch
 from simstudy.library.resampling import orders, subsets
-from simstudy.library.resampling.blocks import Block
+from simstudy.library.resampling.blocks import ResampleBlock
 from simstudy.library.resampling.rearrange import Rearranger
 from simstudy.library.resampling.replacement import with_replacement
 from simstudy.primitives.moments import moments, totals
@@ -26,7 +26,9 @@ def assert_uniform(outcomes, possible):
 
 
 def drawn(size, count):
-    return with_replacement(Batch.shared(np.arange(size)), SEEDS, Block(ROWS, 0, count)).data
+    return with_replacement(
+        Batch.shared(np.arange(size)), SEEDS, ResampleBlock(ROWS, 0, count)
+    ).data
 
 
 def test_every_bootstrap_resample_is_as_likely():
@@ -49,14 +51,14 @@ def test_every_order_and_every_pattern_of_signs_is_as_likely():
 
 @pytest.mark.parametrize(("size", "chosen"), [(2, 1), (3, 2), (10, 4), (13, 6), (64, 2), (50, 48)])
 def test_every_subset_is_as_likely(size, chosen):
-    words = subsets.random_subsets(size, chosen, SEEDS, Block(ROWS, 0, 20_000))
+    words = subsets.random_subsets(size, chosen, SEEDS, ResampleBlock(ROWS, 0, 20_000))
     assert {int(word).bit_count() for word in np.unique(words)} == {chosen}
     assert_uniform(words, math.comb(size, chosen))
 
 
 @pytest.mark.parametrize(("size", "chosen"), [(50, 20), (64, 32)])
 def test_large_subsets_overlap_a_fixed_one_as_the_hypergeometric_says(size, chosen):
-    words = subsets.random_subsets(size, chosen, SEEDS, Block(ROWS, 0, 20_000))
+    words = subsets.random_subsets(size, chosen, SEEDS, ResampleBlock(ROWS, 0, 20_000))
     bits = (words[:, np.newaxis] >> np.arange(size, dtype=np.uint64)) & np.uint64(1)
     assert (bits.sum(axis=1) == chosen).all()
     for part in (bits[:, :6], bits[:, -6:], bits[:, ::9][:, :6]):
@@ -78,7 +80,7 @@ def test_numbered_orders_are_the_distinct_permutations():
 def test_bootstrap_shortcuts_agree_with_the_built_resamples(size, odd_one):
     values = np.random.default_rng(size).normal(size=(3, size)).round(1)
     values[1, 0] = odd_one
-    resampled = with_replacement(Batch(values), SEEDS, Block(ROWS, 32, 45))
+    resampled = with_replacement(Batch(values), SEEDS, ResampleBlock(ROWS, 32, 45))
     places = np.array([[0, size // 2, size // 2, size, size - 1, -1]])
     sums, ordered = totals(resampled), order_statistics(resampled, places)
     built = Batch(resampled.data)
@@ -102,7 +104,7 @@ def test_pooling_shortcuts_agree_with_the_built_samples(size, chosen, change):
     values = change(np.random.default_rng(size).normal(size=(3, size)))
     data = {"x": Batch(values[:, :chosen]), "y": Batch(values[:, chosen:])}
     (plan,) = Rearranger(data, SEEDS, 500, np.zeros(3)).pool(ROWS, None)
-    dealt = plan.scheme.resample(Block(ROWS, 0, 500))
+    dealt = plan.scheme.resample(ResampleBlock(ROWS, 0, 500))
     for sample in dealt.values():
         found, sums = moments(sample), totals(sample)
         assert sample.footprint == 0
@@ -118,7 +120,7 @@ def test_pooling_shortcuts_agree_with_the_built_samples(size, chosen, change):
 def test_pooled_samples_come_in_a_random_order():
     data = {"x": Batch.shared(np.arange(10.0)), "y": Batch.shared(np.arange(10.0, 20))}
     (plan,) = Rearranger(data, SEEDS, 5000, np.zeros(3)).pool(ROWS, None)
-    dealt = plan.scheme.resample(Block(ROWS, 0, 5000))
+    dealt = plan.scheme.resample(ResampleBlock(ROWS, 0, 5000))
     assert_uniform(np.column_stack([dealt["x"].data[:, 0], dealt["y"].data[:, 0]]), 20 * 19)
 
 

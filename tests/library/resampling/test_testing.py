@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy.library.resampling.findings import SOME_FAILED
+from simstudy.library.resampling.summaries import SOME_FAILED
 from tests.library.resampling.helpers import FIRST, SECOND, Found, simulate
 
 SLEEP_P = 15_048 / 184_756

@@ -42,7 +42,7 @@ class Piece(NamedTuple):
 
     def of(self, values: Batch) -> Floats:
         if self.level is not None:
-            flags = (values.data == code_of(self.level, values)).astype(float)
+            flags: Floats = (values.data == code_of(self.level, values)).astype(float)
             if self.last_level is not None:
                 flags -= values.data == code_of(self.last_level, values)
             if values.derived(has_missing):

@@ -1,4 +1,4 @@
-"""What a resampling method has found, gathered chunk by chunk of replicates."""
+"""The fields of a resampling method's results, filled in chunk by chunk of replicates."""
 
 from collections.abc import Iterable, Mapping
 
@@ -8,14 +8,14 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Faults
 from simstudy.core.values import Piece, join
-from simstudy.library.resampling.blocks import Collector, as_run
+from simstudy.library.resampling.blocks import Collector, as_slice
 
 FAILED = "failed_resamples"
 SOME_FAILED = "some resamples failed and were left out"
 
 
-class Findings:
-    """Fields by target and replicate, which are missing until they are stored.
+class ResampleSummaries:
+    """Fields such as `se`, each shaped (targets, replicates) and NaN until it is stored.
 
     Parameters
     ----------
@@ -36,7 +36,7 @@ class Findings:
         return self._kept is not None
 
     def store(self, rows: Ints, fields: Mapping[str, Floats | Ints]) -> None:
-        places = as_run(rows)
+        places = as_slice(rows)
         known = self._known[:, places]
         for name, values in fields.items():
             self.fields[name][:, places] = np.where(known, values.reshape(known.shape), np.nan)
@@ -60,8 +60,8 @@ class Findings:
         return values
 
     def report(self, collector: Collector, lost: Bools) -> None:
-        """Tell of the trouble in resamples. A replicate fails if all its targets are `lost`."""
-        trouble = collector.trouble
+        """Record the faults of resamples. A replicate fails if all its targets are `lost`."""
+        trouble = collector.first_faults
         hopeless = np.asarray(lost.any(axis=0) & (lost | ~self._known).all(axis=0))
         if hopeless.any():
             causes = [None] * trouble.rows if trouble.errors is None else trouble.errors
