@@ -1,11 +1,12 @@
 """What a function knows of its call, and how it reports trouble in single rows."""
 
+from collections.abc import Container, Hashable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
-from simstudy.core.arrays import Bools, Ints, Objects
+from simstudy.core.arrays import Bools, Floats, Ints, Objects
 from simstudy.core.errors import InputError
 
 Message: TypeAlias = str | Objects  # one for all rows, or one for each
@@ -16,16 +17,24 @@ class _Placed(str):
 
 
 class Faults:
-    """Each row's first error and its warnings. A row with neither holds `None`."""
+    """Each row's first error and its warnings. A row with neither holds `None`.
+
+    Attributes
+    ----------
+    counts
+        How often something happened in each row, such as a fallback, by the call where it did and
+        the column that stores it. Reading a value twice does not count twice.
+    """
 
     def __init__(self, rows: int) -> None:
         self.rows = rows
         self.errors: Objects | None = None
         self.warnings: Objects | None = None
+        self.counts: dict[tuple[Hashable, str], Floats] = {}
         self._failed: Bools | None = None  # reading it from the errors would be slow
 
     def __bool__(self) -> bool:
-        return self.errors is not None or self.warnings is not None
+        return self.errors is not None or self.warnings is not None or bool(self.counts)
 
     @property
     def failed(self) -> Bools:
@@ -54,6 +63,10 @@ class Faults:
             self.warnings[row] = "\n".join(dict.fromkeys(lines))
         np.copyto(self.warnings, messages, where=where & ~earlier)
 
+    def count(self, call: Hashable, column: str, counts: Floats | Ints | Bools) -> None:
+        earlier = self.counts.get((call, column), np.zeros(self.rows))
+        self.counts[call, column] = np.maximum(earlier, counts)
+
     def escalate(self, where: Bools, opening: str) -> None:
         """In some rows, make the first warning that opens so the error, if there is none yet."""
         if self.warnings is None:
@@ -71,6 +84,15 @@ class Faults:
             self.fail(other.failed & where, other.errors)
         if other.warnings is not None:
             self.warn(other.warnings.astype(bool) & where, other.warnings)
+        for (call, column), counts in other.counts.items():
+            self.count(call, column, counts * where)
+
+    def only_failed(self) -> "Faults":
+        """The errors alone, to start a step that can pass over the rows that have failed."""
+        failed = Faults(self.rows)
+        if self.errors is not None:
+            failed.fail(self.failed, self.errors)
+        return failed
 
     def copy(self) -> "Faults":
         return self.take(np.arange(self.rows)) if self else Faults(self.rows)
@@ -80,6 +102,7 @@ class Faults:
         if self.errors is not None:
             picked.errors, picked._failed = self.errors[rows], self.failed[rows]
         picked.warnings = None if self.warnings is None else self.warnings[rows]
+        picked.counts = {key: counts[rows] for key, counts in self.counts.items()}
         return picked
 
     def prefixed(self, prefix: str) -> "Faults":
@@ -95,6 +118,18 @@ class Faults:
     def absorb_part(self, part: "Faults", rows: Ints) -> None:
         """Take over faults whose rows belong to `rows` of these. The first for a row counts."""
         self.record(self._placed(part.errors, rows), self._placed(part.warnings, rows))
+        self._absorb_counts(part, rows, ())
+
+    def absorb_repeats(self, part: "Faults", rows: Ints, calls: Container[Hashable]) -> None:
+        """Take over all but the errors of a list's elements. The counts of its `calls` add up."""
+        self.record(None, self._placed(part.warnings, rows))
+        self._absorb_counts(part, rows, calls)
+
+    def _absorb_counts(self, part: "Faults", rows: Ints, summed: Container[Hashable]) -> None:
+        for (call, column), counts in part.counts.items():
+            placed = np.zeros(self.rows)
+            (np.add if call in summed else np.maximum).at(placed, rows, counts)
+            self.count(call, column, placed)
 
     def record(self, errors: Objects | None, warnings: Objects | None) -> None:
         """Take a message or `None` for each row."""

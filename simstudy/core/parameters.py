@@ -38,6 +38,8 @@ Labels: TypeAlias = Annotated[Batch, Form.LABELS]
 #: A function named in the expression. It takes some vectors, the row that each of all the
 #: vectors belongs to, and which of all these are.
 Statistic: TypeAlias = Annotated[Callable[[Batch, Ints, Ints | slice], Batch], Form.STATISTIC]
+#: The syntax tree of an argument, for a function that has the trait `COMPILES`.
+Written: TypeAlias = Any
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ class Trait(Flag):
     TESTS = auto()  #: it is a test, whose arguments may state a null hypothesis
     DROPS_MISSING = auto()  #: it leaves out the observations that are incomplete
     RESAMPLES = auto()  #: it evaluates an argument on other data, and checks its own variables
+    READS_SOME = auto()  #: a failed element of a list fails it only if its result is missing
+    COMPILES = auto()  #: it takes its arguments as written and a `compiler`, and gives a node
     OPAQUE = auto()  #: it may treat missing values in any way, and give any text
 
 

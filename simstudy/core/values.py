@@ -170,10 +170,8 @@ def _join(pieces: Sequence[Piece], rows: int, ragged: bool) -> Value:
         return first.join(pieces, rows)
     if isinstance(first, dict):
         keys = dict.fromkeys(key for value in values for key in value)
-        return {
-            key: join([(where, value[key]) for where, value in pieces if key in value], rows)
-            for key in keys
-        }
+        entries = {k: [(where, value[k]) for where, value in pieces if k in value] for k in keys}
+        return {key: join(own, rows, ragged=ragged) for key, own in entries.items()}
     if type(first) is tuple:
         places = range(len(first))
         return tuple(join([(where, value[i]) for where, value in pieces], rows) for i in places)

@@ -12,6 +12,7 @@ from simstudy.core.context import Faults
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import Rule
 from simstudy.core.values import Value, take
+from simstudy.language.elements import Elements
 from simstudy.language.signature import Accepted, choose
 
 
@@ -68,9 +69,11 @@ def check(
     return Argument(kind, value, varies)
 
 
-def _elements(value: Batch | tuple[Value, ...]) -> Sequence[Value]:
+def _elements(value: Batch | Elements | tuple[Value, ...]) -> Sequence[Value]:
+    if isinstance(value, Elements):
+        return [value.at(position) for position in _elements(value.positions)]
     if isinstance(value, Batch):
-        return [value.like(column) for column in value.data.T]
+        return [value.like(element) for element in value.data.swapaxes(0, 1)]
     return value
 
 

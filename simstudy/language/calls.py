@@ -14,6 +14,7 @@ from simstudy.core.parameters import Statistic
 from simstudy.core.registry import Function, Trait
 from simstudy.core.values import VOID, Piece, Value, as_batch, join, row_groups
 from simstudy.language.arguments import Argument, check
+from simstudy.language.elements import as_numbers, pass_on_failures
 from simstudy.language.nodes import refuse_unnamed_draw
 from simstudy.language.scope import InnerScope, Node, Scope
 from simstudy.language.signature import Parameter, signature_of
@@ -61,7 +62,12 @@ class Call(Node):
         return self.children[:1] if function.name == "draw" else ()
 
     def compute(self, scope: Scope, faults: Faults) -> Value:
-        values = [scope.evaluate(child, faults) for child in self.children]
+        if not (self.function.elementwise or self.function.has(Trait.READS_SOME)):
+            return self._call([scope.evaluate(c, faults) for c in self.children], scope, faults)
+        values = [as_numbers(scope.compute(child, faults)) for child in self.children]
+        return pass_on_failures(values, self._call(values, scope, faults), faults)
+
+    def _call(self, values: Sequence[Value], scope: Scope, faults: Faults) -> Value:
         if self.function.elementwise:
             refuse_unnamed_draw(self.children, values)
         pairs = zip(self.slots, values, strict=True)
@@ -162,6 +168,7 @@ class NamedStatistic(Node):
             origin = origins[which]
             given: Mapping[str, Value] = {self.PART: parts}
             inner = InnerScope(scope, origin, numbers, frozenset(given), given)
+            inner.holds_resamples = False
             value, own = inner.outcome(self.children[0])
             faults.absorb_part(own, origin)
             return (Batch([np.nan]) if value is VOID else as_batch(value)).spread(len(origin))

@@ -1,21 +1,26 @@
 """From a syntax tree to nodes. Only the forms listed here exist in the language."""
 
 import ast
+import copy
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from typing import Self
 
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.catalogue import Catalogue
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError, Problems, unknown
-from simstudy.core.registry import Function
+from simstudy.core.registry import Function, Trait
 from simstudy.core.values import VOID, Value
 from simstudy.language import indexing, operators
 from simstudy.language.binding import bind
 from simstudy.language.calls import Call, NamedStatistic, Slot
+from simstudy.language.comprehension import compile_comprehension
+from simstudy.language.definitions import Definition, compile_call
 from simstudy.language.nodes import (
     Comparison,
     Conditional,
@@ -23,6 +28,7 @@ from simstudy.language.nodes import (
     Elementwise,
     Name,
     Operation,
+    Selection,
     make_list,
 )
 from simstudy.language.product import matrix_product
@@ -71,11 +77,17 @@ class Vocabulary:
         Each data set's columns. Column `CL` of `crabs` is the variable `crabs.CL`.
     texts
         For a variable, the expressions that define it: its line, or its levels if they are text.
+    definitions
+        The study's own functions. One whose mistake has been reported is `None`.
+    aliases
+        For a loop variable, or a function's argument or step, the name that scopes know it by.
     """
 
     variables: Collection[str] = ()
     columns: Mapping[str, Collection[str]] = field(default_factory=dict)
     catalogue: Catalogue = field(kw_only=True)
+    definitions: Mapping[str, Definition | None] = field(default_factory=dict, kw_only=True)
+    aliases: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     texts: Mapping[str, Collection[str]] = field(default_factory=dict)
 
     def texts_in(self, tree: ast.expr) -> list[str]:
@@ -94,7 +106,17 @@ class Vocabulary:
 
 
 class Compiler:
-    """Compiles one line. Each mistake goes to `problems`, and leaves a void node."""
+    """Compiles one line. Each mistake goes to `problems`, and leaves a void node.
+
+    Attributes
+    ----------
+    key, line_key
+        For messages: the expression in hand, and the study's line that it serves.
+    path
+        Within a function, the calls and the step that the positions of random calls start with.
+    depth, lists, functions
+        How many expressions, lists and calls of the study's functions enclose the one in hand.
+    """
 
     def __init__(self, vocabulary: Vocabulary, problems: Problems, key: str, address: str) -> None:
         self.vocabulary = vocabulary
@@ -102,7 +124,42 @@ class Compiler:
         self.key = key
         self.address = address
         self.arguments: dict[str, ast.expr | None] = {}  # of the call that `Syntax` builds for
-        self._calls = {"draw": 0, "python": 0}
+        self.line_key, self.path = key, ""
+        self.depth = self.lists = self.functions = 0
+        self._study_vocabulary = vocabulary
+        self._counts: Counter[tuple[str, str]] = Counter()
+
+    def count(self, series: str, everywhere: bool = False) -> int:
+        """How many calls of a series came before this one, in this expression or the whole line."""
+        counted = "" if everywhere else self.path, series
+        self._counts[counted] += 1
+        return self._counts[counted] - 1
+
+    def binding(
+        self, aliases: Mapping[str, str], texts: Mapping[str, Collection[str]] | None = None
+    ) -> Self:
+        """A compiler that also knows some local names, which hide any others."""
+        inner, known = copy.copy(self), self.vocabulary
+        inner.vocabulary = replace(
+            known,
+            variables=dict.fromkeys([*aliases, *known.variables]),
+            columns={name: own for name, own in known.columns.items() if name not in aliases},
+            texts={**known.texts, **dict.fromkeys(aliases, ()), **(texts or {})},
+            aliases={**known.aliases, **aliases},
+        )
+        return inner
+
+    def for_function(self) -> Self:
+        """A compiler for the body of a function, which sees no local names of its caller."""
+        inner = copy.copy(self)
+        inner.vocabulary, inner.functions = self._study_vocabulary, self.functions + 1
+        return inner
+
+    def starting(self, key: str, path: str) -> Self:
+        """A compiler for one step of a function, whose random calls are counted from 0."""
+        inner = copy.copy(self)
+        inner.key, inner.path = key, path
+        return inner
 
     def compile_text(self, text: str) -> Node:
         with self.problems.at(self.key):
@@ -110,9 +167,12 @@ class Compiler:
         return Constant(self.key, VOID)
 
     def compile(self, tree: ast.expr | None) -> Node:
+        node: Node = Constant(self.key, VOID)
+        self.depth += 1
         with self.problems.at(self.key):
-            return self._compile(tree or ast.Constant(None))
-        return Constant(self.key, VOID)
+            node = self._compile(tree or ast.Constant(None))
+        self.depth -= 1
+        return node
 
     def _compile(self, tree: ast.expr) -> Node:
         key = self.key
@@ -127,6 +187,8 @@ class Compiler:
                 return self._call(tree)
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 return self._list([self.compile(item) for item in items])
+            case ast.ListComp() | ast.GeneratorExp():
+                return compile_comprehension(self, tree)
             case ast.Dict():
                 return self._mapping(tree)
             case ast.IfExp(test=test, body=body, orelse=orelse):
@@ -145,12 +207,12 @@ class Compiler:
     def _name(self, name: str) -> Node:
         variables = self.vocabulary.variables
         if name in variables or name == NamedStatistic.PART:
-            return Name(self.key, name)
+            return Name(self.key, self.vocabulary.aliases.get(name, name))
         if name in CONSTANTS:
             return Constant(self.key, literal(CONSTANTS[name]))
         if spelling := _SPELLINGS.get(name.lower()):
             raise InputError(f"unknown variable {name!r}. Write {spelling}")
-        if name in self.vocabulary.catalogue.functions:
+        if name in self.vocabulary.definitions or name in self.vocabulary.catalogue.functions:
             raise InputError(
                 f"{unknown('variable', name, variables)} To call the function, write {name}(...). "
                 f'Text goes in quotes: "{name}"'
@@ -188,7 +250,7 @@ class Compiler:
                 children.append(Operation(self.key, lambda *b, context: indexing.Slice(*b), bounds))
             else:
                 children.append(self.compile(part))
-        return Operation(self.key, indexing.index, children)
+        return Selection(self.key, indexing.index, children)
 
     def _operator(self, tree: ast.BinOp | ast.UnaryOp | ast.BoolOp | ast.Compare) -> Node:
         key = self.key
@@ -231,6 +293,9 @@ class Compiler:
         return tests[0] if len(tests) == 1 else Elementwise(self.key, operate, tests)
 
     def _call(self, tree: ast.Call) -> Node:
+        if isinstance(tree.func, ast.Name) and tree.func.id in self.vocabulary.definitions:
+            definition = self.vocabulary.definitions[tree.func.id]
+            return compile_call(self, definition, tree) if definition else Constant(self.key, VOID)
         try:
             function = self.function(tree.func)
             bound = bind(function, tree)
@@ -240,12 +305,15 @@ class Compiler:
                 if not (isinstance(argument, ast.Name) and argument.id in known):
                     self.compile(argument)  # for their own mistakes
             raise
+        if function.has(Trait.COMPILES):
+            trees = {parameter.name: given for parameter, _, given in bound}
+            node: Node = function.implementation(**trees, compiler=self)
+            return node
         signature, position = signature_of(function), ""
         if signature.streams_name is not None:
             # Calls that may not draw are counted apart, so adding one moves no other's stream.
             series = "python" if function.draws_unseen else "draw"
-            position = f"{series} {self._calls[series]}"
-            self._calls[series] += 1
+            position = f"{self.path}{series} {self.count(series)}"
         slots = []
         for parameter, keyword, given in bound:
             self.arguments = {each.name: argument for each, _, argument in bound}
@@ -262,12 +330,14 @@ class Compiler:
             if parameter.takes_function:
                 call = ast.Call(tree, [ast.Name(NamedStatistic.PART)], [])
                 return NamedStatistic(self.key, self._call(call))
-            return self._compile(tree)
+            return self.compile(tree)
         return Constant(self.key, VOID)
 
     def function(self, tree: ast.expr) -> Function:
         known, namespace = self.vocabulary.catalogue.functions, self.vocabulary.catalogue.namespace
         match tree:
+            case ast.Name(id=name) if name in self.vocabulary.definitions:
+                raise InputError(f"a formula cannot call {name}. Name its value on a line")
             case ast.Name(id=name) if function := known.get(name):
                 return function
             case ast.Attribute(value=ast.Name(id=prefix), attr=name) if namespace(prefix):
@@ -277,12 +347,14 @@ class Compiler:
             case ast.Attribute(attr=name) if name in known and not _from_r(tree, known):
                 raise InputError(f"write {name}(...) alone, not {written(tree)}(...)")
             case ast.Name() | ast.Attribute():
-                advice = function_advice(written(tree), sorted(known))
+                advice = function_advice(
+                    written(tree), sorted({*known, *self.vocabulary.definitions})
+                )
                 raise InputError(f"unknown function {written(tree)!r}. {advice}")
         raise InputError(f"{written(tree)!r} is not the name of a function")
 
 
-class _Field(Operation):
+class _Field(Selection):
     def packable_children(self) -> tuple[Node, ...]:
         return self.children
 

@@ -1,5 +1,6 @@
 """Fields, keys, positions, masks and slices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.broadcast import common_lengths
-from simstudy.core.context import Context
+from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
 from simstudy.core.limits import check_size
 from simstudy.core.parameters import is_whole
-from simstudy.core.values import Composite, Value, as_batch, is_matrix_list, noun_of
+from simstudy.core.values import VOID, Composite, Value, as_batch, is_matrix_list, noun_of
 from simstudy.jit.kernel import kernel
+from simstudy.language.elements import Elements, PartlyFailed, read_whole, with_errors
 from simstudy.language.keys import pick
 from simstudy.language.operators import numeric
 from simstudy.language.signature import single_text
@@ -33,6 +35,9 @@ class Slice(Composite):
 
 
 def field(name: str, value: Value, context: Context) -> Value:
+    if isinstance(value, Elements):
+        return _of_each(value, lambda items, own: field(name, items, own), context)
+    value = read_whole(value, context.faults)
     if isinstance(value, Composite):
         return value.field(name)
     if isinstance(value, dict):
@@ -45,6 +50,10 @@ def field(name: str, value: Value, context: Context) -> Value:
 
 def index(value: Value, *indices: Value, context: Context) -> Value:
     """`value[indices]`. The context numbers the value 0 and the indices from 1."""
+    if isinstance(value, Elements):
+        return _index_elements(value, indices, context)
+    if isinstance(value, PartlyFailed):
+        return _index_partly_failed(value, indices, context)
     if isinstance(value, Composite | dict):
         if len(indices) > 1 or (key := single_text(indices[0])) is None or "1" in context.varying:
             raise InputError(f'{noun_of(value)} is indexed by a name in quotes, as in fit["x"]')
@@ -60,6 +69,56 @@ def index(value: Value, *indices: Value, context: Context) -> Value:
     if len(indices) == 2:
         batch = _columns(batch, indices[1], "2" in context.varying, context)
     return _along(batch, indices[0], "1" in context.varying, context)
+
+
+def _of_each(
+    listed: Elements, select: Callable[[Value, Context], Value], context: Context
+) -> Value:
+    """A field or a key of every element. One that lacks it fails."""
+    if listed.items is VOID:
+        return listed
+    own = Faults(listed.count)
+    items, positions = select(listed.items, replace(context, faults=own)), listed.positions
+    if own.errors is not None:
+        places = np.nan_to_num(positions.data).astype(np.int64).clip(0, listed.count - 1)
+        used = np.arange(positions.shape[0]) < positions.sizes[:, np.newaxis]
+        earlier = getattr(positions, "errors", np.array(None))
+        errors = np.where(earlier.astype(bool) | ~used, earlier, own.errors[places])
+        positions = with_errors(positions, errors)
+    return replace(listed, positions=positions).holding(items)
+
+
+def _index_elements(listed: Elements, indices: tuple[Value, ...], context: Context) -> Value:
+    if len(indices) > 1:
+        raise InputError("a list takes one index. Write list[i][j]")
+    if single_text(indices[0]) is not None:
+        return _of_each(listed, lambda items, own: index(items, *indices, context=own), context)
+    positions = index(listed.positions, *indices, context=context)
+    if positions.ndim > 1:
+        raise InputError("a list cannot be indexed by a matrix")
+    missing = np.isnan(positions.data)
+    if isinstance(positions, PartlyFailed):
+        missing &= ~positions.errors.astype(bool)
+    context.fail(positions.any_in_row(missing), "the index is missing")
+    return listed.at(positions)
+
+
+def _index_partly_failed(
+    value: PartlyFailed, indices: tuple[Value, ...], context: Context
+) -> Value:
+    picked = index(value.plain, *indices, context=context)
+    numbered = np.arange(value.errors.size).reshape(value.errors.shape)
+    places = index(Batch(numbered, value.lengths), indices[0], context=context)
+    errors = np.full(places.data.shape, None)
+    known = places.data >= 0
+    if places.lengths is not None:
+        known[np.arange(places.shape[0]) >= places.lengths[:, np.newaxis]] = False
+    errors[known] = value.errors.ravel()[places.data[known].astype(np.int64)]
+    if places.ndim == 1:
+        return with_errors(picked, np.broadcast_to(errors, picked.data.shape[:2]))
+    if errors.any():
+        PartlyFailed(places, errors.reshape(places.rows, -1)).fail_rows(context.faults)
+    return picked
 
 
 def _is_fixed_number(value: Value, context: Context) -> bool:

@@ -1,6 +1,6 @@
 """The parts of an expression, other than calls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -8,10 +8,11 @@ from simstudy.core.arrays import Bools
 from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError
-from simstudy.core.values import VOID, Piece, Value, as_batch, join, take
+from simstudy.core.values import VOID, Piece, Value, as_batch, join, noun_of, take
+from simstudy.language.elements import as_numbers, pass_on_failures
 from simstudy.language.labelled import unlabelled
 from simstudy.language.operators import compare, truth_of
-from simstudy.language.scope import Node, Scope
+from simstudy.language.scope import Node, Scope, walk
 from simstudy.primitives.choice import choose
 
 
@@ -36,6 +37,31 @@ class Name(Node):
         return unlabelled(value)
 
 
+class LocalName(str):
+    """The name of a loop variable, or of a function's argument or step. It equals only itself."""
+
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+
+class Binder(Node):
+    """A node that gives values to some local names, which its children read."""
+
+    def __init__(self, key: str, children: Sequence[Node], local: Iterable[str]) -> None:
+        super().__init__(key, children)
+        self.names = self.names.difference(local)
+
+    def structural_children(self) -> Sequence[Node]:
+        """Packing cannot follow a local name to the factors behind it."""
+        inner = (node for child in self.children for node in walk(child))
+        return self.children if any(node.structural_children() for node in inner) else ()
+
+
 class Operation(Node):
     """A step on the values of its children, given to `operate` with the context last."""
 
@@ -44,7 +70,9 @@ class Operation(Node):
         self.operate = operate
 
     def compute(self, scope: Scope, faults: Faults) -> Value:
-        values = self.operands(scope, faults)
+        return self.apply(self.operands(scope, faults), scope, faults)
+
+    def apply(self, values: Sequence[Value], scope: Scope, faults: Faults) -> Value:
         if any(value is VOID for value in values):
             return VOID
         varying = frozenset(str(i) for i, child in enumerate(self.children) if scope.varies(child))
@@ -54,13 +82,25 @@ class Operation(Node):
         return [scope.evaluate(child, faults) for child in self.children]
 
 
+class Selection(Operation):
+    """An index or a field, which may pass over the failed elements of a list."""
+
+    def operands(self, scope: Scope, faults: Faults) -> list[Value]:
+        owner, *selectors = self.children
+        return [scope.compute(owner, faults), *(scope.evaluate(s, faults) for s in selectors)]
+
+
 class Elementwise(Operation):
     def __init__(self, key: str, operate: Callable[..., Value], children: Sequence[Node]) -> None:
         super().__init__(key, operate, children)
         self.unnamed_draw = any(child.unnamed_draw for child in children)
 
+    def compute(self, scope: Scope, faults: Faults) -> Value:
+        values = [as_numbers(value) for value in self.operands(scope, faults)]
+        return pass_on_failures(values, self.apply(values, scope, faults), faults)
+
     def operands(self, scope: Scope, faults: Faults) -> list[Value]:
-        values = super().operands(scope, faults)
+        values = [scope.compute(child, faults) for child in self.children]
         refuse_unnamed_draw(self.children, values)
         return values
 
@@ -89,15 +129,15 @@ class Conditional(Node):
 
     def compute(self, scope: Scope, faults: Faults) -> Value:
         test, *branches = self.children
-        condition = scope.evaluate(test, faults)
-        if condition is VOID:
+        if (tested := as_numbers(scope.compute(test, faults))) is VOID:
             return VOID
-        condition = truth_of(condition)
+        condition = truth_of(tested)
         if condition.ndim > 0:
-            values = [scope.evaluate(branch, faults) for branch in branches]
-            return self._select(condition, values, scope, faults)
+            values = [as_numbers(scope.compute(branch, faults)) for branch in branches]
+            selected = self._select(condition, values, scope, faults)
+            return pass_on_failures([tested, *values], selected, faults)
         if not scope.varies(test) and condition.rows == 1 and not np.isnan(condition.data[0]):
-            return scope.evaluate(branches[0 if condition.data[0] else 1], faults)
+            return scope.compute(branches[0 if condition.data[0] else 1], faults)
         return self._by_row(condition, scope, faults)
 
     def _by_row(self, condition: Batch, scope: Scope, faults: Faults) -> Value:
@@ -135,6 +175,21 @@ def _piece(value: Value, chosen: Bools) -> Piece:
     """A branch that no row chose keeps one row, so that it still lends its fields."""
     rows = np.flatnonzero(chosen)
     return rows, take(value, rows if len(rows) else np.zeros(1, np.int64))
+
+
+def evaluate_condition(node: Node, scope: Scope) -> tuple[Bools | None, Faults]:
+    """Where one condition a row holds, or `None` if it has no value. A missing one fails."""
+    value, faults = scope.whole_outcome(node)
+    if value is VOID:
+        return None, faults
+    if not isinstance(value, Batch) or value.ndim or value.kind is not Kind.TRUTH:
+        advice = ". Use all(...) or any(...)" if getattr(value, "ndim", 0) else ""
+        message = f"the condition must be true or false, not {noun_of(value)}{advice}"
+        scope.mistake(node.key, message, faults)
+        return None, faults
+    flags = value.spread(scope.rows).data
+    faults.fail(np.isnan(flags), "the condition is missing")
+    return flags == 1, faults
 
 
 def refuse_unnamed_draw(nodes: Sequence[Node], values: Sequence[Value]) -> None:

@@ -35,7 +35,7 @@ class Program:
                 line = _voided(line)
             self.variables[line.name] = line
             self._upstream[line.name] = self.upstream(line.node)
-            self._depths[line.name] = self._depth(line.node)
+            self._depths[line.name] = self.depth(line.node)
             if line.section != PARAMETERS and (line.node.fresh or per_replicate & line.node.names):
                 per_replicate.add(line.name)
         self.per_replicate = frozenset(per_replicate)
@@ -45,7 +45,7 @@ class Program:
         return node.names.union(*(self._upstream.get(name, ()) for name in node.names))
 
     def _mistake(self, line: Line, per_replicate: set[str]) -> str | None:
-        if self._depth(line.node) > MAX_NESTING:
+        if self.depth(line.node) > MAX_NESTING:
             return f"with the lines that it builds on, it is nested more than {MAX_NESTING} deep"
         if line.section == PARAMETERS and (drawn := per_replicate & line.node.names):
             return (
@@ -54,10 +54,11 @@ class Program:
             )
         return None
 
-    def _depth(self, node: Node) -> int:
-        if not node.children:
-            return max((self._depths.get(name, 0) + 1 for name in node.names), default=0)
-        return 1 + max(self._depth(child) for child in node.children)
+    def depth(self, node: Node) -> int:
+        """How deep a node nests, counting the lines that it builds on."""
+        if node.depth or not node.children:
+            return node.depth + max((self._depths.get(n, 0) + 1 for n in node.names), default=0)
+        return 1 + max(map(self.depth, node.children))
 
 
 def _in_order(lines: dict[str, Line], problems: Problems) -> list[Line]:

@@ -1,14 +1,17 @@
-"""Where names get their values: in scenarios, in their replicates, and in resamples of those.
+"""Where names get their values: in scenarios, in their replicates, and in repeats of those.
+
+A repeat is a resample, an element of a list, or an attempt at drawing data.
 
 Scopes nest. Each evaluates only what differs between its own rows and asks its parent for the
 rest, so a constant is computed once a scenario and a statistic of fixed data once a replicate.
 """
 
+import copy
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,9 +19,10 @@ from simstudy.core.arrays import Ints, Words
 from simstudy.core.batch import Batch, Irregular
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError, MixedValues, Problems, RunError
-from simstudy.core.values import VOID, Value, as_batch, join, row_groups, take
+from simstudy.core.values import VOID, Value, as_batch, row_groups, take
+from simstudy.language.elements import join_lists, read_whole
 from simstudy.language.labelled import Labelled
-from simstudy.streams.address import COUNTER_WORDS, Streams, addresses, stream_keys
+from simstudy.streams.address import COUNTER_WORDS, Repeats, Streams, addresses, stream_keys
 
 
 class Node:
@@ -38,9 +42,15 @@ class Node:
         It holds a call that validation does not make.
     unnamed_draw
         It is a draw without a size, or arithmetic on one.
+    counts
+        The columns in which it counts what happens in it, such as fallbacks.
+    depth
+        How deep it nests, if its children alone do not tell.
     """
 
     unnamed_draw = False
+    counts: tuple[str, ...] = ()
+    depth = 0
 
     def __init__(self, key: str, children: Sequence["Node"] = ()) -> None:
         self.key = key
@@ -62,6 +72,13 @@ class Node:
         return ()
 
 
+def walk(node: Node) -> Iterator[Node]:
+    """A node and all under it, in the order written."""
+    yield node
+    for child in node.children:
+        yield from walk(child)
+
+
 @dataclass(frozen=True)
 class Line:
     """A named expression of a study. A factor's line holds the expression of one label."""
@@ -74,6 +91,19 @@ class Line:
     @property
     def address(self) -> str:
         return f"{self.section}.{self.name}"
+
+    @property
+    def place(self) -> str:
+        """What a failure in this line starts with. A step of a function also names its call."""
+        return self.node.key if self.section == "functions" else self.address
+
+
+def downstream(lines: Mapping[str, Line], names: frozenset[str]) -> frozenset[str]:
+    """Some names, with the lines that are fresh or that read them. The lines must be in order."""
+    for name, line in lines.items():
+        if line.node.fresh or not names.isdisjoint(line.node.names):
+            names |= {name}
+    return names
 
 
 class Outcome(NamedTuple):
@@ -114,7 +144,21 @@ class Scope:
     """The values of names in some rows. Built directly, its rows are scenarios.
 
     If they are only some rows of another scope, `source` looks names up there.
+
+    Attributes
+    ----------
+    depth
+        The counter word that numbers these rows.
+    widest
+        The most values that one row took in any step.
+    copies
+        For each row, or for all, how many list elements like it its replicate has.
+    element_footprints
+        How many values one element of each list has been seen to take, in these scenarios.
     """
+
+    holds_resamples = False
+    has_ragged_copies = False
 
     def __init__(
         self,
@@ -126,16 +170,24 @@ class Scope:
         self.setting = setting
         self.rows = rows
         self.varying: frozenset[str] = frozenset()
-        self.depth = -1  # the counter word that numbers these rows
-        self.widest = 0  # the most values that one row took in any step
+        self.depth = -1
+        self.widest = 0
+        self.copies: Ints = np.ones(1, np.int64)
+        self.element_footprints: dict[Node, int] = {}
         self._sound = Faults(rows)
         self._values = {name: Outcome(value, self._sound) for name, value in values.items()}
         self._computed: dict[Node, Outcome] = {}
         self._keys: dict[tuple[str, str], Words] = {}
         self._source = source
+        self._local: frozenset[str] = frozenset()
+        self._kept: list[Scope] = []
 
     def evaluate(self, node: Node, faults: Faults) -> Value:
         """The node's value in these rows. What goes wrong in them is added to `faults`."""
+        return read_whole(self.compute(node, faults), faults)
+
+    def compute(self, node: Node, faults: Faults) -> Value:
+        """As `evaluate`, but a list keeps the failures of its elements to itself."""
         try:
             value = node.compute(self, faults)
         except InputError as error:
@@ -151,15 +203,51 @@ class Scope:
             faults = Faults(self.rows)
             try:
                 with np.errstate(all="ignore"):
-                    self._computed[node] = Outcome(self.evaluate(node, faults), faults)
+                    self._computed[node] = Outcome(self.compute(node, faults), faults)
             except Irregular as irregular:
                 self._computed[node] = self._by_length(node, irregular.lengths)
         return self._computed[node]
 
+    def whole_outcome(self, node: Node) -> Outcome:
+        """As `outcome`, but a row fails with any element of its list."""
+        value, faults = self.outcome(node)
+        faults = faults.copy()
+        return Outcome(read_whole(value, faults), faults)
+
+    def outcome_in(self, node: Node, rows: Ints, skip: bool = False) -> Outcome:
+        """Evaluate a node in some rows only. With `skip`, only the form of its value is wanted."""
+        part = self if len(rows) == self.rows else self._part(rows)
+        if skip:
+            faults = Faults(part.rows)
+            faults.fail(True, "not needed")  # spares the costly calls
+            return Outcome(part.evaluate(node, faults), faults)
+        outcome = part.whole_outcome(node)
+        self.widest = max(self.widest, part.widest)
+        return outcome
+
     def lookup(self, name: str) -> Outcome:
         if name not in self._values:
-            self._values[name] = self._source(name) if self._source else self._evaluate_line(name)
+            source = None if name in self._local else self._source
+            self._values[name] = source(name) if source else self._evaluate_line(name)
         return self._values[name]
+
+    def give(self, name: str, outcome: Outcome) -> None:
+        self._values[name] = outcome
+
+    def defining(self, lines: Mapping[str, Line]) -> Self:
+        """These same rows with more lines, which have local names. Both share what they compute."""
+        view = copy.copy(self)
+        view.setting = replace(self.setting, variables={**self.setting.variables, **lines})
+        view._local, view._kept = self._local.union(lines), []
+        return view
+
+    def keep(self, scope: "Scope") -> None:
+        """Hold on to a scope that a value of this one may still need."""
+        self._kept.append(scope)
+
+    def raise_if_stopped(self) -> None:
+        if self.setting.stop is not None and self.setting.stop.is_set():
+            raise KeyboardInterrupt
 
     def mistake(self, key: str, message: str, faults: Faults) -> None:
         if self.setting.problems is not None:
@@ -201,12 +289,11 @@ class Scope:
     def _by_length(self, node: Node, lengths: Ints) -> Outcome:
         faults, pieces = Faults(self.rows), []
         for rows in row_groups([lengths]):
-            part = self._part(rows, partial(self._lookup_rows, rows))
-            value, own = part.outcome(node)
+            value, own = self._part(rows).outcome(node)
             pieces.append((rows, value))
             faults.absorb_part(own, rows)
         try:
-            return Outcome(join(pieces, self.rows), faults)
+            return Outcome(join_lists(pieces, self.rows), faults)
         except InputError as error:
             self._handle(error, node, faults)
             return Outcome(VOID, faults)
@@ -215,53 +302,62 @@ class Scope:
         value, faults = self.lookup(name)
         return Outcome(take(value, rows), faults.take(rows))
 
-    def _part(self, rows: Ints, source: Callable[[str], Outcome]) -> "Scope":
+    def _part(self, rows: Ints) -> "Scope":
         """An empty scope for some of these rows. Scenarios that share one draw nothing."""
-        return Scope(self.setting, {}, len(rows), source)
+        return Scope(self.setting, {}, len(rows), partial(self._lookup_rows, rows))
 
     def _evaluate_line(self, name: str) -> Outcome:
         line = self.setting.variables[name]
         value, faults = self.outcome(line.node)
         if line.label is not None:
             value = Labelled(as_batch(line.label), value)
-        return Outcome(value, faults.prefixed(f"{line.address}: "))
+        return Outcome(value, faults.prefixed(f"{line.place}: "))
 
 
 class InnerScope(Scope):
-    """Replicates of a scope's scenarios, or resamples of its replicates.
+    """Replicates of a scope's scenarios, or repeats of its replicates.
 
     Parameters
     ----------
     origin
         The parent's row that each of these rows belongs to.
     numbers
-        Gives each row's counter word: its replicate from 0, or its resample from 1.
+        Gives each row's counter word: its replicate from 0, or its resample from 1. Without
+        it, rows have the counters of their origin.
     own
         The variables that are evaluated anew here, or given in `values`.
+    repeats
+        Gives each row other keys than its origin has, as for elements and attempts.
     """
 
     def __init__(
         self,
         parent: Scope,
         origin: Ints,
-        numbers: Callable[[], Ints],
+        numbers: Callable[[], Ints] | None,
         own: frozenset[str],
         values: Mapping[str, Value] | None = None,
         source: Callable[[str], Outcome] | None = None,
+        repeats: Repeats | None = None,
     ) -> None:
         super().__init__(parent.setting, values or {}, len(origin), source)
         self.parent = parent
         self.origin = origin
         self.own = own
         self.varying = parent.varying | own
-        self.depth = parent.depth + 1
+        self.depth = parent.depth + (numbers is not None)
+        self.holds_resamples = numbers is not None and self.depth > 0
+        self.copies = take(parent.copies, origin)
+        self.has_ragged_copies = parent.has_ragged_copies
+        self.element_footprints = parent.element_footprints
+        self._repeats = repeats
         self._numbers = numbers
         self._counters: Words | None = None
         self._inherited: dict[str, Outcome] = {}
 
-    def evaluate(self, node: Node, faults: Faults) -> Value:
+    def compute(self, node: Node, faults: Faults) -> Value:
         if node.fresh or not self.own.isdisjoint(node.names):
-            return super().evaluate(node, faults)
+            return super().compute(node, faults)
         value, inherited = self._inherit(self.parent.outcome(node))
         faults.absorb(inherited)
         return value
@@ -273,26 +369,42 @@ class InnerScope(Scope):
             self._inherited[name] = self._inherit(self.parent.lookup(name))
         return self._inherited[name]
 
+    def defining(self, lines: Mapping[str, Line]) -> Self:
+        view = super().defining(lines)
+        view.parent = self.parent.defining(lines)
+        view.own = downstream(lines, self.own)
+        view.varying = view.parent.varying | view.own
+        return view
+
     def varies(self, node: Node) -> bool:
         return node.fresh or not self.varying.isdisjoint(node.names)
 
     def keys(self, address: str, position: str) -> Words:
         keys: Words = take(self.parent.keys(address, position), self.origin)
-        return keys
+        return keys if self._repeats is None else self._repeats.shift(keys)
 
     def counters(self) -> Words:
         if self._counters is None:
             if self.depth >= COUNTER_WORDS:
                 raise InputError(f"resampling is nested more than {COUNTER_WORDS - 1} deep")
             self._counters = self.parent.counters().take(self.origin, axis=0)
-            self._counters[:, self.depth] = self._numbers()
+            if self._numbers is not None:
+                self._counters[:, self.depth] = self._numbers()
         return self._counters
 
-    def _part(self, rows: Ints, source: Callable[[str], Outcome]) -> Scope:
-        def numbers() -> Ints:
-            return self._numbers()[rows]
-
-        return InnerScope(self.parent, self.origin[rows], numbers, self.own, source=source)
+    def _part(self, rows: Ints) -> Scope:
+        numbers = self._numbers
+        part = InnerScope(
+            self.parent,
+            self.origin[rows],
+            numbers and (lambda: numbers()[rows]),
+            self.own,
+            source=partial(self._lookup_rows, rows),
+            repeats=self._repeats and self._repeats.take(rows),
+        )
+        part.holds_resamples, part.has_ragged_copies = self.holds_resamples, self.has_ragged_copies
+        part.copies = take(self.copies, rows)
+        return part
 
     def _inherit(self, outcome: Outcome) -> Outcome:
         value = outcome.value if self.parent.rows == 1 else take(outcome.value, self.origin)

@@ -14,8 +14,9 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError, suggest
 from simstudy.core.parameters import WHOLE, Form, Rule, Syntax
-from simstudy.core.registry import Function
+from simstudy.core.registry import Function, Trait
 from simstudy.core.values import Value, as_batch, is_matrix_list, noun_of
+from simstudy.language.elements import Elements
 from simstudy.streams.address import Streams
 
 
@@ -71,6 +72,8 @@ class Signature:
 def signature_of(function: Function) -> Signature:
     declared = inspect.signature(function.implementation, eval_str=True).parameters.values()
     public = [p for p in declared if p.annotation is not Context and p.annotation is not Streams]
+    if function.has(Trait.COMPILES):
+        public = [parameter for parameter in public if parameter.name != "compiler"]
     return Signature(
         inspect.Signature(public),
         {parameter.name: _parameter(parameter) for parameter in public},
@@ -210,7 +213,8 @@ def _collection(cls: type, elements: tuple[Accepted, ...]) -> Accepted:
     def fits(value: Value) -> bool:
         if cls is dict:
             return isinstance(value, dict)
-        is_vector = isinstance(value, Batch) and value.ndim == 1 and value.lengths is None
-        return is_vector or isinstance(value, tuple)
+        listed = value.positions if isinstance(value, Elements) else value
+        is_regular = isinstance(listed, Batch) and listed.ndim > 0 and listed.lengths is None
+        return is_regular or isinstance(value, tuple)
 
     return Accepted("a list" if cls is list else "a mapping", fits, elements=elements)

@@ -63,7 +63,7 @@ def prepare(
 
     def run(values: Mapping[str, Value], rows: int, first: int) -> Outcome:
         scope = replicates_of(Scope(setting, {}), first + np.arange(rows), own, values)
-        outcome = scope.outcome(node)
+        outcome = scope.whole_outcome(node)
         problems.raise_any()
         return outcome
 

@@ -38,6 +38,24 @@ def stream_keys(texts: list[str]) -> Words:
 
 
 @dataclass(frozen=True)
+class Repeats:
+    """Numbers rows within a series, such as the elements of a list or the attempts at drawing.
+
+    Each number gives other keys, and 0 those of the row that is repeated. Series that nest must
+    differ in name.
+    """
+
+    series: str
+    numbers: Ints
+
+    def shift(self, keys: Words) -> Words:
+        return keys + self.numbers.astype(np.uint64)[:, np.newaxis] * stream_keys([self.series])
+
+    def take(self, rows: Ints) -> "Repeats":
+        return Repeats(self.series, self.numbers[rows])
+
+
+@dataclass(frozen=True)
 class Streams:
     """The stream of one random call in each row of a batch.
 

@@ -12,7 +12,7 @@ from simstudy.core.context import Faults
 from simstudy.core.errors import InputError, Problems, RunError
 from simstudy.core.limits import MAX_OUTCOME_VALUES, MAX_OUTCOMES
 from simstudy.core.registry import Trait
-from simstudy.core.values import VOID, Value
+from simstudy.core.values import VOID, Value, take
 from simstudy.language.calls import Call
 from simstudy.language.program import PARAMETERS, Program
 from simstudy.language.scope import InnerScope, Line, Node, Outcome, Scope
@@ -46,16 +46,21 @@ class OutcomeScope(InnerScope):
         origin = np.zeros(len(numbers), np.int64)
         super().__init__(parent, origin, lambda: numbers, program.per_replicate)
         self.weights = outcomes.weights[numbers]
-        self._draws = outcomes.draws
+        self._draws, self._outcomes = outcomes.draws, numbers
 
-    def evaluate(self, node: Node, faults: Faults) -> Value:
-        value = super().evaluate(node, faults)  # a real draw finds the faults, and the shape
+    def compute(self, node: Node, faults: Faults) -> Value:
+        value = super().compute(node, faults)  # a real draw finds the faults, and the shape
         if value is VOID or not _is_draw(node):
             return value
         if node in self._draws:
-            return self._draws[node].take(self._numbers())
+            return self._draws[node].take(self._outcomes)
         dist = next(slot.node for slot in node.slots if slot.name == "dist")
         raise _UnlistedError(node, self.evaluate(dist, Faults(self.rows)), value, faults.failed)
+
+    def outcome_in(self, node: Node, rows: Ints, skip: bool = False) -> Outcome:
+        """Rows that are evaluated apart would really draw."""
+        value, faults = self.whole_outcome(node)
+        return Outcome(take(value, rows), faults.take(rows))
 
     def _by_length(self, node: Node, lengths: Ints) -> Outcome:
         """Rows that are evaluated apart would really draw."""

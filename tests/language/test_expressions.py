@@ -89,7 +89,7 @@ def test_values(text, expected):
         ("TRUE", "Write True"),
         ("x.__class__", "has no field"),
         ("__import__('os')", "unknown function"),
-        ("[v for v in x]", "not part of the expression language"),
+        ("{v for v in x}", "not part of the expression language"),
         ("(lambda: 1)()", "not the name of a function"),
         ("(" * 500 + "1" + ")" * 500, "nested more than"),
         ("1" + "+1" * 5000, "nested more than"),

@@ -1,13 +1,16 @@
 """The positions of a vector's values in order, and of its extremes."""
 
+from typing import Annotated
+
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
-from simstudy.core.parameters import Vector
-from simstudy.core.registry import register
+from simstudy.core.parameters import WHOLE, Number, Vector
+from simstudy.core.registry import Trait, register
 from simstudy.jit.kernel import in_place_kernel
 from simstudy.jit.simd.lanes import WIDTH, copies, greatest, if_less, if_nan, load, load_first
+from simstudy.primitives.flags import flags_of
 from simstudy.primitives.ordering import ascending_order
 
 
@@ -33,6 +36,22 @@ def argmax(x: Vector) -> Batch:
     For truth values it is the first true one, or 0 if none is true.
     """
     return _first_extreme(x, 1.0)
+
+
+@register("helper", "first(x > 1, default=0)", traits=Trait.READS_SOME)
+def first(flags: Vector, default: Annotated[Number, WHOLE] | None = None) -> Batch:
+    """The position, from 0, of the first true flag, or `default` if none is true.
+
+    It is missing if a missing flag comes before, or if none is true and there is no default.
+    What follows the first true flag is not read, so a later element of a list may have failed.
+    """
+    truth, rows = flags_of(flags), np.arange(flags.rows)
+    ends = np.column_stack([truth.possibly, np.ones(flags.rows, bool)])
+    places = ends.argmax(axis=1)
+    is_true = np.column_stack([truth.surely, ends[:, -1]])[rows, places]
+    found = np.where(is_true, places, np.nan)
+    otherwise = np.nan if default is None else default
+    return Batch(np.where(places < flags.sizes, found, otherwise), kind=Kind.WHOLE)
 
 
 def _first_extreme(x: Batch, sign: float) -> Batch:

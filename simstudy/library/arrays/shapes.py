@@ -10,9 +10,11 @@ from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.limits import MAX_VALUES, check_size
-from simstudy.core.parameters import COUNT, FINITE, Labels, Number, Numeric, Vector, is_whole
+from simstudy.core.parameters import COUNT, FINITE, WHOLE, Labels, Number, Numeric, Vector, is_whole
 from simstudy.core.registry import register
+from simstudy.core.values import as_batch
 from simstudy.jit.kernel import kernel
+from simstudy.language.elements import Elements
 from simstudy.library.arrays.elementwise import counted_kind
 from simstudy.primitives.ranks import ranks
 from simstudy.primitives.sorting import sorted_rows
@@ -20,6 +22,7 @@ from simstudy.primitives.subset import compress
 
 Count = Annotated[Number, COUNT]
 Finite = Annotated[Numeric, FINITE]
+Whole = Annotated[Numeric, WHOLE]
 
 
 @register("helper", "arange(n)")
@@ -43,6 +46,14 @@ def arange(
         sizes.max()
     )
     return Batch(data, _lengths(sizes, bool(context.varying)), counted_kind(start))
+
+
+@register("helper", "range(n)")
+def range_(
+    start: Whole, stop: Whole | None = None, step: Whole | None = None, *, context: Context
+) -> Batch:
+    """As `arange`, for whole numbers: `[... for i in range(k)]` has `k` elements."""
+    return arange(start, stop, step, context=context)
 
 
 @register("helper", "linspace(0, 1, n)")
@@ -112,8 +123,10 @@ def tile(x: Batch, reps: Count, *, context: Context) -> Batch:
 
 
 @register("helper", "concatenate([x, y])")
-def concatenate(parts: list[Batch]) -> Batch:
+def concatenate(parts: Elements | list[Batch] | Batch) -> Batch:
     """Join a list of vectors and single values end to end, or the rows of matrices."""
+    if isinstance(parts, Elements | Batch):
+        return _end_to_end(Elements.of(parts, 1))
     if not parts:
         raise InputError("the list to join is empty")
     parts = same_kind([_as_vector(part, "a part") if part.ndim == 0 else part for part in parts])
@@ -130,6 +143,23 @@ def concatenate(parts: list[Batch]) -> Batch:
         flat = part.data.reshape(part.rows, part.shape[0] * per_element)
         _append(flat, part.sizes * per_element, joined, ends)
     return parts[0].like(joined.reshape(rows, width, *parts[0].shape[1:]), ends // per_element)
+
+
+def _end_to_end(listed: Elements) -> Batch:
+    """Join the elements of a list comprehension, whose number may differ between rows."""
+    positions, items = listed.positions, as_batch(listed.items).spread(listed.count)
+    items = _as_vector(items, "a part") if items.ndim == 0 else items
+    used = np.arange(positions.shape[0]) < positions.sizes[:, np.newaxis]
+    places = np.nan_to_num(positions.data).astype(np.int64).clip(0, max(0, listed.count - 1))
+    sizes = np.zeros(used.shape, np.int64)
+    sizes[used] = items.sizes[places[used]]
+    totals = sizes.sum(axis=1)
+    check_size(totals.max() * int(np.prod(items.shape[1:])))
+    joined = np.ones((positions.rows, totals.max(), *items.shape[1:]))
+    present = np.arange(items.shape[0]) < sizes[used][:, np.newaxis]
+    joined[np.arange(totals.max()) < totals[:, np.newaxis]] = items.data[places[used]][present]
+    is_ragged = positions.lengths is not None or items.lengths is not None
+    return items.like(joined, totals if is_ragged else None)
 
 
 @register("helper", "column_stack([x, y])")

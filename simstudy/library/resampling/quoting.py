@@ -2,7 +2,7 @@
 
 import ast
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, TypeAlias
 
@@ -16,7 +16,7 @@ from simstudy.core.parameters import Syntax
 from simstudy.core.values import VOID, Composite, Value, noun_of
 from simstudy.language.compiler import Compiler
 from simstudy.language.nodes import Constant, Name
-from simstudy.language.scope import Node, Scope
+from simstudy.language.scope import Node, Scope, walk
 from simstudy.language.syntax import written
 
 
@@ -118,13 +118,6 @@ def check_redrawn(name: str, drawn: Value, observed: Value) -> None:
         )
 
 
-def walk(node: Node) -> Iterator[Node]:
-    """A node and all under it, in the order written."""
-    yield node
-    for child in node.children:
-        yield from walk(child)
-
-
 def _listed(compiler: Compiler, tree: ast.expr) -> Node:
     variables = {}
     for item in tree.elts if isinstance(tree, ast.List | ast.Tuple) else [tree]:
@@ -156,7 +149,8 @@ def _redrawn(compiler: Compiler, tree: ast.expr) -> Node:
     for name in names:
         if name not in known:
             raise InputError(f"redraw: {unknown('variable', name, known)}")
-    draws = {str(n): compiler.compile(value) for n, value in zip(names, tree.values, strict=True)}
+    aliased = [compiler.vocabulary.aliases.get(name, name) for name in map(str, names)]
+    draws = dict(zip(aliased, map(compiler.compile, tree.values), strict=True))
     if any(getattr(part, "value", None) is VOID for node in draws.values() for part in walk(node)):
         return Constant(compiler.key, VOID)
     if not any(node.fresh for node in draws.values()):

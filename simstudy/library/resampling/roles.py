@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from simstudy.core.registry import Trait
 from simstudy.language.calls import Call
 from simstudy.language.program import Program
-from simstudy.language.scope import Line, Node
-from simstudy.library.resampling.quoting import Labelling, Listed, Quote, Redrawn, walk
+from simstudy.language.scope import Line, Node, walk
+from simstudy.library.resampling.quoting import Labelling, Listed, Quote, Redrawn
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from simstudy.core.errors import InputError
 from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language import indexing
 from simstudy.language.nodes import Elementwise, Name, Operation
-from simstudy.language.scope import Node
-from simstudy.library.resampling.quoting import Quoted, walk
+from simstudy.language.scope import Node, walk
+from simstudy.library.resampling.quoting import Quoted
 from simstudy.library.resampling.rebinding import Rebinding, given_above, value_of
 from simstudy.library.resampling.roles import calls_in, draws_data
 

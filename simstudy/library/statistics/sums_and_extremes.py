@@ -10,7 +10,7 @@ from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import Numeric, Vector
-from simstudy.core.registry import register
+from simstudy.core.registry import Trait, register
 from simstudy.jit.kernel import kernel, reordering_kernel
 from simstudy.jit.simd.lanes import (
     WIDTH,
@@ -22,6 +22,7 @@ from simstudy.jit.simd.lanes import (
     load_first,
     total,
 )
+from simstudy.language.elements import Elements
 from simstudy.library.arrays.elementwise import counted_kind
 from simstudy.primitives.flags import Flags, flags_of
 from simstudy.primitives.moments import moments, totals
@@ -52,9 +53,10 @@ def sd(x: Vector) -> Floats:
     return np.sqrt(moments(x).variance)
 
 
-@register("statistic", "length(x)")
-def length(x: Batch) -> Batch:
-    """The number of values in a vector, missing ones included, or of rows in a matrix."""
+@register("statistic", "length(x)", traits=Trait.SPREADS | Trait.SUMMARISES | Trait.READS_SOME)
+def length(x: Batch | Elements) -> Batch:
+    """The number of values in a vector or a list, missing ones included, or of rows in a matrix."""
+    x = x.positions if isinstance(x, Elements) else x
     return Batch(x.shape[:1] or [1] if x.lengths is None else x.lengths, kind=Kind.WHOLE)
 
 

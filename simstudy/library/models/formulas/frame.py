@@ -98,7 +98,9 @@ class FormulaNode(Node):
         names = [name for name in formula.predictors if _is_categorical(name, frame)]
         if not names:
             return frame
-        if isinstance(scope, InnerScope) and scope.depth > 0:  # a resample keeps its sample's terms
+        if (
+            isinstance(scope, InnerScope) and scope.holds_resamples
+        ):  # they keep their sample's terms
             if (original := scope.parent.outcome(self).value) is VOID:
                 return VOID
             levels = take(original.levels, scope.origin)

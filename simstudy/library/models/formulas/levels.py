@@ -96,8 +96,11 @@ def possible(values: Batch, node: Node | None, inputs: list[Node], scope: Scope)
     )
     if scope.varies(source) or not isinstance(scope, InnerScope):
         return None
-    levels = _outcomes(scope.parent.outcome(source).value, scope.parent.rows)
-    return levels and levels.take(scope.origin)
+    scenarios, origin = scope.parent, scope.origin
+    while isinstance(scenarios, InnerScope):
+        origin, scenarios = scenarios.origin[origin], scenarios.parent
+    levels = _outcomes(scenarios.outcome(source).value, scenarios.rows)
+    return levels and levels.take(origin)
 
 
 def _outcomes(source: object, scenarios: int) -> Batch | None:
