@@ -24,6 +24,7 @@ OPPOSITE = {"less": "greater", "greater": "less"}
 #: In place of a function's example. `unit` is what `x` and `y` are multiplied by.
 OWN_CALLS = {
     "z_test": ["z_test(x, sd=abs(unit))"],
+    "meta_analysis": ["meta_analysis(x, time * abs(unit))"],
     "p_adjust": [],
     "posterior": [],
     "simulate": [],
