@@ -20,6 +20,14 @@ def dot(a, b):
     return np.einsum("...n,...n->...", a, b)
 
 
+def cubic(z):
+    return ((0.02383 * z + 0.14722) * z + 0.90476) * z - 0.14722
+
+
+def ridged(time):
+    return EXCHANGEABLE + time[:, :3, None] * np.eye(3)
+
+
 def total(x):
     return x @ np.ones(x.shape[-1])  # several times as fast as `sum` on short rows
 
@@ -368,6 +376,30 @@ PEERS = {
     "multivariate_normal": lambda rng, size: (
         rng.standard_normal((np.prod(size), 3)) @ np.linalg.cholesky(EXCHANGEABLE).T
     ),
+    "multivariate_t": lambda rng, size: (
+        rng.standard_normal((np.prod(size), 3))
+        @ np.linalg.cholesky(EXCHANGEABLE).T
+        / np.sqrt(rng.chisquare(5, (np.prod(size), 1)) / 5)
+    ),
+    "dirichlet": lambda rng, size: rng.dirichlet([1, 2, 3], size),
+    "multinomial": lambda rng, size: rng.multinomial(10, [0.2, 0.3, 0.5], size),
+    "fleishman": lambda rng, size: cubic(rng.standard_normal(size)),
+    "vale_maurelli": lambda rng, size: cubic(
+        rng.standard_normal((np.prod(size), 3)) @ np.linalg.cholesky(EXCHANGEABLE).T
+    ),
+    "piecewise_exponential": lambda rng, size: np.interp(
+        rng.standard_exponential(size), [0, 0.5, 1.5, 101.5], [0, 1, 1.5, 101.5]
+    ),
+    "flatten": lambda x, y: np.stack([x, y], 2).reshape(len(x), -1),
+    "diag": lambda x: x[:, :3, None] * np.eye(3),
+    "outer": lambda x, y: x[:, :, None] * y[:, None, :3],
+    "at": lambda x, y, hit: np.take_along_axis(np.stack([x, y], 2), 1 * hit[..., None], 2)[..., 0],
+    "solve": lambda x, time: np.linalg.solve(ridged(time), x[:, :3, None])[..., 0],
+    "inv": lambda time: np.linalg.inv(ridged(time)),
+    "cholesky": lambda time: np.linalg.cholesky(ridged(time)),
+    "eigenvalues": lambda time: np.linalg.eigvalsh(ridged(time))[:, ::-1],
+    "lag": lambda x: np.column_stack([np.full(len(x), np.nan), x[:, :-1]]),
+    "cut": lambda x: 1.0 * (x > -1) + (x > 1),
     "cdf": lambda x: special.ndtr(x),
     "density": lambda x: np.exp(-0.5 * x * x) * (2 * np.pi) ** -0.5,
     "draw": lambda x, rng: x + rng.standard_normal(x.shape),

@@ -183,12 +183,23 @@ def gamma(state: State, shape: float, rate: float) -> Drawn:
     return value * (1 / rate), state
 
 
+@sampler
+def log_gamma(state: State, shape: float, _: float) -> Drawn:
+    factor, decay, state = next_gamma_parts(state, shape)
+    return np.log(factor) - decay, state
+
+
 @inlined
 def _mean_square(state: State, df: float) -> Drawn:
     if df == np.inf:
         return 1.0, state
     value, state = next_gamma(state, df / 2)
     return value * (2 / df), state
+
+
+@sampler
+def mean_square(state: State, df: float, _: float) -> Drawn:
+    return _mean_square(state, df)
 
 
 @sampler

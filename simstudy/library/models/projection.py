@@ -18,7 +18,7 @@ from simstudy.jit.simd.lanes import (
     store,
     work_array,
 )
-from simstudy.library.distributions.multivariate import upper_roots
+from simstudy.library.arrays.linear_algebra import upper_factors
 from simstudy.library.models.algebra import (
     copy_in,
     copy_scaled,
@@ -97,7 +97,7 @@ def sandwich_factor(bread: Floats, meat: Floats, dispersion: Floats) -> Floats:
 
     A term gets zeros if its variance is lost beside the classic one, which has this `dispersion`.
     """
-    factor = row_products(bread, transposed(upper_roots(Batch(meat))))
+    factor = row_products(bread, transposed(upper_factors(Batch(meat))))
     classic = dispersion[:, np.newaxis] * sum_of_squares(bread, 2)
     factor[sum_of_squares(factor, 2) < _LEAST_VARIANCE * classic] = 0
     return factor

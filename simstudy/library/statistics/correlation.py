@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import singledispatch
+from itertools import combinations_with_replacement
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,9 +11,13 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
-from simstudy.core.parameters import Vector
+from simstudy.core.errors import InputError
+from simstudy.core.limits import check_size
+from simstudy.core.parameters import Numeric, Vector
 from simstudy.core.registry import register
 from simstudy.jit.kernel import inlined, kernel, reordering_kernel
+from simstudy.library.statistics.axis import columns_as_rows
+from simstudy.primitives.matrices import row_products, transposed
 from simstudy.primitives.moments import moments
 from simstudy.primitives.ranks import rounded_ranks
 
@@ -41,26 +46,68 @@ class Concordance:
 
 
 @register("statistic", "cov(x, y)")
-def cov(x: Vector, y: Vector, *, context: Context) -> Floats:
-    """The sample covariance, with the divisor n - 1."""
-    sizes = common_lengths([x, y], context)
-    return cross_products(x, y) / np.maximum(sizes - 1, 0)
+def cov(x: Numeric, y: Vector | None = None, *, context: Context) -> Floats:
+    """The sample covariance, with the divisor n - 1. `cov(X)` is the matrix of X's columns."""
+    divisors = np.maximum(_paired_lengths(x, y, context) - 1, 0)
+    if y is None:
+        return _column_products(x, columns_as_rows(x)[0]) / divisors.reshape(-1, 1, 1)
+    return cross_products(x.spread(y.rows), y) / divisors
 
 
 @register("statistic", "cor(x, y)")
-def cor(x: Vector, y: Vector, method: Method = "pearson", *, context: Context) -> Floats:
+def cor(
+    x: Numeric, y: Vector | None = None, method: Method = "pearson", *, context: Context
+) -> Floats:
     """The correlation: Pearson's r, Spearman's rho or Kendall's tau-b.
 
-    It is missing if a value is missing or a vector is constant.
+    It is missing if a value is missing or a vector is constant. `cor(X)` is the matrix of X's
+    columns.
     """
-    common_lengths([x, y], context)
+    _paired_lengths(x, y, context)
+    if y is None:
+        return _column_correlations(x, method)
+    x = x.spread(y.rows)
     if method == "kendall":
         return concordance(x, y).tau
-    return (
-        pearson(x, y)
-        if method == "pearson"
-        else pearson(rounded_ranks(x).values, rounded_ranks(y).values)
+    if method == "spearman":
+        x, y = rounded_ranks(x).values, rounded_ranks(y).values
+    return pearson(x, y)
+
+
+def _paired_lengths(x: Batch, y: Batch | None, context: Context) -> Ints:
+    if x.ndim != (2 if y is None else 1):
+        given = x.noun if y is None else f"{x.noun} and {y.noun}"
+        raise InputError(f"it takes two vectors or one matrix, not {given}")
+    return x.sizes if y is None else common_lengths([x, y], context)
+
+
+def _column_products(x: Batch, columns: Batch) -> Floats:
+    """The cross products of all pairs of `columns`, which hold a row for each column of `x`."""
+    check_size(float(x.shape[1]) ** 2)
+    deviations = columns.data - moments(columns).mean[:, np.newaxis]
+    deviations = deviations.reshape(x.rows, x.shape[1], x.shape[0])
+    return row_products(deviations, transposed(deviations), x.sizes)
+
+
+def _column_correlations(x: Batch, method: Method) -> Floats:
+    if method == "kendall":
+        return _column_taus(x)
+    columns = columns_as_rows(x)[0]
+    products = _column_products(
+        x, rounded_ranks(columns).values if method == "spearman" else columns
     )
+    squares = products.diagonal(axis1=1, axis2=2)
+    parts = np.broadcast_arrays(products, squares[:, :, np.newaxis], squares[:, np.newaxis])
+    return _correlations(*(part.flatten() for part in parts)).reshape(products.shape)
+
+
+def _column_taus(x: Batch) -> Floats:
+    check_size(float(x.shape[1]) ** 2)
+    columns = [Batch(x.data[:, :, place], x.lengths) for place in range(x.shape[1])]
+    taus = np.empty((x.rows, len(columns), len(columns)))
+    for i, j in combinations_with_replacement(range(len(columns)), 2):
+        taus[:, i, j] = taus[:, j, i] = concordance(columns[i], columns[j]).tau
+    return taus
 
 
 def pearson(x: Batch, y: Batch) -> Floats:

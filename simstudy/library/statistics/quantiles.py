@@ -9,9 +9,9 @@ from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import PROBABILITY, Number, Numeric, Rule, Vector
-from simstudy.core.registry import register
 from simstudy.jit.kernel import kernel
 from simstudy.library.distributions.base import Distribution
+from simstudy.library.statistics.axis import statistic
 from simstudy.primitives.sorting import order_statistics, trimmed_moments
 
 _UP_TO_HALF = Rule("between 0 and 0.5", lambda values: (values >= 0) & (values <= 0.5))
@@ -19,13 +19,13 @@ _HALF = np.array([[0.5]])
 _QUARTERS = np.array([[0.25, 0.75]])
 
 
-@register("statistic", "median(x)")
+@statistic("median(x)")
 def median(x: Vector) -> Floats:
     """The middle value, or the average of the two in the middle."""
     return sample_quantiles(x, _HALF)[:, 0]
 
 
-@register("statistic", "quantile(x, 0.9)")
+@statistic("quantile(x, 0.9)")
 def quantile(
     x: Numeric | Distribution, p: Annotated[Numeric, PROBABILITY], *, context: Context
 ) -> Batch:
@@ -46,14 +46,14 @@ def quantile(
     return Batch(values.reshape(rows, *p.shape), lengths)
 
 
-@register("statistic", "iqr(x)")
+@statistic("iqr(x)")
 def iqr(x: Vector) -> Floats:
     """The interquartile range: `quantile(x, 0.75) - quantile(x, 0.25)`."""
     quartiles = sample_quantiles(x, _QUARTERS)
     return quartiles[:, 1] - quartiles[:, 0]
 
 
-@register("statistic", "trimmed_mean(x, 0.2)")
+@statistic("trimmed_mean(x, 0.2)")
 def trimmed_mean(x: Vector, trim: Annotated[float, _UP_TO_HALF]) -> Floats:
     """The mean without the `floor(trim * n)` least values and as many of the greatest.
 
@@ -62,7 +62,7 @@ def trimmed_mean(x: Vector, trim: Annotated[float, _UP_TO_HALF]) -> Floats:
     return trimmed_moments(x, trim).mean
 
 
-@register("statistic", "mad(x)")
+@statistic("mad(x)")
 def mad(x: Vector, center: Number | None = None, constant: float = 1.4826) -> Floats:
     """The median absolute deviation from `center` (the median), times `constant`.
 

@@ -1,7 +1,5 @@
 """Statistics that sum or scan a vector. A missing value makes them missing."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,30 +22,32 @@ from simstudy.jit.simd.lanes import (
 )
 from simstudy.language.elements import Elements
 from simstudy.library.arrays.elementwise import counted_kind
+from simstudy.library.arrays.matrices import flatten
+from simstudy.library.statistics.axis import statistic
 from simstudy.primitives.flags import Flags, flags_of
 from simstudy.primitives.moments import moments, totals
 
 
-@register("statistic", "mean(x)")
+@statistic("mean(x)")
 def mean(x: Numeric) -> Floats:
     """The average of a vector, or of all of a matrix. For truth values, the share that is true."""
-    values = _as_vector(x)
+    values = flatten(x)
     return totals(values) / (values.shape[0] if values.lengths is None else values.lengths)
 
 
-@register("statistic", "sum(x)")
+@statistic("sum(x)")
 def sum_(x: Numeric) -> Batch:
     """The total of a vector, or of all of a matrix. For truth values, how many are true."""
-    return Batch(totals(_as_vector(x)), kind=counted_kind(x))
+    return Batch(totals(flatten(x)), kind=counted_kind(x))
 
 
-@register("statistic", "var(x)")
+@statistic("var(x)")
 def var(x: Vector) -> Floats:
     """The sample variance, with the divisor n - 1."""
     return moments(x).variance
 
 
-@register("statistic", "sd(x)")
+@statistic("sd(x)")
 def sd(x: Vector) -> Floats:
     """The sample standard deviation, with the divisor n - 1."""
     return np.sqrt(moments(x).variance)
@@ -60,7 +60,7 @@ def length(x: Batch | Elements) -> Batch:
     return Batch(x.shape[:1] or [1] if x.lengths is None else x.lengths, kind=Kind.WHOLE)
 
 
-@register("statistic", "min(x)")
+@statistic("min(x)")
 def min_(x: Numeric, *more: Numeric, context: Context) -> Batch:
     """The least value of a vector or matrix, or of several single numbers.
 
@@ -70,7 +70,7 @@ def min_(x: Numeric, *more: Numeric, context: Context) -> Batch:
     return _extreme(_listed([x, *more], "minimum") if more else x, -1.0, context)
 
 
-@register("statistic", "max(x)")
+@statistic("max(x)")
 def max_(x: Numeric, *more: Numeric, context: Context) -> Batch:
     """The greatest value of a vector or matrix, or of several single numbers.
 
@@ -80,41 +80,34 @@ def max_(x: Numeric, *more: Numeric, context: Context) -> Batch:
     return _extreme(_listed([x, *more], "maximum") if more else x, 1.0, context)
 
 
-@register("statistic", "any(x > 2)")
+@statistic("any(x > 2)")
 def any_(x: Numeric) -> Batch:
     """Whether some value is true. Missing if none is true and some are missing."""
-    surely, possibly = _counts(flags_of(_as_vector(x)))
+    surely, possibly = _counts(flags_of(flatten(x)))
     return Flags(surely > 0, possibly > 0)
 
 
-@register("statistic", "all(x < 2)")
+@statistic("all(x < 2)")
 def all_(x: Numeric) -> Batch:
     """Whether every value is true. Missing if none is false and some are missing."""
-    flags = flags_of(_as_vector(x))
+    flags = flags_of(flatten(x))
     surely, possibly = _counts(flags)
     return Flags(surely == flags.sizes, possibly == flags.sizes)
 
 
-@register("statistic", "skewness(x)")
+@statistic("skewness(x)")
 def skewness(x: Vector) -> Floats:
     """The third central moment over the second to the power 1.5, each with the divisor n."""
     return x.derived(_shape)[0]
 
 
-@register("statistic", "kurtosis(x)")
+@statistic("kurtosis(x)")
 def kurtosis(x: Vector) -> Floats:
     """The fourth central moment over the square of the second, less 3: 0 for normal data.
 
     Each moment has the divisor n.
     """
     return x.derived(_shape)[1]
-
-
-def _as_vector(x: Batch) -> Batch:
-    if x.ndim == 1:
-        return x
-    lengths = None if x.lengths is None else x.lengths * math.prod(x.shape[1:])
-    return x.like(x.data.reshape(x.rows, math.prod(x.shape)), lengths)
 
 
 def _listed(numbers: list[Batch], instead: str) -> Batch:
@@ -128,7 +121,7 @@ def _listed(numbers: list[Batch], instead: str) -> Batch:
 
 
 def _extreme(x: Batch, sign: float, context: Context) -> Batch:
-    values = _as_vector(x)
+    values = flatten(x)
     if values.lengths is not None or values.shape[0] == 0:
         context.warn(values.sizes == 0, "the least or greatest of no values is infinite")
     extremes = np.empty(values.rows)

@@ -6,11 +6,11 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.parameters import Vector
-from simstudy.core.registry import register
 from simstudy.jit.kernel import reordering_kernel
+from simstudy.library.statistics.axis import statistic
 
 
-@register("statistic", "weighted_mean(x, time)")
+@statistic("weighted_mean(x, time)")
 def weighted_mean(x: Vector, weights: Vector, *, context: Context) -> Floats:
     """`sum(weights * x) / sum(weights)`. A value of weight 0 is left out, even a missing one."""
     return _weighted_means(x.data, weights.data, common_lengths([x, weights], context))

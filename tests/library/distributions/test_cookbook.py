@@ -28,6 +28,15 @@ EXPECTED = {
         "mean(log(stay) ** 2)": 1,
         "var(visits)": 3,
     },
+    "Skewed and heavy-tailed covariates": {
+        "cor(X)[0, 2] * sd(X, axis=0)[0] * sd(X[:, 2])": 0.4,
+        "mean(X[:, 1] ** 3)": 1,
+        "cov(T)[0, 1]": 0.4,
+    },
+    "Counts in categories": {
+        "mean(counts, axis=0)[2]": 25,
+        "var(counts[:, 0])": 50 * 0.2 * 0.8 * 60 / 11,
+    },
     "Fixed design": {"cov(x, y) / var(x)": 2},
     "Balanced allocation": {"sum(treated)": 20, "treated[0]": 0.5, "mean(y[treated == 1])": 0.5},
     "Allocation that depends on a covariate": {
@@ -61,6 +70,10 @@ EXPECTED = {
         "mean((died - 0.1 * time ** 1.5)[treated == 0])": 0,
         "mean((died - 0.1 * time ** 1.5 * exp(-0.5))[treated == 1])": 0,
         "mean((time == 5)[treated == 0])": np.exp(-0.1 * 5**1.5 - 0.25),
+    },
+    "A delayed effect": {
+        "mean(time[treated == 0] > 5)": np.exp(-1),
+        "mean(time[treated == 1] > 5)": np.exp(-0.8),
     },
     "Any baseline hazard": {
         "mean(time[x == 0] > 1)": 0.5,
