@@ -1,6 +1,6 @@
 """Between NumPy and Arrow through raw buffers, since Arrow's own converters import pandas."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from simstudy.core.arrays import Bools, Ints, Objects
+from simstudy.core.arrays import Bools, Floats, Ints, Objects
 from simstudy.core.errors import RunError
 from simstudy.study.model import Level, list_text, shown_as_text
 
@@ -29,6 +29,25 @@ def from_numpy(values: NDArray[Any], valid: Bools | None = None) -> pa.Array:
     data = _bits(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
     buffers = [None if valid is None else _bits(valid), data]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def from_numbers(values: Floats) -> pa.Array:
+    """A column in which nan is null, since other tools count nan as a value."""
+    missing = np.isnan(values)
+    return from_numpy(values, ~missing if missing.any() else None)
+
+
+def with_nulls(table: pa.Table) -> pa.Table:
+    return _with_floats(table, from_numbers)
+
+
+def with_nans(table: pa.Table) -> pa.Table:
+    return _with_floats(table, from_numpy)
+
+
+def _with_floats(table: pa.Table, convert: Callable[[Floats], pa.Array]) -> pa.Table:
+    columns = [convert(to_numpy(c)) if c.type == pa.float64() and len(c) else c for c in table]
+    return pa.Table.from_arrays(columns, table.column_names)
 
 
 def from_texts(texts: Sequence[str]) -> pa.Array:
@@ -69,10 +88,11 @@ def level_label(level: Level) -> str:
 
 
 def to_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
-    """A column of 64-bit numbers, in which null becomes nan."""
+    """A column of floats or integers, in which null becomes nan."""
     array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    dtype = np.float64 if array.type == pa.float64() else np.int64
-    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * 8)
+    size = array.type.byte_width
+    dtype = np.float64 if array.type == pa.float64() else f"i{size}"
+    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * size)
     return np.where(is_valid(column), values, np.nan) if array.null_count else values
 
 

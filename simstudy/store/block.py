@@ -39,10 +39,10 @@ class Ranges(NamedTuple):
     def pick(self, which: Ints | Bools) -> "Ranges":
         return Ranges(*(column[which] for column in self))
 
-    def replicates(self) -> Ints:
+    def replicates(self, dtype: type = np.int64) -> Ints:
         """The replicate of each row that the ranges cover."""
-        numbers = np.arange(self.rows)
-        numbers += (self.starts - self.offsets).repeat(self.counts)
+        numbers = np.arange(self.rows, dtype=dtype)
+        numbers += (self.starts - self.offsets).astype(dtype).repeat(self.counts)
         return numbers
 
     def places(self) -> Ints:

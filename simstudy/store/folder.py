@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from simstudy.core.errors import InputError, RunError, naming
 from simstudy.measures.cells import failure_rule
-from simstudy.store.arrow import reporting_damage
+from simstudy.store.arrow import reporting_damage, with_nans, with_nulls
 from simstudy.store.block import Work
 from simstudy.store.files import replacing, write_file, write_json, writing
 from simstudy.store.inventory import changed_parts, part_checksums, part_paths
@@ -91,7 +91,7 @@ class StoredRun(RecordedRun):
                 table = pq.ParquetFile(path, page_checksum_verification=True).read()
         except RunError as error:
             raise RunError(f"{path} is damaged or missing. {_ADVICE}") from error
-        return Summary(table, self.record["notes"])
+        return Summary(with_nans(table), self.record["notes"])
 
     def summarize_anew(self, measures: Sequence[str] | None = None) -> Summary:
         def made_from(reader: ReplicateReader) -> Summary:
@@ -138,7 +138,8 @@ class StoredRun(RecordedRun):
     def _write_summary(self) -> Summary:
         summary = summarize_replicates(self.reader)
         with replacing(self.folder / SUMMARY_FILE) as temporary:
-            pq.write_table(summary.table, temporary, store_schema=False, write_page_checksum=True)
+            table = with_nulls(summary.table)
+            pq.write_table(table, temporary, store_schema=False, write_page_checksum=True)
         return summary
 
     @property

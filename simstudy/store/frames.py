@@ -30,4 +30,4 @@ def replicate_frame(reader: ReplicateReader, columns: Sequence[str] | None) -> p
                 keys.append([ranges.replicates(), np.full(len(scenarios), output), scenarios])
     order = np.lexsort(np.concatenate(keys, axis=1))
     frame: pd.DataFrame = pa.concat_tables(tables).take(order).to_pandas()
-    return frame
+    return frame.astype({"replicate": np.int64}) if "replicate" in frame else frame

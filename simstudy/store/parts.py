@@ -23,6 +23,7 @@ from simstudy.core.arrays import Bools, Floats, Ints, Objects
 from simstudy.store.arrow import (
     coded_texts,
     from_messages,
+    from_numbers,
     from_numpy,
     is_valid,
     reporting_damage,
@@ -36,6 +37,8 @@ from simstudy.store.layout import Layout
 _FOOTER_KEY, _CHECKSUM_KEY, _RUN_KEY = b"simstudy", b"simstudy.crc32", b"simstudy.run"
 _AFTER_FOOTER = 8  # bytes: its length, and "PAR1"
 _MESSAGES = ("error", "warning")
+# fastparquet and nanoparquet misread deltas of 64-bit integers, and fastparquet any wide ones.
+_MOST_IN_DELTAS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +119,9 @@ def write_part(
     texts = [field.name for field in first.schema if pa.types.is_dictionary(field.type)]
     # Random numbers do not compress, and trying doubles the time.
     random = {name for name in columns if all(_looks_random(b.columns.get(name)) for b in blocks)}
+    # Without their statistics, pandas reads these through fastparquet as garbled floats.
+    whole = [f.name for f in first.schema if f.type in (pa.int64(), pa.int32(), pa.bool_())]
+    narrow = all(block.ranges.stops.max() <= _MOST_IN_DELTAS for block in blocks)
     with (
         replacing(path) as temporary,
         pq.ParquetWriter(
@@ -123,8 +129,8 @@ def write_part(
             first.schema,
             compression={n: "none" if n in random else "snappy" for n in first.column_names},
             use_dictionary=texts,
-            column_encoding={"replicate": "DELTA_BINARY_PACKED"},
-            write_statistics=False,
+            column_encoding={"replicate": "DELTA_BINARY_PACKED" if narrow else "PLAIN"},
+            write_statistics=whole,
             write_page_checksum=True,
             write_batch_size=65536,
             store_schema=False,  # so that text reads back as text, not as categories
@@ -201,14 +207,14 @@ def _table(block: Block, layout: Layout, columns: Sequence[str]) -> pa.Table:
     arrays = layout.factor_columns(block.ranges.scenarios, block.ranges.counts)
     arrays["method"] = coded_texts([block.method], zeros)
     arrays["target"] = coded_texts([block.target], zeros)
-    arrays["replicate"] = from_numpy(block.ranges.replicates())
+    arrays["replicate"] = from_numpy(block.ranges.replicates(np.int32))
     for name in columns:
         values = block.columns.get(name)
-        arrays[name] = from_numpy(np.full(rows, np.nan) if values is None else values)
+        arrays[name] = pa.nulls(rows, pa.float64()) if values is None else from_numbers(values)
     arrays["error"] = from_messages(block.errors, rows)
     arrays["warning"] = from_messages(block.warnings, rows)
-    # A missing number is nan, since allowing nulls doubles the time to write a column.
-    fields = [pa.field(name, a.type, name in _MESSAGES) for name, a in arrays.items()]
+    nullable = {*columns, *_MESSAGES}  # no others, since it slows the writing of a column
+    fields = [pa.field(name, a.type, name in nullable) for name, a in arrays.items()]
     return pa.Table.from_arrays(list(arrays.values()), schema=pa.schema(fields))
 
 

@@ -13,7 +13,7 @@ from simstudy.store.files import write_json
 from simstudy.store.lock import is_held
 from simstudy.store.names import LABELS_FILE, RECORD_FILE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ALWAYS = {"id": str, "study": str, "status": str, "started": str, "description": str} | {
     "overrides": list,
     "layout": {"factors": list, "methods": list, "replicates": int},
@@ -43,7 +43,7 @@ class RecordedRun:
             version = self.record["format_version"]
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise RunError(f"{path} is damaged or missing: {error}") from error
-        if version != FORMAT_VERSION:
+        if version not in range(1, FORMAT_VERSION + 1):
             raise InputError(f"{folder} has format version {version}. Upgrade simstudy to read it")
         shapes = (shape for key, shape in _TOGETHER.items() if key in self.record)
         if lacking := [key for shape in shapes for key in _lacking(self.record, shape)]:

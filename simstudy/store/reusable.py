@@ -15,6 +15,7 @@ from simstudy.store.inventory import misplaced_parts, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.names import REPLICATES_FOLDER
 from simstudy.store.parts import Group, number_columns, read_groups
+from simstudy.store.record import FORMAT_VERSION
 from simstudy.store.tallies import Tally, tally
 from simstudy.store.writer import ROWS_IN_PART, PartWriter
 
@@ -128,6 +129,8 @@ class StoredResults:
     def _fits(self, path: Path, wanted: Work, writer: PartWriter) -> bool:
         """Whether a part is wanted whole, and would be written just as it is."""
         groups, earlier = self._parts[path], self.run.layout
+        if self.run.record["format_version"] != FORMAT_VERSION:
+            return False
         for group in groups:
             scenarios = group.ranges.scenarios
             if (

@@ -182,6 +182,6 @@ def test_python_a_data_set_and_labels(stored, output):
 
 def test_a_later_format_is_refused(stored):
     run = stored("plain")
-    run.update(format_version=2)
-    with pytest.raises(simstudy.InputError, match="format version 2"):
+    run.update(format_version=99)
+    with pytest.raises(simstudy.InputError, match="format version 99"):
         simstudy.load(run)

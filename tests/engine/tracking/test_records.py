@@ -176,7 +176,7 @@ def test_an_exact_run_records_no_replicates(run):
     assert run(study).record["replicates"] is None
 
 
-@pytest.mark.parametrize("content", [None, "{", '{"format_version": 1}', '{"format_version": 2}'])
+@pytest.mark.parametrize("content", [None, "{", '{"format_version": 1}', '{"format_version": 99}'])
 @pytest.mark.parametrize("by_id", [False, True])
 def test_a_run_with_an_unreadable_record_can_be_deleted(run, study, cli, content, by_id):
     sound, damaged = run(study), run(study)
