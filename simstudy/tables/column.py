@@ -1,5 +1,6 @@
 """One column of printed cells, and the values that they stand for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,14 +16,18 @@ from simstudy.tables import spelling
 TEXT_MARK = ":text"
 _LARGEST_EXACT = 2**53
 _MANY_WORDS = 10
+_MANY_LEVELS = 100  # a column with more holds names or free text
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
-    """Trimmed cells, with the line in which each stands."""
+class TextColumn:
+    """Trimmed cells, with the line in which each stands.
+
+    Steps that copy text take one chunk at a time, so that a large file is not held twice.
+    """
 
     name: str
-    cells: pa.Array
+    cells: pa.ChunkedArray
     lines: Ints
     marked_text: bool = False
 
@@ -32,21 +37,25 @@ class Column:
     def first(self, flags: Bools) -> str:
         """Say where the first flagged cell is, and what it holds."""
         row = int(flags.argmax())
-        return f"line {self.lines[row]}: {self.cells[row].as_py()[:80]!r} in column {self.name!r}"
+        return f"line {self.lines[row]}: {self.printed[row].as_py()[:80]!r} in column {self.name!r}"
+
+    @property
+    def printed(self) -> pa.ChunkedArray:
+        return _without_quote_marks(self.cells)
 
     @cached_property
     def present(self) -> Bools:
         """The cells that would not be missing among numbers."""
-        return ~_among(pc.ascii_lower(self.cells), spelling.MISSING_AMONG_NUMBERS)
+        return ~self._among_in_any_case(spelling.MISSING_AMONG_NUMBERS)
 
     @cached_property
     def numeric(self) -> Bools:
         """The cells that are numbers with either decimal mark."""
         # Nearly every column of numbers is plain, and converting is quicker than matching.
-        plain = self.cells.filter(self.present)
         try:
-            plain[:100].cast(pa.float64())  # fails sooner
-            plain.cast(pa.float64())
+            for chunk in self._present_chunks():
+                chunk[:100].cast(pa.float64())  # fails sooner
+                chunk.cast(pa.float64())
         except pa.ArrowInvalid:
             return self.matching(spelling.ANY_NUMBER)
         return self.present
@@ -70,45 +79,75 @@ class Column:
             return bool((meant & ~self.matching("[0-9]+")).any())
         return True
 
-    def typed(self, decimal: str) -> pa.Array:
+    def typed(self, decimal: str) -> pa.Array | pa.ChunkedArray:
         """Whole numbers, numbers, truth values or text, with null for missing."""
         if self.is_numbers:
-            return self._narrowed(self.plain_numbers(decimal))
-        if not self.marked_text and (truths := self._truths()) is not None:
+            return self._numbers(decimal)
+        if self.marked_text:
+            return self._text()
+        if (truths := self._truths()) is not None:
             return truths
+        self._refuse_mixed_case()
         return self._text()
 
-    def plain_numbers(self, decimal: str) -> pa.Array:
-        """The cells spelled with a decimal point and nothing else, or null where missing."""
+    def plain_numbers(self, decimal: str) -> Iterator[pa.Array]:
+        """Each chunk spelled with a decimal point and nothing else, or null where missing."""
         if self.marked_text:
             raise InputError(f"column {self.name!r} must hold numbers, but is marked as text")
         if (stray := self.present & ~self.numeric).any():
             raise self._stray(stray, "a number")
-        cells = pc.if_else(self.present, self.cells, None)
-        if not _holds_only(cells, f"0123456789eE+-{decimal}"):
-            cells = pc.replace_substring_regex(cells, spelling.thousands_separator(decimal), "")
-            cells = pc.replace_substring_regex(cells, spelling.MINUS, "-")
-        return cells if decimal == "." else pc.replace_substring(cells, decimal, ".")
+        for cells in self._present_chunks():
+            if not _holds_only(cells, f"0123456789eE+-{decimal}"):
+                cells = pc.replace_substring_regex(cells, spelling.thousands_separator(decimal), "")
+                cells = pc.replace_substring_regex(cells, spelling.MINUS, "-")
+            yield cells if decimal == "." else pc.replace_substring(cells, decimal, ".")
 
-    def _narrowed(self, plain: pa.Array) -> pa.Array:
-        numbers = plain.cast(pa.float64())
-        if not pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(plain, "+-"))).as_py():
+    def _present_chunks(self) -> Iterator[pa.Array]:
+        start = 0
+        for chunk in self.cells.chunks:
+            present, start = self.present[start : start + len(chunk)], start + len(chunk)
+            yield chunk if present.all() else pc.if_else(present, chunk, None)
+
+    def _among_in_any_case(self, words: tuple[str, ...]) -> Bools:
+        return np.concatenate([_among(pc.ascii_lower(chunk), words) for chunk in self.cells.chunks])
+
+    def _numbers(self, decimal: str) -> pa.ChunkedArray:
+        chunks, whole = [], bool(self.present.any())
+        for plain in self.plain_numbers(decimal):
+            chunks.append(plain.cast(pa.float64()))
+            whole = whole and _holds_only(plain, "0123456789+-")
+        numbers = pa.chunked_array(chunks)
+        if not whole:
             return numbers
         if pc.max(pc.abs(numbers)).as_py() < _LARGEST_EXACT:
             return numbers.cast(pa.int64())
         return self._text()  # long identifiers, which rounding would merge
 
     def _truths(self) -> pa.Array | None:
-        lower = pc.ascii_lower(self.cells)
-        truths = _among(lower, ("true", "false"))
+        truths = self._among_in_any_case(("true", "false"))
         if truths.sum() * 2 <= self.present.sum():
             return None
         if (stray := self.present & ~truths).any():
             raise self._stray(stray, "TRUE or FALSE")
-        return pc.if_else(truths, pc.equal(lower, "true"), None)
+        return pa.array(self._among_in_any_case(("true",)), mask=~truths)
 
-    def _text(self) -> pa.Array:
-        return pc.if_else(~_among(self.cells, spelling.MISSING), self.cells, None)
+    def _text(self) -> pa.ChunkedArray:
+        missing = _among(self.cells, spelling.MISSING)
+        cells = pc.if_else(~missing, self.cells, None) if missing.any() else self.cells
+        return _without_quote_marks(cells)
+
+    def _refuse_mixed_case(self) -> None:
+        """Among a few levels, `DRUG` beside `drug` is more often a slip than a level."""
+        if len(self.cells[:10_000].unique()) > _MANY_LEVELS:
+            return
+        spellings: dict[str, str] = {}
+        for word in self.cells.unique().to_pylist()[: 10 * _MANY_LEVELS]:
+            if word not in spelling.MISSING and spellings.setdefault(word.lower(), word) != word:
+                raise InputError(
+                    f"{self.first(_among(self.cells, (word,)))} differs only in case from "
+                    f"{spellings[word.lower()]!r}. Spell them alike. If they are two levels, "
+                    f"name the column {self.name + TEXT_MARK!r} in the header"
+                )
 
     def _stray(self, stray: Bools, expected: str) -> InputError:
         more = f" (nor are {stray.sum() - 1:,} more cells)" if stray.sum() > 1 else ""
@@ -118,7 +157,7 @@ class Column:
         )
 
 
-def decimal_mark(columns: list[Column], delimiter: str) -> str:
+def decimal_mark(columns: list[TextColumn], delimiter: str) -> str:
     """The mark that the numbers show, or the delimiter's custom where they leave it open."""
     columns = [column for column in columns if column.is_numbers]
     commas = [column for column in columns if _holds(column.cells, ",")]
@@ -137,7 +176,7 @@ def decimal_mark(columns: list[Column], delimiter: str) -> str:
     return "," if comma or commas else "."
 
 
-def _needing(decimal: str, columns: list[Column]) -> str:
+def _needing(decimal: str, columns: list[TextColumn]) -> str:
     """The first cell that is a number with this decimal mark only."""
     other = spelling.number(spelling.OTHER_MARK[decimal])
     for column in dict.fromkeys(columns):
@@ -146,7 +185,7 @@ def _needing(decimal: str, columns: list[Column]) -> str:
     return ""
 
 
-def _refuse_doubt(mark: str, columns: list[Column]) -> None:
+def _refuse_doubt(mark: str, columns: list[TextColumn]) -> None:
     for column in columns:
         if (flags := column.numeric & _flags(pc.match_substring(column.cells, mark))).any():
             raise InputError(
@@ -154,6 +193,11 @@ def _refuse_doubt(mark: str, columns: list[Column]) -> None:
                 f"Save the file with commas between cells, decimal points "
                 f"and no thousands separators"
             )
+
+
+def _without_quote_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    is_marked = _holds(cells, spelling.QUOTE_MARK)
+    return pc.replace_substring(cells, spelling.QUOTE_MARK, "") if is_marked else cells
 
 
 def _holds(cells: pa.Array, mark: str) -> bool:

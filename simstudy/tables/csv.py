@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.errors import InputError, naming, unknown
-from simstudy.tables.column import TEXT_MARK, Column, decimal_mark
-from simstudy.tables.layout import find_layout
-from simstudy.tables.records import read_records
+from simstudy.tables.column import TEXT_MARK, TextColumn, decimal_mark
+from simstudy.tables.records import Records, read_records
+from simstudy.tables.rows import find_body
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +37,7 @@ class TextTable:
     """
 
     path: Path
-    columns: dict[str, Column]
+    columns: dict[str, TextColumn]
     lines: Ints
     decimal: str
 
@@ -51,7 +51,7 @@ class TextTable:
     def text(self, name: str) -> list[str]:
         """A column's cells as printed, without quotes or padding."""
         with naming(self.path):
-            return list(self._column(name).cells.to_pylist())
+            return list(self._column(name).printed.to_pylist())
 
     def numbers(self, name: str) -> Floats:
         """A column that must hold numbers, with `nan` for missing."""
@@ -64,26 +64,28 @@ class TextTable:
         powers = (Decimal(cell).as_tuple().exponent for cell in cells)
         return np.array([float(f"1e{at}") if isinstance(at, int) else np.nan for at in powers])
 
-    def frame(self, names: Iterable[str] | None = None) -> "pd.DataFrame":
-        """Some or all columns, each as whole numbers, numbers, truth values or text."""
+    def into_frame(self) -> "pd.DataFrame":
+        """Each column as whole numbers, numbers, truth values or text.
+
+        This empties the table, so that a large file is not held twice.
+        """
         import pandas as pd
 
-        with naming(self.path):
-            chosen = map(self._column, self.names if names is None else names)
-            typed = {column.name: column.typed(self.decimal) for column in chosen}
         nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-        return pd.DataFrame(
-            {
-                name: values.to_pandas(types_mapper=nullable.get if values.null_count else None)
-                for name, values in typed.items()
-            }
-        )
-
-    def _plain_numbers(self, name: str) -> pa.Array:
+        typed = {}
         with naming(self.path):
-            return self._column(name).plain_numbers(self.decimal)
+            for name in self.names:
+                values = self.columns.pop(name).typed(self.decimal)
+                pa.default_memory_pool().release_unused()
+                types = nullable.get if values.null_count else None
+                typed[name] = values.to_pandas(types_mapper=types)
+        return pd.DataFrame(typed, copy=False)
 
-    def _column(self, name: str) -> Column:
+    def _plain_numbers(self, name: str) -> pa.ChunkedArray:
+        with naming(self.path):
+            return pa.chunked_array(list(self._column(name).plain_numbers(self.decimal)))
+
+    def _column(self, name: str) -> TextColumn:
         if name not in self.columns:
             raise InputError(unknown("column", name, self.columns))
         return self.columns[name]
@@ -91,13 +93,15 @@ class TextTable:
 
 def read_csv(path: str | Path) -> TextTable:
     """Read a delimited UTF-8 file, finding its delimiter, header and decimal mark."""
+    return text_table(Path(path), read_records(Path(path)))
+
+
+def text_table(path: Path, blocks: Iterator[Records]) -> TextTable:
     with naming(path):
-        records = read_records(Path(path))
-        names, rows = find_layout(records)
-        lines = records.lines[rows]
-        columns = _named(names, records.columns(rows, len(names)), lines)
-        decimal = decimal_mark(columns, records.delimiter)
-    return TextTable(Path(path), {column.name: column for column in columns}, lines, decimal)
+        body = find_body(blocks)
+        columns = _named(body.names, body.columns, body.lines)
+        decimal = decimal_mark(columns, body.delimiter)
+    return TextTable(path, {column.name: column for column in columns}, body.lines, decimal)
 
 
 def check_distinct(names: Iterable[str]) -> None:
@@ -106,14 +110,14 @@ def check_distinct(names: Iterable[str]) -> None:
             raise InputError(f"{count} columns are named {name!r}. Give each its own name")
 
 
-def _named(names: list[str], cells: list[pa.Array], lines: Ints) -> list[Column]:
+def _named(names: list[str], cells: list[pa.ChunkedArray], lines: Ints) -> list[TextColumn]:
     columns = []
     for position, (heading, values) in enumerate(zip(names, cells, strict=True)):
         # NumPy's savetxt writes the header as a comment.
         heading = re.sub(r"^# (?=\w+$)", "", heading) if position == 0 else heading
         name = heading.removesuffix(TEXT_MARK).strip()
         if name:
-            columns.append(Column(name, values, lines, marked_text=heading.endswith(TEXT_MARK)))
+            columns.append(TextColumn(name, values, lines, marked_text=heading.endswith(TEXT_MARK)))
         elif (filled := pc.index(pc.not_equal(values, ""), True).as_py()) < 0:
             continue
         elif position > 0:
@@ -122,13 +126,14 @@ def _named(names: list[str], cells: list[pa.Array], lines: Ints) -> list[Column]
                 f"{position + 1}, which has no name. Name every column in one header row"
             )
         elif not _numbers_the_rows(values):
-            columns.append(Column(ROW_NAMES, values, lines, marked_text=True))
+            columns.append(TextColumn(ROW_NAMES, values, lines, marked_text=True))
     check_distinct(column.name for column in columns)
     return columns
 
 
-def _numbers_the_rows(cells: pa.Array) -> bool:
+def _numbers_the_rows(cells: pa.ChunkedArray) -> bool:
     """R counts rows from 1 and pandas from 0."""
     return any(
-        cells.equals(pa.array(np.arange(len(cells)) + first).cast(cells.type)) for first in (0, 1)
+        cells.equals(pa.chunked_array([np.arange(len(cells)) + first]).cast(cells.type))
+        for first in (0, 1)
     )

@@ -44,7 +44,7 @@ def load_frame(source: "str | os.PathLike[str] | pd.DataFrame") -> "pd.DataFrame
             return _from_stata(path)
         if path.suffix.lower() in _OTHER_FORMATS:
             raise InputError(f"{path.suffix} files are not read. Save it as CSV UTF-8 or Parquet")
-    return read_csv(path).frame()
+    return read_csv(path).into_frame()
 
 
 def columns_of(frame: "pd.DataFrame") -> dict[str, Batch]:

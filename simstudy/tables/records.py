@@ -1,15 +1,21 @@
-"""A delimited file split into records, before any of them is taken for the header."""
+"""A delimited file split into records, before any of them is taken for the header.
+
+The file is read in blocks of lines, so that only its cells are ever held in memory whole.
+"""
 
 import csv
+import gzip
 import re
 import unicodedata
-from array import array
+import zlib
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import TextIO, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,21 +23,23 @@ import pyarrow.compute as pc
 
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError
-from simstudy.tables.spelling import is_number
+from simstudy.tables.spelling import MISSING, QUOTE_MARK, is_number
 
 HEAD = 200  # how many lines decide the layout
 _DELIMITERS = "\t;,|"  # the first wins a tie, since commas also stand in numbers
-_AT_ONCE = 100_000
+_BLOCK = 2_000_000  # characters
 _NOT_TEXT = "this is not UTF-8 text. Save it as CSV UTF-8"
+_QUOTED_MISSING = re.compile(f'"(?<!"")({"|".join(filter(None, MISSING))})"(?!")')
 
-_Split: TypeAlias = tuple[pa.Array, Ints, Ints]  # the first three attributes of `Records`
+#: The cells, each record's size, and the number of lines before each record and after the last.
+_Split: TypeAlias = tuple[pa.Array, Ints, Ints]
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """Every cell in reading order, trimmed, with each record's size and first line.
+    """The trimmed cells of some records in reading order, with each one's size and first line.
 
-    The delimiter is empty for a file of one column.
+    The delimiter is empty for a file of one column. `head` holds the file's first lines.
     """
 
     cells: pa.Array
@@ -45,41 +53,63 @@ class Records:
         return np.asarray(self.sizes.cumsum() - self.sizes)
 
     @cached_property
-    def reaches(self) -> Ints:
-        """How far each record goes, not counting empty cells at its end."""
+    def filled_sizes(self) -> Ints:
+        """Each record's size, not counting empty cells at its end."""
         filled = np.flatnonzero(pc.not_equal(self.cells, "").to_numpy(zero_copy_only=False))
         last = np.append(-1, filled)[np.searchsorted(filled, self.starts + self.sizes)]
         return np.asarray(np.maximum(last + 1 - self.starts, 0))
 
     def __getitem__(self, record: int) -> list[str]:
-        cells: list[str] = self.cells.slice(self.starts[record], self.reaches[record]).to_pylist()
-        return cells
+        cells = self.cells.slice(self.starts[record], self.filled_sizes[record])
+        return [cell.replace(QUOTE_MARK, "") for cell in cells.to_pylist()]
 
     def columns(self, records: Ints, count: int) -> list[pa.Array]:
         starts = self.starts[records]
         return [self.cells.take(starts + column) for column in range(count)]
 
 
-def read_records(path: Path) -> Records:
-    lines = pc.split_pattern(pa.array([_read_text(path)], pa.large_string()), "\n").flatten()
-    head = lines[:HEAD].to_pylist()
-    delimiter = _delimiter([line for line in head if line.strip()])
-    separator = delimiter or "\0"
-    cells, sizes, starts = _split_simply(lines, separator) or _split_quoted(lines, separator)
-    return Records(cells, sizes, starts, delimiter, head)
-
-
-def _read_text(path: Path) -> str:
+def read_records(path: Path) -> Iterator[Records]:
+    """The records of a file, which may be compressed by gzip, a block at a time."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            yield from _blocks(file)
     except UnicodeDecodeError as error:
         raise InputError(_NOT_TEXT) from error
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', '') or error}") from error
+
+
+def _blocks(file: TextIO) -> Iterator[Records]:
+    text, first_line = _next_block(file), 1
+    head = text.split("\n", HEAD)[:HEAD]
+    delimiter = _delimiter([line for line in head if line.strip()])
+    separator, marks_quoted = delimiter or "\0", _quotes_mark_text(head)
+    while text:
+        if marks_quoted:
+            text = _QUOTED_MISSING.sub(rf'"\1{QUOTE_MARK}"', text)
+        lines = pc.split_pattern(pa.array([text.removesuffix("\n")], pa.string()), "\n").flatten()
+        split = _split_simply(lines, separator)
+        cells, sizes, ends = split or _split_quoted(lines.to_pylist(), file, separator, first_line)
+        yield Records(cells, sizes, first_line + ends[:-1], delimiter, head)
+        text, first_line = _next_block(file), first_line + int(ends[-1])
+
+
+def _next_block(file: TextIO) -> str:
+    return _normalized(file.read(_BLOCK) + "".join(islice(file, HEAD)))
+
+
+def _normalized(text: str) -> str:
     if "\0" in text:
         raise InputError(_NOT_TEXT)
     # An accent can be stored in two ways, which must not make two levels.
     return unicodedata.normalize("NFC", text)
+
+
+def _quotes_mark_text(head: list[str]) -> bool:
+    """Whether `"NA"` is a word, as R writes it. A program that quotes all cells means missing."""
+    outside_quotes = (re.sub(r'"[^"]*"', "", line) for line in head if '"' in line)
+    return any(map(re.compile(r"\w").search, outside_quotes)) or ":text" in "".join(head)
 
 
 def _split_simply(lines: pa.Array, delimiter: str) -> _Split | None:
@@ -95,35 +125,37 @@ def _split_simply(lines: pa.Array, delimiter: str) -> _Split | None:
         bare = pc.utf8_trim_whitespace(pc.ascii_trim(quoted, '"'))
         cells = pc.replace_with_mask(cells, pc.starts_with(cells, '"'), bare)
     sizes = np.diff(records.offsets.to_numpy()).astype(np.int64)
-    return cells, sizes, np.arange(1, len(lines) + 1)
+    return cells, sizes, np.arange(len(lines) + 1)
 
 
-def _split_quoted(lines: pa.Array, delimiter: str, strict: bool = False) -> _Split:
-    each_line = (
-        f"{line}\n"
-        for start in range(0, len(lines), _AT_ONCE)
-        for line in lines[start : start + _AT_ONCE].to_pylist()
-    )
-    reader = csv.reader(each_line, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    chunks, sizes, ends = [], array("q"), array("q", [0])
+def _split_quoted(
+    lines: list[str], rest: Iterable[str], delimiter: str, first_line: int, strict: bool = False
+) -> _Split:
+    """Split by the rules of quoting. A cell that is open after `lines` goes on in `rest`."""
+    taken: list[str] = []
+
+    def each_line() -> Iterator[str]:
+        for line in chain(lines, map(_normalized, rest)):
+            taken.append(line.removesuffix("\n"))
+            yield f"{taken[-1]}\n"
+
+    reader = csv.reader(each_line(), delimiter=delimiter, skipinitialspace=True, strict=strict)
     cells: list[str] = []
+    sizes, ends = [], [0]
     try:
-        for record in reader:
-            cells += record or [""]
-            sizes.append(len(record) or 1)
+        while ends[-1] < len(lines):
+            record = next(reader) or [""]
+            cells += record
+            sizes.append(len(record))
             ends.append(reader.line_num)
-            if len(cells) > _AT_ONCE:
-                chunks.append(pa.array(cells, lines.type))
-                cells.clear()
     except csv.Error as error:
         raise InputError(
-            f"line {ends[-1] + 1}: a quote is not closed, or a cell is too long ({error})"
+            f"line {first_line + ends[-1]}: a quote is not closed, or a cell is too long ({error})"
         ) from error
     # Spaces after a closing quote are harmless, but an unclosed quote swallows whole rows.
-    if len(sizes) < len(lines) and not strict:
-        return _split_quoted(lines, delimiter, strict=True)
-    joined = pa.concat_arrays([*chunks, pa.array(cells, lines.type)])
-    return pc.utf8_trim_whitespace(joined), np.array(sizes), np.array(ends)[:-1] + 1
+    if (len(sizes) < len(taken) or "\n" in cells[-1]) and not strict:
+        return _split_quoted(taken, (), delimiter, first_line, strict=True)
+    return pc.utf8_trim_whitespace(pa.array(cells, pa.string())), np.array(sizes), np.array(ends)
 
 
 def _delimiter(lines: list[str]) -> str:

@@ -4,9 +4,11 @@ import re
 
 #: Missing in any column.
 MISSING = ("", "NA", "N/A", "n/a", "<NA>", "#N/A", "NaN", "nan", "NULL")
+#: Follows such a word where the file quotes it, as for the region "NA". No text holds this code.
+QUOTE_MARK = "\ufdd0"
 #: In any case, also missing among numbers or truth values. Among words they may be levels.
 MISSING_AMONG_NUMBERS = (
-    *(word.lower() for word in MISSING),
+    *(word.lower() + mark for word in MISSING for mark in ("", QUOTE_MARK)),
     *("n.a.", ".", "..", "...", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "\\n", "-nan"),
 )
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from simstudy.core.errors import InputError
+from simstudy.tables import records
 from simstudy.tables.csv import read_csv
 
 CLEAN = "group,n,x,ok\na b,1,1.5,TRUE\nc,2000,-0.25,FALSE\nc,3,NA,TRUE\n"
@@ -71,6 +72,8 @@ REFUSED = [
     ("Title\n\nx,y\n1,2\n\n3,oops\n5,6\n", "line 6: 'oops' in column 'y' is not a number"),
     ("x\n1\noops\n", "line 3: 'oops'"),
     ('x,y\n"a\nb",1\nc,2\nd,two\n', "line 5: 'two'"),
+    ("g,y\nDRUG,1\nnone,2\ndrug,3\n", "line 4: 'drug' .* only in case from 'DRUG'.*'g:text'"),
+    ('x,y\n1,a\n2,"b', "line 3: a quote is not closed"),
     ("x,y\n1,5%\n2,7%\n", "line 2: '5%'"),
     ("x,y\ncm,kg\n1,2\n3,4\n", "line 2: 'cm'"),
     ("x,y\n-,-\n1,2\n", "line 2: a row of dashes"),
@@ -106,13 +109,13 @@ def read(tmp_path_factory):
 
 @pytest.mark.parametrize("name", SAME)
 def test_files_as_people_save_them_read_like_clean_ones(read, name):
-    pd.testing.assert_frame_equal(read(SAME[name]).frame(), EXPECTED)
+    pd.testing.assert_frame_equal(read(SAME[name]).into_frame(), EXPECTED)
 
 
 @pytest.mark.parametrize(("text", "message"), REFUSED)
 def test_a_doubtful_file_is_refused_with_its_cause(read, text, message):
     with pytest.raises(InputError, match=rf"data\.csv: .*{message}"):
-        read(text).frame()
+        read(text).into_frame()
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
@@ -138,6 +141,13 @@ def test_other_encodings_are_named(read, encoding):
         ("dose:text,y\n0,1\n10,2\nplacebo,3\n", {"dose": ["0", "10", "placebo"], "y": [1, 2, 3]}),
         ("h,s\nnull,F\nNone,F\nNA,F\n", {"h": ["null", "None", None], "s": [*"FFF"]}),
         ('"","x"\n"Fiat",1\n"Audi",2\n', {"rownames": ["Fiat", "Audi"], "x": [1, 2]}),
+        (
+            '"g","y"\n"NA",1\nNA,"NA"\n"a ""NA""",3\n',
+            {"g": ["NA", None, 'a "NA"'], "y": [1, None, 3]},
+        ),
+        ('"g","y"\n"NA","1"\n"EU","2"\n', {"g": [None, "EU"], "y": [1, 2]}),
+        ('"g:text","NA"\n"NA","u"\n"EU","v"\n', {"g": ["NA", "EU"], "NA": [*"uv"]}),
+        ("gene:text\nAA\nAa\n", {"gene": ["AA", "Aa"]}),
         ("id\n9007199254740993\n1\n", {"id": ["9007199254740993", "1"]}),
         ("x,ok\n-Inf,TRUE\n1e-3,\n", {"x": [-np.inf, 0.001], "ok": [True, None]}),
         ("n,0.1,0.2\n10,1,2\n", {"n": [10], "0.1": [1], "0.2": [2]}),
@@ -145,18 +155,36 @@ def test_other_encodings_are_named(read, encoding):
     ],
 )
 def test_awkward_files_keep_their_values(read, text, expected):
-    frame = read(text).frame().astype(object)
+    frame = read(text).into_frame().astype(object)
     assert frame.where(frame.notna(), None).to_dict("list") == expected
 
 
 def test_codes_that_are_often_digits_are_text(read):
     codes = [f"A{number}" if number % 4 == 0 else str(number) for number in range(100)]
-    assert read("\n".join(["ticket", *codes])).frame()["ticket"].tolist() == codes
+    assert read("\n".join(["ticket", *codes])).into_frame()["ticket"].tolist() == codes
 
 
 def test_a_stray_word_far_down_is_found(read):
     with pytest.raises(InputError, match="line 60002: 'x'"):
-        read("a,b\n" + '"u, v",1\n' * 60_000 + "w,x\n").frame()
+        read("a,b\n" + '"u, v",1\n' * 60_000 + "w,x\n").into_frame()
+
+
+@pytest.mark.parametrize("block", [1, 7, 50])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,c\n" + '1,"u\n\nv, w",\n\n2,x,\n' * 200 + "3.5,y,7\n",
+        "a\n" + "1\n\n" * 400 + "\n" * 500,
+    ],
+    ids=["quoted lines", "blank rows"],
+)
+def test_blocks_may_end_anywhere(read, monkeypatch, block, text):
+    whole = read(text)
+    monkeypatch.setattr(records, "_BLOCK", block)
+    in_blocks = read(text)
+    assert in_blocks.columns["a"].cells.num_chunks > 1
+    pd.testing.assert_frame_equal(in_blocks.into_frame(), whole.into_frame())
+    assert_array_equal(in_blocks.lines, whole.lines)
 
 
 def test_printed_digits_and_lines_are_kept(read):
@@ -190,7 +218,7 @@ WORDS = st.text('ab,;"\t \n', max_size=6).map(lambda text: f"w{text}w")
 def test_what_pandas_writes_is_read_back(read, rows, delimiter, decimal, quoting, title):
     frame = pd.DataFrame([*rows, ("w", 1, 0.5)], columns=["word", "count", "x"])
     text = frame.to_csv(index=False, sep=delimiter, decimal=decimal, quoting=quoting)
-    pd.testing.assert_frame_equal(read(title + text).frame(), frame, check_exact=True)
+    pd.testing.assert_frame_equal(read(title + text).into_frame(), frame, check_exact=True)
 
 
 @QUICK
@@ -198,7 +226,8 @@ def test_what_pandas_writes_is_read_back(read, rows, delimiter, decimal, quoting
 def test_any_text_is_read_or_refused(read, pieces):
     try:
         table = read("".join(pieces))
-        frame = table.frame()
+        shape = len(table), len(table.names)
+        frame = table.into_frame()
     except InputError:
         return
-    assert frame.shape == (len(table), len(table.names))
+    assert frame.shape == shape

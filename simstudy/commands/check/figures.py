@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.errors import InputError, naming
-from simstudy.tables.column import Column, decimal_mark
+from simstudy.tables.column import TextColumn, decimal_mark
 from simstudy.tables.csv import TextTable
 
 _MARKS = "*†‡ \N{NO-BREAK SPACE}"
@@ -56,7 +56,7 @@ def read_figures(table: TextTable, names: Sequence[str], with_errors: Collection
     )
 
 
-def _split(column: Column, with_errors: bool) -> tuple[Column, Column]:
+def _split(column: TextColumn, with_errors: bool) -> tuple[TextColumn, TextColumn]:
     """The cells without what is in brackets, and that."""
     pairs = []
     for row, cell in enumerate(column.cells.to_pylist()):
@@ -65,7 +65,7 @@ def _split(column: Column, with_errors: bool) -> tuple[Column, Column]:
         if match and (doubt := _doubt(column.name, value, error, with_errors)):
             raise InputError(f"{column.first(np.arange(len(column.cells)) == row)} {doubt}")
         pairs.append((value, error))
-    values, errors = (pa.array([pair[side] for pair in pairs], pa.string()) for side in (0, 1))
+    values, errors = (pa.chunked_array([[pair[side] for pair in pairs]]) for side in (0, 1))
     return replace(column, cells=values), replace(column, cells=errors)
 
 
@@ -82,6 +82,6 @@ def _doubt(heading: str, value: str, error: str, with_errors: bool) -> str | Non
     return None
 
 
-def _bare(column: Column) -> Column:
+def _bare(column: TextColumn) -> TextColumn:
     cells = [cell.rstrip(f"%{_MARKS}") for cell in column.cells.to_pylist()]
-    return replace(column, cells=pa.array(cells, pa.string()))
+    return replace(column, cells=pa.chunked_array([cells]))

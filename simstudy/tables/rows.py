@@ -2,9 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError
@@ -14,44 +18,61 @@ from simstudy.tables.spelling import MISSING, is_number
 _SUMMARY_ROW = re.compile(r"(?i)(grand )?totals?:?")
 
 
-class Layout(NamedTuple):
-    """The columns' names, empty where there is none, and the records that are rows."""
+class Body(NamedTuple):
+    """The columns' names (empty where there is none) and cells, and the line of each row."""
 
     names: list[str]
-    rows: Ints
+    columns: list[pa.ChunkedArray]
+    lines: Ints
+    delimiter: str
 
 
-def find_layout(records: Records) -> Layout:
-    kept = np.flatnonzero(records.reaches)
-    if kept.size and records[kept[0]][:1] in (["sep="], [f"sep={records.delimiter}"]):
-        kept = kept[1:]
-    if not kept.size:
+def find_body(blocks: Iterator[Records]) -> Body:
+    """Find the header in the first block, and gather the rows below it."""
+    first = next((block for block in blocks if block.filled_sizes.any()), None)
+    if first is None or not (kept := _without_stated_delimiter(first)).size:
         raise InputError("the file is empty")
-    position, names = _header(records, kept[:HEAD])
-    rows = kept[position + 1 :]
-    if not rows.size:
-        raise InputError(f"there are no rows below the header in line {records.lines[kept[-1]]}")
-    if not records.delimiter:
+    position, names = _header(first, kept[:HEAD])
+    header_line = first.lines[kept[position]]
+    if position + 1 == len(kept):
+        raise InputError(f"there are no rows below the header in line {header_line}")
+    pieces, lines = [], []
+    for records in chain([first], blocks):
+        below = records.lines >= first.lines[kept[position + 1]]
         # With one column, spreadsheets and pandas write a missing value as a blank row.
-        rows = np.arange(rows[0], rows[-1] + 1)
-    _check_sizes(records, rows, len(names), records.lines[kept[position]])
-    _check_first_row(records, rows[0])
-    _check_last_row(records, rows, names)
-    return Layout(names, rows)
+        rows = np.flatnonzero(below & (records.filled_sizes >= bool(records.delimiter)))
+        _check_sizes(records, rows, len(names), header_line)
+        pieces.append(records.columns(rows, len(names)))
+        lines.append(records.lines[rows].astype(np.int32))
+    _check_first_row(first, kept[position + 1])
+    columns = [pa.chunked_array(chunks) for chunks in zip(*pieces, strict=True)]
+    body = Body(names, columns, np.concatenate(lines), first.delimiter)
+    if not body.delimiter:
+        count = np.flatnonzero(pc.not_equal(columns[0], "").to_numpy())[-1] + 1
+        return body._replace(columns=[columns[0][:count]], lines=body.lines[:count])
+    _check_last_row(body)
+    return body
+
+
+def _without_stated_delimiter(records: Records) -> Ints:
+    """The records that are not blank, less Excel's first line `sep=;`."""
+    kept = np.flatnonzero(records.filled_sizes)
+    is_stated = records[kept[0]][:1] in (["sep="], [f"sep={records.delimiter}"])
+    return kept[1:] if is_stated else kept
 
 
 def _header(records: Records, head: Ints) -> tuple[int, list[str]]:
     """The first record that is as wide as the table. What stands above it is a title."""
     rows = [records[record] for record in head]
     size = _usual(records.sizes[head])
-    reach = _usual(records.reaches[head][records.sizes[head] == size])
+    reach = _usual(records.filled_sizes[head][records.sizes[head] == size])
     fitting = [at for at, row in enumerate(rows) if max(reach, min(size, 2)) <= len(row) <= size]
     at = next((at for at in fitting if not _is_comment(rows[at], rows[at + 1 :])), 0)
     names, above = rows[at], rows[at - 1] if at else []
     short_above = at > 0 and len(above) == records.sizes[head[at - 1]] == size - 1
     if short_above and _starts_with_row_name(records, head[at:], rows[at:]):
         return at - 1, ["", *above]
-    if _stands_out(names, rows[at + 1 :]):
+    if _heads_numbers(names, rows[at + 1 :]):
         return at, names
     if len(above) > 1 and (head[at] == head[at - 1] + 1 or any(map(is_number, names))):
         return at - 1, above  # a header that does not fit its rows, which is reported later
@@ -77,7 +98,7 @@ def _holds_numbers(row: list[str]) -> bool:
     return not row[0].startswith("#") and any(map(is_number, row))
 
 
-def _stands_out(names: list[str], below: list[list[str]]) -> bool:
+def _heads_numbers(names: list[str], below: list[list[str]]) -> bool:
     """Whether some word heads a column of numbers."""
     return any(
         is_number(cell) and not is_number(name) and name not in MISSING
@@ -88,7 +109,7 @@ def _stands_out(names: list[str], below: list[list[str]]) -> bool:
 
 def _starts_with_row_name(records: Records, head: Ints, rows: list[list[str]]) -> bool:
     """R's `write.table` gives the row names no cell in the header."""
-    if _stands_out(rows[0], rows[1:]) or not any(map(is_number, rows[0])):
+    if _heads_numbers(rows[0], rows[1:]) or not any(map(is_number, rows[0])):
         return False
     # Unquoted, the extra cell may as well come from a decimal comma or a space in a value.
     line = records.lines[head[0]]
@@ -98,7 +119,7 @@ def _starts_with_row_name(records: Records, head: Ints, rows: list[list[str]]) -
 
 
 def _check_sizes(records: Records, rows: Ints, count: int, header_line: int) -> None:
-    misfits = rows[(records.sizes[rows] < count) | (records.reaches[rows] > count)]
+    misfits = rows[(records.sizes[rows] < count) | (records.filled_sizes[rows] > count)]
     if not misfits.size:
         return
     cells = records[misfits[0]]
@@ -124,21 +145,20 @@ def _check_first_row(records: Records, row: int) -> None:
         )
 
 
-def _check_last_row(records: Records, rows: Ints, names: list[str]) -> None:
+def _check_last_row(body: Body) -> None:
     """Spreadsheets pad a total or a footnote to the table's width, so that it passes for a row."""
-    last = records[rows[-1]]
-    if len(rows) < 3 or len(names) < 2 or is_number(last[0]):
+    lines = body.lines[-HEAD:]
+    *firsts, last = body.columns[0][-HEAD:].to_pylist()
+    if len(lines) < 3 or len(body.names) < 2 or is_number(last):
         return
-    firsts = (records[row][0] for row in rows[-HEAD:-1])
-    is_total = _SUMMARY_ROW.fullmatch(last[0]) and last[0] not in firsts
-    wide = np.flatnonzero(records.reaches[rows] > 1)
-    notes = rows[wide[-1] :] if wide.size else rows[:1]
-    is_note = len(last) == 1 and (
-        (np.diff(notes) > 1).any() or re.match(r"(?i)#|\*|(source|note)s?\b", last[0])
-    )
+    is_total = _SUMMARY_ROW.fullmatch(last) and last not in firsts
+    filled = [pc.not_equal(column[-HEAD:], "").to_numpy() for column in body.columns[1:]]
+    wide = np.any(filled, axis=0)
+    after_gap = wide.any() and (np.diff(lines[np.flatnonzero(wide)[-1] :]) > 1).any()
+    is_note = not wide[-1] and (after_gap or re.match(r"(?i)#|\*|(source|note)s?\b", last))
     if is_total or is_note:
         raise InputError(
-            f"line {records.lines[rows[-1]]}: {last[0][:80]!r} looks like a "
+            f"line {lines[-1]}: {last[:80]!r} looks like a "
             f"{'total' if is_total else 'note'} below the table. "
             f"Remove it, or rename it if it is data"
         )
