@@ -1,7 +1,9 @@
 """Checking the arguments that several verbs share, as the command line checks its options."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from simstudy.core.errors import InputError
@@ -26,6 +28,20 @@ def override_texts(given: Overrides) -> list[str]:
     if not isinstance(given, Mapping):
         return texts("overrides", given)
     return [f"{key}={_written(key, value)}" for key, value in given.items()]
+
+
+@contextmanager
+def python_names(renamed: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Make a mistake speak of the argument `kind` where the command line has `--kind`."""
+
+    def argument(option: re.Match[str]) -> str:
+        return f"`{(renamed or {}).get(option[1], option[1])}`"
+
+    try:
+        yield
+    except InputError as error:
+        error.args = (re.sub(r"(?<!\S)--([a-z]\w*)", argument, str(error)),)
+        raise
 
 
 def _written(key: str, value: object) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from simstudy.commands.common.arguments import Overrides, override_texts
+from simstudy.commands.common.arguments import Overrides, override_texts, python_names
 from simstudy.commands.plan import main as planning
 from simstudy.commands.plan.text import plan_columns, plan_displays
 from simstudy.engine.prepare import StudySource
@@ -53,4 +53,5 @@ def plan(
     24584
     """
     listed = override_texts(overrides)
-    return Plan(**vars(planning.plan_study(study, listed, mcse, width, guess, jobs)))
+    with python_names():
+        return Plan(**vars(planning.plan_study(study, listed, mcse, width, guess, jobs)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from simstudy.commands.common.arguments import Overrides, override_texts, texts
+from simstudy.commands.common.arguments import Overrides, override_texts, python_names, texts
 from simstudy.core.paths import given_path
 from simstudy.engine.backends.choice import BackendChoice, choose_backend
 from simstudy.engine.execute import Options, run_study
@@ -44,7 +44,8 @@ class Run(StoredRun):
         """
         from simstudy.commands.plot.main import plot
 
-        return plot(self, kind, **options)
+        with python_names():
+            return plot(self, kind, **options)
 
     def report(
         self, to: str | Path | None = None, *, others: Sequence["Run"] = (), null: str | None = None

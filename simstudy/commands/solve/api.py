@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simstudy.commands.common.arguments import Overrides, override_texts
+from simstudy.commands.common.arguments import Overrides, override_texts, python_names
 from simstudy.commands.run.api import Run
 from simstudy.commands.solve import solution
 from simstudy.commands.solve.main import solve_study
@@ -73,5 +73,6 @@ def solve(
         (target,) = (f"{name}={goal}" for name, goal in target.items())
     listed = override_texts(overrides)
     options = Options(given_path("out", out), jobs, progress, command=["simstudy.solve"])
-    found = solve_study(study, listed, factor, between, target, whole, options)
+    with python_names({"for": "factor"}):
+        found = solve_study(study, listed, factor, between, target, whole, options)
     return Solution(Run(found.run.folder), found.question, found.answers)

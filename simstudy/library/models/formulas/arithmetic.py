@@ -33,7 +33,8 @@ def refuse_arithmetic(tree: Any, context: dict[str, Any]) -> None:
             f"For a square, write I({first[0]}**2)"
         )
     if symbol == "-" and not any(term in first or str(term) == "1" for term in second):
+        before = [f"{term} " for term in first if str(term) != "1"] or [""]
         raise InputError(
             f"in a formula, - removes a term, and {second[0]} is not among those before it. "
-            f"For a difference, write I({first[-1] if first else 'x'} - {second[0]})"
+            f"For a minus sign, write I({before[-1]}- {second[0]})"
         )
