@@ -52,7 +52,7 @@ def complaint(text):
             "ols('y ~ C(floor(time) % 2, {}])')['Intercept']",
         ),
         ("bootstrap(cor(x, y))", r"(rows=.*?\])", "bootstrap(cor(x, y), {})"),
-        ("bootstrap(cor(x, y))", r"(samples=.*?\])", "bootstrap(cor(x, y), {})"),
+        ("bootstrap(sd(x) / sd(y))", r"(samples=.*?\])", "bootstrap(sd(x) / sd(y), {})"),
         ("jackknife(sum(x) / n)", r"write (.*)", "jackknife(sum(x) / n, {})"),
         (
             "permutation_test(mean(x), flip=x)",

@@ -64,8 +64,13 @@ def _fill_ranks(
         relative = 0.0
         if size and not exact:
             relative = relative_error(own[places[0]], own[places[size - 1]])
+        any_tied, latest = False, np.nan
+        for step in range(size):  # without branches, this is all that untied rows need
+            place = np.uint64(places[step])
+            any_tied |= (own[place] == latest) | (own[place] <= latest + relative * abs(latest))
+            values[row, place], latest = step + 1.0, own[place]
         start, tied = 0, 0.0
-        while start < size:
+        while any_tied and start < size:
             value, stop = own[np.uint64(places[start])], start + 1
             highest = value + tolerance(value, 0.0, relative, 0.0)
             while stop < size and own[np.uint64(places[stop])] <= highest:

@@ -187,7 +187,7 @@ def test_csv_is_the_table_alone_whatever_the_jobs(cli):
         ("mu", 0, math.inf, "rejection=0.8", "finite"),
         ("mu", 0, 1, "rejection=80", "between 0 and 1"),
         ("mu", 0, 1, "0.8", "expected MEASURE=NUMBER"),
-        ("mu", 0, 1, "rate=0.8", "^--target: no method has what rate needs: event"),
+        ("mu", 0, 1, "rate=0.8", "^`target`: no method has what rate needs: event"),
         ("n", -5, 9, "rejection=0.8", "must be a whole number, 0 or more, not -5"),
     ],
 )

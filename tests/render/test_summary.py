@@ -51,6 +51,17 @@ def test_scenarios_go_down_and_methods_across(run_study):
         )
 
 
+def test_a_truth_that_is_zero_but_for_rounding_is_zero(run_study):
+    study = STUDY | {
+        "data": {"x": "draw(normal(), 4)"},
+        "grid": {"mu": [0, 1]},
+        "truth": "(0.1 + 0.2 - 0.3) * mu",
+    }
+    run = run_study(study, "measures=[rejection, relative_bias]")
+    assert [row[2].endswith("*") for row in next(iter(tables(run).values()))[1:]] == [True, True]
+    assert run.summary.query("measure == 'relative_bias'").value.isna().all()
+
+
 def test_a_size_is_marked_only_where_the_null_holds(run_study):
     def marked(**options):
         rows = next(iter(tables(run, **options).values()))[1:]

@@ -15,7 +15,7 @@ from simstudy.engine.capacity import default_jobs
 from simstudy.engine.prepare import Prepared, StudySource, prepare
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Worker
-from simstudy.library.resampling.roles import Resampling, describe_resampling
+from simstudy.library.resampling.roles import ResamplingCall, describe_resampling
 from simstudy.measures.goals import Asked, Finder, lacking, measure_values
 from simstudy.measures.registry import Measure, usual_measures
 from simstudy.store.layout import Layout
@@ -50,7 +50,7 @@ class Plan:
     method_scenarios: Mapping[str, int]
     measures: Sequence[Measure]
     cost: Cost
-    resampling: Sequence[tuple[str, Resampling]]
+    resampling: Sequence[tuple[str, ResamplingCall]]
     needs: Sequence[Need]
     notes: Sequence[str]
 
@@ -126,9 +126,9 @@ def _measures(design: Design, cost: Cost) -> list[Measure]:
     return design.measures or usual_measures(fields, has_truth)
 
 
-def _resampling(design: Design) -> list[tuple[str, Resampling]]:
+def _resampling(design: Design) -> list[tuple[str, ResamplingCall]]:
     """Each resampling call, with the key of the line that holds it."""
-    found: dict[tuple[str, Resampling], None] = {}
+    found: dict[tuple[str, ResamplingCall], None] = {}
     variants = {(design.program(pack[0]), design.methods_in(pack[0])): 0 for pack in design.packs}
     for program, methods in variants:
         for line in (*program.variables.values(), *(design.lines.methods[m].line for m in methods)):

@@ -17,6 +17,7 @@ from simstudy.library.models.observations import Observations
 from simstudy.library.models.projection import Projection, sandwich_factor
 from simstudy.primitives.groups import groups_of
 from simstudy.primitives.matrices import row_products, transposed
+from simstudy.primitives.moments import moments
 
 Covariance: TypeAlias = Literal["classic", "HC0", "HC1", "HC2", "HC3"]
 
@@ -69,7 +70,8 @@ def clustered_factor(
         context.fail(slack < _LEAST_SLACK, f"a cluster has leverage 1, so {cov} is not defined")
     else:
         scale *= counts / (counts - 1)
-    dispersion = sample.total(scores * scores) / sample.total(weights)
+    total_weight = sample.total(weights) if len(weights) == len(scores) else sizes  # else all 1
+    dispersion = moments(sample.vector(scores)).squares / total_weight
     cov_factor = sandwich_factor(bread, meat, dispersion)
     vanishes = np.asarray(~cov_factor.any(axis=(1, 2)) & (dispersion > 0))
     context.fail(vanishes, "the clustered variance is 0: the terms fit every cluster exactly")

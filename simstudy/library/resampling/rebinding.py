@@ -17,7 +17,7 @@ from simstudy.language.labelled import unlabelled
 from simstudy.language.scope import InnerScope, Node, Scope
 from simstudy.library.resampling.blocks import Evaluation, ResampleBlock, Statistic, Variables
 from simstudy.library.resampling.quoting import Quoted, check_redrawn
-from simstudy.library.resampling.roles import Roles
+from simstudy.library.resampling.roles import VariableRoles
 
 _MISSING = np.array([np.nan])
 
@@ -54,9 +54,9 @@ class Rebinding:
     redraw: Mapping[str, Node] = field(default_factory=dict)
 
     @cached_property
-    def roles(self) -> Roles:
+    def roles(self) -> VariableRoles:
         lines = self.expr.scope.setting.variables
-        return Roles.of(self.expr.node, lines, self.resampled, self.fixed)
+        return VariableRoles.of(self.expr.node, lines, self.resampled, self.fixed)
 
     @cached_property
     def results(self) -> dict[str, Result]:

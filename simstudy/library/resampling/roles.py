@@ -11,7 +11,7 @@ from simstudy.library.resampling.quoting import Labelling, Listed, Quote, Redraw
 
 
 @dataclass(frozen=True)
-class Roles:
+class VariableRoles:
     """The names that an expression needs, by what happens to them in a resample.
 
     Attributes
@@ -29,7 +29,7 @@ class Roles:
     @staticmethod
     def of(
         node: Node, lines: Mapping[str, Line], resampled: Collection[str], fixed: Collection[str]
-    ) -> "Roles":
+    ) -> "VariableRoles":
         downstream = set(resampled)
         for name, line in lines.items():
             follows = not downstream.isdisjoint(line.node.names)
@@ -41,11 +41,11 @@ class Roles:
                 needed |= lines[name].node.names
         recomputed = [n for n in lines if n in needed and n in downstream and n not in resampled]
         read = frozenset(needed.intersection(resampled))
-        return Roles(read, tuple(recomputed), tuple(sorted(needed - downstream)))
+        return VariableRoles(read, tuple(recomputed), tuple(sorted(needed - downstream)))
 
 
 @dataclass(frozen=True)
-class Resampling:
+class ResamplingCall:
     """What one resampling call does with the variables and lines that it needs."""
 
     function: str
@@ -54,7 +54,7 @@ class Resampling:
     fixed: tuple[str, ...]
 
 
-def describe_resampling(node: Node, program: Program) -> list[Resampling]:
+def describe_resampling(node: Node, program: Program) -> list[ResamplingCall]:
     """Describe each resampling call under a node, outermost first.
 
     A call that lists no variable has found its own once it has been validated or evaluated.
@@ -79,7 +79,7 @@ def _resamples(node: Node) -> bool:
     return isinstance(node, Call) and node.function.has(Trait.RESAMPLES)
 
 
-def _described(call: Call, program: Program) -> Resampling:
+def _described(call: Call, program: Program) -> ResamplingCall:
     arguments = {slot.name: slot.node for slot in call.slots}
     quote, fixed = arguments.pop("expr"), arguments.pop("fixed", None)
     shown: list[str] = [*quote.inferred] if isinstance(quote, Quote) else []
@@ -92,5 +92,9 @@ def _described(call: Call, program: Program) -> Resampling:
             shown += node.draws_by_name
         elif isinstance(node, Labelling) and node.name:
             shown.append(node.name)
-    roles = Roles.of(quote, program.variables, {*resampled, *shown}, fixed.names if fixed else ())
-    return Resampling(call.function.name, tuple(dict.fromkeys(shown)), roles.recomputed, roles.held)
+    roles = VariableRoles.of(
+        quote, program.variables, {*resampled, *shown}, fixed.names if fixed else ()
+    )
+    return ResamplingCall(
+        call.function.name, tuple(dict.fromkeys(shown)), roles.recomputed, roles.held
+    )

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError
+from simstudy.measures.formulas import NEGLIGIBLE_TRUTH
 from simstudy.measures.registry import Measure
 from simstudy.store.arrow import from_numpy, level_label, to_numpy
 from simstudy.store.folder import StoredRun
@@ -188,10 +189,20 @@ def _true_nulls(reader: ReplicateReader, method: str, target: str) -> Bools:
     largest = np.full(len(reader.layout.scenarios), np.nan)
     for group in reader.groups[method].get(target, ()):
         if {"truth", "p_value"} <= set(group.columns):
-            stored = group.numbers(["truth", "null", "error"])
+            stored = group.numbers(["truth", "null", "estimate", "error"])
             null = np.nan_to_num(stored.get("null", 0.0))
             gaps = np.abs(stored["truth"] - null) - _ROUNDING * np.abs(null)
             gaps = np.where(stored.get("error", False), np.nan, gaps)
             ranges = group.ranges
-            np.fmax.at(largest, ranges.scenarios, np.fmax.reduceat(gaps, ranges.offsets))
+            errors = stored.get("estimate", stored["truth"]) - stored["truth"]
+            rounding = NEGLIGIBLE_TRUTH * _typical_sizes(errors, ranges.offsets)
+            np.fmax.at(largest, ranges.scenarios, np.fmax.reduceat(gaps, ranges.offsets) - rounding)
     return np.asarray(largest <= 0)
+
+
+@np.errstate(all="ignore")
+def _typical_sizes(values: Floats, starts: Ints) -> Floats:
+    """The geometric mean of each run's absolute values, which a few wild ones hardly move."""
+    usable = np.isfinite(logs := np.log(np.abs(values)))
+    totals = np.add.reduceat(np.where(usable, logs, 0), starts)
+    return np.asarray(np.nan_to_num(np.exp(totals / np.add.reduceat(usable, starts, dtype=int))))

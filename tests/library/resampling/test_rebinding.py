@@ -16,7 +16,7 @@ from simstudy.language.scope import Line, Scope, Setting
 from simstudy.language.standalone import evaluate
 from simstudy.library.resampling import blocks, significance
 from simstudy.library.resampling.intervals import Interval
-from simstudy.library.resampling.roles import Resampling, describe_resampling
+from simstudy.library.resampling.roles import ResamplingCall, describe_resampling
 from simstudy.providers.builtin import BUILTIN
 from tests.library.resampling.helpers import FIRST, SECOND, Found, simulate
 
@@ -103,8 +103,8 @@ def test_descriptions_name_the_resampled_the_recomputed_and_the_fixed():
     lines = {"shift": "draw(normal(mean(x)))", "d": "x - shift", "m": "mean(d)", "unused": "2 * x"}
     text = 'bootstrap(m).se + permutation_test(cor(d, y), shuffle=y, alternative="less").p_value'
     assert describe_resampling(*compiled(text, lines, checking=True)) == [
-        Resampling("bootstrap", ("x",), ("d", "m"), ("shift",)),
-        Resampling("permutation_test", ("y",), (), ("d",)),
+        ResamplingCall("bootstrap", ("x",), ("d", "m"), ("shift",)),
+        ResamplingCall("permutation_test", ("y",), (), ("d",)),
     ]
 
 
