@@ -64,6 +64,9 @@ def complaint(text):
             r"such as (.*)",
             "parametric_bootstrap(mean(x), {{'x': draw(normal(), {})}})",
         ),
+        ("ols('y ~ factor(g)')", r"Write (.*?\))", "ols('y ~ {}')"),
+        ("scipy.stats.ttest_ind(x, y)", r"Write (.*)\(", "{}(x, y)"),
+        ("ks.test(x, y)", r"Write (.*?\))", "{}"),
         ("sample(x, 40)", r"add (\S+)", "sample(x, 40, {})"),
         ("mean(x, na.rm=TRUE)", r"with (.*\])", "mean({})"),
         ("t_test(x, y, var.equal=TRUE)", r"write (.*)\)", "t_test(x, y, {})"),
@@ -74,7 +77,7 @@ def test_an_expression_is_mended_by_its_advice(wrong, advice, mended):
     assert complaint(mended.format(re.search(advice, complaint(wrong))[1])) == ""
 
 
-@pytest.mark.parametrize("name", REWRITES)
+@pytest.mark.parametrize("name", sorted(REWRITES.keys() - {"factor"}))
 def test_what_stands_for_a_function_of_rs_exists(name):
     for called in re.findall(r"([\w.]+)\(", REWRITES[name]):
         assert not re.search("unknown .*function|alone, not", complaint(f"{called}()"))

@@ -32,6 +32,8 @@ REWRITES = {
     for short, name in _DISTRIBUTIONS.items()
     for prefix, use in _USES.items()
 } | {
+    "Anova": 'effect_test(fit, "term")',
+    "binom.test": "scipy.binomtest(k, n, p), or proportion(k, n) for an interval",
     "c": "[1, 2] for single values, or concatenate([x, y]) for vectors",
     "cbind": "column_stack([x, y])",
     "chol": "cholesky(A).T",
@@ -39,7 +41,10 @@ REWRITES = {
     "colSums": "sum(X, axis=0)",
     "coxph": "cox(...)",
     "eigen": "eigenvalues(A)",
+    "factor": "C(g), within a formula",
+    "fisher.test": "scipy.fisher_exact(table)",
     "ifelse": "where(condition, a, b)",
+    "ks.test": 'scipy.ks_2samp(x, y), or scipy.kstest(x, "norm")',
     "lm": 'ols("y ~ x")',
     "mvrnorm": "draw(multivariate_normal(...), n)",
     "ncol": "length(X.T)",
@@ -47,6 +52,7 @@ REWRITES = {
     "order": "argsort(x), which counts from 0",
     "pmax": "maximum(x, y)",
     "pmin": "minimum(x, y)",
+    "prop.test": "proportion(k, n) for an interval, or chisq_test(group, hit) to compare groups",
     "rep": "tile(x, n) for the whole vector, or repeat(x, n) for each element",
     "rev": "x[::-1]",
     "rmultinom": "draw(multinomial(...), n), with a row for each draw",
@@ -67,6 +73,8 @@ def function_advice(name: str, known: Iterable[str]) -> str:
     """What to say of an unknown function. The start of the long list would not help."""
     if name in REWRITES:
         return f"Write {REWRITES[name]}"
+    if (member := name.removeprefix("scipy.").removeprefix("stats.")) != name:
+        return f"Write scipy.{member}(...)"
     names = list(known)
     advice = suggest(name, names)
     if len(names) > MOST_CHOICES_SHOWN and advice.startswith("Choices"):
