@@ -15,7 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 import simstudy
-from simstudy.engine import execute, schedule
+from simstudy.engine import computing, schedule
 
 SLOW_METHOD = """
 def slow_mean(x):
@@ -32,7 +32,7 @@ DATA = {"x": "draw(normal(), 20)"}
 @contextmanager
 def deliveries():
     """Note each report with the clock and this process's CPU time as it arrives."""
-    noted, work_through = [], execute.work_through
+    noted, work_through = [], computing.work_through
 
     def noting(spans, backend, deliver, *rest):
         def note(reports):
@@ -41,7 +41,7 @@ def deliveries():
 
         work_through(spans, backend, note, *rest)
 
-    with mock.patch.object(execute, "work_through", noting):
+    with mock.patch.object(computing, "work_through", noting):
         yield noted
 
 

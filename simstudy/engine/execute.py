@@ -3,30 +3,29 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from simstudy.core.errors import InputError, RunError
 from simstudy.core.paths import check_writable
 from simstudy.engine.backends.choice import BackendChoice
+from simstudy.engine.computing import Computation, Sink
 from simstudy.engine.identity import identify
 from simstudy.engine.modules import Modules
+from simstudy.engine.precision import Stage, fill_in_stages
 from simstudy.engine.prepare import Prepared, StudySource, prepare
-from simstudy.engine.progress import progress_bar
+from simstudy.engine.progress import progress_meter
 from simstudy.engine.provenance import git_state, machine, packages
 from simstudy.engine.reuse import Reuse
-from simstudy.engine.schedule import TaskSizer, work_through
 from simstudy.engine.spans import Span
-from simstudy.engine.stopping import held
 from simstudy.engine.work import Shard, results_in, spans_for
-from simstudy.engine.worker import Report
-from simstudy.store.block import Block, Work
+from simstudy.store.block import Work
 from simstudy.store.folder import StoredRun, new_run
 from simstudy.store.layout import Layout
 from simstudy.store.locate import runs_in
@@ -72,11 +71,6 @@ class Options:
         return self.jobs if self.backend.uses_threads else 1
 
 
-class Sink(Protocol):
-    def add(self, blocks: Iterable[Block]) -> None: ...
-    def flush(self) -> None: ...
-
-
 def run_study(source: StudySource, overrides: Sequence[str], options: Options) -> StoredRun:
     check_writable("--out", options.out)
     with prepare(source, overrides, options.threads) as prepared:
@@ -98,31 +92,15 @@ def run_prepared(prepared: Prepared, options: Options) -> StoredRun:
     return run
 
 
-def compute(
-    prepared: Prepared,
-    spans: Sequence[Span],
-    sink: Sink,
-    options: Options,
-    method_seconds: Counter[str],
-) -> None:
-    """Compute spans, adding to each method's seconds. Finished work always reaches the sink."""
+def compute(prepared: Prepared, spans: Sequence[Span], sink: Sink, options: Options) -> None:
+    """Compute spans for a sink that is no run."""
     name, total = prepared.design.study.name, sum(span.cost for span in spans)
+    backend = options.backend.open(prepared, options.jobs)
     with (
-        options.backend.open(prepared, options.jobs) as backend,
-        held(),
-        progress_bar(name, total, options.progress) as advance,
+        progress_meter(name, total, options.progress) as meter,
+        closing(Computation(prepared, backend, sink, meter, Counter())) as computation,
     ):
-
-        def deliver(reports: list[Report]) -> None:
-            for report in reports:
-                advance(report.cost)
-                method_seconds.update(report.method_seconds)
-            sink.add(block for report in reports for block in report.blocks)
-
-        try:
-            work_through(spans, backend, deliver, TaskSizer(prepared))
-        finally:
-            sink.flush()
+        computation.compute(spans)
 
 
 class _Attempt:
@@ -134,6 +112,7 @@ class _Attempt:
         self.prepared = prepared
         self.options = options
         self.study = prepared.design.study
+        self._said: set[str] = set()
         self.began = time.perf_counter()
         self.git = background.submit(git_state, self.study.folder)
         self.identity = identify(prepared.design)
@@ -146,7 +125,8 @@ class _Attempt:
         self.wanted = options.shard.share(whole) if options.shard else whole
 
     def say(self, text: str) -> None:
-        if self.options.progress:
+        if self.options.progress and text not in self._said:
+            self._said.add(text)
             print(text, file=sys.stderr)
 
     def made_before(self) -> StoredRun | None:
@@ -181,15 +161,35 @@ class _Attempt:
             run.tag(*self.options.tags)
         columns = _columns(self.prepared, run.layout)
         writer = PartWriter(run, columns, lambda: self._save_sources(run))
-        left, taken = self.reuse.take(self._reusable(run), left, writer)
+        backend = self.options.backend.open(self.prepared, self.options.jobs)
+        with (
+            progress_meter(self.study.name, 0, self.options.progress, run.folder) as meter,
+            closing(Computation(self.prepared, backend, writer, meter, self.method_seconds)) as job,
+        ):
+
+            def fill_stage(stage: Stage) -> None:
+                lacking = {method: left[method].within(own) for method, own in stage.work.items()}
+                lacking = self._take_reusable(run, lacking, writer)
+                spans = spans_for(self.prepared, lacking)
+                meter.total, later = stage.costs(self.prepared)
+                meter.left = later + sum(span.cost for span in spans)
+                job.compute(spans)
+                writer.flush()
+
+            done = fill_in_stages(run, self.wanted, fill_stage)
+        self.reuse.say_taken()
+        self._save_sources(run)
+        run.finish(**done, **self._closing())
+
+    def _take_reusable(self, run: StoredRun, lacking: Work, writer: PartWriter) -> Work:
+        """Copy what earlier runs have of some work, and give the rest."""
+        lacking, taken = self.reuse.take(self._reusable(run), lacking, writer)
         if taken:
             run.update(reused=dict(Counter(run.record.get("reused")) + Counter(taken)))
-            self.say(f"Results left to compute: {results_in(left):,}.")
-        if spans := spans_for(self.prepared, left):
-            compute(self.prepared, spans, writer, self.options, self.method_seconds)
-        writer.flush()
-        self._save_sources(run)
-        run.finish(self.wanted, **self._closing())
+        if taken and not self.study.until:  # whose many stages are told of together, at the end
+            self.reuse.say_taken()
+            self.say(f"Results left to compute: {results_in(lacking):,}.")
+        return lacking
 
     @contextmanager
     def resumable(self, run: StoredRun) -> Iterator[None]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.core.errors import RunError
+from simstudy.engine.precision import Stage, fill_in_stages
 from simstudy.engine.printed import Printed
 from simstudy.engine.shards import find_shards
 from simstudy.engine.work import Shard, results_in
@@ -54,13 +55,17 @@ def _merge(
         parts = [path for results in shard_results for path in _sound_parts(results)]
         columns = {name for path in parts for name in number_columns(path)}
         writer = PartWriter(run, columns)
-        left = fingerprints.work()
-        for results in shard_results:
-            left = results.copy(left, writer)
-        writer.flush()
+
+        def copy(stage: Stage) -> None:
+            left = stage.work
+            for results in shard_results:
+                left = results.copy(left, writer)
+            writer.flush()
+
+        done = fill_in_stages(run, fingerprints.work(), copy)
         _join_logs(shards, run.folder)
         seconds = sum(shard.record.get("seconds", 0) for shard in shards)
-        run.finish(fingerprints.work(), seconds=seconds + time.perf_counter() - began)
+        run.finish(**done, seconds=seconds + time.perf_counter() - began)
         if tags:
             run.tag(*tags)
     return run

@@ -41,7 +41,9 @@ def pilot(
             problems.add(f"methods.{method}", trial.describe_failures(traceback_of))
     if not problems:
         _check_truth_keys(worker, survey, problems)
-        _check_measures(design.measures, survey, problems)
+        _check_measures("measures", design.measures, survey, problems)
+        for measure in map(design.measure, design.study.until):
+            _check_measures("until", [measure], survey, problems)
 
 
 def _spread(scenarios: Ints) -> list[int]:
@@ -147,11 +149,13 @@ def _check_truth_keys(worker: Worker, survey: Survey, problems: Problems) -> Non
                 problems.add(truth[key].key, unknown("target", key, targets))
 
 
-def _check_measures(measures: Sequence[Measure], survey: Survey, problems: Problems) -> None:
+def _check_measures(
+    key: str, measures: Sequence[Measure], survey: Survey, problems: Problems
+) -> None:
     """A measure may fit no method, as after an override, but one of them must."""
     outputs = [fields for targets in survey.outputs.values() for fields in targets.values()]
     if not any(fields.issuperset(measure.fields) for measure in measures for fields in outputs):
         given = ", ".join(sorted(set().union(*outputs)))
         for measure in measures:
             needs = " and ".join(measure.fields)
-            problems.add("measures", f"{measure.name} needs {needs}, but the methods give {given}")
+            problems.add(key, f"{measure.name} needs {needs}, but the methods give {given}")

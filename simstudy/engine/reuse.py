@@ -1,5 +1,6 @@
 """Going on with an unfinished run, and taking what earlier runs have already computed."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -42,6 +43,7 @@ class Reuse:
         self._modules = modules
         self._earlier = earlier
         self._say = say
+        self._unsaid: dict[str, Counter[str]] = {}
         self._distrusted: set[str] = set()
 
     def unfinished(self, shard: str | None) -> list[RecordedRun]:
@@ -108,9 +110,15 @@ class Reuse:
             self._say_faults(results)
             if count := results_in(before) - results_in(left):
                 taken[found.id] = count
-                methods = ", ".join(m for m in left if left[m].rows < before[m].rows)
-                self._say(f"Reused {count:,} results of {methods} from {found.id}.")
+                counts = self._unsaid.setdefault(found.id, Counter())
+                counts += Counter({m: before[m].rows - left[m].rows for m in left})
         return left, taken
+
+    def say_taken(self) -> None:
+        """Say what has been taken since this was last said."""
+        for run, counts in self._unsaid.items():
+            self._say(f"Reused {counts.total():,} results of {', '.join(counts)} from {run}.")
+        self._unsaid.clear()
 
     def _is_same(self, run: RecordedRun, shard: str | None) -> bool:
         same = run.record.get("fingerprints", {}).get("study") == self._identity.study

@@ -10,6 +10,7 @@ from typing import Any
 from simstudy.engine.backends.base import Backend
 from simstudy.engine.pace import OVERHEADS_IN_BATCH, overhead
 from simstudy.engine.prepare import Prepared
+from simstudy.engine.progress import Meter
 from simstudy.engine.spans import EvenBacklog, Span
 from simstudy.engine.stopping import held
 from simstudy.engine.worker import SCOPES_KEPT, Report
@@ -76,6 +77,7 @@ def work_through(
     backend: Backend,
     deliver: Callable[[list[Report]], None],
     sizer: TaskSizer,
+    meter: Meter,
 ) -> None:
     """Have the backend do all the spans, and pass on its reports several times a second.
 
@@ -83,13 +85,12 @@ def work_through(
     """
     backlog = EvenBacklog(spans)
     running: dict[Future[Any], list[Span]] = {}
-    cost_left = backlog.cost
     replicate_cost = sum(len(span.scenarios) * span.row_cost for span in spans)
     with held() as check_for_stop:
         try:
             while backlog or running:
                 check_for_stop()
-                backend.monitor(cost_left)
+                backend.monitor(meter.progress.seconds_left or 0)
                 while backlog and len(running) < sizer.tasks_wanted(backend.workers):
                     task = sizer.take(backlog, backend.workers, replicate_cost)
                     running[backend.submit(task)] = task
@@ -97,7 +98,6 @@ def work_through(
                 for future in done:
                     report = backend.report(future, running.pop(future))
                     backlog.put_back(report.left)
-                    cost_left -= report.cost
                     sizer.learn(report)
                     deliver([report])
                 if not done:

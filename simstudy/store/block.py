@@ -98,6 +98,17 @@ class Ranges(NamedTuple):
 Work: TypeAlias = dict[str, Ranges]
 
 
+def first_replicates(counts: Ints) -> Ranges:
+    """The first `counts` replicates of each scenario."""
+    scenarios = np.flatnonzero(counts)
+    return Ranges(scenarios, np.zeros_like(scenarios), counts[scenarios])
+
+
+def up_to(work: Work, counts: Ints) -> Work:
+    firsts = first_replicates(counts)
+    return {method: ranges.within(firsts) for method, ranges in work.items()}
+
+
 def pairs_between(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """Each position, paired with every number from its first up to its stop."""
     spans = Ranges(np.arange(len(firsts)), firsts, np.maximum(stops - firsts, 0))

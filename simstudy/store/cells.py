@@ -67,6 +67,14 @@ def cells_for(
     return replace(cells, nulls=nulls)
 
 
+def has_values(cells: Cells, measure: Measure) -> Bools:
+    """Whether each field that a measure needs has a value somewhere in each cell."""
+    needed = [cells.field(field) for field in measure.fields]
+    needed += [cells.given_truth()] if measure.needs_truth else []
+    needed += [cells.given_baseline().field("estimate")] if measure.needs_baseline else []
+    return np.asarray(np.logical_and.reduce([~np.isnan(x).all(axis=1) for x in needed]))
+
+
 def mark_dropped(reader: ReplicateReader, scenarios: Ints, width: int) -> Bools | None:
     """The replicates in which a method with `on_failure: drop_all` failed, if there are any."""
     if reader not in _DROPPED:

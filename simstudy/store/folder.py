@@ -21,7 +21,13 @@ from simstudy.store.files import replacing, write_file, write_json, writing
 from simstudy.store.inventory import changed_parts, part_checksums, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.lock import holding
-from simstudy.store.names import RECORD_FILE, REPLICATES_FOLDER, STUDY_FILE, SUMMARY_FILE
+from simstudy.store.names import (
+    PROGRESS_FILE,
+    RECORD_FILE,
+    REPLICATES_FOLDER,
+    STUDY_FILE,
+    SUMMARY_FILE,
+)
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.record import FORMAT_VERSION, RecordedRun
 from simstudy.store.summary import Summary, check_measures_apply, summarize_replicates
@@ -63,7 +69,11 @@ class StoredRun(RecordedRun):
     @cached_property
     def reader(self) -> ReplicateReader:
         self._refuse_damaged()
-        return ReplicateReader(self.folder / REPLICATES_FOLDER, self.layout, self.id)
+        return self.open_reader()
+
+    def open_reader(self, most: int | None = None) -> ReplicateReader:
+        """A reader of the parts that there are now."""
+        return ReplicateReader(self.folder / REPLICATES_FOLDER, self.layout, self.id, most)
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -123,8 +133,16 @@ class StoredRun(RecordedRun):
             if lacking := ranges.without(self.reader.reached(method)).rows:
                 raise RunError(f"{self.folder} lacks {lacking:,} results of {method}")
 
-    def finish(self, work: Work | None = None, **entries: Any) -> None:
-        """Mark the run as having done its work. Unless it is a shard, summarise it first."""
+    def finish(
+        self, work: Work | None = None, stops: list[int] | None = None, **entries: Any
+    ) -> None:
+        """Mark the run as having done its work. Unless it is a shard, summarise it first.
+
+        `stops` are the counts at which `until` stopped the scenarios.
+        """
+        if stops is not None:
+            self.layout = replace(self.layout, stops=stops)
+            entries["layout"] = self.record["layout"] | {"stops": stops}
         vars(self).pop("reader", None)  # it may have been made before the last parts
         self.check_holds(work or {})
         with ThreadPoolExecutor(1) as background:
@@ -134,6 +152,8 @@ class StoredRun(RecordedRun):
         status = "shard" if self.record.get("shard") else "complete"
         finished = datetime.now(UTC).isoformat()
         self.update(status=status, finished=finished, parts=checksums.result(), **entries)
+        with writing(self.folder):
+            (self.folder / PROGRESS_FILE).unlink(missing_ok=True)
 
     def _write_summary(self) -> Summary:
         summary = summarize_replicates(self.reader)

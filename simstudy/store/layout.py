@@ -31,6 +31,7 @@ class Layout:
 
     An exact study has `outcomes`, a count for each scenario. `replicates` is then the largest.
     `definitions` has the measures that the study named, and `on_failure` the rules but `drop`.
+    With `until`, `replicates` is the most, and a complete run has each scenario's count in `stops`.
     """
 
     scenarios: Scenarios
@@ -44,6 +45,8 @@ class Layout:
     outcomes: Sequence[int] | None = None
     definitions: Mapping[str, str] = field(default_factory=dict)
     on_failure: Mapping[str, OnFailure] = field(default_factory=dict)
+    until: Mapping[str, float] = field(default_factory=dict)
+    stops: Sequence[int] | None = None
 
     @classmethod
     def of(cls, design: Design) -> Self:
@@ -60,11 +63,17 @@ class Layout:
             design.replicates.tolist() if study.exact else None,
             definitions=definitions_of(design.measures),
             on_failure={name: rule for name, rule in study.failure_rules.items() if rule != "drop"},
+            until=study.until,
         )
 
-    @property
+    @cached_property
     def planned(self) -> Ints:
-        """How many replicates each scenario has once the run is complete."""
+        """How many replicates each scenario has once the run is complete, as far as is known."""
+        return self.most if self.stops is None else np.array(self.stops)
+
+    @property
+    def most(self) -> Ints:
+        """How many replicates each scenario has unless `until` stops it."""
         return np.broadcast_to(self.outcomes or self.replicates, len(self.scenarios))
 
     @property
@@ -168,6 +177,8 @@ class Layout:
             saved.get("outcomes"),
             definitions=_saved_definitions(saved),
             on_failure=saved.get("on_failure", {}),
+            until=saved.get("until", {}),
+            stops=saved.get("stops"),
         )
 
 

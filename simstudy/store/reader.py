@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.core.arrays import Bools, Ints
 from simstudy.core.errors import RunError
 from simstudy.measures.cells import Cells
-from simstudy.store.block import Ranges
+from simstudy.store.block import Ranges, first_replicates
 from simstudy.store.inventory import misplaced_parts, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.parts import Group, read_groups
@@ -19,9 +19,13 @@ _ROWS_AT_ONCE = 2_000_000
 
 
 class ReplicateReader:
-    """The replicates in a folder of parts. A scenario is its position in the layout."""
+    """The replicates in a folder of parts. A scenario is its position in the layout.
 
-    def __init__(self, folder: Path, layout: Layout, run: str) -> None:
+    With `most`, only so many replicates of each scenario count as reached.
+    """
+
+    def __init__(self, folder: Path, layout: Layout, run: str, most: int | None = None) -> None:
+        self._most = most
         self.layout = layout
         self.paths = part_paths(folder)
         self.groups: dict[str, dict[str, list[Group]]] = {name: {} for name in layout.methods}
@@ -59,7 +63,10 @@ class ReplicateReader:
     def _reached(self, method: str) -> Ranges:
         """The replicates that a method has been through."""
         groups = [group for groups in self.groups[method].values() for group in groups]
-        return Ranges.chained([group.ranges for group in groups]).union()
+        reached = Ranges.chained([group.ranges for group in groups]).union()
+        if self._most is None:
+            return reached
+        return reached.within(first_replicates(np.full(len(self.layout.scenarios), self._most)))
 
     def counts(self, method: str) -> Ints:
         """How many replicates a method has been through in each scenario."""
@@ -71,8 +78,12 @@ class ReplicateReader:
         """A target's scenarios in groups that fit in memory, each lying in few parts."""
         listed = np.concatenate([self._scenarios(method, [target]), self._without_targets(method)])
         scenarios = listed[np.sort(np.unique(listed, return_index=True)[1])]
-        step = max(1, _ROWS_AT_ONCE // int(self.reached(method).stops.max()))
-        return (scenarios[start : start + step] for start in range(0, len(scenarios), step))
+        if self.layout.stops is None:
+            yield from in_chunks(scenarios, int(self.reached(method).stops.max()))
+            return
+        stops = self.layout.planned[scenarios]
+        for stop in np.unique(stops).tolist():  # cells of one size are measured together
+            yield from in_chunks(scenarios[stops == stop], stop)
 
     def _find_without_targets(self, method: str) -> Ints:
         """The scenarios in which a method with targets always failed, and so named none."""
@@ -133,6 +144,12 @@ class ReplicateReader:
         rows = np.full(len(self.layout.scenarios), -1)
         rows[scenarios] = np.arange(len(scenarios))
         return rows
+
+
+def in_chunks(scenarios: Ints, replicates: int) -> Iterator[Ints]:
+    """Scenarios in groups whose replicates fit in memory."""
+    step = max(1, _ROWS_AT_ONCE // replicates)
+    return (scenarios[start : start + step] for start in range(0, len(scenarios), step))
 
 
 def _placed(ranges: Ranges, rows_of: Ints, width: int) -> list[list[int]]:

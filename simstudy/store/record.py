@@ -12,6 +12,7 @@ from simstudy.store.deleting import delete_run
 from simstudy.store.files import write_json
 from simstudy.store.lock import is_held
 from simstudy.store.names import LABELS_FILE, RECORD_FILE
+from simstudy.store.progress import Progress
 
 FORMAT_VERSION = 2
 _ALWAYS = {"id": str, "study": str, "status": str, "started": str, "description": str} | {
@@ -67,6 +68,19 @@ class RecordedRun:
         """`complete`, `shard` (a finished one), `running` or `partial`."""
         stored = str(self.record["status"])
         return "running" if stored == "partial" and is_held(self.folder) else stored
+
+    @property
+    def progress(self) -> Progress | None:
+        """How far an unfinished run had come when its process last said."""
+        return Progress.load(self.folder) if self.record["status"] == "partial" else None
+
+    @property
+    def replicate_range(self) -> str:
+        """A scenario's replicates in words, such as `1,000`, `400 to 2,500` or `up to 9,000`."""
+        layout = self.record["layout"]
+        if stops := [stop for stop in layout.get("stops") or () if stop]:
+            return " to ".join(f"{count:,}" for count in sorted({min(stops), max(stops)}))
+        return f"{'up to ' if layout.get('until') else ''}{layout['replicates']:,}"
 
     @property
     def last_started(self) -> str:

@@ -7,14 +7,19 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pyarrow as pa
 
-from simstudy.core.arrays import Bools, Ints
+from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError
 from simstudy.core.result import RESULT_FIELDS
 from simstudy.measures.apply import Measured, apply_measure
-from simstudy.measures.cells import Cells
 from simstudy.measures.registry import Measure
 from simstudy.store.arrow import coded_texts, from_numpy
-from simstudy.store.cells import applicable_measures, cells_for, chosen_measures, outputs_of
+from simstudy.store.cells import (
+    applicable_measures,
+    cells_for,
+    chosen_measures,
+    has_values,
+    outputs_of,
+)
 from simstudy.store.reader import ReplicateReader
 
 _MOST_REPLICATES_IN_PARALLEL = 2_000_000  # larger cells take turns, to bound memory
@@ -109,18 +114,10 @@ def _measure(
             # As where a level's expression gives no interval: sound replicates, none with a value.
             applies = (measured.used > 0) | cells.failed.all(axis=1)
             if not applies.all():  # `given` and other methods' failures leave none without that
-                applies |= _has_values(cells, measure)
+                applies |= has_values(cells, measure)
             if applies.any():
                 kept = Measured(*(values[applies] for values in vars(measured).values()))
                 yield _Rows(method, target, measure.name, own[applies], kept, varies)
-
-
-def _has_values(cells: Cells, measure: Measure) -> Bools:
-    """Whether each field that a measure needs has a value somewhere in each cell."""
-    needed = [cells.field(field) for field in measure.fields]
-    needed += [cells.given_truth()] if measure.needs_truth else []
-    needed += [cells.given_baseline().field("estimate")] if measure.needs_baseline else []
-    return np.asarray(np.logical_and.reduce([~np.isnan(x).all(axis=1) for x in needed]))
 
 
 def _table(

@@ -61,6 +61,7 @@ def read_study(
         description=keys.description.strip(),
         seed=keys.seed,
         replicates=keys.replicates,
+        until=keys.until,
         scenarios=scenarios,
         parameters=_expressions(keys.parameters, "parameters", problems) | unread,
         datasets=datasets,

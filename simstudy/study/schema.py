@@ -51,7 +51,8 @@ def folder_name(name: str) -> str:
 
 Count: TypeAlias = Annotated[int, Field(ge=1, le=MAX_REPLICATES), BeforeValidator(_number)]
 Seed: TypeAlias = Annotated[int, Field(ge=0), BeforeValidator(_number)]
-Seconds: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
+Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
+Seconds: TypeAlias = Positive
 Probability: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
 Names: TypeAlias = Annotated[list[str], BeforeValidator(_as_list)]
 Expression: TypeAlias = str | float | bool | list[Any] | dict[str, Any] | None
@@ -91,7 +92,12 @@ class StudyKeys(_Keys):
     )
     description: str = Field("", description="What the study is about, in a line.")
     seed: Seed = Field(0, description="Decides every random number.")
-    replicates: Count = Field(1000, description="Replicates of each scenario.")
+    replicates: Count = Field(
+        1000, description="Replicates of each scenario. With until, the most."
+    )
+    until: dict[str, Positive] = Field(
+        {}, description="Measure to Monte Carlo SE. A scenario stops once all its cells meet these."
+    )
     grid: dict[str, SkipValidation[Expression]] = Field(
         {},
         description="Crossed factors. Each has a list of levels, linspace(), range(), "

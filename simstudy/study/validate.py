@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.core.arrays import Ints
-from simstudy.core.errors import Problem, Problems
+from simstudy.core.errors import InputError, Problem, Problems
 from simstudy.study.design import Design
 from simstudy.study.outputs import Recorder
 
@@ -37,6 +37,7 @@ class Survey:
 def validate(design: Design, problems: Problems) -> Survey:
     """Evaluate one replicate of every scenario, leaving out the costly calls."""
     _check_truth_is_given(design, problems)
+    _check_until(design, problems)
     if not problems and not any(applies.any() for applies in design.applies.values()):
         problems.add("methods", "no method's `where` holds in any scenario")
     checker = _Checker(design)
@@ -111,3 +112,17 @@ def _check_truth_is_given(design: Design, problems: Problems) -> None:
     needing = [measure.name for measure in design.measures if measure.needs_truth]
     if needing and all(method.truth is None for method in design.lines.methods.values()):
         problems.add("truth", f"it is needed for {', '.join(needing)}. Add it, as in `truth: 0`")
+
+
+def _check_until(design: Design, problems: Problems) -> None:
+    study, listed = design.study, {measure.definition: measure.name for measure in design.measures}
+    if study.until and study.exact:
+        problems.add("until", "an exact study has no Monte Carlo error. Remove until or exact")
+    for text in study.until:
+        with problems.at("until"):
+            measure = design.measure(text)
+            if measure.needs_truth and all(m.truth is None for m in design.lines.methods.values()):
+                raise InputError(f"{text} needs a truth. Add one, as in `truth: 0`")
+            if listed and measure.definition not in listed:
+                names = ", ".join(listed.values())
+                raise InputError(f"{text} is not among the measures: {names}. Add it to them")

@@ -15,7 +15,7 @@ from click.shell_completion import ShellComplete
 import simstudy
 from simstudy.commands.main import main
 from simstudy.core.bundled import BUNDLED_STUDIES
-from simstudy.engine.progress import progress_bar
+from simstudy.engine.progress import progress_meter
 from simstudy.study.yaml_text import parse_yaml
 
 STUDY = """\
@@ -138,8 +138,8 @@ def test_a_notebook_has_one_bar_and_no_traceback(monkeypatch, recwarn):
     monkeypatch.setitem(sys.modules, "IPython.display", ipython)
     monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
     monkeypatch.setattr("simstudy.engine.progress._SECONDS_BETWEEN_DRAWINGS", 1e-12)
-    with progress_bar("study", 2, shown=True) as advance:
-        advance(1)
+    with progress_meter("study", 2, shown=True) as meter:
+        meter.advance(1)
     assert ipython.display.call_count == 1
     redrawn, cleared = ipython.display.return_value.update.call_args_list
     assert "50%" in redrawn.args[0]._repr_mimebundle_((), ())["text/plain"]

@@ -7,10 +7,11 @@ from typing import Any
 from rich.filesize import decimal
 
 from simstudy.commands.plan.main import Need, Plan
+from simstudy.core.durations import duration
 from simstudy.core.limits import MAX_REPLICATES
 from simstudy.render.hints import measure_hints
 from simstudy.render.tables.display import Display
-from simstudy.render.tables.numbers import counted, duration
+from simstudy.render.tables.numbers import counted
 from simstudy.store.arrow import level_label
 from simstudy.study.model import Factor
 

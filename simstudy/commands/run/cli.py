@@ -1,5 +1,7 @@
 """`simstudy run`."""
 
+import json
+import re
 from pathlib import Path
 
 import click
@@ -16,6 +18,7 @@ from simstudy.commands.common.options import (
     time_limit_option,
 )
 from simstudy.commands.common.stopping import stopping_promptly
+from simstudy.core.errors import InputError
 from simstudy.core.memory import importing
 from simstudy.engine.stopping import seconds_in
 
@@ -26,6 +29,12 @@ from simstudy.engine.stopping import seconds_in
 @click.option("--multirun", "-m", is_flag=True, help="One run for each value, as in seed=1,2.")
 @click.option("--fresh", is_flag=True, help="Compute everything, taking nothing from earlier runs.")
 @click.option("--shard", metavar="I/N", help="Only the Ith of N shares, for `merge` to join.")
+@click.option(
+    "--until",
+    multiple=True,
+    metavar="MEASURE=SE",
+    help="Stop each scenario at this Monte Carlo SE. `replicates` is then the most.",
+)
 @tag_option
 @jobs_option
 @backend_option
@@ -38,6 +47,7 @@ def run(
     multirun: bool,
     fresh: bool,
     shard: str | None,
+    until: tuple[str, ...],
     tags: tuple[str, ...],
     jobs: int | None,
     backend: str | None,
@@ -64,7 +74,7 @@ def run(
             from simstudy.render.summary.sweep import print_swept
             from simstudy.render.summary.text import print_finished
 
-        choice, others = choose_backend(backend, overrides, study)
+        choice, others = choose_backend(backend, [*overrides, *map(_until_override, until)], study)
         share = None if shard is None else Shard.parse(shard)
         options = Options(out, jobs, True, choice, fresh, tags, share, command_line())
         runs = (
@@ -76,3 +86,13 @@ def run(
             print_swept(runs, style)
         else:
             print_finished(runs[0], style)
+
+
+def _until_override(text: str) -> str:
+    """As an override, the option is recorded, and shown like any change to a study."""
+    measure, _, se = (part.strip() for part in text.rpartition("="))
+    if not measure or not re.fullmatch(r"[\w.+-]+", se):
+        raise InputError(f"--until reads like rejection=0.002, not {text!r}")
+    if measure.isidentifier():
+        return f"++until.{measure}={se}"
+    return f"++until={{{json.dumps(measure)}: {se}}}"

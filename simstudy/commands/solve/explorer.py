@@ -15,7 +15,7 @@ from simstudy.core.errors import InputError, Problems
 from simstudy.engine.capacity import default_jobs
 from simstudy.engine.execute import Options
 from simstudy.engine.prepare import Prepared
-from simstudy.engine.progress import progress_bar
+from simstudy.engine.progress import progress_meter
 from simstudy.engine.worker import Worker
 from simstudy.measures.goals import lacking
 from simstudy.store.layout import Layout
@@ -112,11 +112,12 @@ class Explorer:
         spans = [p for span in Prepared(design, survey, worker, code).spans() for p in pieces(span)]
         pool = ThreadPoolExecutor(self.options.jobs or default_jobs())
         total = sum(span.cost for span in spans)
-        with progress_bar(f"{study.name}: searching", total, self.options.progress) as advance:
+        with progress_meter(f"{study.name}: searching", total, self.options.progress) as meter:
+            meter.advance(0)
             try:
                 found = pool.map(lambda span: try_span(worker, layout, span, measure), spans)
                 for span, trials in zip(spans, found, strict=True):
-                    advance(span.cost)
+                    meter.advance(span.cost)
                     yield from trials
             finally:
                 worker.stop.set()

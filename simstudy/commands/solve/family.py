@@ -102,7 +102,7 @@ class Family:
 
     def _freed_config(self) -> dict[str, Any]:
         study, name = self.study, self.name
-        dropped = {"where", "reference", *({name} & set(LEVEL_SETTINGS))}
+        dropped = {"until", "where", "reference", *({name} & set(LEVEL_SETTINGS))}
         config = {key: value for key, value in study.config.items() if key not in dropped}
         if name in study.parameters:
             config["parameters"] = _without(config["parameters"], name)

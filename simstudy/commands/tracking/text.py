@@ -6,8 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from simstudy.core.durations import duration
 from simstudy.render.tables.display import Display, one_line
-from simstudy.render.tables.numbers import counted, duration
+from simstudy.render.tables.numbers import counted
 from simstudy.render.tables.printing import print_remark, print_table
 from simstudy.store.record import RecordedRun
 
@@ -19,11 +20,14 @@ def run_columns(runs: Sequence[RecordedRun]) -> dict[str, list[Any]]:
     def recorded(key: str) -> list[Any]:
         return [run.record.get(key) for run in runs]
 
+    progresses = [run.progress for run in runs]
     return {
         "id": [run.id for run in runs],
         "study": [run.name for run in runs],
         "status": [run.status for run in runs],
         **{key: recorded(key) for key in ("shard", "started", "seconds", "seed", "replicates")},
+        "progress": [progress and progress.share for progress in progresses],
+        "seconds_left": [progress and progress.seconds_left for progress in progresses],
         "overrides": [shlex.join(run.record.get("overrides", ())) for run in runs],
         "tags": [", ".join(run.tags) for run in runs],
         "notes": ["\n".join(run.notes) for run in runs],
@@ -36,6 +40,8 @@ def print_runs(runs: Sequence[RecordedRun], style: str) -> None:
     shown = {name: columns[name] for name in ("id", "study")}
     shown["status"] = list(map(_status, runs))
     shown["time"] = [seconds and duration(seconds) for seconds in columns["seconds"]]
+    if any(progresses := [str(run.progress or "") for run in runs]):
+        shown["progress"] = progresses
     for name in ("tags", "overrides", "notes"):
         shown |= {name: list(map(_cut, columns[name]))} if any(columns[name]) else {}
     if runs or style in ("csv", "json"):
@@ -69,12 +75,17 @@ def _entries(run: RecordedRun, record: Mapping[str, Any]) -> Iterator[tuple[str,
     layout = record["layout"]
     yield from [("Run", run.id), ("Study", run.name), ("About", record["description"])]
     yield from [("Status", run.status), ("Shard", record.get("shard") or "")]
+    yield "Progress", str(run.progress or "")
     yield from [("Folder", str(run.folder)), ("Tags", ", ".join(run.tags))]
     yield from (("Note", note) for note in run.notes)
     yield "Command", shlex.join(record.get("command", ()))
     yield "Overrides", shlex.join(record["overrides"])
     yield "Seed", str(record.get("seed", ""))
-    yield "Replicates", "exact" if layout.get("outcomes") else f"{layout['replicates']:,}"
+    yield "Replicates", "exact" if layout.get("outcomes") else run.replicate_range
+    yield (
+        "Until",
+        ", ".join(f"an SE of {se:g} for {m}" for m, se in layout.get("until", {}).items()),
+    )
     yield from (("Factor", f"{f['name']}: {_levels(f['levels'])}") for f in layout["factors"])
     yield "Methods", ", ".join(layout["methods"])
     for key in ("started", "resumed", "finished"):

@@ -1,6 +1,5 @@
 """Checking a run from its folder alone: its files, its summary, and replicates computed again."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -16,7 +15,7 @@ from simstudy.engine.recording import Recording
 from simstudy.engine.work import spans_for
 from simstudy.engine.worker import Worker
 from simstudy.store.arrow import to_numpy
-from simstudy.store.block import Block, Ranges, Work
+from simstudy.store.block import Block, Ranges, Work, up_to
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
@@ -89,7 +88,7 @@ def _compute_as_stored(
     for lacking, own in by_lacking.items():
         keeping = _keeping(prepared, lacking) if lacking else prepared
         if spans := spans_for(keeping, own):
-            compute(keeping, spans, _OnlyColumns(then, recheck), options, Counter())
+            compute(keeping, spans, _OnlyColumns(then, recheck), options)
 
 
 def _stored_columns(run: StoredRun, results: StoredResults) -> dict[str, set[str]]:
@@ -146,7 +145,7 @@ def _check_same_design(prepared: Prepared, run: StoredRun) -> None:
     def described(layout: Layout) -> list[object]:
         applies = [(method, flags.tobytes()) for method, flags in layout.applies.items()]
         levels = [(factor.name, factor.levels) for factor in layout.scenarios.factors]
-        return [levels, layout.scenarios.codes.tobytes(), applies, layout.planned.tobytes()]
+        return [levels, layout.scenarios.codes.tobytes(), applies, layout.most.tobytes()]
 
     if described(Layout.of(prepared.design)) != described(run.layout):
         raise RunError(f"{STUDY_FILE} has other scenarios, methods or replicates than the results")
@@ -162,7 +161,7 @@ def _edited_modules(run: StoredRun) -> Iterator[str]:
 
 def _unlike_summary(run: StoredRun) -> Iterator[str]:
     try:
-        run.check_holds(Fingerprints.load(run.folder).work())
+        run.check_holds(up_to(Fingerprints.load(run.folder).work(), run.layout.planned))
         stored, made = run.summarize().table, run.summarize_anew().table
     except RunError as error:
         yield str(error)

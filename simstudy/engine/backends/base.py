@@ -24,7 +24,7 @@ class Backend(ABC):
     def report(self, finished: Future[Any], spans: Sequence[Span]) -> Report: ...
 
     @abstractmethod
-    def monitor(self, cost_left: int) -> None:
+    def monitor(self, seconds_left: float) -> None:
         """Adjust to how the run goes, or raise `RunError` if it cannot go on."""
 
     @abstractmethod

@@ -143,7 +143,7 @@ class Cluster(Backend):
         answer: TaskReply = pickle.loads(reply)
         return answer.open(self._prepared.code)
 
-    def monitor(self, cost_left: int) -> None:
+    def monitor(self, seconds_left: float) -> None:
         if self._failure is not None:
             raise self._failure
         if self._patience is not None and time.monotonic() - self._seen_at > self._patience:

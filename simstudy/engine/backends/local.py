@@ -52,7 +52,7 @@ class Local(Backend):
         # With one job, joblib starts no process.
         self._in_processes = kind == "processes" and self.workers > 1
         self._may_switch = kind == "auto" and self.workers > 1
-        self._usage: tuple[float, float, int] | None = None
+        self._usage: tuple[float, float] | None = None
         self._waiting: deque[_Task] = deque()
         self._changed = threading.Condition()
         self._closed = False
@@ -73,10 +73,10 @@ class Local(Backend):
         reply = finished.result()
         return reply if isinstance(reply, Report) else reply.open(self._prepared.code)
 
-    def monitor(self, cost_left: int) -> None:
+    def monitor(self, seconds_left: float) -> None:
         if self._failure is not None:
             raise self._failure
-        if self._may_switch and self._processes_would_pay(cost_left):
+        if self._may_switch and self._processes_would_pay(seconds_left):
             with self._changed:
                 self._may_switch, self._in_processes = False, True
                 self._changed.notify_all()
@@ -165,18 +165,18 @@ class Local(Backend):
                 if alone:
                     return
 
-    def _processes_would_pay(self, cost_left: int) -> bool:
+    def _processes_would_pay(self, seconds_left: float) -> bool:
         """Whether the threads lose much time to the GIL, which joblib cannot tell by itself."""
-        usage = time.monotonic(), time.process_time(), -cost_left
+        usage = time.monotonic(), time.process_time()
         before = self._usage = self._usage or usage
-        seconds, busy, done = (now - then for now, then in zip(usage, before, strict=True))
-        if seconds < _SECONDS_TO_JUDGE or done <= 0:
+        seconds, busy = (now - then for now, then in zip(usage, before, strict=True))
+        if seconds < _SECONDS_TO_JUDGE:
             return False
         self._usage = usage
         if busy / seconds < _LEAST_CORES_USED:
             return False
         speedup = min(self.workers, cores()) * seconds / busy
-        saved = cost_left * seconds / done * (1 - 1 / speedup)
+        saved = seconds_left * (1 - 1 / speedup)
         return (
             speedup >= _LEAST_SPEEDUP
             and saved >= _SECONDS_WORTH_PROCESSES

@@ -3,11 +3,12 @@
 import shlex
 from collections.abc import Sequence
 
+from simstudy.core.durations import duration
 from simstudy.render.hints import measure_hints
 from simstudy.render.summary.pivot import Pivot
 from simstudy.render.summary.results import Results, is_exact
 from simstudy.render.tables.display import one_line
-from simstudy.render.tables.numbers import counted, duration
+from simstudy.render.tables.numbers import counted
 from simstudy.render.tables.printing import print_remark, print_table, table_text, terminal_width
 from simstudy.store.cells import chosen_measures, outputs_of
 from simstudy.store.folder import StoredRun
@@ -68,9 +69,15 @@ def _screenful(whole: Pivot) -> Pivot:
 def extent(run: StoredRun) -> str:
     """Such as `8 scenarios, 3 methods, 1,000 replicates`."""
     layout = run.layout
-    replicates = "exact" if is_exact(run) else counted(layout.replicates, "replicate")
+    replicates = "exact" if is_exact(run) else replicates_in_words(run)
     sizes = counted(len(layout.scenarios), "scenario"), counted(len(layout.methods), "method")
     return ", ".join([*sizes, replicates])
+
+
+def replicates_in_words(run: StoredRun) -> str:
+    if run.layout.until:
+        return f"{run.replicate_range} replicates"
+    return counted(run.layout.replicates, "replicate")
 
 
 def what_is_shown(shown: Pivot) -> str:
@@ -87,10 +94,11 @@ def what_is_shown(shown: Pivot) -> str:
 def notes_of(results: Results) -> list[str]:
     run = results.run
     if run.complete:
-        return results.notes
+        return [*run.record.get("until_notes", ()), *results.notes]
     done = sum(int(run.reader.counts(method).sum()) for method in run.layout.methods)
     planned = sum(int(run.layout.planned[flags].sum()) for flags in run.layout.applies.values())
-    progress = "" if is_exact(run) else f": {done:,} of {planned:,} results are in"
+    total = f"at most {planned:,}" if run.layout.until else f"{planned:,}"
+    progress = "" if is_exact(run) else f": {done:,} of {total} results are in"
     return [f"This run is partial{progress}.", *results.notes]
 
 

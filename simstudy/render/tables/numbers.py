@@ -32,12 +32,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.{2 if seconds < 1 else 1}f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
 def _fixed(value: float, decimals: int) -> str:
     return f"{round(value, decimals):z.{max(decimals, 0)}f}"
 

@@ -72,7 +72,7 @@ def test_when_processes_pay(monkeypatch, cores_used, seconds_left, pays):
     monkeypatch.setattr(local, "cores", lambda: 4)
     monkeypatch.setattr(local, "jobs_in_memory", lambda *_, **__: 4)
     with prepare(PLAIN) as prepared, closing(local.Local(prepared, "auto", 4)) as backend:
-        assert not backend._processes_would_pay(seconds_left + 2)
+        assert not backend._processes_would_pay(seconds_left)
         assert backend._processes_would_pay(seconds_left) == pays
 
 
