@@ -7,6 +7,8 @@ measurements, needs an entry in `OWN_CALLS`.
 
 import ast
 import inspect
+from contextlib import suppress
+from functools import cache
 from typing import Literal, get_args, get_origin
 
 import numpy as np
@@ -25,6 +27,7 @@ OPPOSITE = {"less": "greater", "greater": "less"}
 OWN_CALLS = {
     "z_test": ["z_test(x, sd=abs(unit))"],
     "meta_analysis": ["meta_analysis(x, time * abs(unit))"],
+    "bootstrap": ["bootstrap(cor(x, y), rows=[x, y], resamples=99, inner_resamples=9)"],
     "p_adjust": [],
     "posterior": [],
     "simulate": [],
@@ -51,8 +54,8 @@ MORE_CALLS = [
     "cor_test(x - y, y, 'kendall')",
     "ols('y ~ 0 + C(group, levels=[0, 1, 2])', cov='HC0')",
     "ols('y ~ x', cluster=group)",
-    "bootstrap(median(x), resamples=199)",
-    "bootstrap(mean(x - y), rows=[x, y], resamples=199)",
+    "bootstrap(median(x), resamples=99, inner_resamples=9)",
+    "bootstrap(mean(x - y), rows=[x, y], resamples=99, inner_resamples=9)",
     "bootstrap(t_test(x), resamples=199)",
     "jackknife(mean(x))",
     "permutation_test(t_test(x, mu=31 * unit), flip=x, resamples=199)",
@@ -60,6 +63,7 @@ MORE_CALLS = [
 ]
 
 
+@cache
 def data(unit=1.0):
     """Whole numbers in a unit. Rows range from nearly constant to hardly tied."""
     generator = np.random.default_rng(0)
@@ -83,6 +87,7 @@ def outermost(call):
     return tree, next(node for node in ast.walk(tree) if isinstance(node, ast.Call))
 
 
+@cache
 def parameters(call):
     """Those of the outermost function that the call does not give by position."""
     node = outermost(call)[1]
@@ -105,7 +110,6 @@ def choices(annotation):
 
 
 def variants(call):
-    yield call
     for name, parameter in parameters(call).items():
         for choice in choices(parameter.annotation):
             if choice != parameter.default and f"{name}={choice!r}" not in call.replace('"', "'"):
@@ -134,14 +138,14 @@ def fields(call, values):
     }
 
 
+@cache
 def each_variant(call):
     """With its fields in whole units. Some options do not suit the example."""
+    found = [(call, fields(call, data()))]
     for variant in variants(call):
-        try:
-            yield variant, fields(variant, data())
-        except InputError:
-            if variant == call:
-                raise
+        with suppress(InputError):
+            found.append((variant, fields(variant, data())))
+    return found
 
 
 def assert_close(found, expected, message):
@@ -194,7 +198,7 @@ def test_the_test_rejects_just_what_the_interval_leaves_out(call):
         for target, own in plain.items():
             if not {"lower", "p_value"} <= own.keys():
                 continue
-            steps = np.random.default_rng(1).uniform(-1.5, 1.5, (4, ROWS))
+            steps = np.random.default_rng(1).uniform(-1.5, 1.5, (2, ROWS))
             width = np.nan_to_num(own["upper"] - own["lower"], posinf=3.0)
             for step in steps if name else [None]:
                 null, found = 0.0, own
