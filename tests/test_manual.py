@@ -80,6 +80,14 @@ def test_tracking(cli):
     assert session("tracking.md")["run"].notes == ["For table 2"]
 
 
+def test_precision(cli, write):
+    write("precise.yaml", blocks("precision.md", "yaml")[0])
+    succeed(cli, *commands("precision.md"))
+    run = simstudy.load("precise")
+    assert run.record["reused"]
+    assert 0.0016 < run.summary["mcse"].max() <= 0.002
+
+
 def test_clusters(cli, write):
     """Backends are only chosen: no scheduler is there to start them."""
     write("conf/backend/campus.yaml", blocks("clusters.md", "yaml")[0])

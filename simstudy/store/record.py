@@ -75,12 +75,14 @@ class RecordedRun:
         return Progress.load(self.folder) if self.record["status"] == "partial" else None
 
     @property
-    def replicate_range(self) -> str:
-        """A scenario's replicates in words, such as `1,000`, `400 to 2,500` or `up to 9,000`."""
+    def replicates_in_words(self) -> str:
+        """Those of a scenario: `1,000 replicates`, or with `until` `400 to 2,500 replicates`."""
         layout = self.record["layout"]
-        if stops := [stop for stop in layout.get("stops") or () if stop]:
-            return " to ".join(f"{count:,}" for count in sorted({min(stops), max(stops)}))
-        return f"{'up to ' if layout.get('until') else ''}{layout['replicates']:,}"
+        stops = [stop for stop in layout.get("stops") or () if stop]
+        counts = sorted({min(stops), max(stops)}) if stops else [layout["replicates"]]
+        words = " to ".join(f"{count:,}" for count in counts)
+        words += " replicate" if counts == [1] else " replicates"
+        return f"up to {words}" if layout.get("until") and not stops else words
 
     @property
     def last_started(self) -> str:

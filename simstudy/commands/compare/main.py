@@ -258,9 +258,8 @@ def _notes(runs: tuple[StoredRun, StoredRun], found: Sequence[_Rows]) -> Iterato
         )
     elif any((rows.found.mcse > 0).any() for rows in found):
         yield "The runs show no shared random numbers, so the errors of both count in full."
-    if runs[0].layout.replicates != runs[1].layout.replicates:
-        counts = (f"{run.layout.replicates:,}" for run in runs)
+    if (own := runs[0].replicates_in_words) != (other := runs[1].replicates_in_words):
         yield (
-            "A has {} replicates and B has {}. Each value uses all of its own, and `changed` also "
-            "looks at the replicates that both have."
-        ).format(*counts)
+            f"A has {own} and B has {other.rpartition(' ')[0]}. Each value uses all of its own, "
+            "and `changed` also looks at the replicates that both have."
+        )

@@ -49,6 +49,8 @@ def _overview(plan: Plan) -> Display:
     title = ": ".join(filter(None, [study.name, study.description]))
     measures = ", ".join(measure.text for measure in plan.measures)
     notes = [f"Measures: {measures}.", *([] if plan.needs else plan.notes)]
+    if study.until:
+        notes.append("These are the most: `until` stops a scenario once it is precise enough.")
     return Display(cells, title, notes=notes)
 
 

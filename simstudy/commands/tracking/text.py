@@ -81,7 +81,8 @@ def _entries(run: RecordedRun, record: Mapping[str, Any]) -> Iterator[tuple[str,
     yield "Command", shlex.join(record.get("command", ()))
     yield "Overrides", shlex.join(record["overrides"])
     yield "Seed", str(record.get("seed", ""))
-    yield "Replicates", "exact" if layout.get("outcomes") else run.replicate_range
+    count = run.replicates_in_words.rpartition(" ")[0]
+    yield "Replicates", "exact" if layout.get("outcomes") else count
     yield (
         "Until",
         ", ".join(f"an SE of {se:g} for {m}" for m, se in layout.get("until", {}).items()),

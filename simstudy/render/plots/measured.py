@@ -110,7 +110,9 @@ class Measures:
         else:
             limits = marks and f"{marks} are 95% Monte Carlo limits."
             count = counted(run.layout.replicates, "replicate")
-            sheet.note(f"{count}." if run.complete else f"At most {count}.", limits)
+            sheet.note(
+                f"{run.replicates_in_words}." if run.complete else f"At most {count}.", limits
+            )
         for as_misses in (False, True):
             if len(
                 failing := self.grid.take(

@@ -105,10 +105,12 @@ class Pivot:
         grid[column_of, row_of] = self._cells()
         keys, constants = self._keys(rows[first])
         values = dict(zip(map(self._heading, places), grid.tolist(), strict=True))
-        if not results.run.complete or results.run.layout.until:
+        if results.run.layout.stops:
+            keys["replicates"] = results.run.layout.planned[results.scenario[rows[first]]].tolist()
+        elif not results.run.complete:
             fewest = np.full(len(first), np.iinfo(np.int64).max)
             np.minimum.at(fewest, row_of, self._replicates_done())
-            keys["replicates" if results.run.complete else "replicates done"] = fewest.tolist()
+            keys["replicates done"] = fewest.tolist()
         return Display(keys | values, self._title(constants), len(keys), list(self._footnotes()))
 
     def _replicates_done(self) -> Ints:

@@ -69,15 +69,9 @@ def _screenful(whole: Pivot) -> Pivot:
 def extent(run: StoredRun) -> str:
     """Such as `8 scenarios, 3 methods, 1,000 replicates`."""
     layout = run.layout
-    replicates = "exact" if is_exact(run) else replicates_in_words(run)
+    replicates = "exact" if is_exact(run) else run.replicates_in_words
     sizes = counted(len(layout.scenarios), "scenario"), counted(len(layout.methods), "method")
     return ", ".join([*sizes, replicates])
-
-
-def replicates_in_words(run: StoredRun) -> str:
-    if run.layout.until:
-        return f"{run.replicate_range} replicates"
-    return counted(run.layout.replicates, "replicate")
 
 
 def what_is_shown(shown: Pivot) -> str:
