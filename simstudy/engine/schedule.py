@@ -22,7 +22,7 @@ _ROWS_ALWAYS_ALLOWED = 500  # however many results a row has
 _TASKS_FOR_EACH_WORKER = 4  # enough of the shortest to keep it busy while a part is written
 _SECONDS_IN_ROUND = 1.0  # at least, for a turn of every scenario
 _SETUPS_IN_TURN = 10
-_REPLICATES_IN_CHEAP_TURN = 32
+_COST_OF_CHEAP_TURN = 30_000  # at least, in each scenario
 _SECONDS_BETWEEN_LOOKS = 0.1
 _SECONDS_TO_HAND_IN = 0.3
 
@@ -50,7 +50,8 @@ class TaskSizer:
         def shortest_turn(span: Span) -> int:
             for_round = self._speed * workers * _SECONDS_IN_ROUND / replicate_cost
             for_setup = self._speed * _SETUPS_IN_TURN * self._setup_seconds / span.row_cost
-            return int(max(for_round, for_setup, 1 if self._costly else _REPLICATES_IN_CHEAP_TURN))
+            for_batch = 0 if self._costly else _COST_OF_CHEAP_TURN / span.row_cost
+            return int(max(for_round, for_setup, for_batch, 1))
 
         shortest = max(2 * self._overhead, 0 if self._costly else _SECONDS_WORTH_SHARING)
         share = max(backlog.cost / (2 * workers), self._speed * shortest)
