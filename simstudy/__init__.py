@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from simstudy.core.errors import InputError, RunError, SimstudyError
-from simstudy.providers.python.marks import vectorized
+from simstudy.providers.python.marks import measure, vectorized
 
 if TYPE_CHECKING:
     from simstudy.commands.analyze.api import analyze
@@ -58,6 +58,7 @@ __all__ = [
     "check",
     "compare",
     "load",
+    "measure",
     "merge",
     "plan",
     "replay",

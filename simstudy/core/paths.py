@@ -21,3 +21,12 @@ def check_writable(name: str, folder: Path) -> None:
         raise InputError(f"{name}: cannot write in {folder}, since {nearest} is not a folder")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"{name}: cannot write in {folder}, since {nearest} is read-only")
+
+
+def existing_file(written: object, folder: Path) -> Path:
+    if not isinstance(written, str):
+        raise InputError(f"expected the path of a file, not {written!r}")
+    path = Path(os.path.normpath(folder / os.path.expanduser(written)))  # noqa: PTH111
+    if not os.path.isfile(path):  # noqa: PTH113 (unlike Path's, these two never raise)
+        raise InputError(f"there is no file {path}. Paths are relative to the study file")
+    return path

@@ -15,9 +15,9 @@ from typing import Any
 from simstudy.core.errors import InputError, RunError
 from simstudy.core.paths import check_writable
 from simstudy.engine.backends.choice import BackendChoice
+from simstudy.engine.code_record import CodeRecord
 from simstudy.engine.computing import Computation, Sink
 from simstudy.engine.identity import identify
-from simstudy.engine.modules import Modules
 from simstudy.engine.precision import Stage, fill_in_stages
 from simstudy.engine.prepare import Prepared, StudySource, prepare
 from simstudy.engine.progress import progress_meter
@@ -84,11 +84,14 @@ def run_prepared(prepared: Prepared, options: Options) -> StoredRun:
         attempt = _Attempt(prepared, options, background)
         if run := attempt.made_before():
             return run
+        attempt.reuse.explain_untracked()
         run, left = attempt.open(locks)
+        attempt.code_record.save(run)
         with attempt.resumable(run):
             attempt.fill(run, left)
+    attempt.reuse.explain_untracked()
     if prepared.printed.characters:
-        attempt.say(f"What your Python printed is in {run.folder / LOG_FILE}")
+        attempt.say(f"What your code printed is in {run.folder / LOG_FILE}")
     return run
 
 
@@ -116,9 +119,9 @@ class _Attempt:
         self.began = time.perf_counter()
         self.git = background.submit(git_state, self.study.folder)
         self.identity = identify(prepared.design)
-        self.modules = Modules(prepared)
+        self.code_record = CodeRecord(prepared)
         self.earlier = runs_in(options.out / self.study.name, 1, self._say_unread)
-        self.reuse = Reuse(prepared, self.identity, self.modules, self.earlier, self.say)
+        self.reuse = Reuse(prepared, self.identity, self.code_record, self.earlier, self.say)
         self.shard = None if options.shard is None else str(options.shard)
         self.method_seconds: Counter[str] = Counter()
         whole = self.identity.fingerprints.work()
@@ -139,7 +142,7 @@ class _Attempt:
     def open(self, locks: ExitStack) -> tuple[StoredRun, Work]:
         """The run to work in, held until `locks` closes, and what it lacks."""
         options, study = self.options, self.study
-        files = snapshot(study, self.prepared.code.sources) | self.identity.fingerprints.file()
+        files = snapshot(study) | self.identity.fingerprints.file()
         if options.fresh:
             for other in self.reuse.unfinished(self.shard)[:1]:
                 self.say(f"Starting again. Without --fresh, {other.id} would go on.")
@@ -218,7 +221,9 @@ class _Attempt:
         self.say(f"Not used: {error}")
 
     def _save_sources(self, run: StoredRun) -> None:
-        self.modules.save(run)
+        self.code_record.save(run)
+        if not self.prepared.processors <= set(recorded := run.record.get("processors", ())):
+            run.update(processors=sorted(self.prepared.processors.union(recorded)))
         self.prepared.printed.save(run.folder)
 
     def _closing(self) -> dict[str, Any]:
@@ -242,6 +247,7 @@ class _Attempt:
             "git": self.git.result() if self.git.done() else None,
             "packages": packages(),
             "machine": machine(),
+            "processors": sorted(self.prepared.processors),
             "fingerprints": {
                 "study": identity.study,
                 "methods": identity.recipes,

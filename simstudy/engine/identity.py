@@ -1,4 +1,4 @@
-"""Hashing all that decides a method's numbers in a scenario, apart from the user's modules."""
+"""Hashing all that decides a method's numbers in a scenario, apart from what its code reads."""
 
 import ast
 import json
@@ -12,16 +12,20 @@ import numpy as np
 
 from simstudy.core.arrays import Ints, Words
 from simstudy.core.batch import Batch
-from simstudy.engine.provenance import digest, packages
+from simstudy.core.registry import Trait
+from simstudy.engine.provenance import packages
 from simstudy.language.calls import Call
+from simstudy.language.nodes import Comparison, Conditional, Constant, Elementwise, Name, Operation
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Node
 from simstudy.language.syntax import parse
 from simstudy.library.models.formulas.frame import FormulaNode
+from simstudy.providers.child.digests import digest, file_digest
 from simstudy.store.fingerprints import Fingerprints
-from simstudy.store.snapshot import portable_config
+from simstudy.store.snapshot import places_for, portable_config
 from simstudy.streams.address import level_text, stream_keys
 from simstudy.study.design import Design
+from simstudy.study.model import Study
 from simstudy.study.names import LEVEL_SETTINGS
 
 
@@ -36,14 +40,17 @@ class Identity:
     recipes
         For each method, hashes of the lines that it depends on. Runs that share none of them
         share no result, which is quick to see.
-    python
-        The methods that depend on the user's Python.
+    user_functions
+        For each method that depends on any, the language and the name of each.
+    hiding_failures
+        The methods that may give an answer in a replicate where one of their calls failed.
     """
 
     study: str
     recipes: Mapping[str, list[str]]
     fingerprints: Fingerprints
-    python: frozenset[str]
+    user_functions: Mapping[str, set[tuple[str, str]]]
+    hiding_failures: frozenset[str]
 
 
 def identify(design: Design) -> Identity:
@@ -53,7 +60,8 @@ def identify(design: Design) -> Identity:
     hashes = [digest(array.tobytes()) for array in (replicates, *keys.values())]
     study = _hash([portable_config(design.study), hashes])
     recipes = {method: sorted(found) for method, found in hasher.recipes.items()}
-    return Identity(study, recipes, Fingerprints(replicates, keys), frozenset(hasher.python))
+    fingerprints, hiding = Fingerprints(replicates, keys), frozenset(hasher.hiding_failures)
+    return Identity(study, recipes, fingerprints, hasher.user_functions, hiding)
 
 
 class _Hasher:
@@ -61,7 +69,9 @@ class _Hasher:
         self.design = design
         self.study = design.study
         self.recipes: dict[str, set[str]] = {method: set() for method in design.applies}
-        self.python: set[str] = set()
+        self.user_functions: dict[str, set[tuple[str, str]]] = {}
+        self.hiding_failures: set[str] = set()
+        self._depends = _depends(design.study)
         self._variants = design.variants()
         self._fractional = {name for name, factor in design.factors.items() if factor.fractional}
         self._canonical = cache(lambda text: ast.dump(parse(text)))
@@ -94,8 +104,7 @@ class _Hasher:
             for address, node in random
             if node.draws or node.fresh
         }
-        if called := sorted(set(_python_calls([*nodes, *(line.node for line in lines)]))):
-            self.python.add(method)
+        called = self._user_code(method, [*nodes, *(line.node for line in lines)])
         truth = study.methods[method].truth or study.truth
         truths = truth if isinstance(truth, Mapping) else {} if truth is None else {"": truth}
         recipe = {
@@ -107,11 +116,23 @@ class _Hasher:
             "order": list(program.variables) if study.exact else [],  # it numbers the outcomes
             "streams": streams,
             "data": [(name, self._column(name)) for name in sorted(names) if self._is_data(name)],
-            "python": [called, study.timeout] if called else [],
+            "code": [called, study.timeout, self._depends] if called else [],
         }
         if called:  # the user's code can tell 1 from 1.0
             recipe["floats"] = sorted(names & self._fractional)
         return _hash(recipe), names.union(*streams.values()) & design.factors.keys()
+
+    def _user_code(self, method: str, nodes: Iterable[Node]) -> list[tuple[str, str, str]]:
+        """Note the user's functions that some nodes call, and give them with their fingerprints."""
+        within = list(_within(nodes))
+        called = {n.function for n in within if isinstance(n, Call) and n.function.provider}
+        if called:
+            self.user_functions.setdefault(method, set()).update(
+                (f.provider, f.name) for f in called
+            )
+        if called and not all(map(_passes_failures_on, within)):
+            self.hiding_failures.add(method)
+        return sorted((f.provider, f.name, f.fingerprint) for f in called)
 
     def _text(self, line: Line) -> str:
         if line.label is not None:
@@ -136,13 +157,27 @@ class _Hasher:
         return hashes[:, 0].take(self.study.scenarios.codes[:, list(factors).index(name)])
 
 
-def _python_calls(nodes: Iterable[Node]) -> Iterator[str]:
+def _within(nodes: Iterable[Node]) -> Iterator[Node]:
     for node in nodes:
-        if isinstance(node, Call) and node.function.provider:
-            yield node.function.name
+        yield node
         if isinstance(node, FormulaNode):  # its terms are not among its children
-            yield from _python_calls(n for formula in node.formulas.values() for n in formula.nodes)
-        yield from _python_calls(node.children)
+            yield from _within(n for formula in node.formulas.values() for n in formula.nodes)
+        yield from _within(node.children)
+
+
+def _passes_failures_on(node: Node) -> bool:
+    if isinstance(node, Call):
+        return not node.function.has(Trait.RESAMPLES)
+    return isinstance(
+        node, Comparison | Conditional | Constant | Elementwise | Name | Operation | FormulaNode
+    )
+
+
+def _depends(study: Study) -> list[tuple[str, str | None]] | None:
+    if study.code.depends is None:
+        return None
+    places = places_for(study)
+    return [(places.of(path), file_digest(path)) for path in study.code.depended_files()]
 
 
 def _hash(content: Any) -> str:

@@ -1,4 +1,4 @@
-"""Joining shards into one run. It computes nothing, and runs none of the user's Python."""
+"""Joining shards into one run. It computes nothing, and runs none of the user's code."""
 
 import shlex
 import time
@@ -12,6 +12,7 @@ from simstudy.engine.precision import Stage, fill_in_stages
 from simstudy.engine.printed import Printed
 from simstudy.engine.shards import find_shards
 from simstudy.engine.work import Shard, results_in
+from simstudy.providers.study_code import LANGUAGES
 from simstudy.store.block import Work
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun, new_run
@@ -49,7 +50,7 @@ def _merge(
     began, shards = time.perf_counter(), [results.run for results in shard_results]
     first = shards[0]
     fingerprints = Fingerprints.load(first.folder)
-    files = {place: x for shard in shards for place, x in stored_snapshot(shard).items()}
+    files = {place: x for shard in shards[::-1] for place, x in stored_snapshot(shard).items()}
     record = _record(shards) | {"command": list(command) or ["simstudy.merge"]}
     with new_run(out, first.name, first.layout, record, files | fingerprints.file()) as run:
         parts = [path for results in shard_results for path in _sound_parts(results)]
@@ -100,11 +101,12 @@ def _describe_missing(shard_results: Sequence[StoredResults], whole: Work, left:
 def _record(shards: Sequence[StoredRun]) -> dict[str, Any]:
     record = {key: shards[0].record.get(key) for key in _INHERITED}
     record["packages"] = {k: v for shard in shards for k, v in shard.record["packages"].items()}
-    if loaded := [shard.record["python"] for shard in shards if "python" in shard.record]:
-        record["python"] = loaded[0] | {
-            kind: {name: entry for python in loaded for name, entry in python[kind].items()}
-            for kind in ("modules", "packages")
-        }
+    for key in LANGUAGES:
+        if entries := [shard.record[key] for shard in shards if key in shard.record]:
+            record[key] = _joined(entries)
+    for key in ("copied", "processors"):
+        record[key] = sorted({name for shard in shards for name in shard.record.get(key, ())})
+    record["works_in_folder"] = any(shard.record.get("works_in_folder") for shard in shards)
     method_seconds: Counter[str] = Counter()
     for shard in shards:
         method_seconds.update(shard.record.get("method_seconds", {}))
@@ -112,6 +114,16 @@ def _record(shards: Sequence[StoredRun]) -> dict[str, Any]:
     shared = shards[0].record["machine"].items()
     record["machine"] = {k: v for k, v in shared if all(m.get(k) == v for m in machines.values())}
     return record | {"method_seconds": method_seconds, "merged": machines}
+
+
+def _joined(entries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The shards' records of one language, as that of a run which did all their work."""
+    joined = entries[0] | {"unlucky": sorted({n for e in entries for n in e.get("unlucky", ())})}
+    for kind in ("modules", "packages", "inputs"):
+        joined[kind] = {
+            name: x for entry in entries[::-1] for name, x in entry.get(kind, {}).items()
+        }
+    return joined
 
 
 def _sound_parts(results: StoredResults) -> list[Path]:

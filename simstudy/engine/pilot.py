@@ -35,7 +35,7 @@ def pilot(
         if len(scenarios) and (outputs := trial.first_success()) is not None:
             for target, output in outputs.items():
                 survey.outputs[method].setdefault(target, set()).update(output.fields)
-            if design.study.python:
+            if design.study.code:
                 trial.check_repeatable()
         elif len(scenarios) and not trial.mistaken:
             problems.add(f"methods.{method}", trial.describe_failures(traceback_of))

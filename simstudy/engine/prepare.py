@@ -11,9 +11,11 @@ from simstudy.engine.blas import one_blas_thread
 from simstudy.engine.capacity import default_jobs
 from simstudy.engine.pilot import pilot
 from simstudy.engine.printed import Printed
+from simstudy.engine.provenance import processor
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Worker
-from simstudy.providers.python.library import UserCode
+from simstudy.providers.study_code import LANGUAGES
+from simstudy.providers.user_code import UserCode
 from simstudy.study.design import Design
 from simstudy.study.read import read_study
 from simstudy.study.validate import Survey, validate
@@ -28,6 +30,7 @@ class Prepared:
     worker: Worker
     code: UserCode
     printed: Printed = field(default_factory=Printed)
+    processors: set[str] = field(default_factory=lambda: {processor()})  # of all that have worked
 
     def spans(self) -> list[Span]:
         """All the work of the study."""
@@ -43,7 +46,7 @@ class Prepared:
 def prepare(
     source: StudySource, overrides: Sequence[str] = (), jobs: int | None = 1
 ) -> Iterator[Prepared]:
-    """Read, compile, validate and pilot a study. The user's Python stays loaded in the block.
+    """Read, compile, validate and pilot a study. The user's code stays loaded in the block.
 
     It is started for `jobs` threads of this process, or with `None` for the default number.
 
@@ -58,9 +61,9 @@ def prepare(
         survey = validate(design, problems)
         problems.raise_any()
         worker = Worker(design)
-        code.auditing = True
+        code.audit(True)
         pilot(worker, survey, code.traceback_of, problems)
-        code.auditing = False
+        code.audit(False)
         problems.raise_any()
         yield Prepared(design, survey, worker, code, printed)
 
@@ -78,17 +81,20 @@ def load_design(
     """Read and compile a study, evaluating nothing. Without `problems`, mistakes are raised."""
     found = Problems() if problems is None else problems
     study = read_study(source, overrides, found)
-    code = UserCode(study.python, study.timeout, debug, debug=debug, on_output=on_output)
+    code = UserCode(
+        study.code, study.timeout, may_draw=not study.exact, debug=debug, on_output=on_output
+    )
     with code:
-        code.may_draw = not study.exact
-        if study.python:
-            code.warm(1)  # it starts while the jobs are counted
-            code.warm(jobs or default_jobs(processes=True))
-        with found.at("python"):
-            catalogue = code.catalogue
-        if any(problem.key == "python" for problem in found.found):
+        for key, provider in code.providers.items():
+            with found.at(key):
+                provider.warm(1)  # it starts while the jobs are counted
+                provider.warm(jobs or default_jobs(processes=True))
+        for key, provider in code.providers.items():
+            with found.at(key):
+                provider.describe()
+        if any(problem.key in LANGUAGES for problem in found.found):
             found.raise_any()  # else each call of the user's functions would count as a mistake
-        design = Design(study, catalogue, found)
+        design = Design(study, code.catalogue, found)
         if problems is None:
             found.raise_any()
         with one_blas_thread():  # only now, as a study that calls SciPy has loaded a second BLAS

@@ -1,6 +1,5 @@
 """Where and with what a run was made. No environment variable is recorded."""
 
-import hashlib
 import os
 import platform
 import subprocess
@@ -9,22 +8,19 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import llvmlite
+import llvmlite.binding
 import numba
 import numpy
 import pyarrow
 import scipy
 
 from simstudy.core.bundled import PACKAGE
+from simstudy.providers.child.digests import digest
 from simstudy.streams.address import STREAM_VERSION
 
 _LOADED = (numpy, scipy, numba, llvmlite, pyarrow)  # quicker to ask than their metadata
 _OTHERS = ("formulaic", "pandas", "simstudy")
 _SECONDS_FOR_GIT = 5
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def installed_version(distribution: str) -> str | None:
@@ -52,8 +48,14 @@ def machine() -> dict[str, Any]:
         "host": platform.node(),
         "system": f"{platform.system()} {platform.release()}",
         "architecture": platform.machine(),
+        "processor": processor(),
         "cores": os.cpu_count(),
     }
+
+
+def processor() -> str:
+    """The kind that kernels are compiled for, which can decide a number's last bits."""
+    return os.environ.get("NUMBA_CPU_NAME") or str(llvmlite.binding.get_host_cpu_name())
 
 
 def git_state(folder: Path) -> dict[str, Any] | None:

@@ -1,8 +1,6 @@
 """Comparing replicates that were computed again with those that a run stored."""
 
-import re
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,16 +8,9 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.work import spans_for
+from simstudy.providers.child.provider import BY_CHANCE
 from simstudy.store.block import LINE, Block, Ranges, combine
 from simstudy.store.reusable import StoredResults
-
-_BY_CHANCE = re.compile("timed out after|was killed")  # failures that need not repeat
-_SCENARIOS = 16
-_REPLICATES = 12  # at least, over all the scenarios
-_FAILURES = 3
-_ONE_IN = 50  # of a long run, since an event or a rare branch can agree by chance
-_FEWEST = 3  # however slow they are
-_SECONDS = 1.0
 
 
 @dataclass
@@ -52,7 +43,7 @@ class Recheck:
         ranges = Ranges.chained([block.ranges for block in computed]).union()
         stored = combine(self.results.blocks(method, ranges))
         places = Ranges.chained([block.ranges for block in stored]).union().places()
-        (then, failed_then, odd_then), (now, failed_now, odd_now) = (
+        (then, failed_then, _), (now, failed_now, odd_now) = (
             _aligned(blocks, places) for blocks in (stored, computed)
         )
         different = np.zeros(len(places), bool) if self.lax else failed_then != failed_now
@@ -61,7 +52,7 @@ class Recheck:
             a, b = then.get(key, missing), now.get(key, missing)
             inexact |= (a != b) & ~(np.isnan(a) & np.isnan(b))
             different |= ~np.isclose(a, b, rtol=1e-9, atol=1e-12, equal_nan=True)
-        counted = ~(odd_then | odd_now)
+        counted = ~odd_now  # a stored timeout counts, since this run got past it
         agreement = self.methods.setdefault(method, Agreement())
         agreement.compared += int(counted.sum())
         agreement.inexact += int((inexact & counted).sum())
@@ -83,49 +74,15 @@ def sample(ranges: Ranges, most_ranges: int, replicates: int) -> Ranges:
     return Ranges(picked.scenarios, starts, counts)
 
 
-def still_holds(
-    prepared: Prepared, results: StoredResults, method: str, among: Ranges, lax: bool
-) -> bool:
-    """Whether a few stored replicates, some failures among them, come out the same again."""
-    began = time.perf_counter()
-    for done, ranges in enumerate(_trials(results, method, among)):
-        if done >= _FEWEST and time.perf_counter() - began > _SECONDS:
-            break
-        if not _agrees(prepared, Recheck(results, lax), method, ranges):
-            return False
-    return True
-
-
 def has_all_fields(prepared: Prepared, results: StoredResults, method: str, among: Ranges) -> bool:
     """Whether a stored replicate of every scenario has all that would be stored now."""
     firsts = among._replace(counts=np.ones_like(among.counts))
-    return _agrees(prepared, Recheck(results, lax=True), method, firsts)
-
-
-def _agrees(prepared: Prepared, recheck: Recheck, method: str, ranges: Ranges) -> bool:
-    worker = prepared.worker
-    for span in spans_for(prepared, {method: ranges}):
+    worker, recheck = prepared.worker, Recheck(results, lax=True)
+    for span in spans_for(prepared, {method: firsts}):
         recheck.add(worker.blocks(worker.scope(span), span, method))
         if any(agreement.inexact for agreement in recheck.methods.values()):
             return False
     return True
-
-
-def _trials(results: StoredResults, method: str, among: Ranges) -> Iterator[Ranges]:
-    """One replicate at a time, the scenarios in turn, and then ever more at once."""
-    repeatable = [t for t in results.failures(method) if not _BY_CHANCE.search(t.message)]
-    for first in ((t.scenario, t.replicate, 1) for t in repeatable[:_FAILURES]):
-        failure = results.placed(method, Ranges(*np.array(first)[:, np.newaxis]))[0].within(among)
-        yield failure.pick(np.arange(min(1, len(failure.starts))))
-    picked = sample(among, _SCENARIOS, _REPLICATES)
-    for step in range(picked.counts.max(initial=0)):
-        for place in np.random.default_rng().permutation(np.flatnonzero(picked.counts > step)):
-            one = picked.pick(np.array([place]))
-            yield Ranges(one.scenarios, one.starts + step, np.ones(1, np.int64))
-    size = _REPLICATES
-    while 2 * size <= among.rows // _ONE_IN:
-        yield sample(among, size // 2, size)
-        size *= 2
 
 
 def _aligned(
@@ -143,6 +100,6 @@ def _aligned(
             given = errors.astype(bool)
             failed[rows] |= given
             by_chance[rows[given]] |= np.array(
-                [bool(_BY_CHANCE.search(e)) for e in errors[given]], bool
+                [bool(BY_CHANCE.search(e)) for e in errors[given]], bool
             )
     return columns, failed, by_chance

@@ -1,19 +1,20 @@
 """Going on with an unfinished run, and taking what earlier runs have already computed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import cache, partial
 
 from simstudy.core.errors import RunError
+from simstudy.engine.code_record import ADVICE, CodeRecord, untracked_in
 from simstudy.engine.identity import Identity
-from simstudy.engine.modules import Modules
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.provenance import packages
-from simstudy.engine.recheck import Recheck, has_all_fields, sample, still_holds
+from simstudy.engine.recheck import has_all_fields
 from simstudy.engine.recording import Recording
+from simstudy.engine.retry import failed_by_chance, remove_rows
 from simstudy.engine.work import results_in
-from simstudy.store.block import Ranges, Work
+from simstudy.store.block import Work
 from simstudy.store.files import writing
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun
@@ -23,28 +24,27 @@ from simstudy.store.record import RecordedRun
 from simstudy.store.reusable import StoredResults
 from simstudy.store.writer import PartWriter
 
-_RANGES, _REPLICATES = 10_000, 200_000  # of a fresh run, to compare an older one with
-
 
 class Reuse:
-    """Nothing is taken unless its fingerprint, modules and a recomputed sample all agree."""
+    """Takes a result only if its fingerprint, and all that its code read, are as they were."""
 
     def __init__(
         self,
         prepared: Prepared,
         identity: Identity,
-        modules: Modules,
+        code: CodeRecord,
         earlier: Sequence[RecordedRun],
         say: Callable[[str], None],
     ) -> None:
         self.recording = Recording.of(prepared)
         self._prepared = prepared
         self._identity = identity
-        self._modules = modules
+        self._code = code
         self._earlier = earlier
         self._say = say
         self._unsaid: dict[str, Counter[str]] = {}
-        self._distrusted: set[str] = set()
+        self._said: set[str] = set()
+        self._explained: set[str] = set()
 
     def unfinished(self, shard: str | None) -> list[RecordedRun]:
         return [run for run in self._earlier if self._is_unfinished(run, shard)]
@@ -56,8 +56,8 @@ class Reuse:
             if same and "finished" in found.record:
                 with suppress(RunError):
                     results = StoredResults(StoredRun(found.folder))
-                    held = {method: results.held(method) for method in wanted}
-                    if not results.faults and self._trusts(results, held):
+                    sound = not results.faults and not self._doubts(results.run, wanted)
+                    if sound and not results_in(self._unlucky(results)):
                         self._say(f"Keeping {found.id}, which this sweep has already made.")
                         return results.run
         return None
@@ -92,6 +92,19 @@ class Reuse:
         if changed:
             self._say(f"Starting again, since {latest.id} was begun with {', '.join(changed)}.")
 
+    def explain_untracked(self) -> None:
+        """Name the methods whose inputs cannot be known, each once."""
+        methods: dict[str, list[str]] = {}
+        for method, functions in self._identity.user_functions.items():
+            if reason := untracked_in(self._code.untracked(), sorted(functions)):
+                methods.setdefault(reason, []).append(method)
+        for reason, own in methods.items():
+            self._explained.update(own)
+            self._say_once(
+                f"{', '.join(own)} will always be computed again, and the run can be neither "
+                f"resumed nor merged: {reason}. {ADVICE}."
+            )
+
     def take(
         self, earlier: Iterable[RecordedRun], left: Work, writer: PartWriter
     ) -> tuple[Work, dict[str, int]]:
@@ -104,9 +117,11 @@ class Reuse:
                 continue
             then = Recording.recorded(found.record)
             same = self.recording.same_rules(then)
-            self._vet(results, left, then)
+            again = self._vet(results, left, then)
             adapt = None if same else partial(self.recording.adapt, then, writer.layout)
-            before, left = left, results.copy(left, writer, adapt)
+            offered = left | {m: left[m].without(ranges) for m, ranges in again.items()}
+            lacking = results.copy(offered, writer, adapt)
+            before, left = left, {m: left[m].without(offered[m].without(lacking[m])) for m in left}
             self._say_faults(results)
             if count := results_in(before) - results_in(left):
                 taken[found.id] = count
@@ -127,27 +142,26 @@ class Reuse:
     def _is_unfinished(self, run: RecordedRun, shard: str | None) -> bool:
         return self._is_same(run, shard) and run.record["status"] == "partial"
 
-    def _trusts(self, results: StoredResults, held: Work) -> bool:
-        """Whether the user's Python still stands behind a run of this very study."""
-        if "python" not in results.run.record:  # there is none, or nothing was saved
-            return True
-        return self._python_holds(
-            results, {m: held[m] for m in sorted(self._identity.python)}, True
-        )
-
     def _go_on(self, results: StoredResults, wanted: Work) -> Work | None:
         results.check_parts()
-        held = {method: results.held(method) for method in wanted}
-        if not self._trusts(results, held):
+        run = results.run
+        if doubts := self._doubts(run, wanted):
+            self._say_doubts(run, doubts)
             return None
         if results.faults:
             self._say_faults(results)
             with writing(results.run.folder):
                 for path in results.faults:
                     path.unlink()
-            return self._go_on(
-                StoredResults(results.run), wanted
-            )  # a joined part may have hidden others
+            return self._go_on(StoredResults(run), wanted)  # a joined part may have hidden others
+        self._code.resume(run)
+        # Only once, or a run whose hangs outlast its time limit would never end.
+        if not run.record.get("retried") and results_in(again := self._unlucky(results)):
+            remove_rows(results, again)
+            run.update(retried=True)
+            self._say_retried(results_in(again))
+            results = StoredResults(run)
+        held = {method: results.held(method) for method in wanted}
         done, total = results_in(held), results_in(wanted)
         self._say(f"Resuming {results.run.id}, which has {done:,} of {total:,} results.")
         return {method: ranges.without(held[method]) for method, ranges in wanted.items()}
@@ -159,7 +173,6 @@ class Reuse:
             for method, own in identity.recipes.items()
             if method in left
             and left[method].rows
-            and method not in self._distrusted
             and not set(own).isdisjoint(recipes.get(method, ()))
             and self.recording.can_use(Recording.recorded(found.record), method)
         ]
@@ -177,68 +190,67 @@ class Reuse:
             self._say(f"Not reused: {error}")
             return None
 
-    def _vet(self, results: StoredResults, left: Work, then: Recording) -> None:
-        """Withdraw the methods whose stored results cannot be trusted."""
-        same_rules = self.recording.same_rules(then)
-        doubted = [m for m in results.origins if m in self._identity.python or not same_rules]
-        offered = {method: results.held(method).within(left[method]) for method in doubted}
+    def _vet(self, results: StoredResults, left: Work, then: Recording) -> Work:
+        """Withdraw the methods that cannot be trusted. Give the rows of others to try again."""
+        doubts = self._doubts(results.run, results.origins)
+        self._say_doubts(results.run, doubts)
+        for method in doubts:
+            del results.origins[method]
         if self._prepared.design.costly and self.recording.keeps_more(then):
             # The pilot saw the fields of costly calls in one scenario, and others may have more.
-            for method in doubted:
-                if not has_all_fields(self._prepared, results, method, offered[method]):
-                    del results.origins[method], offered[method]
-        python = {m: offered.pop(m) for m in sorted(self._identity.python.intersection(offered))}
-        trusted = results_in(python) > 0 and self._python_holds(results, python, same_rules)
-        for method in () if trusted else python:
-            del results.origins[method]
-        for method, ranges in offered.items():
-            if not self._holds(results, method, ranges, same_rules):
-                del results.origins[method]
+            for method in list(results.origins):
+                offered = results.held(method).within(left[method])
+                if not has_all_fields(self._prepared, results, method, offered):
+                    del results.origins[method]
+        functions = (self._identity.user_functions.get(method, ()) for method in results.origins)
+        for language in {language for own in functions for language, _ in own}:
+            self._code.inherit(results.run, language)
+        again = {m: ranges.within(left[m]) for m, ranges in self._unlucky(results).items()}
+        if count := results_in(again):
+            self._say_retried(count)
+        return again
 
-    def _python_holds(self, results: StoredResults, offered: Work, same_rules: bool) -> bool:
-        """Whether the user's Python still stands behind some results. If so, it is taken over."""
-        sources = self._modules.unchanged(results.run)
-        if sources is None or not all(
-            self._holds(results, method, ranges, same_rules) for method, ranges in offered.items()
-        ):
-            return False
-        self._modules.inherit(results.run, sources)
-        return True
+    def _doubts(self, run: RecordedRun, methods: Iterable[str]) -> dict[str, str]:
+        """For each method whose code cannot be known to give what it gave in a run, why not."""
+        changed, doubts = cache(partial(self._code.what_changed, run)), {}
+        for method in methods:
+            functions = sorted(self._identity.user_functions.get(method, ()))
+            edits = filter(None, (changed(language) for language, _ in functions))
+            if edit := next(edits, None):
+                doubts[method] = f"the {edit} has changed"
+            elif (reason := untracked_in(run.record, functions)) or (
+                reason := untracked_in(self._code.untracked(), functions)
+            ):
+                doubts[method] = reason
+        return doubts
 
-    def _holds(
-        self, results: StoredResults, method: str, offered: Ranges, same_rules: bool
-    ) -> bool:
-        if method in self._distrusted or self._is_outdated(results, method):
-            return False
-        if still_holds(self._prepared, results, method, offered, not same_rules):
-            return True
-        if method in self._identity.python:
-            self._distrusted |= self._identity.python
-            self._say(
-                f"{method} no longer gives the results stored in {results.run.id}, though its code "
-                "is the same. All that calls your Python is computed again."
-            )
-        return False
+    def _unlucky(self, results: StoredResults) -> Work:
+        """The rows in which a call may have timed out or run out of memory."""
+        rows, record = {}, results.run.record
+        for method in results.origins:
+            functions = self._identity.user_functions.get(method, ())
+            if any(name in record.get(key, {}).get("unlucky", ()) for key, name in functions):
+                hidden = method in self._identity.hiding_failures
+                rows[method] = results.held(method) if hidden else failed_by_chance(results, method)
+        return rows
 
-    def _is_outdated(self, results: StoredResults, method: str) -> bool:
-        """Whether a later `--fresh` run got other results from the same Python."""
-        then = results.run.record
-        for run in self._earlier if method in self._identity.python else ():
-            if not run.record.get("fresh") or run.record["started"] <= then["started"]:
-                continue
-            held = results.held(method)
-            fresh = self._open_results(run, {method: held}, results.layout)
-            if fresh is None or self._modules.unchanged(fresh.run) is None:
-                continue
-            if not Recording.recorded(run.record).same_rules(Recording.recorded(then)):
-                continue
-            shared = sample(fresh.held(method).within(held), _RANGES, _REPLICATES)
-            recheck = Recheck(results)
-            recheck.add(fresh.blocks(method, shared))
-            if any(agreement.inexact for agreement in recheck.methods.values()):
-                self._say(f"Not using {results.run.id}: {method} gave other results in {run.id}.")
-                return True
-        return False
+    def _say_doubts(self, run: RecordedRun, doubts: Mapping[str, str]) -> None:
+        """For each method, the latest run's reason is enough."""
+        news = {m: doubt for m, doubt in doubts.items() if m not in self._explained}
+        self._explained.update(news)
+        for doubt in dict.fromkeys(news.values()):
+            methods = ", ".join(method for method in news if news[method] == doubt)
+            self._say(f"Not taking {methods} from {run.id}: {doubt}.")
+
+    def _say_retried(self, count: int) -> None:
+        self._say_once(
+            f"Trying {count:,} results again, since calls timed out or ran out of memory."
+        )
+
+    def _say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._say(text)
 
     def _say_faults(self, results: StoredResults) -> None:
         for fault in results.faults.values():

@@ -1,11 +1,13 @@
 """Which shards belong together."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from simstudy.core.errors import InputError, RunError
+from simstudy.engine.code_record import ADVICE, untracked_in
+from simstudy.providers.study_code import LANGUAGES
 from simstudy.store.folder import StoredRun
 from simstudy.store.locate import history, runs_in
 from simstudy.store.record import RecordedRun
@@ -86,26 +88,42 @@ def _turn(run: RecordedRun) -> dict[str, Any]:
 
 
 def _refuse_different(shards: Sequence[StoredRun]) -> None:
-    """Shards may have loaded different modules, so each is compared with the first to load one."""
-    firsts: dict[tuple[str, str], StoredRun] = {}
+    """Shards may have read different things, so each is compared with the first to read one."""
+    firsts: dict[str, StoredRun] = {}
     for shard in shards:
-        python = shard.record.get("python", {})
-        keys = [(kind, name) for kind in ("modules", "packages") for name in python.get(kind, ())]
-        for other in dict.fromkeys([shards[0], *(firsts.setdefault(key, shard) for key in keys)]):
+        _refuse_untracked(shard)
+        earlier = (firsts.setdefault(name, shard) for name in _versions(shard))
+        for other in dict.fromkeys([shards[0], *earlier]):
             if reason := _difference(other, shard):
                 raise InputError(
                     f"{other.folder} and {shard.folder} are of different studies: {reason}"
                 )
 
 
-def _difference(a: RecordedRun, b: RecordedRun) -> str | None:
-    def versions(run: RecordedRun) -> dict[str, Any]:
-        modules = run.record.get("python", {}).get("modules", {})
-        return {**run.record["packages"], **{p: module["digest"] for p, module in modules.items()}}
+def _refuse_untracked(shard: StoredRun) -> None:
+    entries = {key: shard.record.get(key, {}).get("untracked", {}) for key in LANGUAGES}
+    functions = [(key, name) for key, names in entries.items() for name in names]
+    if reason := untracked_in(shard.record, functions):
+        raise InputError(
+            f"{shard.folder} cannot be merged: {reason}. {ADVICE}, and run the shards again"
+        )
 
-    ours, theirs = versions(a), versions(b)
-    if changed := [name for name in ours if theirs.get(name, ours[name]) != ours[name]]:
-        return f"they differ in {', '.join(changed)}"
-    if a.record["fingerprints"]["study"] != b.record["fingerprints"]["study"]:
-        return "their study files, overrides or data differ"
-    return None
+
+def _versions(run: RecordedRun) -> dict[str, Any]:
+    """Code counts by the study's fingerprint, except in a run that lists nothing as `copied`."""
+    return {
+        **run.record["packages"],
+        **(run.code_inputs() if run.record.get("copied") else run.code_files()),
+    }
+
+
+def _difference(a: RecordedRun, b: RecordedRun) -> str | None:
+    def differing(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
+        return ", ".join(name for name in ours if theirs.get(name, ours[name]) != ours[name])
+
+    if changed := differing(_versions(a), _versions(b)):
+        return f"they differ in {changed}"
+    if a.record["fingerprints"]["study"] == b.record["fingerprints"]["study"]:
+        return None
+    edited = differing(a.code_files(), b.code_files())
+    return f"they differ in {edited}" if edited else "their study files, overrides or data differ"

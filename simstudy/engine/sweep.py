@@ -10,7 +10,8 @@ from simstudy.core.paths import check_writable
 from simstudy.engine.execute import Options, run_prepared
 from simstudy.engine.identity import identify
 from simstudy.engine.prepare import Prepared, StudySource, prepare
-from simstudy.engine.provenance import digest
+from simstudy.providers.child.digests import digest
+from simstudy.providers.study_code import OBJECTS_FILE
 from simstudy.store.folder import StoredRun
 from simstudy.store.locate import runs_in
 from simstudy.store.record import RecordedRun
@@ -40,8 +41,15 @@ def run_sweep(source: StudySource, overrides: Sequence[str], options: Options) -
 
 
 def _version(prepared: Prepared) -> dict[str, str]:
-    modules = {str(path): digest(source) for path, source in prepared.code.sources.items()}
-    return modules | {"the study or its data": identify(prepared.design).study}
+    version: dict[str, str] = {}
+    for inputs in (provider.inputs for provider in prepared.code.providers.values()):
+        version |= {
+            str(p): digest(text) for p, text in inputs.sources.items() if p.name != OBJECTS_FILE
+        }
+        version |= {
+            r.name: str(found.digest) for r, found in inputs.found.items() if r.kind == "file"
+        }
+    return version | {"the study or its data": identify(prepared.design).study}
 
 
 def _refuse_changed(then: dict[str, str], now: dict[str, str]) -> None:

@@ -94,7 +94,7 @@ class Worker:
 
     def blocks(self, scope: Scope, span: Span, method: str) -> list[Block]:
         form = partial(self._form, int(span.scenarios[0]), method)
-        held_to = form if self.design.study.python else None
+        held_to = form if self.design.study.code else None
         outputs = self._recorder.outputs(scope, method, (), held_to)
         if not outputs:  # it failed throughout
             outputs = self._recorder.outputs(scope, method, form() or ("",))

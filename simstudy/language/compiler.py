@@ -347,7 +347,7 @@ class Compiler:
             case ast.Attribute(attr=name) if name in known and not _from_r(tree, known):
                 raise InputError(f"write {name}(...) alone, not {written(tree)}(...)")
             case ast.Name() | ast.Attribute():
-                advice = function_advice(
+                advice = self.vocabulary.catalogue.advice.get(written(tree)) or function_advice(
                     written(tree), sorted({*known, *self.vocabulary.definitions})
                 )
                 raise InputError(f"unknown function {written(tree)!r}. {advice}")

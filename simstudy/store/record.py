@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.core.errors import InputError, RunError
+from simstudy.providers.study_code import LANGUAGES
 from simstudy.store.deleting import delete_run
 from simstudy.store.files import write_json
 from simstudy.store.lock import is_held
@@ -24,7 +25,7 @@ _RECORDING = {"kept": list | None, "needed": list, "needs_truth": bool, "fields"
 _TOGETHER: dict[str, dict[str, Any]] = {
     "format_version": _ALWAYS,
     "finished": {"parts": dict},
-    "python": {"python": {"files": list, "modules": dict, "packages": dict}},
+    **{key: {key: {"files": list, "modules": dict, "packages": dict}} for key in LANGUAGES},
     "fingerprints": {
         "fingerprints": {"study": str, "methods": dict, "recording": _RECORDING},
         "packages": dict,
@@ -96,6 +97,16 @@ class RecordedRun:
     def notes(self) -> list[str]:
         """The user's own notes."""
         return list(self._labels["notes"])
+
+    def code_files(self) -> dict[str, str]:
+        """The hash of each file of the user's code, by its place in the folder."""
+        entries = (self.record[key]["modules"] for key in LANGUAGES if key in self.record)
+        return {place: module["digest"] for own in entries for place, module in own.items()}
+
+    def code_inputs(self) -> dict[str, str | None]:
+        """The hash of each thing that the user's code read, or `None` if it was not there."""
+        entries = (self.record.get(key, {}).get("inputs", {}) for key in LANGUAGES)
+        return {label: found["digest"] for own in entries for label, found in own.items()}
 
     def tag(self, *tags: str) -> None:
         check_tags(tags, self.name, self.folder.resolve().parent.parent)

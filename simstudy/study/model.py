@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from simstudy.core.arrays import Ints
 from simstudy.measures.cells import OnFailure
+from simstudy.providers.study_code import StudyCode
 
 #: A whole number is always an `int`, a list is a tuple, and a labelled level is its label.
 Level: TypeAlias = bool | int | float | str | tuple["Level", ...] | None
@@ -116,7 +117,7 @@ class Study:
     keep
         Result fields to store beside those that the measures need.
     timeout
-        The seconds that one call of the user's Python may take.
+        The seconds that one call of the user's code may take.
     folder
         What the paths in `config` are relative to.
     config
@@ -141,7 +142,7 @@ class Study:
     confidence: float
     baseline: str
     proportion_interval: Literal["wilson", "clopper-pearson"]
-    python: tuple[Path, ...]
+    code: StudyCode
     timeout: float | None
     share_draws: tuple[str, ...]
     exact: bool

@@ -13,7 +13,7 @@ from simstudy.core.result import NO_INTERVAL, RESULT_FIELDS, Result, as_results
 from simstudy.core.values import VOID, Composite, Lazy, Value, noun_of
 from simstudy.language.scope import InnerScope, Node, Scope
 from simstudy.measures.registry import usual_measures
-from simstudy.providers.python.shapes import Shapes, held_to
+from simstudy.providers.child.shapes import Shapes, held_to
 from simstudy.study.design import Design, ScenarioScope
 from simstudy.study.forms import Form, conformed, is_freeform
 
@@ -47,7 +47,7 @@ class Recorder:
         self.needs_truth = any(measure.needs_truth for measure in measures)
         keeps_all = every_field or not design.measures
         self.kept = None if keeps_all else self.needed.union(design.study.keep)
-        self._shapes: dict[int, Shapes] | None = {} if design.study.python else None
+        self._shapes: dict[int, Shapes] | None = {} if design.study.code else None
 
     def outputs(
         self,

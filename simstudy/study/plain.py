@@ -35,7 +35,7 @@ def plain(value: Any, key: str = "", depth: int = 0) -> Any:
         return [plain(item, key, depth + 1) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    hint = ". Put functions in a file and name it under `python`" if callable(value) else ""
+    hint = ". Give each level a label, as in {'lasso': Lasso()}" if key.startswith("grid.") else ""
     raise InputError(f"{key}: a study cannot hold a {type(value).__name__}{hint}")
 
 

@@ -6,7 +6,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value
-from simstudy.providers.python.arguments import each_row
+from simstudy.providers.child.arguments import each_row
 
 
 def plain_value(value: Value) -> Value:

@@ -138,8 +138,13 @@ class StudyKeys(_Keys):
     proportion_interval: Literal["wilson", "clopper-pearson"] = Field(
         "wilson", description="The limits given for measures that are proportions."
     )
-    python: Names = Field([], description="Files whose public functions expressions may call.")
-    timeout: Seconds | None = Field(None, description="Seconds that a call of Python may take.")
+    python: Names = Field([], description="Files or modules whose functions expressions may call.")
+    r: Names = Field([], description="R files whose functions expressions may call.")
+    depends: Names | None = Field(
+        None,
+        description="Other inputs of the code. Even if empty, it vouches for subprocesses.",
+    )
+    timeout: Seconds | None = Field(None, description="Seconds that a call of your code may take.")
     share_draws: Names = Field([], description="Factors whose levels share random numbers.")
     exact: bool = Field(False, description="Enumerate every outcome instead of simulating.")
     reference: ReferenceKeys | None = Field(None, description="The table to reproduce.")
@@ -161,7 +166,7 @@ def json_schema() -> dict[str, Any]:
     """The JSON Schema with which editors complete and check a study file."""
     schema = StudyKeys.model_json_schema()
     for key, entry in schema["properties"].items():
-        if key in ("measures", "keep", "python", "share_draws"):
+        if key in ("measures", "keep", "python", "r", "depends", "share_draws"):
             entry.pop("type", None)
             entry["anyOf"] = [{"type": "array"}, {"type": "string"}, {"type": "null"}]
     schema["properties"]["cases"]["anyOf"].append({"type": "string"})

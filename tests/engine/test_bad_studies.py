@@ -82,12 +82,12 @@ def test_a_method_that_mostly_fails_still_runs(run_study):
     [
         ("return x.men()", "line 4, in mine\n    return x.men()"),
         ("np.random.seed(1); return np.random.normal()", "seed"),
-        ("return np.random.default_rng().normal()", "gave different answers"),
-        ("calls.append(1); return len(calls)", "gave different answers"),
+        ("return random.SystemRandom().random()", "gave different answers"),
+        ("calls.append(1); return len(calls)", "mine.calls keeps something between calls"),
     ],
 )
 def test_the_pilot_stops_unsound_python(refusal, write, body, expected):
-    code = write("mine.py", f"import numpy as np\ncalls = []\ndef mine(x):\n    {body}\n")
+    code = write("mine.py", f"import random, numpy as np\ncalls = []\ndef mine(x):\n    {body}\n")
     assert expected in refusal(python=str(code), methods={"m": "mine(x)"})
 
 

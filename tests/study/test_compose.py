@@ -65,7 +65,11 @@ def test_own_groups_come_first_and_keep_their_paths(read, tmp_path):
     (group / "own.py").touch()
     (group / "publication.yaml").write_text("# @package _global_\nseed: 5\npython: own.py")
     study = read("defaults: [base]")
-    assert (study.seed, study.replicates, study.python) == (5, 1000, (group / "own.py",))
+    assert (study.seed, study.replicates, study.code.files["python"]) == (
+        5,
+        1000,
+        (group / "own.py",),
+    )
 
 
 def test_a_study_builds_on_one_in_the_folder_above(write, tmp_path):
@@ -76,7 +80,11 @@ def test_a_study_builds_on_one_in_the_folder_above(write, tmp_path):
     write("own.py", "")
     write("below/common.yaml", "seed: 2")
     study = read_study(write("below/mine.yaml", "defaults: [../base]"))
-    assert (study.seed, study.replicates, study.python) == (1, 3, (tmp_path / "own.py",))
+    assert (study.seed, study.replicates, study.code.files["python"]) == (
+        1,
+        3,
+        (tmp_path / "own.py",),
+    )
 
 
 def test_a_glob_sweeps_over_a_groups_options(write, cli, tmp_path):

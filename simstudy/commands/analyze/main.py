@@ -1,6 +1,6 @@
 """The methods of a study, applied once to real data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -15,7 +15,9 @@ from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language.compiler import Compiler, Vocabulary, literal
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Node, Outcome, Scope, Setting, replicates_of
-from simstudy.providers.python.library import UserCode
+from simstudy.providers.user_code import UserCode
+from simstudy.study.code import read_code
+from simstudy.study.given import Given
 from simstudy.study.selection import compared_with_text
 from simstudy.tables.load import columns_of, load_frame
 
@@ -31,12 +33,12 @@ _MOST_ELEMENTS = 10_000
 class Request:
     """What to compute. `lets` name steps that the expressions and `where` may use."""
 
-    expressions: Sequence[str]
+    expressions: Sequence[str | Callable[..., Any]]
     lets: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None
     seed: int = 0
     confidence: float = 0.95
-    python: Sequence[Path] = ()
+    python: Sequence[str | Path | Callable[..., Any]] = ()
 
 
 @dataclass(frozen=True)
@@ -92,9 +94,15 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
     """Evaluate each expression with the data's columns as variables."""
     _check(request)
     frame = load_frame(source)
-    with UserCode(request.python) as code:
-        problems, columns = Problems(), columns_of(frame)
-        names = [*columns, *request.lets, "confidence"]
+    problems, columns, given = Problems(), columns_of(frame), Given()
+    names = [*columns, *request.lets, "confidence"]
+    expressions = [
+        given.call(given.by_its_name(each), names) if callable(each) else each
+        for each in request.expressions
+    ]
+    listed = read_code(Path.cwd(), given, problems, list(map(str, given.listed(request.python))))
+    problems.raise_any()
+    with UserCode(listed) as code:
         texts = {name: [text] for name, text in request.lets.items()}
         vocabulary = Vocabulary(names, catalogue=code.catalogue, texts=texts)
 
@@ -109,7 +117,7 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
         lets = request.lets.items()
         lines = [Line("data", n, compiled(f"let {n}", f"data.{n}", text)) for n, text in lets]
         # One address for all, so that an expression's resamples do not depend on its neighbours.
-        nodes = {text: compiled(text, "methods.analysis", text) for text in request.expressions}
+        nodes = {text: compiled(text, "methods.analysis", text) for text in expressions}
         where = None if request.where is None else compiled("where", "where", request.where)
         program = Program(lines, problems)
         problems.raise_any()

@@ -109,8 +109,8 @@ class Family:
         rows = [_without(row, name) for row in config.pop("cases", ())]
         if any(rows):
             config["cases"] = [row for place, row in enumerate(rows) if row not in rows[:place]]
-        if study.python:
-            config["python"] = list(map(str, study.python))
+        if study.code:
+            config["python"] = study.code
         return config | ({"datasets": dict(study.datasets)} if study.datasets else {})
 
     def _condition(self, places: Collection[Place]) -> str:

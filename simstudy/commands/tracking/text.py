@@ -100,7 +100,8 @@ def _entries(run: RecordedRun, record: Mapping[str, Any]) -> Iterator[tuple[str,
         yield "Reused", f"{counted(count, 'result')} from {other}"
     yield "Merged from", ", ".join(record.get("merged", ()))
     yield "Read from", ", ".join(f"{k}: {v}" for k, v in record.get("imported", {}).items())
-    yield "Python files", ", ".join(record.get("python", {}).get("modules", ()))
+    yield "Code", ", ".join(run.code_files())
+    yield "Read by the code", ", ".join(name for name, x in run.code_inputs().items() if x)
     yield "Data files", ", ".join(path.name for path in sorted(run.folder.glob("datasets/*")))
     yield "Git", _git(record["git"]) if "git" in record else ""
     for key in ("packages", "machine"):

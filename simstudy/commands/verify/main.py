@@ -7,13 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from simstudy.core.errors import Problems, RunError, SimstudyError
+from simstudy.engine.code_record import CodeRecord, labelled_versions
 from simstudy.engine.execute import Options, compute
 from simstudy.engine.prepare import Prepared, prepare
-from simstudy.engine.provenance import digest, installed_version, machine, packages
+from simstudy.engine.provenance import installed_version, machine, packages
 from simstudy.engine.recheck import Agreement, Recheck, sample
 from simstudy.engine.recording import Recording
 from simstudy.engine.work import spans_for
 from simstudy.engine.worker import Worker
+from simstudy.providers.child.digests import digest
 from simstudy.store.arrow import to_numpy
 from simstudy.store.block import Block, Ranges, Work, up_to
 from simstudy.store.fingerprints import Fingerprints
@@ -63,17 +65,20 @@ def verify_run(run: StoredRun, everything: bool, options: Options) -> Verificati
     results.check_parts()
     faults = [*results.faults.values(), *_edited_modules(run)]
     faults += _unlike_summary(run) if run.complete and not results.faults else ()
-    recheck = Recheck(results)
+    recheck, inputs, versions = Recheck(results), {}, {}
     try:
         Fingerprints.load(run.folder)
         with prepare(run.folder / STUDY_FILE, jobs=options.jobs) as prepared:
             _check_same_design(prepared, run)
             work = _chosen(results, everything, prepared.design.costly)
             _compute_as_stored(prepared, run, work, recheck, options)
+            code = CodeRecord(prepared)
+            inputs = dict.fromkeys(code.other_surroundings(run), ("as recorded", "changed"))
+            versions = dict(labelled_versions(prepared.code.versions()))
     except SimstudyError as error:
         faults.append(f"the study cannot be run again from its folder: {error}")
     methods = {m: recheck.methods[m] for m in run.layout.methods if m in recheck.methods}
-    return Verification(run, faults, methods, _environment_changes(run))
+    return Verification(run, faults, methods, _environment_changes(run, versions) | inputs)
 
 
 def _compute_as_stored(
@@ -152,10 +157,10 @@ def _check_same_design(prepared: Prepared, run: StoredRun) -> None:
 
 
 def _edited_modules(run: StoredRun) -> Iterator[str]:
-    for place, module in run.record.get("python", {}).get("modules", {}).items():
+    for place, then in run.code_files().items():
         if not (path := run.folder / place).is_file():
             yield f"{path} is missing"
-        elif digest(path.read_bytes()) != module["digest"]:
+        elif digest(path.read_bytes()) != then:
             yield f"{path} was edited after the run"
 
 
@@ -177,10 +182,12 @@ def _agree(a: pa.ChunkedArray, b: pa.ChunkedArray) -> bool:
     return not len(a) or bool(a.equals(b))
 
 
-def _environment_changes(run: StoredRun) -> dict[str, tuple[str, str]]:
+def _environment_changes(run: StoredRun, loaded: Mapping[str, str]) -> dict[str, tuple[str, str]]:
     then = run.record["packages"] | run.record["machine"]
     others = {name: installed_version(name) for name in run.record["packages"].keys() - packages()}
-    now = packages() | others | machine()
+    now = packages() | others | dict(loaded) | machine()
+    if processors := run.record.get("processors"):
+        then["processor"] = " and ".join(processors)
     return {
         name: (str(then[name]), str(now.get(name) or "not installed"))
         for name in then

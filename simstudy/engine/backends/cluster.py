@@ -117,7 +117,7 @@ class Cluster(Backend):
         self._seen_at = time.monotonic()  # when there last was a worker
         name = f"simstudy-{uuid.uuid4().hex}"
         parcel = pickle.dumps(Parcel.of(prepared, shared_disk=False), pickle.HIGHEST_PROTOCOL)
-        expected = environment(prepared.code.imported_files().distributions)
+        expected = environment(prepared.code.versions().get("python", ()))
         if launcher.outlives_run:
             client.register_plugin(plugins.CleanupPlugin(name, client.id), name)
         client.register_plugin(plugins.StudyPlugin(parcel, expected), name)
@@ -141,7 +141,7 @@ class Cluster(Backend):
         if isinstance(reply, str):
             raise RunError(reply)
         answer: TaskReply = pickle.loads(reply)
-        return answer.open(self._prepared.code)
+        return answer.open(self._prepared)
 
     def monitor(self, seconds_left: float) -> None:
         if self._failure is not None:

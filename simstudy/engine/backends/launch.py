@@ -16,7 +16,7 @@ from typing import Any
 from distributed import LocalCluster, Status
 
 from simstudy.core.errors import InputError, RunError
-from simstudy.providers.python.process import SINGLE_THREADED
+from simstudy.providers.child.process import SINGLE_THREADED
 
 _LOOPBACK = "127.0.0.1"
 _FAILED_STARTS = 3  # for each worker or job, with none connected meanwhile

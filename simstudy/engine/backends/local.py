@@ -47,7 +47,7 @@ class Local(Backend):
         self._prepared = prepared
         self._kind = kind
         self._footprint = max(prepared.survey.footprints)
-        has_processes = kind == "processes" or bool(prepared.design.study.python)
+        has_processes = kind == "processes" or bool(prepared.design.study.code)
         self.workers = jobs or default_jobs(self._footprint, has_processes)
         # With one job, joblib starts no process.
         self._in_processes = kind == "processes" and self.workers > 1
@@ -71,7 +71,7 @@ class Local(Backend):
 
     def report(self, finished: Future[Any], spans: Sequence[Span]) -> Report:
         reply = finished.result()
-        return reply if isinstance(reply, Report) else reply.open(self._prepared.code)
+        return reply if isinstance(reply, Report) else reply.open(self._prepared)
 
     def monitor(self, seconds_left: float) -> None:
         if self._failure is not None:

@@ -4,19 +4,18 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from simstudy.core.errors import Problems, RunError
 from simstudy.core.values import Value
-from simstudy.engine.backends.environment import environment, require_same
 from simstudy.engine.blas import one_blas_thread
 from simstudy.engine.prepare import Prepared
+from simstudy.engine.provenance import processor
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Report, Worker
-from simstudy.providers.python.library import Activity, UserCode
-from simstudy.providers.python.reachable import reachable_modules
-from simstudy.store.snapshot import module_places, write_snapshot
+from simstudy.providers.shipping import Activity, Shipment, absorb
+from simstudy.store.snapshot import write_snapshot
 from simstudy.study.design import Design
 from simstudy.study.model import Study
 
@@ -30,32 +29,29 @@ class Parcel:
 
     study: Study
     datasets: dict[str, Value]
-    modules: dict[Path, bytes]
-    places: dict[Path, str]  # where each module goes on a worker that has another disk
+    code: Shipment
 
     @staticmethod
     def of(prepared: Prepared, shared_disk: bool) -> "Parcel":
-        study, modules = prepared.design.study, prepared.code.sources
-        if shared_disk:
-            return Parcel(study, prepared.design.datasets, modules, {})
-        modules = reachable_modules(modules)
-        return Parcel(study, prepared.design.datasets, modules, module_places(study, modules))
+        design = prepared.design
+        return Parcel(design.study, design.datasets, Shipment.of(prepared.code, shared_disk))
 
 
 @dataclass(frozen=True)
 class TaskReply:
-    """A task's report, and what the user's Python did besides giving results."""
+    """A task's report, and what the user's code did besides giving results."""
 
     report: Report
-    activity: Activity
+    activity: dict[str, Activity]
+    printed: str
     worker: str
+    processor: str
 
-    def open(self, code: UserCode) -> Report:
-        """Add the activity to the run's own, unless it loaded other versions of packages."""
-        known = code.imported_files().distributions
-        if news := dict(self.activity.distributions.items() - known.items()):
-            require_same(environment(news), news, self.worker)
-        code.absorb(self.activity)
+    def open(self, prepared: Prepared) -> Report:
+        """Add the activity to the run's own, unless it read something that differs here."""
+        absorb(prepared.code, self.activity, self.worker)
+        prepared.printed.add(self.printed)
+        prepared.processors.add(self.processor)
         return self.report
 
 
@@ -64,17 +60,17 @@ class Session:
 
     def __init__(self, parcel: Parcel, name: str, folder: Path | None = None) -> None:
         self._name = name
-        self._away = folder is not None
         self._printed: deque[str] = deque(maxlen=_PRINTS_IN_ANSWER)
-        moved = {} if folder is None else _unpack(parcel, folder.resolve())
-        self._origins = {there: here for here, there in moved.items()}
-        files = [moved.get(file.resolve(), file) for file in parcel.study.python]
+        self._shipment, self._folder = parcel.code, folder and folder.resolve()
+        if self._folder is not None:
+            write_snapshot(self._folder, parcel.code.files)
         with ExitStack() as stack:
             stack.enter_context(one_blas_thread())
-            code = UserCode(files, parcel.study.timeout, on_output=self._printed.append)
+            study = parcel.study
+            code = parcel.code.open(
+                self._folder, study.timeout, not study.exact, self._printed.append
+            )
             self._code = stack.enter_context(code)
-            code.may_draw = not parcel.study.exact
-            code.pin({} if moved else parcel.modules)
             problems = Problems()
             design = Design(parcel.study, code.catalogue, problems, parcel.datasets)
             problems.raise_any()
@@ -84,11 +80,10 @@ class Session:
 
     def perform(self, spans: Sequence[Span]) -> TaskReply:
         report = self._worker.perform(spans)
-        if self._away:
+        if self._folder is not None:
             self._refuse_lacking(report)
-        activity = self._code.activity(_drain(self._printed))
-        sources = {self._origins.get(path, path): text for path, text in activity.sources.items()}
-        return TaskReply(report, replace(activity, sources=sources), self._name)
+        activity = self._shipment.activity(self._code, self._folder)
+        return TaskReply(report, activity, _drain(self._printed), self._name, processor())
 
     def close(self) -> None:
         self._worker.stop.set()
@@ -101,14 +96,9 @@ class Session:
                 if _LACKING.search(error):
                     raise RunError(
                         f"{self._name} lacks something that methods.{block.method} needs: {error}. "
-                        "Workers get the study's `datasets`, its `python` files and the modules "
-                        "that those name in import statements"
+                        "Workers get the study's `datasets` and `depends`, its code, the modules "
+                        "that it names in import statements, and the files that the pilot read"
                     )
-
-
-def _unpack(parcel: Parcel, folder: Path) -> dict[Path, Path]:
-    write_snapshot(folder, {place: parcel.modules[path] for path, place in parcel.places.items()})
-    return {path: folder / place for path, place in parcel.places.items()}
 
 
 def _drain(texts: deque[str]) -> str:

@@ -11,10 +11,10 @@ import numpy as np
 
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError
-from simstudy.providers.python.arguments import each_row, together
-from simstudy.providers.python.messages import NO_ROW, PASS, ROW, Call, Outcome, Rng
+from simstudy.providers.child.arguments import each_row, together
+from simstudy.providers.child.messages import NO_ROW, PASS, ROW, Call, Outcome, Rng
+from simstudy.providers.child.returns import FLOATS, NoValue, plain_return
 from simstudy.providers.python.randomness import RESTING_STATE, global_states, seed_globals
-from simstudy.providers.python.returns import FLOATS, NoValue, plain_return
 from simstudy.providers.python.wording import one_line, user_traceback
 from simstudy.streams.generator import ReplicateGenerator
 

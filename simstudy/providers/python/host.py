@@ -1,23 +1,31 @@
 """Holds the user's imported code and answers requests, in whichever process that is."""
 
+import importlib
+import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from simstudy.core.errors import InputError
-from simstudy.providers.python.assemble import assemble
+from simstudy.providers.child.assemble import assemble
+from simstudy.providers.child.digests import digest
+from simstudy.providers.child.messages import Call, Description, Load, Opaque, Outcome
 from simstudy.providers.python.calls import Caller, Surroundings
-from simstudy.providers.python.discover import describe, public_functions
-from simstudy.providers.python.importer import Importer
-from simstudy.providers.python.marks import is_vectorized
-from simstudy.providers.python.messages import Call, Description, Load, Outcome, Reply
+from simstudy.providers.python.definitions import Definitions
+from simstudy.providers.python.discover import describe, hidden_functions, public_functions
+from simstudy.providers.python.given import Given, unpack
+from simstudy.providers.python.importer import Importer, is_own
+from simstudy.providers.python.marks import mark_of
 from simstudy.providers.python.randomness import RESTING_STATE, seed_globals
+from simstudy.providers.python.state import StateWatch
+from simstudy.providers.python.values import ValueHasher
 from simstudy.providers.python.vectorized import VectorizedCaller
 from simstudy.providers.python.wording import user_traceback
+from simstudy.providers.study_code import OBJECTS_FILE
 from simstudy.streams.generator import ReplicateGenerator
 
 _NUMPY_DEFAULTS: Any = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
@@ -27,47 +35,77 @@ class Host:
     def __init__(
         self, load: Load, progress: memoryview, on_error: Callable[[BaseException], None]
     ) -> None:
-        self.importer = Importer(load.files, load.sources)
+        self.importer = Importer(load)
         self._around = Surroundings(progress, ReplicateGenerator(), on_error)
         self._functions: dict[str, Callable[..., Any]] = {}
-        self._reported = set(load.sources)
         # What the files set as they are imported holds for each batch, whatever earlier calls set.
         self._filters: list[Any] = []
         self._numpy_errors = _NUMPY_DEFAULTS
         self.importer.install()
 
-    def answer(self, request: Load | Call) -> Reply:
-        answer: object
+    def answer(self, request: Load | Call) -> list[Description] | Outcome | InputError:
         try:
             with warnings.catch_warnings(), np.errstate(**self._numpy_errors):
                 warnings.resetwarnings()
-                answer = self._load(request) if isinstance(request, Load) else self._call(request)
+                return self._load(request) if isinstance(request, Load) else self._call(request)
         except InputError as error:
-            answer = type(error)(str(error))
-        sources = self.importer.sources
-        fresh = {path: sources[path] for path in sources.keys() - self._reported}
-        self._reported.update(fresh)
-        return Reply(answer, fresh, self.importer.packages())
+            return type(error)(str(error))
 
     def _load(self, load: Load) -> list[Description]:
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", ResourceWarning)  # these come when garbage is collected
         seed_globals(RESTING_STATE)
-        self._functions = public_functions({file: self._import(file) for file in load.files})
+        self.importer.forget()
+        modules, given = {}, []
+        for listed in list[Path | str]([*load.files, *load.modules]):
+            with _importing(listed):
+                if isinstance(listed, str):
+                    modules[listed] = importlib.import_module(listed)
+                elif listed.name == OBJECTS_FILE:
+                    given += unpack(self.importer.source(listed))
+                else:
+                    modules[str(listed)] = self.importer.load(listed)
         self._filters, self._numpy_errors = list(warnings.filters), np.geterr()
-        return [describe(name, function) for name, function in self._functions.items()]
+        self._functions = public_functions(modules)
+        definitions = Definitions(self.importer)
+        described = [
+            describe(n, f, definitions.fingerprint([n])) for n, f in self._functions.items()
+        ]
+        described += [self._adopt(entry, value, definitions) for entry, value in given]
+        own = [module for module in list(sys.modules.values()) if is_own(module)]
+        self._state = StateWatch([*modules.values(), *own], self._functions)
+        return [*hidden_functions(modules), *described]
 
-    def _import(self, file: Path) -> ModuleType:
-        try:
-            return self.importer.load(file)
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{file} could not be imported:\n{user_traceback(error)}") from None
+    def _adopt(self, given: Given, value: Any, definitions: Definitions) -> Description:
+        """Take in a function or an object that was given from Python."""
+        if given.name in self._functions:
+            raise InputError(f"{given.name} is both given and defined in a file. Rename one")
+        hasher = ValueHasher()
+        fingerprint = digest(
+            f"{hasher.hash(value)} {definitions.fingerprint(hasher.names)}".encode()
+        )
+        if given.called:
+            self._functions[given.name] = value
+            return describe(given.name, value, fingerprint)
+        constant = Opaque(np.array([given.content], object), type(value).__name__)
+        return Description(given.name, fingerprint=fingerprint, mark="object", value=constant)
 
     def _call(self, call: Call) -> Outcome:
         warnings.filters = list(self._filters)
         function = self._functions[call.name]
-        caller = VectorizedCaller if is_vectorized(function) else Caller
+        caller = VectorizedCaller if mark_of(function) == "vectorized" else Caller
         outcome = caller(function, call, self._around).run()
+        outcome.state, outcome.newly_kept = self._state.changes(urgent=call.looking)
         if not call.partial:
             outcome.value = assemble(outcome.value, call.rows, len(call.states), outcome.shape)
         return outcome
+
+
+@contextmanager
+def _importing(listed: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and f"{listed}.".startswith(f"{error.name}."):
+            raise InputError(f"there is no file or module {listed}") from None
+        raise InputError(f"{listed} could not be imported:\n{user_traceback(error)}") from None

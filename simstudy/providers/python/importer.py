@@ -1,65 +1,82 @@
 """Importing the user's own modules from source, and keeping the source that was used."""
 
 import importlib.util
+import linecache
 import site
 import sys
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+
+from simstudy.providers.child.messages import Load
+from simstudy.providers.study_code import OBJECTS_FILE
 
 
 class _SourceLoader(SourceFileLoader):
     """Never reads or writes bytecode, which misses an edit within the same second."""
 
-    def __init__(self, name: str, path: str, sources: dict[Path, bytes]) -> None:
+    def __init__(self, name: str, path: str, source: Callable[[Path], bytes]) -> None:
         super().__init__(name, path)
-        self._sources = sources
+        self._source = source
 
     def get_code(self, fullname: str) -> CodeType:
-        path = Path(self.path)
-        if path not in self._sources:
-            self._sources[path] = path.read_bytes()
-        return self.source_to_code(self._sources[path], self.path)
+        source = self._source(Path(self.path))
+        code = self.source_to_code(source, self.path)
+        remember_lines(self.path, importlib.util.decode_source(source))
+        return code
 
 
 class Importer:
-    """While installed, it makes the modules beside the user's files importable."""
+    """While installed, it makes the modules beside the user's files importable.
 
-    def __init__(self, files: Sequence[Path], sources: dict[Path, bytes]) -> None:
-        self.sources = dict(sources)
-        self._folders = list(dict.fromkeys(str(file.parent) for file in files))
-        self._earlier = set(sys.modules) - {"numpy"}
-        self._modules_seen = 0
+    `on_missing` hears of each top-level module that is not on the path.
+    """
+
+    def __init__(self, load: Load) -> None:
+        self.sources = dict(load.sources)
+        self.executed: set[Path] = set()
+        self.on_missing: Callable[[str], None] = lambda name: None
+        beside = [str(file.parent) for file in load.files if file.name != OBJECTS_FILE]
+        self._beside = list(dict.fromkeys(beside))
+        self.folders = list(dict.fromkeys([*beside, *map(str, load.import_folders)]))
 
     def install(self) -> None:
-        sys.path[:0] = self._folders
+        sys.path[:0] = self.folders
         _library_folders()  # finding them imports a module, which must not come through the hook
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         importlib.invalidate_caches()
 
-    def watch(self) -> None:
-        """Also keep the files that are run by their path, as by `runpy`. It cannot be undone."""
-
-        def note(event: str, arguments: tuple[Any, ...]) -> None:
-            file = getattr(arguments[0], "co_filename", "") if event == "exec" else ""
-            if file.endswith(".py"):
-                path = Path(file).absolute()
-                if not _is_library(str(path)) and path not in self.sources and path.is_file():
-                    self.sources[path] = path.read_bytes()
-
-        sys.addaudithook(note)
-
     def remove(self) -> None:
         sys.meta_path.remove(self)
-        for folder in self._folders:
+        for folder in self.folders:
             sys.path.remove(folder)
+        self.forget()
+
+    def forget(self) -> None:
+        """The user's modules will be run again when they are next imported."""
+        self.executed.clear()
         for name, module in list(sys.modules.items()):
             if is_own(module):
                 del sys.modules[name]
+
+    def source(self, file: Path) -> bytes:
+        """The content of a file that is about to run."""
+        self.executed.add(file)
+        if file not in self.sources:
+            self.sources[file] = file.read_bytes()
+        return self.sources[file]
+
+    def is_settled(self, name: str) -> bool:
+        """Whether importing a module can run no more of the user's own code."""
+        if name in sys.modules:
+            return True
+        spec = PathFinder.find_spec(top := name.partition(".")[0])
+        if spec is None:
+            return top in sys.stdlib_module_names or is_library(_location(sys.modules.get(top)))
+        return is_library(spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
 
     def load(self, file: Path) -> ModuleType:
         """Import a file under its own name, or under a private one if that is taken."""
@@ -68,7 +85,7 @@ class Importer:
             if getattr(sys.modules[name], "__file__", None) == str(file):
                 return sys.modules[name]
             name = f"_{name}"
-        loader = _SourceLoader(name, str(file), self.sources)
+        loader = _SourceLoader(name, str(file), self.source)
         spec = importlib.util.spec_from_file_location(name, file, loader=loader)
         assert spec is not None
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -79,28 +96,28 @@ class Importer:
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target)
-        if spec and type(spec.loader) is SourceFileLoader and not _is_library(spec.loader.path):
+        if spec and type(spec.loader) is SourceFileLoader and not is_library(spec.loader.path):
             if path is None:
                 self._refuse_ambiguous(name)
-            spec.loader = _SourceLoader(name, spec.loader.path, self.sources)
+            spec.loader = _SourceLoader(name, spec.loader.path, self.source)
+        elif spec is None and path is None:
+            self.on_missing(name)
         return spec
 
-    def packages(self) -> set[str]:
-        """The top-level names of the installed packages in use, if there may be new ones."""
-        if self._modules_seen == len(sys.modules):
-            return set()
-        self._modules_seen = len(sys.modules)
-        return {
-            name.partition(".")[0]
-            for name, module in list(sys.modules.items())
-            if name not in self._earlier and not is_own(module)
-        } - {*sys.stdlib_module_names, "simstudy"}
-
     def _refuse_ambiguous(self, name: str) -> None:
-        specs = (PathFinder.find_spec(name, [folder]) for folder in self._folders)
+        specs = (PathFinder.find_spec(name, [folder]) for folder in self._beside)
         origins = [spec.origin for spec in specs if spec and spec.origin]
         if len(origins) > 1:
             raise ImportError(f"{name} could be {' or '.join(origins)}. Rename one of them")
+
+
+def remember_lines(filename: str, text: str) -> None:
+    """Let tracebacks and `inspect` show the source that runs, whatever is on disk."""
+    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+
+
+def _location(module: ModuleType | None) -> str:
+    return getattr(module, "__file__", None) or ""
 
 
 def is_own(module: object) -> bool:
@@ -108,7 +125,8 @@ def is_own(module: object) -> bool:
     return type(module) is ModuleType and isinstance(module.__loader__, _SourceLoader)
 
 
-def _is_library(file: str) -> bool:
+@cache
+def is_library(file: str) -> bool:
     path = Path(file)
     return "site-packages" in path.parts or any(map(path.is_relative_to, _library_folders()))
 
@@ -116,4 +134,4 @@ def _is_library(file: str) -> bool:
 @cache
 def _library_folders() -> list[Path]:
     folders = map(Path, [sysconfig.get_path("stdlib"), *site.getsitepackages()])
-    return [*folders, Path(__file__).parents[2]]
+    return [*folders, Path(sys.base_prefix, "DLLs"), Path(__file__).parents[2]]

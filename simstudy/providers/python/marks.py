@@ -1,18 +1,31 @@
-"""The decorator that users put on their own functions."""
+"""The decorators that users put on their own functions."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from simstudy.providers.child.messages import Mark
 
 Marked = TypeVar("Marked", bound=Callable[..., Any])
 
-_MARK = "__simstudy_vectorized__"
+_MARK = "__simstudy_mark__"
 
 
 def vectorized(function: Marked) -> Marked:
     """Mark a function that takes many replicates at once, on the first axis of its arguments."""
-    setattr(function, _MARK, True)
+    return _marked(function, "vectorized")
+
+
+def measure(function: Marked) -> Marked:
+    """Mark a function of a cell's replicates, whose parameters name result fields or `truth`."""
+    return _marked(function, "measure")
+
+
+def mark_of(function: object) -> "Mark":
+    mark: Any = getattr(function, _MARK, "")
+    return mark if isinstance(mark, str) else ""  # type: ignore[return-value]
+
+
+def _marked(function: Marked, mark: "Mark") -> Marked:
+    setattr(function, _MARK, mark)
     return function
-
-
-def is_vectorized(function: object) -> bool:
-    return getattr(function, _MARK, False) is True

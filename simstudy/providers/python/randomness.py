@@ -20,6 +20,11 @@ def seed_globals(state: Words) -> None:
     random.seed(words.tobytes())  # bytes are hashed first, so the two twisters differ
 
 
+def seed_new_generators() -> None:
+    """From now on, `default_rng()` without a seed takes one from Python's global generator."""
+    vars(np.random.bit_generator)["randbits"] = random.getrandbits
+
+
 def global_states() -> dict[str, object]:
     """The state of each global generator, by the call that would reseed it."""
     _, key, *rest = np.random.get_state()

@@ -11,6 +11,6 @@ if __name__ == "__main__":
     sys.path.append(str(Path(__file__).parents[3]))  # the study may have found it only there
     importlib.import_module("simstudy")
     sys.path.pop()
-    from simstudy.providers.python.child import main
+    from simstudy.providers.python.serve import main
 
     main()

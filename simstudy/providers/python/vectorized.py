@@ -8,10 +8,10 @@ import numpy as np
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import MixedValues
 from simstudy.core.values import row_groups
-from simstudy.providers.python.arguments import all_rows, group_keys
+from simstudy.providers.child.arguments import all_rows, group_keys
+from simstudy.providers.child.messages import PASS, ROW, Outcome
+from simstudy.providers.child.returns import FLOATS, NoValue, named_parts, plain_return
 from simstudy.providers.python.calls import Caller
-from simstudy.providers.python.messages import PASS, ROW, Outcome
-from simstudy.providers.python.returns import FLOATS, NoValue, named_parts, plain_return
 
 
 class VectorizedCaller(Caller):

@@ -1,10 +1,11 @@
 """How the user's exceptions and warnings are worded."""
 
+import importlib
 import traceback
 from pathlib import Path
 
 MAX_MESSAGE_LENGTH = 500
-_MACHINERY = (str(Path(__file__).parent), "<frozen importlib")
+_MACHINERY = (str(Path(__file__).parents[1]), "<frozen importlib", importlib.__file__)
 
 
 def one_line(kind: type, detail: object) -> str:

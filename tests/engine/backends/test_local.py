@@ -1,7 +1,7 @@
 import multiprocessing
 import os
 import pickle
-from contextlib import closing
+from contextlib import closing, nullcontext
 from types import SimpleNamespace
 
 import psutil
@@ -81,25 +81,28 @@ def answer_from_elsewhere(prepared, folder):
     with closing(Session(parcel, "a worker", folder)) as session:
         spans = prepared.spans()
         while spans:
-            spans = session.perform(spans).open(prepared.code).left
+            spans = session.perform(spans).open(prepared).left
 
 
 def test_what_a_worker_imports_late_reaches_the_run(study, tmp_path):
     with prepare(study) as prepared:
         late = study.parent / "tools" / "late.py"
-        assert late not in prepared.code.sources
+        sources = prepared.code.providers["python"].inputs.sources
+        assert late not in sources
         answer_from_elsewhere(prepared, tmp_path / "elsewhere")
-        imports = prepared.code.imported_files()
-    assert imports.files[late] == late.read_bytes()
+    assert sources[late] == late.read_bytes()
     assert prepared.printed.characters >= len("went the rare way")
-    assert "cloudpickle" in imports.distributions
+    assert "cloudpickle" in prepared.code.versions()["python"]
 
 
-def test_a_file_that_a_worker_lacks_is_no_failure_of_the_method(write, tmp_path):
+@pytest.mark.parametrize("rarely", [False, True])
+def test_a_file_that_a_worker_lacks_is_no_failure_of_the_method(write, tmp_path, rarely):
     write("home/beside.txt", "1")
-    code = "def f(x): return x[0] + int(open(__file__.replace('reads.py', 'beside.txt')).read())"
-    study = PLAIN | {"python": str(write("home/reads.py", code)), "methods": {"m": "f(x)"}}
-    with prepare(study) as prepared, pytest.raises(simstudy.RunError, match="a worker lacks"):
+    read = "int(open(__file__.replace('reads.py', 'beside.txt')).read())"
+    code = f"def f(x): return {read} if x[0] > {2.5 if rarely else -9} else 0"
+    study = {"python": str(write("home/reads.py", code)), "methods": {"m": "f(x)"}}
+    outcome = pytest.raises(simstudy.RunError, match="a worker lacks") if rarely else nullcontext()
+    with prepare(study | {"data": {"x": "draw(normal(), 2)"}}) as prepared, outcome:
         answer_from_elsewhere(prepared, tmp_path / "elsewhere")
 
 

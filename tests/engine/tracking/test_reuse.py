@@ -118,13 +118,15 @@ def test_the_users_python(run, study, write, monkeypatch, capsys, assert_as_fres
     assert capsys.readouterr().err.count("printed.log") == 1
     assert reused(run(study, jobs=1)) == ALL
 
-    late.write_text("FACTOR = 2  # edited")
+    late.write_text("FACTOR = 2  # a remark")
+    assert reused(run(study, jobs=1)) == ALL
+    late.write_text("FACTOR = 1 + 1")
     assert reused(run(study, jobs=1)) == ALL // 2
 
     monkeypatch.setenv("UNSEEN", "1")
     last = run(study, jobs=1)
     assert reused(last) == ALL // 2
-    assert "o no longer gives the results stored" in capsys.readouterr().err
+    assert "the environment variable UNSEEN has changed" in capsys.readouterr().err
     assert np.allclose(last.summary.value[0], first.summary.value[0] + 1)
     shutil.rmtree(late.parent.parent)
     assert_as_fresh(last)
@@ -223,22 +225,7 @@ def test_a_changed_footer_is_not_believed(run, study, interrupted, assert_as_fre
     assert_as_fresh(run(study, "replicates=31"))
 
 
-def test_what_a_fresh_run_disproved_is_not_used(run, long_study, write, monkeypatch):
-    monkeypatch.setattr("simstudy.engine.reuse.still_holds", lambda *_: True)  # a sample may miss
-    source = "import os\n" + RARE.format("float(os.environ.get('UNSEEN', 0))")
-    long_study["python"] = str(write("own.py", source))
-    run(long_study, jobs=1)
-    monkeypatch.setenv("UNSEEN", "1")
-    fresh = run(long_study, "replicates=1500", jobs=1, fresh=True)
-    assert run(long_study, jobs=1).record["reused"] == {fresh.id: 1500}
-    run(long_study, "replicates=100", jobs=1, fresh=True)
-    assert reused(run(long_study, jobs=1)) == 2000
-
-
-def test_a_field_that_one_scenario_did_not_store_is_computed(
-    run, write, assert_as_fresh, monkeypatch
-):
-    monkeypatch.setattr("simstudy.engine.recheck._trials", lambda *_: [])  # the sample misses it
+def test_a_field_that_one_scenario_did_not_store_is_computed(run, write, assert_as_fresh):
     study = {
         "python": str(write("own.py", "def own(x): return x")),
         "replicates": 4,

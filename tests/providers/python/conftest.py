@@ -4,12 +4,22 @@ from textwrap import dedent
 import pytest
 
 from simstudy.language.standalone import evaluate
-from simstudy.providers.python.library import UserCode
+from simstudy.providers.study_code import StudyCode
+from simstudy.providers.user_code import UserCode
 
 IMPORTS = "import os, random, sys, time, warnings\nimport numpy as np\nimport simstudy\n"
 
 
 class Code(UserCode):
+    def __init__(self, files, **options):
+        super().__init__(StudyCode(files[0].parent, {"python": tuple(files)}), **options)
+        self.provider = self.providers["python"]
+
+    @property
+    def functions(self):
+        offered = [each.name for each in self.provider.describe() if each.mark != "hidden"]
+        return {name: self.catalogue.functions[name] for name in offered}
+
     def __call__(self, text, rows=1, first=0, lines=None, **values):
         return evaluate(text, values, rows, lines=lines, first=first, catalogue=self.catalogue)
 

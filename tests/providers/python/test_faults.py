@@ -106,12 +106,9 @@ def test_close_ends_a_call_in_flight(load):
 
 PARENT = """
 import sys
-from simstudy.providers.python.messages import Load
-from simstudy.providers.python.process import Child
 from pathlib import Path
-child = Child(lambda text: print(text, end="", flush=True))
-child.send(Load((Path(sys.argv[1]),), {}))
-child.receive()
+from tests.providers.python.conftest import Code
+Code([Path(sys.argv[1])], on_output=lambda text: print(text, end="", flush=True)).catalogue
 """
 
 
@@ -122,14 +119,14 @@ def has_ended(process):
         return True
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the child needs the GIL to end")
 def test_a_child_does_not_outlive_a_killed_parent(tmp_path):
     (tmp_path / "stuck.py").write_text(f"import os\n{SOURCE}\nhang()")
     command = [sys.executable, "-c", PARENT, tmp_path / "stuck.py"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as parent:
         try:
             child = psutil.Process(int(parent.stdout.readline()))
-            assert os.getpgid(child.pid) != os.getpgid(parent.pid)  # so Ctrl-C does not reach it
+            if sys.platform != "win32":  # Ctrl-C must not reach it
+                assert os.getpgid(child.pid) != os.getpgid(parent.pid)
         finally:
             parent.kill()
     wait_until(lambda: has_ended(child))
@@ -139,6 +136,6 @@ def test_threads_share_the_pool(code):
     def values(first):
         return code("risky(1, '')['estimate']", 50, first).value.data.tolist()
 
-    code.warm(3)
+    code.provider.warm(3)
     with ThreadPoolExecutor(3) as threads:
         assert list(threads.map(values, range(12))) == list(map(values, range(12)))

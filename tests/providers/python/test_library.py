@@ -6,7 +6,7 @@ from importlib.metadata import version
 import pytest
 
 from simstudy.core.errors import InputError
-from simstudy.providers.python.library import UserCode
+from tests.providers.python.conftest import Code
 
 
 def test_only_the_files_own_public_functions_are_offered(load, tmp_path):
@@ -46,16 +46,16 @@ def test_import_errors_show_the_users_traceback_only(load, source, ending):
 
 def test_missing_files_and_clashing_names_are_refused(tmp_path):
     files = [tmp_path / folder / "fit.py" for folder in "ab"]
-    with UserCode(files) as code, pytest.raises(InputError, match="no Python file"):
+    with Code(files) as code, pytest.raises(InputError, match="no Python file"):
         _ = code.functions
     for file in files:
         file.parent.mkdir()
         file.write_text("def f(): pass")
         file.with_name("tools.py").touch()
-    with UserCode(files) as code, pytest.raises(InputError, match="f is defined in both"):
+    with Code(files) as code, pytest.raises(InputError, match="f is defined in both"):
         _ = code.functions
     files[1].write_text("import tools")
-    with UserCode(files) as code, pytest.raises(InputError, match="tools could be"):
+    with Code(files) as code, pytest.raises(InputError, match="tools could be"):
         _ = code.functions
 
 
@@ -70,9 +70,11 @@ def test_imports_are_listed_with_the_lazy_ones(load, tmp_path):
     value, faults = code("f()")
     assert not faults
     assert not value.data[0]
-    imports = code.imported_files()
-    assert [file.name for file in imports.files] == ["late.py", "users_methods.py"]
-    assert imports.distributions == {name: version(name) for name in ("numpy", "PyYAML")}
+    assert sorted(file.name for file in code.provider.inputs.sources) == [
+        "late.py",
+        "users_methods.py",
+    ]
+    assert code.versions()["python"] == {name: version(name) for name in ("numpy", "PyYAML")}
     assert not list(tmp_path.rglob("__pycache__"))
 
 
@@ -101,7 +103,7 @@ def test_the_debugger_opens_where_the_function_raised(load, monkeypatch, capsys)
     path = list(sys.path)
     monkeypatch.setattr("sys.stdin", io.StringIO("p hidden * 2\ncontinue\n"))
     source = "def f(hidden):\n  print('hello')\n  raise ValueError('no')"
-    with load(source, in_process=True, debug=True) as code:
+    with load(source, debug=True) as code:
         assert code("f(2121)").faults.errors[0] == "ValueError: no"
     output = capsys.readouterr()
     assert not output.out

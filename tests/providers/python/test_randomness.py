@@ -6,15 +6,12 @@ from simstudy.core.errors import InputError
 from simstudy.streams.generator import ReplicateGenerator
 
 SOURCE = """
-KEPT = []
 AT_IMPORT = np.random.random()
 
 def own(i, rng): return rng.normal()
 def half_word(i, rng): return rng.random(dtype=np.float32)
 def spawned(i, rng): return rng.spawn(1)[0].random()
-def kept(i, rng):
-    KEPT.append(rng)
-    return KEPT[0].random()
+def unseeded(i): return np.random.default_rng().random()
 def numpy_global(i): return np.random.normal()
 def python_global(i): return random.gauss(0, 1)
 def rarely(i): return np.random.random() if i == 4 else i
@@ -30,7 +27,7 @@ def reseeds_python(i):
     random.seed(1)
     return 0
 """
-DRAWING = "own half_word spawned kept numpy_global python_global rarely constants whole_batch"
+DRAWING = "own half_word spawned unseeded numpy_global python_global rarely constants whole_batch"
 
 
 def test_replicates_differ_and_do_not_depend_on_batch_or_process(code, load):
@@ -57,7 +54,7 @@ def test_the_two_global_generators_are_not_copies(code):
 def test_an_audit_refuses_reseeding_and_changes_no_number(load):
     audited, i = load(SOURCE), Batch.of(np.arange(6))
     unaudited = audited("numpy_global(i)", 6, i=i).value.data
-    audited.auditing = True
+    audited.audit(True)
     assert audited("numpy_global(i)", 6, i=i).value.data.tolist() == unaudited.tolist()
     assert not audited("rarely(i)", 6, i=i).faults
     with pytest.raises(InputError, match=r"np\.random\.seed.*parameter rng"):
@@ -67,7 +64,7 @@ def test_an_audit_refuses_reseeding_and_changes_no_number(load):
 
 
 def test_in_process_gives_the_same_draws_and_restores_the_generators(code, load):
-    here, i = load(SOURCE, in_process=True), Batch(np.arange(3))
+    here, i = load(SOURCE, debug=True), Batch(np.arange(3))
     before = np.random.get_state()[1].tolist()  # noqa: NPY002
     for text in ("own(i)", "numpy_global(i)", "whole_batch(i)"):
         assert here(text, 3, i=i).value.data.tolist() == code(text, 3, i=i).value.data.tolist()

@@ -12,10 +12,10 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
 from simstudy.core.result import as_results
 from simstudy.core.values import VOID
-from simstudy.providers.python.arguments import each_row
-from simstudy.providers.python.assemble import assemble
-from simstudy.providers.python.returns import plain
-from simstudy.providers.python.shapes import Shape
+from simstudy.providers.child.arguments import each_row
+from simstudy.providers.child.assemble import assemble
+from simstudy.providers.child.returns import plain
+from simstudy.providers.child.shapes import Shape
 
 SOURCE = """
 import pandas as pd

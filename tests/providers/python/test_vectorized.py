@@ -5,17 +5,17 @@ from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 
 SOURCE = """
-SHAPES = []
+sys.shapes = []  # where it does not count as state of the code
 
 @simstudy.vectorized
 def total(x, power=1):
     assert np.ndim(power) == 0
-    SHAPES.append(x.shape)
+    sys.shapes.append(x.shape)
     return {"estimate": (x**power).sum(axis=1), "df": 3, "converged": x[:, 0] != 2}
 
 def shapes():
-    seen = repr(SHAPES)
-    SHAPES.clear()
+    seen = repr(sys.shapes)
+    sys.shapes.clear()
     return seen
 
 @simstudy.vectorized

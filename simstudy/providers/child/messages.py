@@ -4,7 +4,7 @@ import inspect
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,20 +12,56 @@ from simstudy.core.arrays import Bools, Ints, Objects, Words
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.core.values import Composite, Value
-from simstudy.providers.python.shapes import Shape
+from simstudy.providers.child.shapes import Shape
 
-# An interpreter notes its progress in shared memory, where it outlasts a hang or a crash.
+# A Python child notes its progress in a mapped file, where it outlasts a hang or a crash.
 ROW, PASS = 0, 1
 NO_ROW = -1
 PROGRESS_BYTES = 16
 
+#: How a function is to be called. An `object` is a constant, and a `hidden` name is not offered.
+Mark: TypeAlias = Literal["", "vectorized", "compiled", "measure", "object", "hidden"]
+ReadKind: TypeAlias = Literal[
+    "file", "folder", "path", "module", "import", "package", "library", "environment", "untracked"
+]
+AT_A_PATH = ("file", "folder", "path", "module", "library")
+#: For each of the user's variables that calls have changed, a hash of each of its changed parts.
+State: TypeAlias = dict[str, dict[str, str]]
+
 
 @dataclass(frozen=True)
 class Load:
-    """Import the user's files. Those in `sources` are taken from there and not read again."""
+    """Load the user's code afresh. Files in `sources` are taken from there and not read again."""
 
     files: tuple[Path, ...]
     sources: dict[Path, bytes]
+    modules: tuple[str, ...] = ()
+    import_folders: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True, order=True)
+class Read:
+    """Something that the user's code looked at. The study hashes it.
+
+    | kind          | name                                                               |
+    |---------------|--------------------------------------------------------------------|
+    | `file`        | its path, absolute or from where the child started, even if absent |
+    | `folder`      | one whose names were listed                                        |
+    | `path`        | one whose existence was tested                                     |
+    | `module`      | a Python file that no fingerprint covers                           |
+    | `import`      | a Python module that was not found                                 |
+    | `package`     | the folder of an installed one                                     |
+    | `library`     | the path of a shared one                                           |
+    | `environment` | a variable, or `PREFIX*` for many                                  |
+    | `untracked`   | what it did that cannot be followed, as in "starts a subprocess"   |
+
+    A file is copied into the run unless `copy` is false.
+    """
+
+    kind: ReadKind
+    name: str
+    version: str = field(default="", compare=False)
+    copy: bool = field(default=True, compare=False)
 
 
 @dataclass(frozen=True)
@@ -40,12 +76,18 @@ class Default:
 
 @dataclass(frozen=True)
 class Description:
-    """One of the user's functions. Its signature holds none of the user's objects."""
+    """One of the user's functions. Its signature holds none of the user's objects.
+
+    `fingerprint` hashes it and all that it reaches. An object has its `value`. For a hidden name,
+    `doc` tells how to offer it.
+    """
 
     name: str
-    signature: inspect.Signature
-    doc: str
-    vectorized: bool
+    signature: inspect.Signature = field(default_factory=inspect.Signature)
+    doc: str = ""
+    fingerprint: str = ""
+    mark: Mark = ""
+    value: Value = None
 
 
 class Rng:
@@ -68,6 +110,8 @@ class Call:
         Seed the global generators for each call, without first trying whether that is needed.
     partial
         The rest of the batch comes from other calls, so give a list and not a batch.
+    looking
+        Report the state that calls have left behind, however long that takes.
     """
 
     name: str
@@ -80,11 +124,24 @@ class Call:
     seeded: bool = False
     auditing: bool = False
     partial: bool = False
+    looking: bool = False
 
 
 @dataclass
 class Outcome:
-    """What a call gave. Errors and warnings are by row, and tracebacks by error."""
+    """What a call gave. Errors and warnings are by row, and tracebacks by error.
+
+    Attributes
+    ----------
+    value
+        A list of plain returns, one for each of the call's rows, or else those assembled.
+    state
+        What calls have left behind in the child, if it looked.
+    newly_kept
+        The parts of that which this call changed.
+    spent
+        The child should not be used again.
+    """
 
     value: Value = None
     shape: Shape = field(default_factory=Shape)
@@ -92,15 +149,18 @@ class Outcome:
     warnings: dict[int, str] = field(default_factory=dict)
     tracebacks: dict[str, str] = field(default_factory=dict)
     drew_globally: bool = False
+    state: State = field(default_factory=dict)
+    newly_kept: State = field(default_factory=dict)
+    spent: bool = False
 
 
 @dataclass(frozen=True)
 class Reply:
-    """The answer to a request, or the mistake that it met, and what was imported meanwhile."""
+    """The answer to a request, or the mistake that it met, and what was read meanwhile."""
 
     answer: Any
     sources: dict[Path, bytes]
-    packages: set[str]
+    reads: set[Read]
 
 
 @dataclass(frozen=True, eq=False)

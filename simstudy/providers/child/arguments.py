@@ -13,8 +13,8 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value, force, noun_of, take
-from simstudy.providers.python.messages import Form, Opaque, Returned, Rng
-from simstudy.providers.python.returns import LARGEST_WHOLE
+from simstudy.providers.child.messages import Form, Opaque, Returned, Rng
+from simstudy.providers.child.returns import LARGEST_WHOLE
 
 _COPIED_AT_ONCE = 2048  # values: rows are handed out as parts of a copy that fits the cache
 _LEFT_OUT = object()

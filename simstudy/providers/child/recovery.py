@@ -8,9 +8,9 @@ import numpy as np
 
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import RunError
-from simstudy.providers.python.assemble import assemble
-from simstudy.providers.python.messages import NO_ROW, Call, Outcome
-from simstudy.providers.python.process import Died
+from simstudy.providers.child.assemble import assemble
+from simstudy.providers.child.messages import NO_ROW, Call, Outcome
+from simstudy.providers.child.process import Died
 
 _MOST_BLAMELESS_DEATHS = 5  # in a row, outside any call of the function
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.values import Value
-from simstudy.providers.python.messages import Form, Opaque, Returned
-from simstudy.providers.python.returns import FLOATS, Pickled, is_missing
-from simstudy.providers.python.shapes import Shape
+from simstudy.providers.child.messages import Form, Opaque, Returned
+from simstudy.providers.child.returns import FLOATS, Pickled, is_missing
+from simstudy.providers.child.shapes import Shape
 
 _ABSENT = ...
 _FORMS = {int: Form.WHOLE, type(None): Form.NONE, type(_ABSENT): Form.ABSENT}

@@ -10,16 +10,18 @@ from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.registry import Function
 from simstudy.core.values import VOID, Value
-from simstudy.providers.python.arguments import portable
-from simstudy.providers.python.messages import Call, Default, Description, Outcome, Rng
-from simstudy.providers.python.shapes import check_shape
+from simstudy.providers.child.arguments import portable
+from simstudy.providers.child.messages import Call, Default, Description, Outcome, Rng
+from simstudy.providers.child.shapes import check_shape
 from simstudy.streams.address import Streams
 
 _CONTEXT, _STREAMS = "__simstudy_context__", "__simstudy_streams__"
 _Parameter = inspect.Parameter
 
 
-def as_function(description: Description, run: Callable[[Call], Outcome]) -> Function:
+def as_function(
+    description: Description, provider: str, run: Callable[[Call], Outcome]
+) -> Function:
     takes_rng = "rng" in description.signature.parameters
     signature = _signature(description.signature)
 
@@ -49,7 +51,16 @@ def as_function(description: Description, run: Callable[[Call], Outcome]) -> Fun
         "user",
         costly=True,
         draws_unseen=not takes_rng,
-        provider="python",
+        provider=provider,
+        fingerprint=description.fingerprint,
+    )
+
+
+def as_constant(description: Description, provider: str) -> Function:
+    """An object of the user's, as a function without arguments."""
+    name, fingerprint = description.name, description.fingerprint
+    return Function(
+        name, lambda: description.value, "user", provider=provider, fingerprint=fingerprint
     )
 
 

@@ -1,0 +1,127 @@
+"""Noticing what the user's functions leave behind between calls."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from types import FunctionType, ModuleType
+from typing import Any
+
+from simstudy.providers.child.messages import State
+from simstudy.providers.python.importer import is_library
+from simstudy.providers.python.values import (
+    CACHED_FUNCTION,
+    ValueHasher,
+    cache_of,
+    closure_of,
+    globals_of,
+)
+
+_DEPTH = 3  # to which dicts and objects are taken apart
+_REST = 50  # times as long as a look took, before the next
+_QUICK = 0.001  # seconds: so short a look is taken after every call
+
+
+class StateWatch:
+    """Hashes the globals, closures, defaults and caches that some modules and functions hold."""
+
+    def __init__(
+        self, modules: Iterable[ModuleType], functions: Mapping[str, Callable[..., Any]]
+    ) -> None:
+        self._modules = list(dict.fromkeys(modules))
+        self._functions = functions
+        self._next_look = 0.0
+        self._first = self._last = self._look()
+
+    def changes(self, urgent: bool) -> tuple[State, State]:
+        """The parts that have changed since the code was loaded, and since the last look."""
+        if not urgent and time.perf_counter() < self._next_look:
+            return {}, {}
+        before, self._last = self._last, self._look()
+        return _differences(self._first, self._last), _differences(before, self._last)
+
+    def _look(self) -> State:
+        began, state = time.perf_counter(), State()
+        for name, value in self._variables():
+            try:
+                state[name] = dict(_hashed_parts(value, ValueHasher(follow_globals=False)))
+            except RecursionError:
+                continue
+        now = time.perf_counter()
+        self._next_look = now + _REST * (now - began) if now - began > _QUICK else 0.0
+        return state
+
+    def _variables(self) -> Iterator[tuple[str, Any]]:
+        waiting, seen = list(self._functions.items()), set()
+        for module in self._modules:
+            own = list(vars(module).items())
+            waiting += [(f"{module.__name__}.{n}", v) for n, v in own if not n.startswith("__")]
+        while waiting:
+            name, value = waiting.pop()
+            if isinstance(value, ModuleType) or (callable(value) and id(value) in seen):
+                continue
+            if isinstance(value, CACHED_FUNCTION) and not self._is_library(value):
+                yield f"the cache of {value.__name__}", cache_of(value)
+                waiting.append((name, value.__wrapped__))
+            elif isinstance(value, FunctionType | type | partial):
+                waiting += [] if self._is_library(value) else self._held_by(name, value)
+            else:
+                yield name, value
+            seen.add(id(value))
+
+    def _is_library(self, value: Any) -> bool:
+        listed = any(
+            getattr(value, "__module__", None) == module.__name__ for module in self._modules
+        )
+        return not (listed or isinstance(value, partial)) and _is_installed(
+            getattr(value, "__module__", None)
+        )
+
+    def _held_by(self, name: str, value: Any) -> list[tuple[str, Any]]:
+        held = {
+            key: part for key, part in vars(value).items() if not key.startswith(("__", "_abc"))
+        }
+        if isinstance(value, partial):
+            held |= {"func": value.func, "args": value.args, "keywords": value.keywords}
+        if not isinstance(value, FunctionType):
+            return [(f"{name}.{key}", part) for key, part in held.items()]
+        held |= closure_of(value) | {"defaults": (value.__defaults__, value.__kwdefaults__)}
+        parts = [(f"{key} in {name}", part) for key, part in held.items()]
+        if not any(value.__globals__ is vars(module) for module in self._modules):
+            parts += [(f"{key} in {name}", part) for key, part in globals_of(value).items()]
+        return parts
+
+
+def _hashed_parts(
+    value: Any, hasher: ValueHasher, path: str = "", depth: int = 0
+) -> Iterator[tuple[str, str]]:
+    """Apart by key, so that two caches can agree though each has entries that the other lacks."""
+    if isinstance(value, dict) and depth < _DEPTH:
+        entries = [(hasher.hash(key), part) for key, part in list(value.items())]
+    elif type(value) is tuple and 0 < len(value) < 10 and depth < _DEPTH:
+        entries = [(str(place), part) for place, part in enumerate(value)]
+    elif (
+        depth < _DEPTH and hasattr(value, "__dict__") and not _is_installed(type(value).__module__)
+    ):
+        entries = list(vars(value).items())
+    else:
+        yield path, hasher.hash(value)
+        return
+    for key, part in entries:
+        yield from _hashed_parts(part, hasher, f"{path}/{key}", depth + 1)
+
+
+def _is_installed(module: str | None) -> bool:
+    """A module without a file is built in. What was given from Python belongs to `__main__`."""
+    home = sys.modules.get(module or "") if module != "__main__" else None
+    return home is not None and is_library(getattr(home, "__file__", None) or os.__file__)
+
+
+def _differences(before: State, after: State) -> State:
+    changed = {
+        name: dict(parts.items() - before.get(name, {}).items())
+        for name, parts in after.items()
+        if parts != before.get(name)
+    }
+    return {name: parts for name, parts in changed.items() if parts}
