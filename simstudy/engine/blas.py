@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 
 class _SharedLimit:
-    """The limit is the whole process's, so the last of several runs at once restores it."""
+    """A limit on BLAS's threads that counts its users: it is global, and runs may overlap."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

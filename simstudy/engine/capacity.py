@@ -29,7 +29,7 @@ def default_jobs(footprint: int = 1, processes: bool = False) -> int:
 
 
 def jobs_in_memory(footprint: int, processes: bool) -> int:
-    """`footprint` counts the values of one replicate, and `processes` gives each job its own."""
+    """How many jobs fit, if a replicate has `footprint` values and perhaps each job a process."""
     for_batch = max(footprint, VALUES_IN_BATCH) * _BYTES_FOR_VALUE
     return free_memory() // (for_batch + (_BYTES_FOR_PROCESS if processes else 0))
 
@@ -43,7 +43,7 @@ def free_memory() -> int:
 
 
 def _memory_limits() -> Iterator[int]:
-    """Those of this process's control group and of the groups around it, in version 1 or 2."""
+    """The limits in bytes of this process's cgroup (version 1 or 2) and of those above it."""
     for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
         _, controllers, group = line.split(":", 2)
         if controllers in ("", "memory"):

@@ -10,7 +10,7 @@ from simstudy.engine.prepare import Prepared
 from simstudy.engine.progress import Meter
 from simstudy.engine.schedule import TaskSizer, work_through
 from simstudy.engine.spans import Span
-from simstudy.engine.stopping import held
+from simstudy.engine.stopping import stops_deferred
 from simstudy.engine.worker import Report
 from simstudy.store.block import Block
 
@@ -47,7 +47,7 @@ class Computation:
         if not spans:
             return
         self._backend = self._backend or self._stack.enter_context(self._unopened)
-        with held():
+        with stops_deferred():
             try:
                 work_through(spans, self._backend, self._deliver, self._sizer, self._meter)
             finally:

@@ -29,9 +29,10 @@ class _Estimate(NamedTuple):
 
 
 class Pace:
-    """With `by_scenario`, each scenario starts anew from a single row.
+    """Chooses the rows of a worker's next batch from the time and memory of earlier ones.
 
-    That is for the user's Python and for resampling, whose cost cannot be foreseen.
+    With `by_scenario`, each scenario starts anew from a single row. That is for the user's code
+    and for resampling, whose cost cannot be foreseen.
     """
 
     def __init__(self, by_scenario: bool) -> None:

@@ -11,7 +11,7 @@ _CUT = "\n[The rest of the output was not kept.]\n"
 
 
 class Printed:
-    """Any thread may `add`."""
+    """Collects printed text until it is saved. Any thread may `add`."""
 
     def __init__(self) -> None:
         self.characters = 0

@@ -12,7 +12,7 @@ from simstudy.engine.pace import OVERHEADS_IN_BATCH, overhead
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.progress import Meter
 from simstudy.engine.spans import EvenBacklog, Span
-from simstudy.engine.stopping import held
+from simstudy.engine.stopping import stops_deferred
 from simstudy.engine.worker import SCOPES_KEPT, Report
 
 _SECONDS_AIMED = 0.25
@@ -87,7 +87,7 @@ def work_through(
     backlog = EvenBacklog(spans)
     running: dict[Future[Any], list[Span]] = {}
     replicate_cost = sum(len(span.scenarios) * span.row_cost for span in spans)
-    with held() as check_for_stop:
+    with stops_deferred() as check_for_stop:
         try:
             while backlog or running:
                 check_for_stop()

@@ -11,14 +11,17 @@ import numpy as np
 from simstudy.core.arrays import Ints
 from simstudy.store.block import Ranges
 
-# Costs count values drawn. These say what else takes as long.
+# The unit of cost is the time to draw one value.
 _COST_OF_RESULT = 60
 COST_OF_SPAN = 100_000
 
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """Some methods in the replicates `start` to `stop` of some scenarios of one pack."""
+    """Some methods in the replicates `start` to `stop` of scenarios that can share a batch.
+
+    A row is one replicate of one scenario, and `footprint` is how many values it holds in memory.
+    """
 
     scenarios: Ints
     methods: tuple[str, ...]

@@ -51,11 +51,14 @@ class Stopped(KeyboardInterrupt):
 
 
 class Watch:
-    """Raises `Stopped` wherever the run is or, while it is held, only where the run checks."""
+    """Turns a signal or the time limit into `Stopped`.
+
+    That is raised at once in the main thread or, while stops are `deferred`, at the next `check`.
+    """
 
     def __init__(self) -> None:
         self.reason: Reason | None = None
-        self.held = False
+        self.deferred = False
         self.handled = threading.Event()
         self.over = threading.Event()
         self._quiet_until = 0.0
@@ -69,7 +72,7 @@ class Watch:
     def on_signal(self, number: int, _frame: object) -> None:
         self.handled.set()
         self.reason = self.reason or Reason.of(number)
-        if not self.held and time.monotonic() > self._quiet_until:
+        if not self.deferred and time.monotonic() > self._quiet_until:
             self.check()
 
     def on_unraisable(self, usual: Callable[[Any], object], unraisable: Any) -> None:
@@ -80,7 +83,7 @@ class Watch:
             usual(unraisable)
 
     def keep_time(self, time_limit: float | None, wake: signal.Signals | None) -> None:
-        """In a thread: signal the end of the time, and again a stop that was swallowed."""
+        """Run in a thread, to signal when time is up and to repeat a stop that Python dropped."""
         end = time.monotonic() + (math.inf if time_limit is None else time_limit)
         while not self.over.wait(_SECONDS_BETWEEN_LOOKS):
             if late := time.monotonic() > end:
@@ -131,7 +134,7 @@ def stoppable(time_limit: float | None = None) -> Iterator[Watch]:
                 raise
             raise Stopped(watch.reason) from error  # a library that was cut short may fail anyhow
         finally:
-            watch.held = True  # a late signal must not break off the restoring of handlers
+            watch.deferred = True  # a late signal must not break off the restoring of handlers
 
 
 @contextmanager
@@ -173,13 +176,13 @@ def _seconds_in_text(text: str) -> float:
 
 
 @contextmanager
-def held() -> Iterator[Callable[[], None]]:
+def stops_deferred() -> Iterator[Callable[[], None]]:
     """Put off stopping until the function given is called, so that no result is half saved."""
     with stoppable() as watch:
-        earlier, watch.held = watch.held, True
+        earlier, watch.deferred = watch.deferred, True
         try:
             yield watch.check
         finally:
-            watch.held = earlier
+            watch.deferred = earlier
         if not earlier:
             watch.check()

@@ -38,7 +38,7 @@ class Shard:
         return {method: self._share(ranges) for method, ranges in work.items()}
 
     def _share(self, whole: Ranges) -> Ranges:
-        """Where shares differ much in size, the scenarios take turns at having the large ones."""
+        """This shard's replicates. If shares are unequal, the large ones rotate by scenario."""
         uneven = whole.counts < _REPLICATES_FOR_EVEN_SHARES * self.count
         turn = (self.number - 1 + uneven * whole.scenarios) % self.count
         starts, stops = (whole.counts * end // self.count for end in (turn, turn + 1))
@@ -50,7 +50,7 @@ def results_in(work: Work) -> int:
 
 
 def spans_for(prepared: Prepared, work: Work) -> list[Span]:
-    """Spans in which the methods that need the same replicates share their data."""
+    """Cover the work with spans. Methods that need the same replicates share one."""
     if not results_in(work):
         return []
     whole = prepared.spans()

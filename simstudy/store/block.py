@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.core.arrays import Bools, Floats, Ints, Objects
 
-LINE = 2**31  # more than any scenario's replicates, so that all can lie on one line
+LINE = 2**31  # above any replicate, so that scenario * LINE + replicate numbers all rows
 
 
 class Ranges(NamedTuple):
@@ -80,7 +80,7 @@ class Ranges(NamedTuple):
         return self.pieces_within(other)[0]
 
     def pieces_within(self, other: "Ranges") -> tuple["Ranges", Ints]:
-        """What lies in some sorted, distinct ranges, and the range that each piece is from."""
+        """The overlaps with `other` (sorted and disjoint), and the own range that each is from."""
         return self._clipped(*other.on_line())
 
     def without(self, other: "Ranges") -> "Ranges":
@@ -110,7 +110,7 @@ def up_to(work: Work, counts: Ints) -> Work:
 
 
 def pairs_between(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """Each position, paired with every number from its first up to its stop."""
+    """All pairs (i, j) with `firsts[i] <= j < stops[i]`, as two arrays."""
     spans = Ranges(np.arange(len(firsts)), firsts, np.maximum(stops - firsts, 0))
     return spans.scenarios.repeat(spans.counts), spans.replicates()
 
@@ -134,7 +134,7 @@ class Block:
         return self.ranges.rows
 
     def take(self, rows: Ints, ranges: Ranges) -> "Block":
-        """Some rows, which then stand for `ranges`."""
+        """A block of the given rows, labelled as the replicates `ranges`."""
         columns = {name: values[rows] for name, values in self.columns.items()}
         errors, warnings = (None if m is None else m[rows] for m in (self.errors, self.warnings))
         return Block(self.method, self.target, ranges, columns, errors, warnings)

@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from simstudy.core.errors import InputError, RunError, SimstudyError, unknown
 from simstudy.core.paths import given_path
+from simstudy.core.shell import command_text
 from simstudy.store.names import (
     LABELS_FILE,
     RECORD_FILE,
@@ -160,7 +160,7 @@ def _refuse_unreadable(folder: Path) -> None:
     try:
         RecordedRun(folder)
     except RunError as error:
-        removal = shlex.join(["simstudy", "delete", str(folder)])
+        removal = command_text(["simstudy", "delete", str(folder)])
         raise RunError(f"{error}\nName another run by its id, or remove it: {removal}") from error
 
 

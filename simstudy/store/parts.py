@@ -79,7 +79,7 @@ class Group:
             return file.read_row_group(self.position, list(columns), use_threads=False)
 
     def numbers(self, columns: Collection[str]) -> dict[str, np.ndarray[Any, Any]]:
-        """Those of `columns` that the group has, and `error` as flags if asked for and any."""
+        """Read those of `columns` that hold a value. `error` comes as flags, if any row failed."""
         held = [
             name for name in columns if name in self.columns or (name == "error" and self.failed)
         ]
@@ -145,7 +145,7 @@ def write_part(
 
 
 def _looks_random(values: Floats | None) -> bool:
-    """Unlike the truth, or most degrees of freedom, the first values are mostly distinct."""
+    """Whether the first values are mostly distinct, as a truth or degrees of freedom are not."""
     return values is not None and 2 * len(np.unique(first := values[:64])) > len(first)
 
 

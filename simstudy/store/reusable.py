@@ -21,7 +21,7 @@ from simstudy.store.writer import ROWS_IN_PART, PartWriter
 
 
 class StoredResults:
-    """A run's sound parts, in the scenarios and columns of `layout`.
+    """The rows of a run's undamaged parts, in the scenarios and columns of `layout`.
 
     Parameters
     ----------
@@ -74,7 +74,7 @@ class StoredResults:
         return ranges.pick(source)._replace(scenarios=self._orders[method][place]), source
 
     def blocks(self, method: str, wanted: Ranges) -> list[Block]:
-        """What there is of some sorted, distinct ranges."""
+        """A method's stored rows within `wanted`, whose ranges are sorted and disjoint."""
         return self._take(self.groups(method), wanted)
 
     def failures(self, method: str) -> list[Tally]:
@@ -96,7 +96,7 @@ class StoredResults:
         writer: PartWriter,
         adapt: Callable[[list[Block]], list[Block]] | None = None,
     ) -> Work:
-        """Give the writer what there is of the work, through `adapt`, and return what is left."""
+        """Write the stored rows of `wanted`, changed by `adapt`, and return the work not found."""
         left = dict(wanted)
         for path, groups in self._intact_parts():
             if adapt is None and self._fits(path, left, writer) and self._is_whole(path):
@@ -188,7 +188,7 @@ def _in_pieces(ranges: Ranges, rows: int) -> Iterator[Ranges]:
 
 
 def _without_empty_columns(block: Block, writer: PartWriter) -> Block:
-    """Without the columns that only the rows left behind had a use for."""
+    """Drop the columns that are all missing, unless the writer has them already."""
     columns = block.columns.items()
     kept = {name: x for name, x in columns if name in writer.columns or not np.isnan(x).all()}
     return replace(block, columns=kept)

@@ -53,7 +53,10 @@ def _counted(groups: Sequence[Group], kind: str) -> Iterator[tuple[str, int, int
 
 
 def _occurrences(group: Group, kind: str, numbers: dict[str, int]) -> tuple[Ints, Ints]:
-    """Each message given, as its entry in `numbers`, and its place. Warnings take a line each."""
+    """Each occurrence of a message: its code in `numbers`, which grows, and its row's place.
+
+    A row's warnings are the lines of one text.
+    """
     texts, codes, given = group.messages(kind)
     lines = [text.split("\n") if kind == "warning" else [text] for text in texts]
     entries = np.array([numbers.setdefault(line, len(numbers)) for own in lines for line in own])

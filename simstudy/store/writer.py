@@ -94,7 +94,7 @@ class PartWriter:
         self._small, self._unsaved = [], _Unsaved(self._unsaved.number + 1)
 
     def _join_small(self) -> None:
-        """The joined part's name tells readers to pass over the others, even before they go."""
+        """Replace the small parts by one. Its name tells readers to skip any that are left."""
         small, self._small = self._small, []
         blocks = combine([block for path in small for block in _blocks(path)])
         name = part_name(part_numbers(small[0])[0], part_numbers(small[-1])[-1])

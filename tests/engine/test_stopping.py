@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import simstudy
-from simstudy.engine.stopping import Stopped, held, seconds_in, stoppable
+from simstudy.engine.stopping import Stopped, seconds_in, stoppable, stops_deferred
 from tests.waiting import wait_until
 
 HANGS = """
@@ -92,11 +92,11 @@ def test_a_handler_of_the_program_is_left_alone():
     assert seen
 
 
-def test_a_held_signal_waits_for_the_end_of_the_block():
+def test_a_deferred_signal_waits_for_the_end_of_the_block():
     steps = []
 
     def save():
-        with held():
+        with stops_deferred():
             signal.raise_signal(signal.SIGTERM)
             steps.append("saved")
 

@@ -1,11 +1,10 @@
 """`simstudy new`, `studies` and `functions`."""
 
-import shlex
-
 import click
 
 from simstudy.commands.common import completion
 from simstudy.commands.common.options import unused_out_option
+from simstudy.core.shell import quoted
 
 
 @click.command()
@@ -19,7 +18,7 @@ def new(name: str) -> None:
     from simstudy.study.starter import write_starter
 
     path = write_starter(name)
-    click.echo(f"Wrote {path}. Edit it, then:\n  simstudy run {shlex.quote(str(path))}")
+    click.echo(f"Wrote {path}. Edit it, then:\n  simstudy run {quoted(str(path))}")
 
 
 @click.command()

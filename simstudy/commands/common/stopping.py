@@ -27,7 +27,10 @@ def stopping_promptly(time_limit: float | None) -> Iterator[None]:
 
 @contextmanager
 def _watchdog(watch: Watch) -> Iterator[None]:
-    """Python runs a handler only once a compiled call returns, but tells a socket at once."""
+    """Exit from another thread if a signal finds the main one inside a long compiled call.
+
+    Python runs its handler only once that call returns, but writes to a wake-up socket at once.
+    """
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             reading, writing = socket.socketpair()  # Windows accepts no pipe here
@@ -42,8 +45,8 @@ def _await_signal(signals: socket.socket, watch: Watch) -> None:
         while received := signals.recv(1):
             if received[0] not in (signal.SIGINT, signal.SIGTERM):
                 continue
-            # Results wait to be saved only while the watch is held.
-            if not watch.handled.wait(_SECONDS_TO_NOTICE) and not watch.held:
+            # Results wait to be saved only while stops are deferred.
+            if not watch.handled.wait(_SECONDS_TO_NOTICE) and not watch.deferred:
                 reason = watch.reason or Reason.of(received[0])
                 print(reason.message, file=sys.stderr)
                 _leave(reason.status)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.core.durations import duration
+from simstudy.core.shell import command_text
 from simstudy.render.tables.display import Display, one_line
 from simstudy.render.tables.numbers import counted
 from simstudy.render.tables.printing import print_remark, print_table
@@ -61,7 +62,7 @@ def print_shards(runs: Sequence[RecordedRun], out: Path, style: str) -> None:
     """What ends `run --shard`, whose several runs are those of a sweep."""
     lines = [f"Shard {runs[0].record['shard']} is done. Once all are:"]
     for name in dict.fromkeys(run.name for run in runs):
-        lines.append(f"  {shlex.join(['simstudy', 'merge', name, '--out', str(out)])}")
+        lines.append(f"  {command_text(['simstudy', 'merge', name, '--out', str(out)])}")
     lines += [f"Results: {run.folder}" for run in runs]
     print_remark("\n".join(lines), style, wrap=False)
 

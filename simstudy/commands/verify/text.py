@@ -1,8 +1,7 @@
 """What `verify` found, as text."""
 
-import shlex
-
 from simstudy.commands.verify.main import Verification
+from simstudy.core.shell import command_text
 from simstudy.render.tables.display import Display
 from simstudy.render.tables.numbers import counted
 from simstudy.render.tables.printing import print_remark, print_table
@@ -30,7 +29,7 @@ def _examples(found: Verification) -> list[str]:
             scenario, replicate = agreement.example
             words = ["simstudy", "replay", str(run.folder), "--replicate", str(replicate)]
             words += ["--where", run.layout.scenarios.condition(scenario)]
-            lines += [f"{method} differs, for one in:", f"  {shlex.join(words)}"]
+            lines += [f"{method} differs, for one in:", f"  {command_text(words)}"]
     return lines
 
 

@@ -1,7 +1,6 @@
 """Cells by their factors, method, target and measure: what a picture spreads over its parts."""
 
 import math
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,6 +9,7 @@ import numpy as np
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.shell import quoted
 from simstudy.core.values import row_groups
 from simstudy.render.thinning import spaced
 from simstudy.store.arrow import level_label
@@ -149,9 +149,9 @@ class Grid:
         name = max(names, key=lambda name: len(self.present(name)))
         level = self[name].levels[self.present(name)[-1]]
         if name in (METHOD, TARGET, MEASURE):
-            return f"--{name} {shlex.quote(str(level))}"
+            return f"--{name} {quoted(str(level))}"
         alone = Scenarios((Factor(name, (level,)),), np.zeros((1, 1), np.int64))
-        return f"--where {shlex.quote(alone.condition(0))}"
+        return f"--where {quoted(alone.condition(0))}"
 
     def at_most(self, most: int, names: Sequence[str], noun: str) -> None:
         """Refuse a picture with too many of something to be read."""

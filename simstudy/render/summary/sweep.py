@@ -1,10 +1,10 @@
 """The summaries of several runs as one table."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from simstudy.core.shell import command_text
 from simstudy.render.summary.failures import failure_rules, rate_in_brackets
 from simstudy.render.summary.results import Results
 from simstudy.render.summary.text import SCREEN_LINES, notes_of
@@ -37,7 +37,7 @@ def print_swept(runs: Sequence[StoredRun], style: str) -> None:
     print_combined(runs, style, most_rows=SCREEN_LINES if style == "table" else None)
     folders = [str(run.folder) for run in runs]
     lines = ["", *(f"Results: {folder}" for folder in folders)]
-    lines += [f"As one table: {shlex.join(['simstudy', 'summary', *folders])}"]
+    lines += [f"As one table: {command_text(['simstudy', 'summary', *folders])}"]
     print_remark("\n".join(lines), style, wrap=False)
 
 
