@@ -1,6 +1,6 @@
 """What a function knows of its call, and how it reports trouble in single rows."""
 
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -66,6 +66,14 @@ class Faults:
     def count(self, call: Hashable, column: str, counts: Floats | Ints | Bools) -> None:
         earlier = self.counts.get((call, column), np.zeros(self.rows))
         self.counts[call, column] = np.maximum(earlier, counts)
+
+    def totals(self, counted: Iterable[tuple[Hashable, str]]) -> dict[str, Floats]:
+        """Each column's counts, summed over some calls."""
+        totals: dict[str, Floats] = {}
+        for call, column in counted:
+            total = totals.setdefault(column, np.zeros(self.rows))
+            total += self.counts.get((call, column), 0)
+        return totals
 
     def escalate(self, where: Bools, opening: str) -> None:
         """In some rows, make the first warning that opens so the error, if there is none yet."""

@@ -24,6 +24,7 @@ from simstudy.engine.progress import progress_meter
 from simstudy.engine.provenance import git_state, machine, packages
 from simstudy.engine.reuse import Reuse
 from simstudy.engine.spans import Span
+from simstudy.engine.stream_advice import redrawn_scenarios, varying_truths
 from simstudy.engine.work import Shard, results_in, spans_for
 from simstudy.store.block import Work
 from simstudy.store.folder import StoredRun, new_run
@@ -155,7 +156,10 @@ class _Attempt:
             return resumed
         else:
             self.reuse.explain_new_start(self.shard)
-        layout, record = Layout.of(self.prepared.design), self._record()
+        design = self.prepared.design
+        for advice in (*varying_truths(design), *redrawn_scenarios(design, self.earlier)):
+            self.say(advice)
+        layout, record = Layout.of(design), self._record()
         made = new_run(options.out, study.name, layout, record, files)
         return locks.enter_context(made), self.wanted
 
@@ -260,4 +264,10 @@ def _columns(prepared: Prepared, layout: Layout) -> set[str]:
     outputs = prepared.survey.outputs.values()
     columns = {layout.column_of(f) for targets in outputs for fs in targets.values() for f in fs}
     has_truth = any(method.truth is not None for method in prepared.design.lines.methods.values())
+    design = prepared.design
+    for _, scenarios in design.variants():
+        first = int(scenarios[0])
+        columns |= {
+            column for m in design.methods_in(first) for _, column in design.counted(first, m)
+        }
     return columns | ({"truth"} if has_truth else set())

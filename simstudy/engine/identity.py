@@ -15,9 +15,10 @@ from simstudy.core.batch import Batch
 from simstudy.core.registry import Trait
 from simstudy.engine.provenance import packages
 from simstudy.language.calls import Call
+from simstudy.language.definitions import FunctionCall
 from simstudy.language.nodes import Comparison, Conditional, Constant, Elementwise, Name, Operation
 from simstudy.language.program import Program
-from simstudy.language.scope import Line, Node
+from simstudy.language.scope import Node, walk
 from simstudy.language.syntax import parse
 from simstudy.library.models.formulas.frame import FormulaNode
 from simstudy.providers.child.digests import digest, file_digest
@@ -92,11 +93,13 @@ class _Hasher:
 
     def _recipe(self, program: Program, method: str) -> tuple[str, set[str]]:
         design, study, compiled = self.design, self.study, self.design.lines.methods[method]
-        nodes = [compiled.line.node, *compiled.truth_nodes]
+        conditions = design.lines.conditions
+        nodes = [compiled.line.node, *compiled.truth_nodes, *(line.node for line in conditions)]
         names = set(LEVEL_SETTINGS).union(*map(program.upstream, nodes))
         if study.exact:  # every draw has a say in which outcome a replicate is
             names.update(program.variables, *(v.node.names for v in program.variables.values()))
         lines = [program.variables[name] for name in sorted(names & program.variables.keys())]
+        lines += conditions
         random = [(line.address, line.node) for line in [*lines, compiled.line]]
         random += [("truth", node) for node in compiled.truth_nodes]
         streams = {
@@ -112,7 +115,8 @@ class _Hasher:
             "settings": [study.seed, study.exact, study.significance, study.confidence],
             "method": [method, self._canonical(study.methods[method].value)],
             "truth": sorted((key, self._canonical(text)) for key, text in truths.items()),
-            "lines": [(line.address, line.label, self._text(line)) for line in lines],
+            "lines": [(line.address, line.label, self._canonical(line.text)) for line in lines],
+            "functions": self._functions([*nodes, *(line.node for line in lines)]),
             "order": list(program.variables) if study.exact else [],  # it numbers the outcomes
             "streams": streams,
             "data": [(name, self._column(name)) for name in sorted(names) if self._is_data(name)],
@@ -134,10 +138,14 @@ class _Hasher:
             self.hiding_failures.add(method)
         return sorted((f.provider, f.name, f.fingerprint) for f in called)
 
-    def _text(self, line: Line) -> str:
-        if line.label is not None:
-            return self._canonical((self.design.factors[line.name].expressions or {})[line.label])
-        return self._canonical({**self.study.parameters, **self.study.data}[line.name])
+    def _functions(self, nodes: Iterable[Node]) -> list[Any]:
+        """The study's own functions that some nodes call."""
+        calls = (call for node in nodes for call in walk(node) if isinstance(call, FunctionCall))
+        used = {call.definition.name: call.definition for call in calls}
+        return [
+            [self._canonical(own.head), list(own.steps), list(map(self._canonical, own.texts))]
+            for _, own in sorted(used.items())
+        ]
 
     def _is_data(self, name: str) -> bool:
         return name.partition(".")[0] in self.design.datasets

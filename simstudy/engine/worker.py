@@ -54,6 +54,7 @@ class Worker:
         self._form = lru_cache(maxsize=max(1024, SCOPES_KEPT * len(design.applies)))(
             self._find_form
         )
+        self._counted = lru_cache(maxsize=1024)(design.counted)
         self._pace = Pace(design.costly)
         keep_freed_memory()
 
@@ -100,8 +101,10 @@ class Worker:
             outputs = self._recorder.outputs(scope, method, form() or ("",))
         ranges, blocks = span.ranges, []
         weight = {"weight": scope.weights} if isinstance(scope, OutcomeScope) else {}
+        counted = self._counted(int(span.scenarios[0]), method)
         for target, output in outputs.items():
-            columns, faults = self.columns(output) | weight, output.faults
+            faults = output.faults
+            columns = self.columns(output) | weight | faults.totals(counted)
             block = Block(method, target, ranges, columns, faults.errors, faults.warnings)
             blocks.append(_with_values(block, output) if output.occasional else block)
         return blocks

@@ -11,9 +11,11 @@ import numpy as np
 
 from simstudy.core.arrays import Bools, Ints
 from simstudy.core.context import Faults
+from simstudy.core.counts import REJECTED
 from simstudy.core.limits import MAX_ATTEMPTS
 from simstudy.language.nodes import evaluate_condition
 from simstudy.language.scope import InnerScope, Node, Scope
+from simstudy.streams.address import Repeats
 
 _BLOCK_VALUES = 1 << 20  # in the attempts that are made at once
 _FEWEST_AT_ONCE = 256  # cheap attempts: fewer would take just as long
@@ -38,7 +40,7 @@ def draw_until(
     """
     everyone, tried = np.arange(len(wanted)), np.zeros(len(wanted), np.int64)
     first = scope_of(everyone, tried.copy())
-    rejected, faults = _judge(conditions, first)
+    rejected, faults = judge(conditions, first)
     pending = np.flatnonzero(rejected & wanted)
     if not len(pending):
         return Accepted(first, tried, faults)
@@ -49,7 +51,7 @@ def draw_until(
         counts = _next_counts(tried[pending], room, costly)
         some, starts = pending[: len(counts)], np.cumsum(counts) - counts
         rows, offsets = some.repeat(counts), np.arange(counts.sum()) - starts.repeat(counts)
-        rejected, own = _judge(conditions, scope_of(rows, tried[rows] + offsets))
+        rejected, own = judge(conditions, scope_of(rows, tried[rows] + offsets))
         passed = np.minimum.reduceat(np.where(rejected, counts.repeat(counts), offsets), starts)
         tried[some] += passed
         ended = passed < counts
@@ -66,6 +68,20 @@ def draw_until(
     return Accepted(final, tried, faults)
 
 
+def accepted_replicates(
+    replicates: InnerScope, conditions: Sequence[Node], retry: bool = True
+) -> InnerScope:
+    """Some replicates, each at its first attempt that meets the study's conditions."""
+
+    def scope_of(rows: Ints, attempts: Ints) -> InnerScope:
+        return replicates.repeated(rows, Repeats("attempt 0", attempts))
+
+    found = draw_until(conditions, scope_of, np.full(replicates.rows, retry))
+    found.faults.count(None, REJECTED, found.rejected)
+    found.scope.screening = found.faults
+    return found.scope
+
+
 def _next_counts(tried: Ints, room: int, costly: bool) -> Ints:
     """How many attempts to make at once, for as many of the first rows as there is room for."""
     counts = tried // 8 if costly else np.maximum(tried // 2, _FEWEST_AT_ONCE // len(tried))
@@ -73,7 +89,7 @@ def _next_counts(tried: Ints, room: int, costly: bool) -> Ints:
     return counts[: np.searchsorted(np.cumsum(counts), room, side="right")]
 
 
-def _judge(conditions: Sequence[Node], scope: Scope) -> tuple[Bools, Faults]:
+def judge(conditions: Sequence[Node], scope: Scope) -> tuple[Bools, Faults]:
     """The attempts that are rejected, and the faults of the others.
 
     The first condition that is not true decides, so an early one can guard a later one.

@@ -15,6 +15,7 @@ from simstudy.core.catalogue import Catalogue
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.core.registry import Function, Trait
+from simstudy.core.result import as_results
 from simstudy.core.values import VOID, Value
 from simstudy.language import indexing, operators
 from simstudy.language.binding import bind
@@ -79,6 +80,8 @@ class Vocabulary:
         For a variable, the expressions that define it: its line, or its levels if they are text.
     definitions
         The study's own functions. One whose mistake has been reported is `None`.
+    methods
+        The methods that can be read, as in `methods.welch`.
     aliases
         For a loop variable, or a function's argument or step, the name that scopes know it by.
     """
@@ -87,6 +90,7 @@ class Vocabulary:
     columns: Mapping[str, Collection[str]] = field(default_factory=dict)
     catalogue: Catalogue = field(kw_only=True)
     definitions: Mapping[str, Definition | None] = field(default_factory=dict, kw_only=True)
+    methods: Collection[str] = field(default=(), kw_only=True)
     aliases: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     texts: Mapping[str, Collection[str]] = field(default_factory=dict)
 
@@ -197,7 +201,11 @@ class Compiler:
             case ast.Attribute(value=owner, attr=name):
                 if column := self._column(owner, name):
                     return column
-                return _Field(key, partial(indexing.field, name), [self.compile(owner)])
+                node = self.compile(owner)
+                is_method = isinstance(node, Name) and node.name.startswith("methods.")
+                return _Field(
+                    key, partial(_recorded if is_method else indexing.field, name), [node]
+                )
             case ast.Subscript(value=owner, slice=selector):
                 return self._subscript(owner, selector)
             case ast.BinOp() | ast.UnaryOp() | ast.BoolOp() | ast.Compare():
@@ -210,6 +218,8 @@ class Compiler:
             return Name(self.key, self.vocabulary.aliases.get(name, name))
         if name in CONSTANTS:
             return Constant(self.key, literal(CONSTANTS[name]))
+        if name == "methods" and self.vocabulary.methods:
+            raise InputError('name the method, as in methods.welch or methods["welch"]')
         if spelling := _SPELLINGS.get(name.lower()):
             raise InputError(f"unknown variable {name!r}. Write {spelling}")
         if name in self.vocabulary.definitions or name in self.vocabulary.catalogue.functions:
@@ -220,6 +230,13 @@ class Compiler:
         raise InputError(unknown("variable", name, variables))
 
     def _column(self, owner: ast.expr, name: str) -> Node | None:
+        """A column of a data set, or one of the `methods`."""
+        known = self.vocabulary
+        is_methods = isinstance(owner, ast.Name) and owner.id == "methods"
+        if is_methods and known.methods and "methods" not in known.variables:
+            if name not in known.methods:
+                raise InputError(unknown("method", name, known.methods))
+            return Name(self.key, f"methods.{name}")
         if not isinstance(owner, ast.Name) or owner.id not in self.vocabulary.columns:
             return None
         if name not in (columns := self.vocabulary.columns[owner.id]):
@@ -357,6 +374,13 @@ class Compiler:
 class _Field(Selection):
     def packable_children(self) -> tuple[Node, ...]:
         return self.children
+
+
+def _recorded(name: str, method: Value, context: Context) -> Value:
+    """A field of a method. One that gives a number or a truth value has the field it records."""
+    if isinstance(method, Batch) and method.ndim == 0:
+        method = as_results(method)[""]
+    return indexing.field(name, method, context)
 
 
 def literal(value: object) -> Value:

@@ -12,9 +12,9 @@ from simstudy.core.context import Faults
 from simstudy.core.counts import accepted_column, rejected_column
 from simstudy.core.errors import InputError, Problems
 from simstudy.core.limits import MAX_FUNCTION_CALLS, MAX_NESTING
-from simstudy.core.values import VOID, Value
+from simstudy.core.values import Value
 from simstudy.language.attempts import draw_until
-from simstudy.language.nodes import Binder, Constant, LocalName, Name
+from simstudy.language.nodes import Binder, LocalName, Name, is_mistaken
 from simstudy.language.program import Program
 from simstudy.language.scope import InnerScope, Line, Node, Scope, downstream
 from simstudy.language.syntax import parse, written
@@ -40,6 +40,17 @@ class Definition:
     value: str
     steps: Mapping[str, str] = field(default_factory=dict)
     conditions: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        steps = [f"{name} = {text}" for name, text in self.steps.items()]
+        conditions = (
+            [f"drawn again until {' and '.join(self.conditions)}"] if self.conditions else []
+        )
+        return (
+            f"{self.value}, where {'; '.join([*steps, *conditions])}"
+            if steps or conditions
+            else self.value
+        )
 
     @property
     def texts(self) -> list[str]:
@@ -183,7 +194,9 @@ def compile_call(compiler: "Compiler", definition: Definition, tree: ast.Call) -
     value = compiled(body, "value", definition.value)
     program = Program(steps, compiler.problems)
     for condition in conditions:
-        if not (condition.fresh or condition.names & program.per_replicate or _is_void(condition)):
+        if not (
+            condition.fresh or condition.names & program.per_replicate or is_mistaken(condition)
+        ):
             raise InputError(f"the `require` of {name} reads no step that draws")
     ordered = list(program.variables.values())
     series = f"attempt {body.functions}"
@@ -212,7 +225,3 @@ def _given(definition: Definition, call: ast.Call) -> dict[str, ast.expr]:
 
 def _line(name: str, node: Node) -> Line:
     return Line("functions", name, node)
-
-
-def _is_void(node: Node) -> bool:
-    return isinstance(node, Constant) and node.value is VOID

@@ -25,6 +25,11 @@ class Constant(Node):
         return self.value
 
 
+def is_mistaken(node: Node) -> bool:
+    """Whether a part of it could not be compiled, which has been reported."""
+    return any(isinstance(part, Constant) and part.value is VOID for part in walk(node))
+
+
 class Name(Node):
     def __init__(self, key: str, name: str) -> None:
         super().__init__(key)
@@ -55,11 +60,12 @@ class Binder(Node):
     def __init__(self, key: str, children: Sequence[Node], local: Iterable[str]) -> None:
         super().__init__(key, children)
         self.names = self.names.difference(local)
+        inner = (node for child in children for node in walk(child))
+        self._has_structure = any(node.structural_children() for node in inner)
 
     def structural_children(self) -> Sequence[Node]:
         """Packing cannot follow a local name to the factors behind it."""
-        inner = (node for child in self.children for node in walk(child))
-        return self.children if any(node.structural_children() for node in inner) else ()
+        return self.children if self._has_structure else ()
 
 
 class Operation(Node):

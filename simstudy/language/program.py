@@ -29,15 +29,15 @@ class Program:
         self._upstream: dict[str, frozenset[str]] = {}
         self._depths: dict[str, int] = {}
         per_replicate: set[str] = set()
-        for line in _in_order({line.name: line for line in lines}, problems):
+        for line in _in_order({line.variable: line for line in lines}, problems):
             if mistake := self._mistake(line, per_replicate):
                 problems.add(line.node.key, mistake)
                 line = _voided(line)
-            self.variables[line.name] = line
-            self._upstream[line.name] = self.upstream(line.node)
-            self._depths[line.name] = self.depth(line.node)
+            self.variables[line.variable] = line
+            self._upstream[line.variable] = self.upstream(line.node)
+            self._depths[line.variable] = self.depth(line.node)
             if line.section != PARAMETERS and (line.node.fresh or per_replicate & line.node.names):
-                per_replicate.add(line.name)
+                per_replicate.add(line.variable)
         self.per_replicate = frozenset(per_replicate)
 
     def upstream(self, node: Node) -> frozenset[str]:

@@ -87,6 +87,12 @@ class Line:
     name: str
     node: Node
     label: str | None = None
+    text: str = ""
+
+    @property
+    def variable(self) -> str:
+        """The name by which other lines read it."""
+        return self.address if self.section == "methods" else self.name
 
     @property
     def address(self) -> str:
@@ -155,8 +161,11 @@ class Scope:
         For each row, or for all, how many list elements like it its replicate has.
     element_footprints
         How many values one element of each list has been seen to take, in these scenarios.
+    screening
+        For replicates that `require` has screened, its failures and its count of rejected draws.
     """
 
+    screening: Faults | None = None
     holds_resamples = False
     has_ragged_copies = False
 
@@ -230,6 +239,14 @@ class Scope:
             source = None if name in self._local else self._source
             self._values[name] = source(name) if source else self._evaluate_line(name)
         return self._values[name]
+
+    def screened(self, faults: Faults) -> Faults:
+        """A copy of some faults of these rows, after any that `require` found in them."""
+        if self.screening is None:
+            return faults.copy()
+        both = self.screening.copy()
+        both.absorb(faults)
+        return both
 
     def give(self, name: str, outcome: Outcome) -> None:
         self._values[name] = outcome
@@ -337,10 +354,9 @@ class InnerScope(Scope):
         numbers: Callable[[], Ints] | None,
         own: frozenset[str],
         values: Mapping[str, Value] | None = None,
-        source: Callable[[str], Outcome] | None = None,
         repeats: Repeats | None = None,
     ) -> None:
-        super().__init__(parent.setting, values or {}, len(origin), source)
+        super().__init__(parent.setting, values or {}, len(origin))
         self.parent = parent
         self.origin = origin
         self.own = own
@@ -392,16 +408,15 @@ class InnerScope(Scope):
                 self._counters[:, self.depth] = self._numbers()
         return self._counters
 
+    def repeated(self, rows: Ints, repeats: Repeats | None) -> "InnerScope":
+        """An empty scope for some of these rows, with other keys."""
+        every = self._numbers
+        numbers = every and (lambda: every()[rows])
+        return InnerScope(self.parent, self.origin[rows], numbers, self.own, repeats=repeats)
+
     def _part(self, rows: Ints) -> Scope:
-        numbers = self._numbers
-        part = InnerScope(
-            self.parent,
-            self.origin[rows],
-            numbers and (lambda: numbers()[rows]),
-            self.own,
-            source=partial(self._lookup_rows, rows),
-            repeats=self._repeats and self._repeats.take(rows),
-        )
+        part = self.repeated(rows, self._repeats and self._repeats.take(rows))
+        part._source = partial(self._lookup_rows, rows)
         part.holds_resamples, part.has_ragged_copies = self.holds_resamples, self.has_ragged_copies
         part.copies = take(self.copies, rows)
         return part

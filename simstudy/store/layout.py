@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.counts import is_count
 from simstudy.measures.cells import NullLevels, OnFailure, ProportionInterval
 from simstudy.measures.registry import MEASURES, Measure, measure_of_field, parse_measure
 from simstudy.store.arrow import from_levels, from_numpy, to_numpy
@@ -120,12 +121,12 @@ class Layout:
 
     def column_of(self, field: str) -> str:
         """A result field's column, which gives way to a factor of the same name."""
-        taken = field in FIXED_COLUMNS or field in self.factor_names
+        taken = _is_reserved(field) or field in self.factor_names
         return f"result_{field}" if taken else field
 
     def field_of(self, column: str) -> str | None:
         """The result field that a number column holds, if any."""
-        if column in FIXED_COLUMNS:
+        if _is_reserved(column):
             return None
         plain = column.removeprefix("result_")
         return plain if self.column_of(plain) == column else column
@@ -192,6 +193,10 @@ def _saved_definitions(saved: Mapping[str, Any]) -> dict[str, str]:
         return dict(saved["definitions"])
     calls = (re.fullmatch(r"(mean|sd|median)\((.+)\)", name) for name in saved["measures"] or ())
     return {call[0]: measure_of_field(call[1], call[2]).definition for call in calls if call}
+
+
+def _is_reserved(column: str) -> bool:
+    return column in FIXED_COLUMNS or is_count(column)
 
 
 def _level(saved: Any) -> Level:

@@ -49,6 +49,8 @@ class Repeats:
     numbers: Ints
 
     def shift(self, keys: Words) -> Words:
+        if not self.numbers.any():
+            return keys
         return keys + self.numbers.astype(np.uint64)[:, np.newaxis] * stream_keys([self.series])
 
     def take(self, rows: Ints) -> "Repeats":

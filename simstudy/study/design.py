@@ -8,21 +8,29 @@ import numpy as np
 from simstudy.core.arrays import Bools, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.catalogue import Catalogue
+from simstudy.core.counts import REJECTED
 from simstudy.core.errors import InputError, Problems
 from simstudy.core.originals import as_data_set
 from simstudy.core.values import VOID, Value, row_groups
+from simstudy.language.attempts import accepted_replicates
 from simstudy.language.compiler import Vocabulary, literal
+from simstudy.language.definitions import without_cycles
 from simstudy.language.program import PARAMETERS, Program
-from simstudy.language.scope import InnerScope, Line, Scope, Setting, replicates_of
+from simstudy.language.scope import InnerScope, Line, Node, Scope, Setting, replicates_of, walk
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.streams.address import level_text
-from simstudy.study.exact import Outcomes, OutcomeScope, check_listable, list_outcomes
+from simstudy.study.exact import Outcomes, check_listable, list_outcomes, screened
 from simstudy.study.grid import MISTAKEN
 from simstudy.study.lines import compile_lines
 from simstudy.study.measures import check_null_levels, listed_measures, null_codes
 from simstudy.study.model import Study
 from simstudy.study.names import LEVEL_SETTINGS
 from simstudy.study.packing import can_pack, structural_names
+from simstudy.study.reading_order import (
+    check_analysis_comes_last,
+    check_conditions_draw,
+    check_methods_are_there,
+)
 from simstudy.study.selection import select
 from simstudy.tables.load import columns_of, load_frame
 
@@ -63,10 +71,15 @@ class Design:
         settings = {name: getattr(study, name) for name in LEVEL_SETTINGS}
         self._constants = {name: literal(value) for name, value in settings.items()}
         self._constants |= datasets | _columns(datasets)
-        names = [*self.factors, *study.parameters, *datasets, *study.data, *settings]
+        names = [*self.factors, *study.parameters, *datasets, *study.data, *study.steps, *settings]
         columns = {name: data for name, data in datasets.items() if data is not VOID}
         self.vocabulary = Vocabulary(
-            dict.fromkeys(names), columns, _definitions(study), catalogue=catalogue
+            dict.fromkeys(names),
+            columns,
+            _texts(study),
+            catalogue=catalogue,
+            definitions=without_cycles(study.functions, problems),
+            methods=() if "methods" in names else study.methods,
         )
         self.lines = compile_lines(study, self.vocabulary, problems)
         self.applies = {name: _applies(study, name, problems) for name in study.methods}
@@ -107,6 +120,15 @@ class Design:
 
     def methods_in(self, scenario: int) -> tuple[str, ...]:
         return tuple(name for name, applies in self.applies.items() if applies[scenario])
+
+    def counted(self, scenario: int, method: str) -> list[tuple[Node | None, str]]:
+        """The calls whose counts a method stores, each with its column. `None` is `require`."""
+        program, node = self.program(scenario), self.lines.methods[method].line.node
+        read = program.upstream(node)
+        roots = [node, *(line.node for name, line in program.variables.items() if name in read)]
+        calls = dict.fromkeys(call for root in roots for call in walk(root) if call.counts)
+        own = [(call, column) for call in calls for column in call.counts]
+        return [(None, REJECTED), *own] if self.lines.conditions else [*own]
 
     @cached_property
     def packs(self) -> list[Ints]:
@@ -152,16 +174,17 @@ class Design:
 
     def replicate_scope(self, parent: Scope, scenario: int, replicates: Ints) -> InnerScope:
         """The same replicates of each of a scope's scenarios, of which `scenario` is one."""
-        if self.study.exact and not parent.setting.checking:
-            return OutcomeScope(
-                parent, self.program(scenario), self._outcomes(scenario), replicates
-            )
-        return replicates_of(parent, replicates, self.program(scenario).per_replicate)
+        program, exact = self.program(scenario), self.study.exact
+        conditions = [line.node for line in self.lines.conditions]
+        if exact and not parent.setting.checking:
+            return screened(parent, program, conditions, self._outcomes(scenario), replicates)
+        scope = replicates_of(parent, replicates, program.per_replicate)
+        return accepted_replicates(scope, conditions, retry=not exact) if conditions else scope
 
     def _list_outcomes(self, scenario: int) -> Outcomes:
         parent = self.scenario_scope(np.array([scenario]), found := Problems())
         try:
-            outcomes = list_outcomes(parent, self.program(scenario))
+            outcomes = list_outcomes(parent, self.program(scenario), self.lines.conditions)
             found.raise_any()
         except InputError as error:
             place = self.study.scenarios.describe(scenario)
@@ -177,19 +200,26 @@ class Design:
             levels = scenarios.levels(rows[0])
             chosen = [lines[str(levels[name])] for name, lines in self.lines.labelled.items()]
             variant[rows] = len(programs)
-            programs.append(Program([*chosen, *self.lines.variables], problems))
+            programs.append(program := Program([*chosen, *self.lines.variables], problems))
+            check_analysis_comes_last(program, self.lines, problems)
+            check_conditions_draw(program, self.lines, problems)
+            check_methods_are_there(program, rows, self.lines, self.applies, scenarios, problems)
         return programs, variant
 
     def _find_stream_factors(self, program: Program, address: str) -> list[str]:
-        """The factors that drawn data or this line use, less those in `share_draws`."""
-        methods = self.lines.methods.values()
-        lines: list[Line] = [*program.variables.values(), *(method.line for method in methods)]
+        """The factors that drawn data or this line use, less those in `share_draws`.
+
+        A parameter in `share_draws` has only the factors that it uses itself.
+        """
+        methods = [method.line for method in self.lines.methods.values()]
+        lines: list[Line] = [*program.variables.values(), *self.lines.conditions, *methods]
+        stands_alone = address in (f"{PARAMETERS}.{name}" for name in self.study.share_draws)
         in_data = {line.name for line in program.variables.values() if line.section == "data"}
         in_data = in_data.union(*(program.upstream(program.variables[n].node) for n in in_data))
         used: set[str] = set()
         for line in lines:
             is_data = line.section not in (PARAMETERS, "methods") and line.name in in_data
-            if (is_data and line.node.draws) or line.address == address:
+            if (is_data and line.node.draws and not stands_alone) or line.address == address:
                 used |= program.upstream(line.node) | ({line.name} if line.label else set())
         return [n for n in self.factors if n in used and n not in self.study.share_draws]
 
@@ -205,9 +235,10 @@ class Design:
         return fixed
 
 
-def _definitions(study: Study) -> dict[str, list[str]]:
+def _texts(study: Study) -> dict[str, list[str]]:
     """The expressions that each name can stand for, among which a model finds its formulas."""
-    texts = {name: [text] for name, text in {**study.parameters, **study.data}.items()}
+    lines = {**study.parameters, **study.data, **study.steps}
+    texts = {name: [text] for name, text in lines.items()}
     for factor in study.scenarios.factors:
         words = [repr(level) for level in factor.levels if isinstance(level, str)]
         texts[factor.name] = list(factor.expressions.values()) if factor.expressions else words

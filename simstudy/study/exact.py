@@ -1,6 +1,6 @@
 """Exact studies, whose replicates are the outcomes of the data, each with its probability."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeGuard
 
@@ -9,13 +9,17 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Faults
+from simstudy.core.counts import REJECTED
 from simstudy.core.errors import InputError, Problems, RunError
 from simstudy.core.limits import MAX_OUTCOME_VALUES, MAX_OUTCOMES
 from simstudy.core.registry import Trait
 from simstudy.core.values import VOID, Value, take
+from simstudy.language.attempts import judge
 from simstudy.language.calls import Call
+from simstudy.language.definitions import FunctionCall
+from simstudy.language.nodes import Binder
 from simstudy.language.program import PARAMETERS, Program
-from simstudy.language.scope import InnerScope, Line, Node, Outcome, Scope
+from simstudy.language.scope import InnerScope, Line, Node, Outcome, Scope, walk
 from simstudy.library.distributions.outcomes import list_draw
 from simstudy.library.resampling.roles import calls_in
 from simstudy.study.lines import Lines
@@ -25,10 +29,14 @@ _OR_SIMULATE = "Set exact=false to simulate"
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """One scenario's outcomes: the value of each draw in each of them, and their probabilities."""
+    """One scenario's outcomes: the value of each draw in each of them, and their probabilities.
+
+    With `require`, these are the accepted outcomes, and `acceptance` is their total probability.
+    """
 
     draws: Mapping[Node, Batch] = field(default_factory=dict)
     weights: Floats = field(default_factory=lambda: np.ones(1))
+    acceptance: float = 1.0
 
 
 class _UnlistedError(RunError):
@@ -71,27 +79,52 @@ class OutcomeScope(InnerScope):
         return Outcome(VOID, faults)
 
 
-def list_outcomes(parent: Scope, program: Program) -> Outcomes:
+def screened(
+    parent: Scope, program: Program, conditions: Sequence[Node], outcomes: Outcomes, numbers: Ints
+) -> OutcomeScope:
+    """Some outcomes, each with the number of rejected draws to be expected before it."""
+    scope = OutcomeScope(parent, program, outcomes, numbers)
+    if conditions:
+        _, scope.screening = judge(conditions, scope)
+        scope.screening.count(None, REJECTED, np.full(scope.rows, 1 / outcomes.acceptance - 1))
+    return scope
+
+
+def list_outcomes(parent: Scope, program: Program, conditions: Sequence[Line]) -> Outcomes:
     """Branch on each draw as evaluation reaches it, so that one may depend on another."""
     outcomes = Outcomes()
     while True:
         scope = OutcomeScope(parent, program, outcomes, np.arange(len(outcomes.weights)))
         try:
             for line in _drawn_lines(program.variables.values()):
-                scope.lookup(line.name)
+                scope.lookup(line.variable)
+            rejected, _ = judge([line.node for line in conditions], scope)
         except _UnlistedError as reached:
             try:
                 outcomes = _branched(outcomes, reached)
             except InputError as error:
                 raise InputError(f"{reached.call.key}: {error}. {_OR_SIMULATE}") from error
         else:
-            return outcomes
+            return _without(outcomes, rejected) if rejected.any() else outcomes
+
+
+def _without(outcomes: Outcomes, rejected: Bools) -> Outcomes:
+    kept = np.flatnonzero(~rejected)
+    if not (acceptance := float(outcomes.weights[kept].sum())):
+        raise InputError("require: it holds in no outcome")
+    draws = {call: values.take(kept) for call, values in outcomes.draws.items()}
+    return Outcomes(draws, outcomes.weights[kept] / acceptance, acceptance)
 
 
 def check_listable(lines: Lines, problems: Problems) -> None:
     """Refuse all chance but that of `draw` in the data. Parameters are drawn once, and stay."""
     labelled = [line for levels in lines.labelled.values() for line in levels.values()]
-    for line in _drawn_lines([*lines.variables, *labelled]):
+    for line in _drawn_lines([*lines.variables, *labelled, *lines.conditions]):
+        for node in filter(_repeats_draws, walk(line.node)):
+            message = (
+                "an exact study cannot draw in a list, in root, or in a function with `require`"
+            )
+            problems.add(node.key, f"{message}. {_OR_SIMULATE}")
         for call in calls_in(line.node):
             own = call.signature.streams_name is not None and not call.function.draws_unseen
             if (own and not _is_draw(call)) or (call.draws and call.function.has(Trait.RESAMPLES)):
@@ -106,6 +139,11 @@ def check_listable(lines: Lines, problems: Problems) -> None:
 
 def _drawn_lines(lines: Iterable[Line]) -> list[Line]:
     return [line for line in lines if line.node.draws and line.section != PARAMETERS]
+
+
+def _repeats_draws(node: Node) -> bool:
+    is_once = isinstance(node, FunctionCall) and not node.conditions
+    return isinstance(node, Binder) and node.draws and not is_once
 
 
 def _is_draw(node: Node) -> TypeGuard[Call]:

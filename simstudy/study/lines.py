@@ -1,10 +1,11 @@
 """Compiling every expression of a study."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from simstudy.core.errors import Problems
 from simstudy.language.compiler import Compiler, Vocabulary
+from simstudy.language.definitions import Definition
 from simstudy.language.program import PARAMETERS
 from simstudy.language.scope import Line, Node
 from simstudy.study.model import Factor, Study, Truth
@@ -27,17 +28,21 @@ class CompiledMethod:
 
 @dataclass(frozen=True)
 class Lines:
-    """`labelled` has a line for each level of each factor with labels."""
+    """`labelled` has a line for each level of each factor with labels.
+
+    `variables` include the methods that other lines read, and `conditions` are those of `require`.
+    """
 
     variables: tuple[Line, ...]
     labelled: Mapping[str, Mapping[str, Line]]
     methods: Mapping[str, CompiledMethod]
+    conditions: tuple[Line, ...]
 
     @property
     def nodes(self) -> list[Node]:
         levels = [line for lines in self.labelled.values() for line in lines.values()]
         methods = self.methods.values()
-        lines = [*self.variables, *levels, *(method.line for method in methods)]
+        lines = [*self.variables, *levels, *self.conditions, *(method.line for method in methods)]
         return [line.node for line in lines] + [n for method in methods for n in method.truth_nodes]
 
 
@@ -53,6 +58,11 @@ def compile_lines(study: Study, vocabulary: Vocabulary, problems: Problems) -> L
     }
     variables = [compiler.line(PARAMETERS, name, text) for name, text in study.parameters.items()]
     variables += [compiler.line("data", name, text) for name, text in study.data.items()]
+    variables += [compiler.line("steps", name, text) for name, text in study.steps.items()]
+    conditions = [compiler.line("require", str(i), text) for i, text in enumerate(study.require)]
+    for name, definition in study.functions.items():
+        with problems.at(f"functions.{name}"):
+            _check_labels_in(definition, study)
     common = compiler.truth("truth", study.truth)
     methods = {
         name: CompiledMethod(
@@ -61,7 +71,16 @@ def compile_lines(study: Study, vocabulary: Vocabulary, problems: Problems) -> L
         )
         for name, method in study.methods.items()
     }
-    return Lines(tuple(variables), labelled, methods)
+    lines = Lines(tuple(variables), labelled, methods, tuple(conditions))
+    read = frozenset().union(*(node.names for node in lines.nodes))
+    variables += [methods[m].line for m in vocabulary.methods if f"methods.{m}" in read]
+    return replace(lines, variables=tuple(variables))
+
+
+def _check_labels_in(definition: Definition, study: Study) -> None:
+    local = {*definition.parameters, *definition.steps}
+    for text in definition.texts:
+        check_labels([f for f in study.scenarios.factors if f.name not in local], text)
 
 
 @dataclass(frozen=True)
@@ -73,7 +92,8 @@ class _LineCompiler:
     def line(self, section: str, name: str, text: str, label: str | None = None) -> Line:
         address = f"{section}.{name}"
         key = address if label is None else f"{address}.{label}"
-        return Line(section, name, self._node(key, address, text), label)
+        key = f"require {text}" if section == "require" else key
+        return Line(section, name, self._node(key, address, text), label, text)
 
     def truth(self, key: str, written: Truth | None) -> Node | Mapping[str, Node] | None:
         if isinstance(written, Mapping):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from simstudy.core.arrays import Ints
+from simstudy.language.definitions import Definition
 from simstudy.measures.cells import OnFailure
 from simstudy.providers.study_code import StudyCode
 
@@ -132,7 +133,10 @@ class Study:
     scenarios: Scenarios
     parameters: Mapping[str, str]
     datasets: Mapping[str, str]
+    functions: Mapping[str, Definition]
     data: Mapping[str, str]
+    require: tuple[str, ...]
+    steps: Mapping[str, str]
     truth: Truth | None
     methods: Mapping[str, Method]
     measures: tuple[str, ...] | None

@@ -77,7 +77,7 @@ class Recorder:
     ) -> dict[str, Output]:
         node = self.methods[name].line.node
         value, evaluated = scope.outcome(node)
-        faults = evaluated.copy()
+        faults = scope.screened(evaluated)
         results = dict.fromkeys(targets, Result({}))
         expected: Form = {}
         freeform = is_freeform(value)

@@ -9,6 +9,17 @@ from simstudy.study.plain import Config, plain
 from simstudy.study.schema import MethodKeys, StudyKeys
 from simstudy.study.selection import compared_with_text
 
+_WITH_EXPRESSIONS = (
+    "where",
+    "parameters",
+    "functions",
+    "data",
+    "require",
+    "steps",
+    "truth",
+    "methods",
+)
+
 
 class _Selection(dict[str, Any]):
     """Some of a factor's labelled levels, which replace the rest where a mapping would merge."""
@@ -122,7 +133,11 @@ def _value(override: Override, path: list[str], current: Any) -> Any:
             f"{override.text} is a sweep. Add -m to make one run for each value, or write a "
             "list in [brackets] and text in quotes"
         )
-    if path[0] in ("parameters", "data") and len(path) == 2 and override.text.startswith("["):
+    if (
+        path[0] in ("parameters", "data", "steps")
+        and len(path) == 2
+        and override.text.startswith("[")
+    ):
         return override.text  # as an expression, so that quoted items stay text
     return override.value()
 
@@ -151,7 +166,7 @@ def _restore_mentioned_levels(before: Config, after: Config) -> None:
     old_grid, grid = before.get("grid"), after.get("grid")
     if not (isinstance(old_grid, dict) and isinstance(grid, dict)) or grid == old_grid:
         return
-    written = [after.get(key) for key in ("where", "parameters", "data", "truth", "methods")]
+    written = [after.get(key) for key in _WITH_EXPRESSIONS]
     compared = {pair for text in _texts([*written, grid]) for pair in compared_with_text(text)}
     for name, old in old_grid.items():
         levels: Any = grid.get(name)

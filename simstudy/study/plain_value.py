@@ -6,6 +6,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value
+from simstudy.language.elements import Elements
 from simstudy.providers.child.arguments import each_row
 
 
@@ -13,6 +14,9 @@ def plain_value(value: Value) -> Value:
     """The first row of a value. What has no numbers to show gives its description."""
     if isinstance(value, Batch):
         return next(each_row(value, np.zeros(1, np.int64)))
+    if isinstance(value, Elements):
+        places = value.positions.row(0)
+        return [None if np.isnan(at) else plain_value(value.at(Batch([at]))) for at in places]
     if isinstance(value, Result):
         return {name: float(value[name][0]) for name in value.fields}
     if isinstance(value, Composite):

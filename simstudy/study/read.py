@@ -14,6 +14,7 @@ from simstudy.measures.cells import OnFailure, failure_rule
 from simstudy.study.case_table import case_rows
 from simstudy.study.catalog import find_study, group_names
 from simstudy.study.code import read_code
+from simstudy.study.functions import read_conditions, read_functions
 from simstudy.study.given import Given
 from simstudy.study.grid import build_scenarios
 from simstudy.study.interpolation import escaped, interpolate
@@ -68,7 +69,10 @@ def read_study(
         scenarios=scenarios,
         parameters=_expressions(keys.parameters, "parameters", problems) | unread,
         datasets=datasets,
+        functions=read_functions(keys.functions, problems),
         data=_expressions(keys.data, "data", problems),
+        require=read_conditions(keys.require, "require", problems),
+        steps=_expressions(keys.steps, "steps", problems),
         truth=_truth(keys.truth, "truth", problems),
         methods=_methods(keys, problems),
         measures=_measures(keys, problems),
@@ -80,7 +84,9 @@ def read_study(
         proportion_interval=keys.proportion_interval,
         code=read_code(folder, given, problems, keys.python, keys.r, keys.depends),
         timeout=keys.timeout,
-        share_draws=_among(keys.share_draws, factors, "share_draws", "factor", problems),
+        share_draws=_among(
+            keys.share_draws, [*factors, *keys.parameters], "share_draws", "factor", problems
+        ),
         exact=keys.exact,
         reference=_reference(keys, folder, problems),
         folder=folder,
@@ -157,6 +163,7 @@ def _check_defined_names(keys: StudyKeys, factors: list[str], problems: Problems
         "parameters": keys.parameters,
         "datasets": keys.datasets,
         "data": keys.data,
+        "steps": keys.steps,
     }
     check_names(sections, problems)
 

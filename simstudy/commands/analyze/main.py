@@ -13,6 +13,7 @@ from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.core.result import EVENT, RESULT_FIELDS, Result, as_results
 from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language.compiler import Compiler, Vocabulary, literal
+from simstudy.language.elements import Elements
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Node, Outcome, Scope, Setting, replicates_of
 from simstudy.providers.user_code import UserCode
@@ -129,7 +130,7 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
         found: list[Finding] = []
         for text, node in nodes.items():
             with problems.at(text):
-                found += _findings(text, scope.outcome(node))
+                found += _findings(text, scope.whole_outcome(node))
         problems.raise_any()
     return Findings(len(frame), found)
 
@@ -180,12 +181,14 @@ def _findings(text: str, outcome: Outcome) -> list[Finding]:
 
 
 def _by_element(value: Value) -> Value:
-    """A vector, such as one value a group, shows as a target for each position."""
-    if not isinstance(value, Batch) or value.ndim != 1 or value.kind is Kind.TEXT:
+    """A list, or a vector such as one value a group, shows as a target for each position."""
+    is_vector = isinstance(value, Batch) and value.ndim == 1 and value.kind is not Kind.TEXT
+    if not is_vector and not isinstance(value, Elements):
         return value
-    if len(elements := value.row(0)) > _MOST_ELEMENTS:
-        raise InputError(f"it gives {len(elements):,} values, and {_MOST_ELEMENTS:,} can be shown")
-    return {str(place): value.like([element]) for place, element in enumerate(elements)}
+    listed = Elements.of(value, 1)
+    if len(positions := listed.positions.row(0)) > _MOST_ELEMENTS:
+        raise InputError(f"it gives {len(positions):,} values, and {_MOST_ELEMENTS:,} can be shown")
+    return {str(place): listed.at(Batch([at])) for place, at in enumerate(positions)}
 
 
 def _missing(result: Result) -> str | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.commands.common.cell_table import output_name
 from simstudy.core.context import Faults
+from simstudy.core.counts import FALLBACKS, REJECTED
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.values import Value
 from simstudy.engine.prepare import load_design
@@ -36,6 +37,8 @@ class Replay:
 
     Attributes
     ----------
+    data
+        The parameters, data and steps. With `require`, its entry counts the rejected draws.
     printed
         What the user's Python printed.
     changed
@@ -67,7 +70,10 @@ def replay_replicate(
             design.scenario_scope(np.array([scenario])), scenario, np.array([replicate])
         )
         data, results, changed = {}, {}, []
-        for name in [*design.study.parameters, *design.study.data]:
+        if (screening := scope.screening) is not None:
+            rejected = {"rejected draws": float(screening.counts[None, REJECTED][0])}
+            data["require"] = _step(rejected, screening, code.traceback_of)
+        for name in [*design.study.parameters, *design.study.data, *design.study.steps]:
             value, faults = scope.lookup(name)
             data[name] = _step(plain_value(unlabelled(value)), faults, code.traceback_of)
         for method in _chosen_methods(design, scenario, methods):
@@ -77,6 +83,9 @@ def replay_replicate(
                 if _differs(run, method, target, scenario, replicate, numbers):
                     changed.append(key)
                 numbers |= {} if output.truth is None else {"truth": float(output.truth[0])}
+                counted = design.counted(scenario, method)
+                if taken := output.faults.totals(counted).get(FALLBACKS, [0])[0]:
+                    numbers["fallbacks"] = float(taken)
                 results[key] = _step(numbers, output.faults, code.traceback_of)
     described = run.layout.scenarios.describe(scenario)
     return Replay(described, replicate, data, results, "".join(printed), changed)

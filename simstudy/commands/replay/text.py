@@ -9,6 +9,7 @@ from simstudy.commands.replay.main import Replay, Step
 from simstudy.core.values import Value
 
 _MOST_VALUES_SHOWN = 200
+_MOST_ELEMENTS_SHOWN = 20
 _WIDTH = 78  # with the indent, a narrow terminal
 
 
@@ -51,6 +52,10 @@ def _wrapped(text: str) -> list[str]:
 def _text(value: Value, indent: int) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key}={_nested(part, indent)}" for key, part in value.items())
+    if isinstance(value, list):
+        shown = [_nested(part, indent) for part in value[:_MOST_ELEMENTS_SHOWN]]
+        more = [f"and {len(value) - len(shown):,} more"] if len(value) > len(shown) else []
+        return f"[{', '.join([*shown, *more])}]"
     if isinstance(value, np.ndarray):
         return np.array2string(
             value, _WIDTH, 6, separator=", ", prefix=" " * indent, threshold=_MOST_VALUES_SHOWN

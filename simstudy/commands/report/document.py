@@ -18,6 +18,7 @@ from simstudy.render.html import render
 from simstudy.render.summary.failures import failure_rules
 from simstudy.render.summary.pivot import Pivot
 from simstudy.render.summary.results import Results
+from simstudy.render.summary.shares import shares_display
 from simstudy.render.summary.text import extent, notes_of, replay_command, what_is_shown
 from simstudy.store.arrow import level_label
 from simstudy.store.folder import StoredRun
@@ -28,6 +29,7 @@ from simstudy.study.read import read_study
 from simstudy.study.yaml_text import read_text
 
 _MOST_BYTES = 4_900_000  # so that the report can go by e-mail
+_MOST_SHARES = 200  # rows in the table of rejected draws and fallbacks
 _PICTURE_BYTES, _STUDY_CHARACTERS, _CELLS = 2_000_000, 200_000, 30_000  # shared among the runs
 _FINDING_BYTES = 500_000  # for the pictures of all checks, and again of all comparisons
 _CELLS_A_ROW = 50  # so that a check or a comparison takes a fifth of the summary's room
@@ -91,9 +93,11 @@ def _chapter(results: Results, runs: int) -> dict[str, Any]:
         "notes": notes_of(results),
         "failure_rules": list(failure_rules(run)),
         "factors": [(f.name, _levels(f)) for f in run.layout.scenarios.factors],
+        "functions": {f.head: str(f) for f in study.functions.values()} if study else {},
         "truths": list(_truths(study)) if study else [],
         "measures": [(measure.name, measure.description) for measure in results.definitions],
         "kinds": [m.kind for m in results.definitions if m.probability is None],
+        "shares": shares_display(results, _MOST_SHARES),
         "messages": [
             (t, without_folders(t.message), replay_command(run, t, run.id))
             for t in _commonest(tallies)

@@ -16,6 +16,7 @@ from simstudy.store.folder import StoredRun
 from simstudy.store.locate import find_run
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 RunName: TypeAlias = str | Path | StoredRun
@@ -23,6 +24,16 @@ RunName: TypeAlias = str | Path | StoredRun
 
 class Run(StoredRun):
     """A run's results: `.summary` is a DataFrame, and `.replicates()` gives every replicate."""
+
+    @property
+    def shares(self) -> "pd.DataFrame":
+        """For each scenario, the share of draws `rejected` and of replicates with a `fallback`.
+
+        The columns are the factors, `kind`, `of` (the data, a function or a method) and `share`.
+        """
+        from simstudy.store.counts import shares_frame
+
+        return shares_frame(self.reader)
 
     def table(
         self, format: str = "table", *, where: str | None = None, null: str | None = None

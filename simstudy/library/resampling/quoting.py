@@ -15,8 +15,8 @@ from simstudy.core.errors import InputError, unknown
 from simstudy.core.parameters import Syntax
 from simstudy.core.values import VOID, Composite, Value, noun_of
 from simstudy.language.compiler import Compiler
-from simstudy.language.nodes import Constant, Name
-from simstudy.language.scope import Node, Scope, walk
+from simstudy.language.nodes import Constant, Name, is_mistaken
+from simstudy.language.scope import Node, Scope
 from simstudy.language.syntax import written
 
 
@@ -151,7 +151,7 @@ def _redrawn(compiler: Compiler, tree: ast.expr) -> Node:
             raise InputError(f"redraw: {unknown('variable', name, known)}")
     aliased = [compiler.vocabulary.aliases.get(name, name) for name in map(str, names)]
     draws = dict(zip(aliased, map(compiler.compile, tree.values), strict=True))
-    if any(getattr(part, "value", None) is VOID for node in draws.values() for part in walk(node)):
+    if any(map(is_mistaken, draws.values())):
         return Constant(compiler.key, VOID)
     if not any(node.fresh for node in draws.values()):
         raise InputError("redraw draws nothing. Write the draw itself there, not a line that draws")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from simstudy.core.registry import Trait
 from simstudy.language.calls import Call
+from simstudy.language.definitions import FunctionCall
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Node, walk
 from simstudy.library.resampling.quoting import Labelling, Listed, Quote, Redrawn
@@ -59,7 +60,10 @@ def describe_resampling(node: Node, program: Program) -> list[ResamplingCall]:
 
     A call that lists no variable has found its own once it has been validated or evaluated.
     """
-    return [_described(call, program) for call in calls_in(node) if _resamples(call)]
+    lines = dict(program.variables)
+    for part in walk(node):
+        lines |= part.lines if isinstance(part, FunctionCall) else {}
+    return [_described(call, lines) for call in calls_in(node) if _resamples(call)]
 
 
 def calls_in(node: Node) -> Iterator[Call]:
@@ -79,7 +83,7 @@ def _resamples(node: Node) -> bool:
     return isinstance(node, Call) and node.function.has(Trait.RESAMPLES)
 
 
-def _described(call: Call, program: Program) -> ResamplingCall:
+def _described(call: Call, lines: Mapping[str, Line]) -> ResamplingCall:
     arguments = {slot.name: slot.node for slot in call.slots}
     quote, fixed = arguments.pop("expr"), arguments.pop("fixed", None)
     shown: list[str] = [*quote.inferred] if isinstance(quote, Quote) else []
@@ -92,9 +96,7 @@ def _described(call: Call, program: Program) -> ResamplingCall:
             shown += node.draws_by_name
         elif isinstance(node, Labelling) and node.name:
             shown.append(node.name)
-    roles = VariableRoles.of(
-        quote, program.variables, {*resampled, *shown}, fixed.names if fixed else ()
-    )
+    roles = VariableRoles.of(quote, lines, {*resampled, *shown}, fixed.names if fixed else ())
     return ResamplingCall(
         call.function.name, tuple(dict.fromkeys(shown)), roles.recomputed, roles.held
     )

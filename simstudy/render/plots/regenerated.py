@@ -111,7 +111,7 @@ class Scenario:
         problems = Problems()
         compiler = Compiler(self.design.vocabulary, problems, "", "plot")
         node = compiler.compile_text(ast.unparse(tree))
-        if unwrap.found != 1 or problems or node.fresh:
+        if unwrap.found != 1 or problems or node.fresh or self.design.study.require:
             return None
         quiet = self.design.scenario_scope(np.array([self.number]))
         scope = self.design.replicate_scope(quiet, self.number, replicates[:1])
@@ -121,9 +121,9 @@ class Scenario:
         return value if is_single(value) and faults.errors is None else None
 
     def _outcome(self, scope: Scope, node: Node) -> Outcome:
-        outcome = scope.outcome(node)
+        value, faults = scope.whole_outcome(node)
         self._problems.raise_any()
-        return outcome
+        return Outcome(value, scope.screened(faults))
 
 
 class _DrawToDistribution(ast.NodeTransformer):

@@ -7,6 +7,7 @@ from simstudy.core.durations import duration
 from simstudy.render.hints import measure_hints
 from simstudy.render.summary.pivot import Pivot
 from simstudy.render.summary.results import Results, is_exact
+from simstudy.render.summary.shares import shares_display
 from simstudy.render.tables.display import one_line
 from simstudy.render.tables.numbers import counted
 from simstudy.render.tables.printing import print_remark, print_table, table_text, terminal_width
@@ -18,6 +19,7 @@ SCREEN_LINES = 36
 _LINES_TO_SHOW_ALL = 44  # a few more lines are better than a second command
 _FEW_CELLS = 200
 _MOST_MESSAGES = 3  # of each kind, at the end of a run
+_SCENARIOS_FOR_MESSAGE = 4  # rows of shares that are shown, for each message that may be
 _LONGEST_MESSAGE = 200
 
 
@@ -110,6 +112,8 @@ def replay_command(run: StoredRun, tally: Tally, name: str | None = None) -> str
 def _print_remarks(results: Results, style: str, most: int, hints: Sequence[str] = ()) -> None:
     if notes := [*notes_of(results), *hints]:
         print_remark("\n".join(["", *map(one_line, notes)]), style)
+    if shares := shares_display(results, _SCENARIOS_FOR_MESSAGE * most):
+        print_remark(f"\n{table_text({}, 'table', shares).rstrip()}", style, wrap=False)
     tallies = results.run.tallies()
     for kind, heading in (("error", "Failures"), ("warning", "Warnings")):
         if not (found := [tally for tally in tallies if tally.kind == kind]):

@@ -1,0 +1,102 @@
+"""How often, in each scenario, `require` rejected a draw and `otherwise` took its fallback."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.counts import FALLBACKS, REJECTED, accepted_column, is_count
+from simstudy.store.reader import ReplicateReader
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Share:
+    """A share for each scenario, which is missing where there is nothing to count.
+
+    Attributes
+    ----------
+    kind
+        `rejected` for a share of all attempts, or `fallback` for a share of the replicates.
+    of
+        What was rejected (`data`, or a function's name), or the method that fell back.
+    """
+
+    kind: str
+    of: str
+    values: Floats
+
+
+def shares(reader: ReplicateReader) -> list[Share]:
+    """Methods see the same data, so the first that has a count speaks for its scenarios."""
+    rejections: dict[str, Floats] = {}
+    fallbacks = []
+    for method in reader.layout.methods:
+        columns = {
+            name for target in reader.groups[method] for name in reader.columns(method, target)
+        }
+        if not (counted := sorted(filter(is_count, columns))):
+            continue
+        totals = _totals(reader, method, counted)
+        with np.errstate(invalid="ignore"):
+            for column in (name for name in counted if name.startswith(REJECTED)):
+                function = column.removeprefix(REJECTED).removeprefix(".")
+                accepted = totals[accepted_column(function) if function else "replicates"]
+                share = totals[column] / (totals[column] + accepted)
+                earlier = rejections.get(function, share)
+                rejections[function] = np.where(np.isnan(earlier), share, earlier)
+            if FALLBACKS in counted:
+                fallbacks.append(
+                    Share("fallback", method, totals[FALLBACKS] / totals["replicates"])
+                )
+    named = sorted(rejections.items())
+    return [*(Share("rejected", f"{n}()" if n else "data", x) for n, x in named), *fallbacks]
+
+
+def shares_frame(reader: ReplicateReader) -> "pd.DataFrame":
+    """The shares in long form, without those that are missing."""
+    found, count = shares(reader), len(reader.layout.scenarios)
+    factors = reader.layout.factor_columns(np.tile(np.arange(count), len(found)))
+    own = {
+        "kind": pa.array(np.repeat([share.kind for share in found], count), pa.string()),
+        "of": pa.array(np.repeat([share.of for share in found], count), pa.string()),
+        "share": pa.array(np.ravel([share.values for share in found])),
+    }
+    frame: pd.DataFrame = pa.table([*factors.values(), *own.values()], [*factors, *own]).to_pandas()
+    return frame[frame.iloc[:, -1].notna()].reset_index(drop=True)
+
+
+def _totals(reader: ReplicateReader, method: str, columns: Sequence[str]) -> dict[str, Floats]:
+    """For each scenario, the weighted sum of each column and the weight of its `replicates`."""
+    size = len(reader.layout.scenarios)
+    totals = {name: np.zeros(size) for name in (*columns, "replicates")}
+    for scenarios, stored in _replicates(reader, method, [*columns, "weight"]):
+        weights = stored.pop("weight", np.ones(len(scenarios)))
+        totals["replicates"] += np.bincount(scenarios, weights, size)
+        for name, counts in stored.items():
+            counts = counts > 0 if name == FALLBACKS else np.nan_to_num(counts)
+            totals[name] += np.bincount(scenarios, weights * counts, size)
+    return totals
+
+
+def _replicates(
+    reader: ReplicateReader, method: str, columns: Sequence[str]
+) -> Iterator[tuple[Ints, dict[str, Floats]]]:
+    """Each stored replicate once, though all its targets hold its counts: scenarios and values."""
+    groups = [group for own in reader.groups[method].values() for group in own]
+    by_part = attrgetter("path")
+    for _, own in groupby(sorted(groups, key=by_part), by_part):  # a replicate lies in one part
+        seen = np.zeros(0, np.int64)
+        for group in own:
+            places = group.ranges.places()
+            if (new := ~np.isin(places, seen)).any():
+                seen = np.concatenate([seen, places[new]])
+                scenarios = group.ranges.scenarios.repeat(group.ranges.counts)
+                yield scenarios[new], {n: x[new] for n, x in group.numbers(columns).items()}
