@@ -30,6 +30,7 @@ OWN_CALLS = {
     "bootstrap": ["bootstrap(cor(x, y), rows=[x, y], resamples=99, inner_resamples=9)"],
     "p_adjust": [],
     "posterior": [],
+    "glmm": [],  # its Hessian comes from differences, so its own tests allow more
     "simulate": [],
     "predict": ['predict(ols("y ~ x"), {"x": unit}, interval="confidence")'],
 }

@@ -1,5 +1,6 @@
 """A model's coefficients and their covariance, in rows that have the same terms."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,12 +8,32 @@ import numpy as np
 
 from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch
+from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.result import Result
 from simstudy.core.values import Composite, Lazy, Value, entry, force
 from simstudy.library.inference.t_result import t_result
 from simstudy.library.models.families import Family, Link
+from simstudy.library.models.formulas.random_terms import RandomDesign
+from simstudy.library.models.small_sample import SmallSample
 from simstudy.primitives.matrices import row_products, sum_of_squares, transposed
+from simstudy.streams.address import Streams
+
+
+class RandomEffects(Composite, ABC):
+    """What a mixed model's effects add to the linear predictor of each point of a design."""
+
+    @abstractmethod
+    def predicted(self, design: RandomDesign) -> Floats:
+        """Their conditional modes, which are 0 for a level that the fit has not seen."""
+
+    @abstractmethod
+    def drawn(self, design: RandomDesign, streams: Streams, context: Context) -> Floats:
+        """New effects for all levels."""
+
+    @abstractmethod
+    def variance(self, design: RandomDesign) -> Floats:
+        """The variance of what `drawn` gives."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +51,8 @@ class Estimates(Composite):
         The further fields that expressions can read, such as `sigma`.
     family
         The distribution of the response, or `None` in a survival model.
+    small_sample
+        Gives each test its own degrees of freedom, in place of `df`.
     """
 
     terms: tuple[str, ...]
@@ -40,14 +63,16 @@ class Estimates(Composite):
     family: Family | None
     link: Link
     confidence: float
+    small_sample: SmallSample | None = None
+    random: RandomEffects | None = None
 
-    def field(self, name: str) -> Batch:
+    def field(self, name: str) -> Value:
         fields: dict[str, Value] = {"coef": self.coef, **self.fields}
         if (factor := self.cov_factor) is not None:
             fields["se"] = Lazy(lambda: np.sqrt(sum_of_squares(factor, 2)))
             fields["vcov"] = Lazy(lambda: row_products(factor, transposed(factor)))
         value = force(entry(fields, name, "field"))
-        return value if isinstance(value, Batch) else Batch.of(value)
+        return value if isinstance(value, Batch | dict) else Batch.of(value)
 
     def require_cov_factor(self) -> Floats:
         if self.cov_factor is None:
@@ -62,7 +87,14 @@ class Estimates(Composite):
             return Result({"estimate": estimate})
         se = np.sqrt(sum_of_squares(self.cov_factor[:, column], 1))
         se[se == 0] = np.nan  # a sandwich with no residuals to go on
-        return t_result(estimate, se, self.df, 0, "two-sided", self.confidence)
+        df = self.df_of(np.eye(1, len(self.terms), column))
+        return t_result(estimate, se, df, 0, "two-sided", self.confidence)
+
+    def df_of(self, weights: Floats) -> Floats | None:
+        """The degrees of freedom of a combination of the coefficients, shaped (rows, terms)."""
+        if self.small_sample is None:
+            return self.df
+        return self.small_sample.df(weights[:, np.newaxis])[:, 0]
 
 
 def lazy_fields(**fields: Callable[[], Value]) -> dict[str, Lazy[Value]]:

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from simstudy.core.arrays import Ints
+from simstudy.core.batch import Batch
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.result import Result
@@ -42,6 +43,8 @@ class Model(Composite):
         The formula's inputs and summaries.
     vectors
         The `response`, and the arguments beside the formula such as `offset`, as they were given.
+    observed
+        The factors and those vectors, for the complete observations.
     truths
         The factors that are vectors of truth values, coded as 0 and 1.
     """
@@ -52,6 +55,7 @@ class Model(Composite):
     unsettled: frozenset[str]
     variables: Lazy[dict[str, Value]]
     vectors: Lazy[dict[str, Value]]
+    observed: Lazy[tuple[dict[str, Batch], dict[str, Batch]]]
     truths: frozenset[str] = frozenset()
 
     @property
@@ -134,21 +138,32 @@ class Model(Composite):
                     return contrast.factor
         return None
 
-    def term(self, name: str) -> Result:
-        columns = self.columns(name)
+    def _only_column(self, name: str) -> str | None:
+        """The one column that a name stands for in every replicate, if this fit has it."""
         if factor := self._measured_from(name):
             raise InputError(
                 f"{name} is measured from the first level of {factor}, which can differ between "
                 "replicates. List the levels, as in C(g, levels=[0, 1, 2])"
             )
-        if columns == [name] or (len(columns) == 1 and not self.unsettled):
-            return self.estimates.term(columns[0])
+        columns = self.columns(name)
+        return (
+            columns[0] if columns == [name] or (len(columns) == 1 and not self.unsettled) else None
+        )
+
+    def position(self, name: str) -> int:
+        """Where a named coefficient stands among the estimates."""
+        if (column := self._only_column(name)) is None:
+            raise InputError(unknown("term", name, self.estimates.terms))
+        return self.estimates.terms.index(column)
+
+    def term(self, name: str) -> Result:
+        if (column := self._only_column(name)) is not None:
+            return self.estimates.term(column)
         if self.could_have(name):
             missing = np.full((1, 1), np.nan)
             cov_factor = None if self.estimates.cov_factor is None else missing[np.newaxis]
-            return replace(self.estimates, terms=(name,), coef=missing, cov_factor=cov_factor).term(
-                name
-            )
+            absent = replace(self.estimates, terms=(name,), coef=missing, small_sample=None)
+            return replace(absent, cov_factor=cov_factor).term(name)
         raise InputError(unknown("term", name, self.estimates.terms))
 
 

@@ -27,9 +27,14 @@ def fitted(
     context: Context,
     *,
     with_intercept: bool = False,
+    mixed: bool = False,
     **arguments: Batch | None,
 ) -> Value:
     """Fit the rows in groups that have the same levels. `arguments` are further vectors."""
+    if frame.formula.random and not mixed:
+        raise InputError("only lmm and glmm fit random terms such as (1 | g)")
+    if mixed and not frame.formula.random:
+        raise InputError("the formula needs a random term such as (1 | g). Or use ols or glm")
     extras = {name: value for name, value in arguments.items() if value is not None}
     for name, value in extras.items():
         if value.ndim > 1:
@@ -69,12 +74,16 @@ def _fit(
     if not (names := tuple(layout.columns)):
         raise InputError("the formula gives no columns")
     design = layout.design(values, response.shape[0], names)
-    estimates = fitter(Observations(names, design, response, vectors), context)
+    random = formula.random_design(codings, values, response.shape[0])
+    estimates = fitter(Observations(names, design, response, vectors, random), context)
     given = Lazy(lambda: {"response": frame.values[formula.response], **extras})
     truths = frozenset(
         name for name, coding in codings.items() if not coding and values[name].kind is Kind.TRUTH
     )
-    model = Model(estimates, formula, layout, frame.unsettled, frame.variables, given, truths)
+    observed = Lazy(lambda: (values, {"response": response, **vectors}))
+    model = Model(
+        estimates, formula, layout, frame.unsettled, frame.variables, given, observed, truths
+    )
     return Fit((model,))
 
 

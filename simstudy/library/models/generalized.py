@@ -24,7 +24,7 @@ from simstudy.library.models.sandwich import (
 from simstudy.library.models.scoring import maximize
 
 _BOUNDARY = 1e-7  # a mean this near to its bound is held off it by the last step alone
-_SEPARATION = {
+SEPARATION = {
     "binomial": "separation: some responses are predicted perfectly, so an estimate is infinite",
     "poisson": "separation: the terms single out counts that are all 0, so an estimate is infinite",
 }
@@ -36,14 +36,14 @@ def generalized(
     """Fit a model, with the sample's `weights`, `offset` and `cluster` if it has them."""
     if family == "gaussian" and link == "identity":
         return least_squares(sample, context, cov)
-    _check_response(sample, family, context)
+    check_response(sample, family, context)
     used = sample.without_zero_weights()
     coef, cov_factor, status = maximize(used, family, link)
     if link == "identity" or (family, link) == ("binomial", "log"):
         edge = _on_boundary(used, family, link, coef)
         status[edge], coef[edge], cov_factor[edge] = DIVERGED, np.nan, np.nan
-    _report_constant(used, status != FITTED, family, context)
-    report_failures(status, used, context, _SEPARATION.get(family, ""))
+    report_constant(used, status != FITTED, family, context)
+    report_failures(status, used, context, SEPARATION.get(family, ""))
     working = Lazy(lambda: _working(used, family, link, used.predictor(coef)))
     deviance = Lazy(lambda: used.total(working()[2]))
     residual_df, df = used.sizes - len(used.terms), None
@@ -75,7 +75,7 @@ def generalized(
     return Estimates(used.terms, coef, cov_factor, df, fields, family, link, context.confidence)
 
 
-def _check_response(sample: Observations, family: Family, context: Context) -> None:
+def check_response(sample: Observations, family: Family, context: Context) -> None:
     y = sample.response
     if family == "binomial" and y.kind is not Kind.TRUTH:
         context.reject(
@@ -95,7 +95,7 @@ def _on_boundary(sample: Observations, family: Family, link: Link, coef: Floats)
     return sample.response.any_in_row(at_zero | ((mean > 1 - _BOUNDARY) & (family == "binomial")))
 
 
-def _report_constant(sample: Observations, failed: Bools, family: Family, context: Context) -> None:
+def report_constant(sample: Observations, failed: Bools, family: Family, context: Context) -> None:
     if family != "gaussian" and failed.any():
         y, failed = sample.response, failed & (sample.sizes > 0)
         context.fail(failed & ~y.any_in_row(y.data != 0), "no events: every response is 0")
@@ -135,10 +135,22 @@ def _loglik(sample: Observations, family: Family, deviance: Floats) -> Floats:
         return gaussian_loglik(sample, deviance)
     y, weights = sample.response.data, sample.extra("weights", 1.0)
     if family == "poisson":
-        saturated = weights * (scipy.special.xlogy(y, y) - y - scipy.special.gammaln(y + 1))
+        saturated = scipy.special.xlogy(y, y) - y
     else:
-        saturated = scipy.special.gammaln(weights + 1) + sum(
-            scipy.special.xlogy(weights * share, share) - scipy.special.gammaln(weights * share + 1)
-            for share in (y, 1 - y)
-        )
-    return sample.total(saturated) - deviance / 2
+        saturated = np.asarray(scipy.special.xlogy(y, y) + scipy.special.xlogy(1 - y, 1 - y))
+    return log_coefficients(sample, family) + sample.total(weights * saturated) - deviance / 2
+
+
+def log_coefficients(sample: Observations, family: Family) -> Floats:
+    """The part of a binomial or Poisson log-likelihood that has no parameter: its factorials."""
+    y, weights, log_gamma = (
+        sample.response.data,
+        sample.extra("weights", 1.0),
+        scipy.special.gammaln,
+    )
+    if family == "poisson":
+        return -sample.total(weights * log_gamma(y + 1))
+    successes = weights * y
+    return sample.total(
+        log_gamma(weights + 1) - log_gamma(successes + 1) - log_gamma(weights - successes + 1)
+    )

@@ -24,15 +24,23 @@ def joint_test(
     The first `given` rows of the hypothesis are not tested, but taken to hold.
     """
     weights = np.ascontiguousarray(hypothesis)[np.newaxis]
+    if (small_sample := estimates.small_sample) is not None and given:
+        weights, given = small_sample.given(weights, given), 0
     gaps = row_products(estimates.coef[:, np.newaxis], transposed(weights))[:, 0] - null
     cov_factor = row_products(weights, estimates.require_cov_factor())
     statistic, singular = np.zeros(len(gaps)), np.zeros(len(gaps), bool)
-    rest = np.empty((len(hypothesis), cov_factor.shape[2]))
+    rest = np.empty((weights.shape[1], cov_factor.shape[2]))
     _fill(cov_factor, given, gaps, rest, statistic, singular)
     context.fail(singular, "the covariance of the terms is singular, as with too few clusters")
-    count, df = np.array([float(len(hypothesis) - given)]), estimates.df
+    count, df = np.array([float(weights.shape[1] - given)]), estimates.df
     if df is None:
         return chi_square_result(statistic, count)
+    if small_sample is not None:
+        df, scale = small_sample.joint(weights)
+        statistic *= scale
+        context.fail(
+            (df <= 0) | (scale <= 0), "too few clusters for Kenward and Roger's joint test"
+        )
     return Result.of(
         statistic=statistic / count,
         df=df,

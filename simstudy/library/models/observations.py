@@ -10,6 +10,7 @@ from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.values import take
 from simstudy.library.models.columns import Columns
+from simstudy.library.models.formulas.random_terms import RandomDesign
 from simstudy.primitives.moments import totals
 from simstudy.primitives.subset import complete, compress
 
@@ -28,12 +29,15 @@ class Observations:
     extras
         Further vectors, such as `weights`, by the names of their arguments. They have the
         response's rows, except that `cluster` may be shared.
+    random
+        The random terms of a mixed model.
     """
 
     terms: tuple[str, ...]
     design: Columns
     response: Batch
     extras: Mapping[str, Batch] = field(default_factory=dict)
+    random: RandomDesign | None = None
 
     @property
     def sizes(self) -> Ints:
@@ -72,7 +76,10 @@ class Observations:
 
         design = Columns(tuple(kept(Batch(column)).data for column in self.design.arrays))
         extras = {name: kept(values) for name, values in self.extras.items()}
-        return Observations(self.terms, design, kept(self.response), extras)
+        random = self.random and self.random.with_values(
+            {name: kept(values) for name, values in self.random.values.items()}
+        )
+        return Observations(self.terms, design, kept(self.response), extras, random)
 
 
 def complete_alike(vectors: Sequence[Batch], context: Context) -> list[Batch]:

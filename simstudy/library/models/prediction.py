@@ -3,15 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from simstudy.core.arrays import Ints
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError, suggest
-from simstudy.core.parameters import Numeric
+from simstudy.core.parameters import Number, Numeric
 from simstudy.core.registry import register
 from simstudy.core.values import VOID, Value, as_batch, take
 from simstudy.library.models import predictive
+from simstudy.library.models.estimates import Estimates
 from simstudy.library.models.fit import Fit, Model
 from simstudy.library.models.formulas.coding import Coding
 from simstudy.library.models.formulas.formula import FormulaScope
@@ -28,6 +31,7 @@ def predict(
     *,
     interval: Interval | None = None,
     scale: Scale = "response",
+    random: bool = True,
     offset: Numeric | None = None,
     weights: Weights | None = None,
     context: Context,
@@ -38,14 +42,16 @@ def predict(
     terms read. A single number serves for all predictions. `scale="link"` gives the linear
     predictor instead of the mean. A fit with an `offset` needs a new one.
 
+    A mixed model adds the predicted effects of the levels that it has seen, unless `random=False`.
+
     With `interval="confidence"` (for the mean) or `"prediction"` (for a new Gaussian response, of
     the given `weights`) the value has the fields `estimate`, `se`, `lower` and `upper`.
     """
 
     def run(model: Model, points: Points, rows: Ints | None, own: Context) -> Value:
-        return predictive.predictions(model.estimates, points, interval, scale, own)
+        return predictive.predictions(model.estimates, points, interval, scale, random, own)
 
-    return _at_points(run, fit, data, {"offset": offset, "weights": weights}, context)
+    return _at_points(run, fit, data, {"offset": offset, "weights": weights}, random, context)
 
 
 @register("model", 'posterior(ols("y ~ x")).sigma')
@@ -73,15 +79,17 @@ def simulate(
     fit: Fit,
     data: dict[str, object] | None = None,
     *,
+    coef: dict[str, Number] | None = None,
     offset: Numeric | None = None,
     weights: Weights | None = None,
     streams: Streams,
     context: Context,
 ) -> Value:
-    """New responses drawn from a fit of `ols` or `glm`, at the same points as `predict`.
+    """New responses drawn from a regression model, at the same points as `predict`.
 
     `simulate(fit)` holds the parameters at their estimates, as a parametric bootstrap does.
-    `simulate(posterior(fit))` is a draw from the posterior predictive distribution.
+    `simulate(posterior(fit))` is a draw from the posterior predictive distribution. A mixed
+    model draws new random effects. `coef`, such as `{"x": 0}`, sets some coefficients.
 
     A Gaussian response has the variance `sigma**2 / weights`, and a binomial one is the share of
     successes in `weights` trials. Without `data`, the weights and the offset are the fit's own.
@@ -89,9 +97,18 @@ def simulate(
 
     def run(model: Model, points: Points, rows: Ints | None, own: Context) -> Batch:
         own_streams = streams if rows is None else streams.take(rows)
-        return predictive.responses(model.estimates, points, own_streams, own)
+        estimates = _with_coefficients(model, (coef if rows is None else take(coef, rows)) or {})
+        return predictive.responses(estimates, points, own_streams, own)
 
-    return _at_points(run, fit, data, {"offset": offset, "weights": weights}, context)
+    return _at_points(run, fit, data, {"offset": offset, "weights": weights}, True, context)
+
+
+def _with_coefficients(model: Model, values: Mapping[str, Floats]) -> Estimates:
+    estimates = model.estimates
+    columns = list(estimates.coef.T)
+    for name, value in values.items():
+        columns[model.position(name)] = value
+    return replace(estimates, coef=np.column_stack(np.broadcast_arrays(*columns)))
 
 
 def _at_points(
@@ -99,13 +116,14 @@ def _at_points(
     fit: Fit,
     data: dict[str, object] | None,
     arguments: Mapping[str, Batch | None],
+    with_groups: bool,
     context: Context,
 ) -> Value:
     given = {name: value for name, value in arguments.items() if value is not None}
 
     def run(model: Model, rows: Ints | None, own: Context) -> Value:
         new, extras = (data, given) if rows is None else take((data, given), rows)
-        values = _factors(model, new, own)
+        values = _factors(model, new, with_groups, own)
         if any(value is VOID for value in values.values()):
             return VOID
         fitted = model.vectors()
@@ -123,9 +141,12 @@ def _vectors(data: Mapping[str, Value]) -> list[Batch]:
     return [value for value in data.values() if isinstance(value, Batch) and value.ndim]
 
 
-def _factors(model: Model, data: Mapping[str, Value] | None, context: Context) -> dict[str, Value]:
+def _factors(
+    model: Model, data: Mapping[str, Value] | None, with_groups: bool, context: Context
+) -> dict[str, Value]:
     formula, variables = model.formula, dict(model.variables())
-    nodes = {name: formula.factors[name] for name in formula.predictors}
+    needed = [*formula.predictors, *(formula.groups if with_groups else ())]
+    nodes = {name: formula.factors[name] for name in needed}
     read = {name for node in nodes.values() for name in node.names if name in formula.inputs}
     if data is not None:
         variables |= {name: _renewed(name, variables[name], data) for name in sorted(read)}
@@ -151,7 +172,13 @@ def _points(
 ) -> Points:
     """The design of the predictions. `sized` give their number if the formula has no variables."""
     layout = model.layout
-    values = {name: _as_coded(name, as_batch(found[name]), layout.codings[name]) for name in found}
+    values = {name: as_batch(value) for name, value in found.items()}
+    values |= {
+        name: _as_coded(name, values[name], coding) for name, coding in layout.codings.items()
+    }
+    for name in model.formula.groups:
+        if name in values and values[name].ndim > 1:
+            raise InputError(f"the new {name} must be a vector, not a matrix")
     if any(value.ndim > 1 for value in extras.values()):
         raise InputError("offset and weights must be vectors, not matrices")
     vectors = _vectors(values) + _vectors(extras) or ([] if values else sized[:1])
@@ -167,9 +194,9 @@ def _points(
     values = {name: stretched(value) for name, value in values.items()}
     check_levels(layout, values, context, all_occur=False)
     design = layout.design(values, width, model.estimates.terms)
-    return Points(
-        design, {name: stretched(v).data for name, v in extras.items()}, lengths, not vectors
-    )
+    arrays = {name: stretched(value).data for name, value in extras.items()}
+    random = model.formula.random_design(layout.codings, values, width)
+    return Points(design, arrays, lengths, not vectors, random)
 
 
 def _as_coded(name: str, value: Batch, coding: Coding) -> Batch:

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import INFINITE, Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
@@ -23,8 +23,9 @@ from simstudy.library.distributions.symmetric import Normal
 from simstudy.library.models.columns import Columns, column_values
 from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.families import response_scale
+from simstudy.library.models.formulas.random_terms import RandomDesign
 from simstudy.library.tails.student import t_quantile
-from simstudy.primitives.matrices import row_products
+from simstudy.primitives.matrices import row_products, transposed
 from simstudy.streams.address import Streams
 
 Interval: TypeAlias = Literal["confidence", "prediction"]
@@ -35,13 +36,14 @@ Scale: TypeAlias = Literal["response", "link"]
 class Points:
     """Where to predict: a design, and maybe the extras `offset` and `weights`.
 
-    A `single` point gives a number rather than a vector.
+    A `single` point gives a number rather than a vector. `random` is for a mixed model.
     """
 
     design: Columns
     extras: Mapping[str, Floats]
     lengths: Ints | None
     single: bool
+    random: RandomDesign | None
 
     def predictor(self, estimates: Estimates) -> Floats:
         return self.design.combined(estimates.coef, self.extras.get("offset"))
@@ -57,25 +59,36 @@ class Points:
 
 
 def predictions(
-    estimates: Estimates, points: Points, interval: Interval | None, scale: Scale, context: Context
+    estimates: Estimates,
+    points: Points,
+    interval: Interval | None,
+    scale: Scale,
+    random: bool,
+    context: Context,
 ) -> Batch | dict[str, Batch]:
     """Confidence limits are found for the linear predictor, and then taken to the scale."""
     link = estimates.link if scale == "response" else "identity"
     predictor = points.predictor(estimates)
+    if random and estimates.random and points.random:
+        if interval is not None:
+            raise InputError("a mixed model has intervals only for new levels: add random=False")
+        predictor = predictor + estimates.random.predicted(points.random)
     mean, slope = response_scale(link, predictor)
     if interval is None:
         return points.batch(mean)
     cov_factor, se = estimates.require_cov_factor(), np.empty(predictor.shape)
     _fill_standard_errors(cov_factor, points.design.places, se)
-    df = np.inf if estimates.df is None else estimates.df
-    quantile = t_quantile((1 + context.confidence) / 2, df)[:, np.newaxis]
+    quantile = t_quantile((1 + context.confidence) / 2, _df(estimates, points))
     if interval == "confidence":
         lower, upper = (
             response_scale(link, predictor + sign * quantile * se)[0] for sign in (-1, 1)
         )
         se = se * slope
     elif estimates.family == "gaussian" and link == estimates.link:
-        se = np.sqrt((se * slope) ** 2 + _noise(estimates, points) ** 2)
+        between = (
+            estimates.random.variance(points.random) if estimates.random and points.random else 0
+        )
+        se = np.sqrt((se * slope) ** 2 + _noise(estimates, points) ** 2 + between)
         lower, upper = mean - quantile * se, mean + quantile * se
     else:
         raise InputError(
@@ -84,6 +97,13 @@ def predictions(
         )
     parts = {"estimate": mean, "se": se, "lower": lower, "upper": upper}
     return {name: points.batch(values) for name, values in parts.items()}
+
+
+def _df(estimates: Estimates, points: Points) -> Floats:
+    """The degrees of freedom of each point's mean."""
+    if estimates.small_sample is not None:
+        return estimates.small_sample.df(transposed(points.design.stacked))
+    return (INFINITE if estimates.df is None else estimates.df)[:, np.newaxis]
 
 
 @in_place_kernel
@@ -103,6 +123,10 @@ def _fill_standard_errors(cov_factor: Floats, places: Ints, se: Floats) -> None:
 
 def posterior(estimates: Estimates, streams: Streams, context: Context) -> Estimates:
     """Draw the parameters as Gelman and Hill (2007, section 7.2) do."""
+    if estimates.random is not None:
+        raise InputError(
+            "a mixed model has no posterior here. Draw from simulate(fit) and fit again"
+        )
     cov_factor = estimates.require_cov_factor()
     normals = Normal().sample(Size((cov_factor.shape[2],)), streams.part("coef"), context)
     errors = row_products(cov_factor, normals.data[..., np.newaxis])[..., 0]
@@ -119,7 +143,10 @@ def posterior(estimates: Estimates, streams: Streams, context: Context) -> Estim
 def responses(estimates: Estimates, points: Points, streams: Streams, context: Context) -> Batch:
     if estimates.family is None:
         raise InputError("responses can be simulated from ols and glm, not from a survival model")
-    mean = points.batch(response_scale(estimates.link, points.predictor(estimates))[0])
+    predictor = points.predictor(estimates)
+    if estimates.random and points.random:
+        predictor = predictor + estimates.random.drawn(points.random, streams, context)
+    mean = points.batch(response_scale(estimates.link, predictor)[0])
     if estimates.family == "gaussian":
         return draw(
             Normal(mean, points.batch(_noise(estimates, points))), streams=streams, context=context
@@ -144,4 +171,5 @@ def responses(estimates: Estimates, points: Points, streams: Streams, context: C
 def _noise(estimates: Estimates, points: Points) -> Floats:
     """The standard deviation of each new Gaussian response."""
     weights = points.extras.get("weights", np.ones((1, points.design.width)))
-    return estimates.field("sigma").data[:, np.newaxis] / np.sqrt(weights)
+    sigma: Floats = estimates.field("sigma").data
+    return sigma[:, np.newaxis] / np.sqrt(weights)

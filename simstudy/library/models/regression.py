@@ -106,7 +106,7 @@ def cox(
     """
     fitter = partial(proportional_hazards, efron=ties == "efron")
     extras = {"event": event or _UNCENSORED, "strata": strata, "offset": offset}
-    return fitted(formula, fitter, context, with_intercept=True, **extras)
+    return fitted(formula, fitter, context, with_intercept=True, mixed=False, **extras)
 
 
 @register("model", 'survival_regression("time ~ x", event=hit)["x"]')

@@ -8,12 +8,14 @@ from simstudy.core.arrays import ZERO, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.parameters import Numeric, Rule
+from simstudy.core.parameters import Number, Numeric, Rule
 from simstudy.core.registry import register
-from simstudy.core.result import Result
-from simstudy.core.values import Value
+from simstudy.core.result import Alternative, Result
+from simstudy.core.values import Value, take
+from simstudy.library.inference.t_result import t_result
 from simstudy.library.models.fit import Fit, Model
 from simstudy.library.models.joint import joint_test
+from simstudy.primitives.matrices import row_products, sum_of_squares
 
 _TYPE = Rule("2 or 3", lambda values: (values == 2) | (values == 3))
 
@@ -61,5 +63,38 @@ def effect_test(fit: Fit, term: str, type: Annotated[int, _TYPE] = 3, *, context
         absent = coding.hypothesis(coding.containing(name) if type == 2 else [])
         hypothesis = np.vstack([absent, coding.hypothesis([name])])
         return joint_test(model.estimates, hypothesis, ZERO, own, given=len(absent))
+
+    return fit.apply(test, context)
+
+
+@register("test", 'contrast(ols("y ~ x + hit"), {"Intercept": 1, "hit": 1})')
+def contrast(
+    fit: Fit,
+    weights: dict[str, Number],
+    null: Number = ZERO,
+    alternative: Alternative = "two-sided",
+    *,
+    context: Context,
+) -> Value:
+    """The estimate, test and interval of a weighted sum of a fit's coefficients.
+
+    `weights` maps names of coefficients to numbers, as in `{"a": 1, "b": -1}`. It uses the fit's
+    covariance and its method for the degrees of freedom.
+    """
+    if not weights:
+        raise InputError('weights must name a coefficient, as in {"x": 1}')
+
+    def test(model: Model, rows: Ints | None, own: Context) -> Result:
+        given, centre = (weights, null) if rows is None else take((weights, null), rows)
+        estimates = model.estimates
+        combination = np.zeros((max(map(len, given.values())), len(estimates.terms)))
+        for name, weight in given.items():
+            combination[:, model.position(name)] += weight
+        own.fail(np.count_nonzero(combination, axis=1) == 0, "all the weights are 0")
+        row = combination[:, np.newaxis]
+        estimate = row_products(row, estimates.coef[..., np.newaxis])[:, 0, 0]
+        se = np.sqrt(sum_of_squares(row_products(row, estimates.require_cov_factor())[:, 0], 1))
+        df = estimates.df_of(combination)
+        return t_result(estimate, se, df, centre, alternative, estimates.confidence)
 
     return fit.apply(test, context)

@@ -104,7 +104,7 @@ def test_any_text_gives_a_fit_or_a_message(text):
         ("ols('y ~ draw(normal(), 300)')", "cannot draw"),
         ("ols('y ~ x + offset(g)')", "as an argument"),
         ("ols('x')", "needs a response"),
-        ("ols('y ~ x | g')", "Random effects"),
+        ("ols('y ~ x | g')", r"y ~ x \+ \(1 \| g\)"),
         ("ols('y + x ~ g')", "one response"),
         ("ols('y ~ 0')", "no terms"),
         ("ols('a ~ x')", "must be a vector of numbers"),

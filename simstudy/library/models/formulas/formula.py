@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
+from simstudy.core.batch import Batch
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError, Problems
 from simstudy.core.registry import Trait
@@ -14,7 +15,13 @@ from simstudy.core.values import VOID, Value, entry, noun_of
 from simstudy.language.compiler import CONSTANTS, Compiler, Vocabulary
 from simstudy.language.scope import Node, Scope, Setting
 from simstudy.language.syntax import parse
+from simstudy.library.models.formulas.coding import Coding, layout_of
 from simstudy.library.models.formulas.parsing import FormulaFactor, Term, parse_formula
+from simstudy.library.models.formulas.random_terms import (
+    RandomDesign,
+    RandomTerm,
+    split_random_terms,
+)
 from simstudy.streams.address import Streams
 
 
@@ -41,11 +48,25 @@ class Formula:
     factors: Mapping[str, Node]
     categorical: Mapping[str, Node | None]
     sum_coded: frozenset[str]
+    random: tuple[RandomTerm, ...]
 
     @property
     def predictors(self) -> list[str]:
-        written = (factor for term in self.terms for factor in term)
+        """The factors that give columns, of fixed or of random effects."""
+        terms = [*self.terms, *(term for random in self.random for term in random.terms)]
+        written = (factor for term in terms for factor in term)
         return list(dict.fromkeys(f.text for f in written if f.method != "literal"))
+
+    @property
+    def groups(self) -> list[str]:
+        """The factors by whose levels the random effects vary."""
+        return list(dict.fromkeys(factor.text for term in self.random for factor in term.group))
+
+    def random_design(
+        self, codings: Mapping[str, Coding], values: dict[str, Batch], width: int
+    ) -> RandomDesign | None:
+        layouts = tuple(layout_of(term.terms, codings, self.sum_coded) for term in self.random)
+        return RandomDesign(self.random, layouts, values, width) if layouts else None
 
     @property
     def nodes(self) -> list[Node]:
@@ -84,12 +105,15 @@ class FormulaScope(Scope):
 def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> Formula:
     """Compile a formula whose names are looked for in `data` first."""
     columns = compiler.vocabulary.columns.get(data.id, ()) if isinstance(data, ast.Name) else ()
-    response, terms = parse_formula(text, tuple(columns))
+    fixed, random = split_random_terms(text)
+    grouping = {factor.text for term in random for factor in term.group}
+    response, terms = parse_formula(fixed, tuple(c for c in columns if c not in grouping))
     if response.method == "literal":
         raise InputError(f"the response of a formula cannot be {response.text}")
     rewriter = _Rewriter(compiler, _resolver(compiler, data))
+    every = [*terms, *(part for term in random for part in (*term.terms, term.group))]
     written = dict.fromkeys(
-        [response, *(f for term in terms for f in term if f.method != "literal")]
+        [response, *(f for term in every for f in term if f.method != "literal")]
     )
     trees = {factor.text: _tree_of(factor, rewriter) for factor in written}
     split = {name: _without_marker(tree) for name, tree in trees.items()}
@@ -107,6 +131,7 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
         {name: inner.compile(tree) for name, tree in factors.items()},
         {name: inner.compile(given[name]) if name in given else None for name in levels},
         frozenset(name for name in levels if len(cast(ast.Call, trees[name]).args) == 2),
+        random,
     )
     if any(node.draws for node in formula.nodes):
         raise InputError("a formula cannot draw. Name the drawn values on their own line")

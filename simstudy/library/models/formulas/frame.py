@@ -150,7 +150,7 @@ def _checked(name: str, value: Value, formula: Formula) -> Batch:
             f"the response {name} must be a vector of numbers or truth values, not {value.noun}. "
             "For two categories, write I(y == 'yes')"
         )
-    if is_categorical and value.ndim > 1:
+    if (is_categorical or name in formula.groups) and value.ndim > 1:
         raise InputError(f"the categorical factor {name} must be a vector, not a matrix")
     return value
 

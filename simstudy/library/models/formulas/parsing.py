@@ -85,7 +85,7 @@ def _parsed(text: str, columns: tuple[str, ...]) -> list[list[tuple[str, str]]]:
         raise InputError(f"cannot read the formula {text[:100]!r}: {_reason(error)}") from None
     left, right = (getattr(formula, side, None) for side in ("lhs", "rhs"))
     if not isinstance(left, SimpleFormula) or not isinstance(right, SimpleFormula):
-        advice = "Random effects (|) are not supported" if "|" in text else 'Write "y ~ x"'
+        advice = 'Write "y ~ x + (1 | g)"' if "|" in text else 'Write "y ~ x"'
         raise InputError(f"the formula {text[:100]!r} needs a response, a ~ and terms. {advice}")
     if len(left) != 1 or len(left[0].factors) != 1:
         raise InputError(ONE_RESPONSE)

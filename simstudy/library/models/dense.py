@@ -1,0 +1,209 @@
+"""Small dense linear algebra, for kernels that fit one replicate.
+
+Arrays are C-contiguous float64. Sums run along rows, so a design is best kept with a row for each
+of its columns: `gram(x)` is then X'X. Their order depends on the shapes alone.
+"""
+
+import math
+
+import numpy as np
+
+from simstudy.core.arrays import Floats
+from simstudy.jit.intrinsics import keep_loops_plain
+from simstudy.jit.kernel import in_place_kernel, inlined, kernel
+from simstudy.jit.simd.lanes import (
+    WIDTH,
+    Lanes,
+    copies,
+    load_up_to,
+    multiply_add,
+    store,
+    store_first,
+    total,
+)
+
+
+@kernel
+def zeros(rows: int, columns: int) -> Floats:
+    return np.zeros((rows, columns))
+
+
+@kernel
+def identity(size: int) -> Floats:
+    keep_loops_plain()
+    matrix = zeros(size, size)
+    for i in range(size):
+        matrix[i, i] = 1.0
+    return matrix
+
+
+@kernel
+def transposed(matrix: Floats) -> Floats:
+    keep_loops_plain()
+    flipped = zeros(matrix.shape[1], len(matrix))
+    for i in range(len(matrix)):
+        for j in range(matrix.shape[1]):
+            flipped[j, i] = matrix[i, j]
+    return flipped
+
+
+@kernel
+def product(a: Floats, b: Floats) -> Floats:
+    """A B."""
+    out = zeros(len(a), b.shape[1])
+    add_product(out, 1.0, a, b)
+    return out
+
+
+@kernel
+def cross(a: Floats, b: Floats) -> Floats:
+    """A B'."""
+    out = zeros(len(a), len(b))
+    add_cross(out, 1.0, a, b, False)
+    return out
+
+
+@kernel
+def gram(a: Floats) -> Floats:
+    """A A'."""
+    out = zeros(len(a), len(a))
+    add_cross(out, 1.0, a, a, True)
+    return out
+
+
+@kernel
+def cholesky(matrix: Floats, tolerance: float) -> Floats:
+    """The lower triangle L with L L' = `matrix`, of which only the lower triangle is read.
+
+    A column whose pivot is not above `tolerance` times its diagonal entry is left as zeros.
+    """
+    keep_loops_plain()
+    lower = zeros(len(matrix), len(matrix))
+    for j in range(len(matrix)):
+        inverse = 0.0
+        for i in range(j, len(matrix)):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= lower[i, k] * lower[j, k]
+            if i == j and rest > max(tolerance * matrix[j, j], 0.0):
+                inverse = 1 / math.sqrt(rest)
+            lower[i, j] = rest * inverse
+    return lower
+
+
+@in_place_kernel
+def log_determinant(lower: Floats) -> float:
+    """log |L L'|, which is not finite if `cholesky` lost a pivot."""
+    keep_loops_plain()
+    logs = 0.0
+    for i in range(len(lower)):
+        logs += math.log(lower[i, i])
+    return 2 * logs
+
+
+@kernel
+def solve_lower(lower: Floats, b: Floats) -> Floats:
+    """The X with L X = B. Rows whose pivot was lost are zeros, as in a generalized inverse."""
+    keep_loops_plain()
+    width = b.shape[1]
+    x = zeros(len(lower), width)
+    for i in range(len(lower)):
+        inverse = 1 / lower[i, i] if lower[i, i] != 0 else 0.0
+        for j in range(0, width, WIDTH):
+            rest = load_up_to(b, i * width + j, width - j, 0.0)
+            for k in range(i):
+                rest = multiply_add(
+                    -lower[i, k], load_up_to(x, k * width + j, width - j, 0.0), rest
+                )
+            store_up_to(x, i * width + j, width - j, rest * inverse)
+    return x
+
+
+@kernel
+def inverse_lower(lower: Floats) -> Floats:
+    return solve_lower(lower, identity(len(lower)))
+
+
+@in_place_kernel
+def dot(a: Floats, b: Floats) -> float:
+    """The sum of the products of two arrays of one shape."""
+    keep_loops_plain()
+    sums = copies(0.0)
+    for k in range(0, a.size, WIDTH):
+        left = a.size - k
+        sums = multiply_add(load_up_to(a, k, left, 0.0), load_up_to(b, k, left, 0.0), sums)
+    return float(total(sums))
+
+
+@in_place_kernel
+def add_multiple(out: Floats, scale: float, a: Floats) -> None:
+    """Add `scale` times an array to another of its shape."""
+    keep_loops_plain()
+    for k in range(0, a.size, WIDTH):
+        _add_up_to(out, k, a.size - k, scale * load_up_to(a, k, a.size - k, 0.0))
+
+
+@in_place_kernel
+def add_elementwise(out: Floats, scale: float, a: Floats, b: Floats) -> None:
+    """Add `scale` times the products of two arrays' elements."""
+    keep_loops_plain()
+    for k in range(0, a.size, WIDTH):
+        left = a.size - k
+        _add_up_to(out, k, left, scale * load_up_to(a, k, left, 0.0) * load_up_to(b, k, left, 0.0))
+
+
+@in_place_kernel
+def add_product(out: Floats, scale: float, a: Floats, b: Floats) -> None:
+    """Add `scale` times A B. Two rows at a time share their loads."""
+    keep_loops_plain()
+    width = b.shape[1]
+    for i in range(0, len(a), 2):
+        below = min(i + 1, len(a) - 1)
+        for j in range(0, width, WIDTH):
+            first = second = copies(0.0)
+            for k in range(len(b)):
+                values = load_up_to(b, k * width + j, width - j, 0.0)
+                first = multiply_add(a[i, k], values, first)
+                second = multiply_add(a[below, k], values, second)
+            _add_up_to(out, i * width + j, width - j, scale * first)
+            if below > i:
+                _add_up_to(out, below * width + j, width - j, scale * second)
+
+
+@in_place_kernel
+def add_cross(out: Floats, scale: float, a: Floats, b: Floats, symmetric: bool) -> None:
+    """Add `scale` times A B', two by two. A `symmetric` sum is found below the diagonal only."""
+    keep_loops_plain()
+    width = a.shape[1]
+    for i in range(0, len(a), 2):
+        below = min(i + 1, len(a) - 1)
+        for j in range(0, i + 1 if symmetric else len(b), 2):
+            beside = min(j + 1, len(b) - 1)
+            s00 = s01 = s10 = s11 = copies(0.0)
+            for k in range(0, width, WIDTH):
+                a0 = load_up_to(a, i * width + k, width - k, 0.0)
+                a1 = load_up_to(a, below * width + k, width - k, 0.0)
+                b0 = load_up_to(b, j * width + k, width - k, 0.0)
+                b1 = load_up_to(b, beside * width + k, width - k, 0.0)
+                s00, s01 = multiply_add(a0, b0, s00), multiply_add(a0, b1, s01)
+                s10, s11 = multiply_add(a1, b0, s10), multiply_add(a1, b1, s11)
+            top = out[i, j] + scale * total(s00), out[i, beside] + scale * total(s01)
+            bottom = out[below, j] + scale * total(s10), out[below, beside] + scale * total(s11)
+            out[i, j], out[i, beside] = top
+            out[below, j], out[below, beside] = bottom
+    for i in range(len(a) if symmetric else 0):
+        for j in range(i):
+            out[j, i] = out[i, j]
+
+
+@inlined
+def store_up_to(array: Floats, start: int, count: int, values: Lanes) -> None:
+    if count >= WIDTH:
+        store(array, start, values)
+    else:
+        store_first(array, start, count, values)
+
+
+@inlined
+def _add_up_to(array: Floats, start: int, count: int, values: Lanes) -> None:
+    store_up_to(array, start, count, load_up_to(array, start, count, 0.0) + values)
