@@ -1,16 +1,22 @@
 """What differs between two runs apart from their numbers: study, code, data and environment."""
 
+import difflib
 import filecmp
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+from simstudy.providers.study_code import OBJECTS_FILE
 from simstudy.store.folder import StoredRun
 
 #: The entries of a run's record that describe where it was made.
 _RECORDED = {"git": "code", "packages": "environment", "machine": "environment"}
+_MOST_LINES = 20  # of one file
+_MOST_BYTES = 200_000  # of a file whose lines are compared
+_COPIED = ("file ", "file ./", "module ")  # how the label of a copied input starts
 
 
 @dataclass(frozen=True)
@@ -25,8 +31,9 @@ class Change:
 
 def changes_between(a: StoredRun, b: StoredRun) -> list[Change]:
     changes = [*_entries("study", "", a.config, b.config)]
-    changes += _files("code", a.folder, b.folder, "**/*.py")
+    changes += _code(a, b)
     changes += _files("data", a.folder, b.folder, "datasets/*")
+    changes += _inputs(a, b)
     for key, part in _RECORDED.items():
         changes += _entries(part, key, a.record.get(key), b.record.get(key))
     return changes
@@ -45,6 +52,60 @@ def _text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return json.dumps(value, ensure_ascii=False)
+
+
+def _code(a: StoredRun, b: StoredRun) -> Iterator[Change]:
+    """The lines of the code, and of the text files that it read."""
+    first, second = ({*run.code_files(), *run.record.get("copied", ())} for run in (a, b))
+    for place in sorted((first | second) - {OBJECTS_FILE}):
+        part = "code" if place in a.code_files() | b.code_files() else "data"
+        if place not in first or place not in second:
+            yield Change(
+                part, place, *("present" if place in own else "" for own in (first, second))
+            )
+            continue
+        try:
+            lines = _lines(part, place, a.folder / place, b.folder / place)
+            yield from islice(lines, _MOST_LINES)
+            if more := sum(1 for _ in lines):
+                yield Change(part, place, "...", f"and {more:,} more lines")
+        except OSError:  # `verify` names a missing file
+            continue
+
+
+def _lines(part: str, place: str, a: Path, b: Path) -> Iterator[Change]:
+    """Each is numbered as in B, or as in A if it was removed."""
+    if filecmp.cmp(a, b, shallow=False):
+        return
+    if not _is_short_text(a) or not _is_short_text(b):
+        yield Change(part, place, "present", "edited")
+        return
+    old, new = (path.read_text("utf-8", "replace").splitlines() for path in (a, b))
+    for kind, old_start, old_stop, start, stop in difflib.SequenceMatcher(
+        None, old, new
+    ).get_opcodes():
+        if kind != "equal":
+            for i, j in zip_longest(range(old_start, old_stop), range(start, stop)):
+                texts = ["" if at is None else own[at] for at, own in ((i, old), (j, new))]
+                if (shown := [text.strip() for text in texts])[0] == shown[1]:
+                    shown = [repr(text) for text in texts]  # only the indentation differs
+                if any(map(str.strip, texts)):
+                    yield Change(part, f"{place}:{1 + (i if j is None else j)}", *shown)
+
+
+def _is_short_text(path: Path) -> bool:
+    return path.stat().st_size < _MOST_BYTES and b"\0" not in path.read_bytes()
+
+
+def _inputs(a: StoredRun, b: StoredRun) -> Iterator[Change]:
+    """What the code of both runs read, and that is known only by its hash."""
+    first, second = a.code_inputs(), b.code_inputs()
+    copied = {f"{kind}{place}" for place in b.record.get("copied", ()) for kind in _COPIED}
+    for label in sorted(first.keys() & second.keys() - copied):
+        if first[label] != second[label]:
+            then = "present" if first[label] else ""
+            now = "" if not second[label] else "changed" if then else "present"
+            yield Change("environment", label, then, now)
 
 
 def _files(part: str, a: Path, b: Path, pattern: str) -> Iterator[Change]:

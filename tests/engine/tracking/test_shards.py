@@ -29,7 +29,7 @@ def test_each_shards_machine_is_recorded(run, study, monkeypatch):
         hosts[shard.id] = f"node-{number}"
     merged = simstudy.merge("demo", out=shard.folder.parent.parent)
     assert {name: machine["host"] for name, machine in merged.record["merged"].items()} == hosts
-    assert list(merged.record["machine"]) == ["system", "architecture", "cores"]
+    assert list(merged.record["machine"]) == ["system", "architecture", "processor", "cores"]
     assert "node-1" not in merged.report().read_text("utf-8")
 
 
