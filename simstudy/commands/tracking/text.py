@@ -8,6 +8,7 @@ from typing import Any
 
 from simstudy.core.durations import duration
 from simstudy.core.shell import command_text
+from simstudy.providers.study_code import LANGUAGES
 from simstudy.render.tables.display import Display, one_line
 from simstudy.render.tables.numbers import counted
 from simstudy.render.tables.printing import print_remark, print_table
@@ -101,8 +102,9 @@ def _entries(run: RecordedRun, record: Mapping[str, Any]) -> Iterator[tuple[str,
         yield "Reused", f"{counted(count, 'result')} from {other}"
     yield "Merged from", ", ".join(record.get("merged", ()))
     yield "Read from", ", ".join(f"{k}: {v}" for k, v in record.get("imported", {}).items())
-    yield "Code", ", ".join(run.code_files())
-    yield "Read by the code", ", ".join(name for name, x in run.code_inputs().items() if x)
+    for key in LANGUAGES:
+        yield f"{key.title()} files", ", ".join(record.get(key, {}).get("modules", ()))
+    yield "Other inputs", ", ".join(sorted({*record.get("copied", ())} - {*run.code_files()}))
     yield "Data files", ", ".join(path.name for path in sorted(run.folder.glob("datasets/*")))
     yield "Git", _git(record["git"]) if "git" in record else ""
     for key in ("packages", "machine"):

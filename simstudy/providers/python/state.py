@@ -59,7 +59,9 @@ class StateWatch:
             waiting += [(f"{module.__name__}.{n}", v) for n, v in own if not n.startswith("__")]
         while waiting:
             name, value = waiting.pop()
-            if isinstance(value, ModuleType) or (callable(value) and id(value) in seen):
+            if isinstance(value, ModuleType | type(os.environ)) or (
+                callable(value) and id(value) in seen
+            ):
                 continue
             if isinstance(value, CACHED_FUNCTION) and not self._is_library(value):
                 yield f"the cache of {value.__name__}", cache_of(value)

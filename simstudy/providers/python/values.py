@@ -3,6 +3,7 @@
 import copyreg
 import gc
 import hashlib
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -69,6 +70,8 @@ class ValueHasher:
             yield from (value.dtype.descr, value.shape, value.tobytes())
         elif isinstance(value, ModuleType):
             yield value.__name__
+        elif value is os.environ:  # the variables that are read count as inputs
+            yield "os.environ"
         elif isinstance(value, FunctionType | type | CACHED_FUNCTION) and _is_importable(value):
             self.names.add(value.__qualname__.partition(".")[0])
             yield f"{value.__module__}.{value.__qualname__}"

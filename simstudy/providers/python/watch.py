@@ -30,6 +30,11 @@ _UNTRACKED_EVENTS = {"socket.connect": "uses the network"} | dict.fromkeys(
     _SUBPROCESS,
 )
 _PATH_TESTS = [(os.path, ("exists", "isfile", "isdir")), (Path, ("exists", "is_file", "is_dir"))]
+_ARROW_DOORS = [
+    ("pyarrow.util", "_stringify_path"),
+    ("pyarrow.lib", "_stringify_path"),
+    ("pyarrow.lib", "encode_file_path"),
+]
 _CLOCK_SLACK = 20_000_000  # nanoseconds: files are stamped by a coarser clock
 
 
@@ -124,15 +129,15 @@ class Watch:
     def _on_import(self, name: str, file: str | None, *_: object) -> None:
         if file is not None and not is_library(file):
             self._on_library(file)
-        if name == "pyarrow.lib" or name.startswith("pyarrow."):
+        if name.startswith("pyarrow."):
             self._watch_arrow()
 
     def _watch_arrow(self) -> None:
-        """Arrow opens files in C++, but passes every path through this function first."""
-        for module in map(sys.modules.get, ("pyarrow.util", "pyarrow.lib")):
-            function = getattr(module, "_stringify_path", None)
+        """Arrow opens files in C++, but passes every path through one of these first."""
+        for home, name in _ARROW_DOORS:
+            function = getattr(module := sys.modules.get(home), name, None)
             if function is not None and not hasattr(function, "__wrapped__"):
-                vars(module)["_stringify_path"] = self._watched(function, self._on_arrow_path)
+                vars(module)[name] = self._watched(function, self._on_arrow_path)
 
     def _on_arrow_path(self, file: Any) -> None:
         if (path := self._path(file)) is not None and path.is_dir():

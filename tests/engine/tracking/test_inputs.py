@@ -70,7 +70,7 @@ def test_a_subprocess_counts_only_if_vouched_for(run, own, write, interrupted, c
     assert "own will always be computed again" in capsys.readouterr().err
     script.write_text("print(2)")
     assert set(run(study, jobs=1).replicates().query("method == 'own'").estimate) == {2}
-    with pytest.raises(simstudy.InputError, match="cannot be merged.*starts a subprocess"):
+    with pytest.raises(simstudy.InputError, match=r"cannot be merged.*starts a subprocess"):
         simstudy.merge(run(study, jobs=1, shard="1/1"), out=script.parent)
 
     study["depends"] = [script]
@@ -86,7 +86,7 @@ def test_shards_that_saw_different_variables(run, own, monkeypatch, tmp_path):
         monkeypatch.setenv("SHIFT", number)
         shards.append(run(study, jobs=1, shard=f"{number}/2"))
     with pytest.raises(simstudy.InputError, match="differ in environment variable SHIFT"):
-        simstudy.merge(*shards, out=tmp_path)
+        simstudy.merge(shards, out=tmp_path)
 
 
 @pytest.mark.parametrize("how", ["reused", "resumed", "hidden"])
