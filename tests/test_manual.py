@@ -150,10 +150,11 @@ def test_streams():
 def test_measures(cli, write):
     write("skewed.yaml", blocks("measures.md", "yaml")[1])
     succeed(cli, *commands("measures.md"))
+    assert session("measures.md")["run"].summary.mcse.gt(0).all()
 
 
 def test_the_measure_that_the_page_adds(monkeypatch):
     monkeypatch.setitem(registry.MEASURES, "overestimation", None)  # removed again afterwards
-    session("measures.md", **vars(formulas))
+    session("measures.md", 1, **vars(formulas))
     run = simstudy.run("power", {"grid.n": [10], "measures": ["overestimation"]})
     assert run.summary.value[0] == pytest.approx(np.mean(run.replicates().estimate > 0))

@@ -166,6 +166,7 @@ class _Attempt:
     def fill(self, run: StoredRun, left: Work) -> None:
         if self.options.tags:
             run.tag(*self.options.tags)
+        run.use_code(self.prepared.design.catalogue)
         columns = _columns(self.prepared, run.layout)
         writer = PartWriter(run, columns, lambda: self._save_sources(run))
         backend = self.options.backend.open(self.prepared, self.options.jobs)
@@ -187,6 +188,7 @@ class _Attempt:
         self.reuse.say_taken()
         self._save_sources(run)
         run.finish(**done, **self._closing())
+        self._save_sources(run)  # with what the user's measures have loaded and printed
 
     def _take_reusable(self, run: StoredRun, lacking: Work, writer: PartWriter) -> Work:
         """Copy what earlier runs have of some work, and give the rest."""

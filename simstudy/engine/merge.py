@@ -1,23 +1,27 @@
-"""Joining shards into one run. It computes nothing, and runs none of the user's code."""
+"""Joining shards into one run. Of the user's code it runs only the measures."""
 
 import shlex
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import RunError
 from simstudy.engine.precision import Stage, fill_in_stages
+from simstudy.engine.prepare import load_design
 from simstudy.engine.printed import Printed
 from simstudy.engine.shards import find_shards
 from simstudy.engine.work import Shard, results_in
+from simstudy.providers.builtin import BUILTIN
 from simstudy.providers.study_code import LANGUAGES
 from simstudy.store.block import Work
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun, new_run
 from simstudy.store.inventory import part_paths
-from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER
+from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER, STUDY_FILE
 from simstudy.store.parts import number_columns
 from simstudy.store.record import check_tags
 from simstudy.store.reusable import StoredResults
@@ -52,7 +56,11 @@ def _merge(
     fingerprints = Fingerprints.load(first.folder)
     files = {place: x for shard in shards[::-1] for place, x in stored_snapshot(shard).items()}
     record = _record(shards) | {"command": list(command) or ["simstudy.merge"]}
-    with new_run(out, first.name, first.layout, record, files | fingerprints.file()) as run:
+    with (
+        _catalogue_of(first) as catalogue,
+        new_run(out, first.name, first.layout, record, files | fingerprints.file()) as run,
+    ):
+        run.use_code(catalogue)
         parts = [path for results in shard_results for path in _sound_parts(results)]
         columns = {name for path in parts for name in number_columns(path)}
         writer = PartWriter(run, columns)
@@ -70,6 +78,17 @@ def _merge(
         if tags:
             run.tag(*tags)
     return run
+
+
+@contextmanager
+def _catalogue_of(shard: StoredRun) -> Iterator[Catalogue]:
+    """The shard's own code is loaded only if the study has measures in it."""
+    layout = shard.layout
+    if any(layout.measure(name).is_users for name in (*(layout.measures or ()), *layout.until)):
+        with load_design(shard.folder / STUDY_FILE) as (design, _):
+            yield design.catalogue
+    else:
+        yield BUILTIN
 
 
 def _missing(shard_results: Sequence[StoredResults]) -> str | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.engine.prepare import Prepared
-from simstudy.measures.apply import Measured, apply_measure, replicates_used
+from simstudy.measures.apply import Measured, apply_measure, sample_of
 from simstudy.measures.cells import Cells
 from simstudy.measures.registry import Measure
 from simstudy.store.block import Ranges, Work, first_replicates, up_to
@@ -92,7 +92,7 @@ def cautious_se(measure: Measure, measured: Measured, cells: Cells) -> Floats:
     """
     if measure.is_proportion:
         counted = measure.counts_failures and cells.on_failure == "count"
-        trials = replicates_used(measure, cells) if counted else measured.used
+        trials = sample_of(measure, cells).used[:, 0] if counted else measured.used
         total = trials + 4
         rate = (measured.value * trials + 2) / total
         return np.asarray(np.maximum(measured.mcse, np.sqrt(rate * (1 - rate) / total)))

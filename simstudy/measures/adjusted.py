@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simstudy.core.arrays import Floats
+from simstudy.core.arrays import Bools, Floats
 from simstudy.library.inference.proportion import proportion_limits
 from simstudy.measures.estimate import TAIL, Uncertainty
 from simstudy.measures.moments import sum_of_squares
@@ -39,14 +39,23 @@ class AdjustedPower:
         return terms * np.where(squares > 0, np.sqrt(self._squares / squares), 1.0)
 
     def uncertainty(self) -> Uncertainty:
-        """The limits are those of a proportion with as many replicates as would give that SE."""
+        """The limits are those of a proportion with as many replicates as would give that SE.
+
+        Ties make the critical value jump, so they then take in those of each likely power too.
+        """
         share = self.value
         mcse = np.sqrt(self._squares) / np.where(self.used > 1, self.used, np.nan)
         trials = np.where(share * (1 - share) * mcse > 0, share * (1 - share) / mcse**2, self.used)
-        interval = self.sample.cells.proportion_interval
-        limits = proportion_limits(share * trials, trials, interval, TAIL)
+        lower, upper = self._limits(share, trials)
         fixed = (mcse == 0) & (share > 0) & (share < 1)  # as in the null scenario itself
-        return Uncertainty(mcse, *(np.where(fixed, share, limit) for limit in limits))
+        lower, upper = np.where(fixed, share, lower), np.where(fixed, share, upper)
+        least, most = (np.where(self._tied, power, np.nan) for power in self._bootstrap[1:])
+        lower = np.fmin(lower, self._limits(least, self.used)[0])
+        return Uncertainty(mcse, lower, np.fmax(upper, self._limits(most, self.used)[1]))
+
+    def _limits(self, share: Floats, trials: Floats) -> tuple[Floats, Floats]:
+        interval = self.sample.cells.proportion_interval
+        return proportion_limits(share * trials, trials, interval, TAIL)
 
     def _critical_values(self) -> Floats:
         order = self.null_p_values.argsort(axis=1)
@@ -75,11 +84,19 @@ class AdjustedPower:
         # A tie at the critical value has two edges. Chance moves the nearer across the level.
         below = share_of(null, p_values < self.critical)
         within = share_of(null, p_values <= self.critical)
-        tied = (within.value - below.value) * null.used > 1.5
-        is_nearer = tied & (within.value - self.level < self.level - below.value)
+        is_nearer = self._tied & (within.value - self.level < self.level - below.value)
         terms = np.where(is_nearer, within.influence(), below.influence())
-        slopes = list(map(_roc_slope, self.p_values, p_values, self.level[:, 0]))
-        return np.asarray(terms * np.array(slopes)[:, np.newaxis] * self.used / null.used)
+        return np.asarray(terms * self._bootstrap[0] * self.used / null.used)
+
+    @cached_property
+    def _tied(self) -> Bools:
+        return self.null.count(self.null_p_values == self.critical) > 1
+
+    @cached_property
+    def _bootstrap(self) -> Floats:
+        """Three columns: the slope of power on size, and the least and most likely power."""
+        cells = map(_moving_critical_value, self.p_values, self.null_p_values, self.level[:, 0])
+        return np.array(list(cells)).T[..., np.newaxis]
 
 
 def _p_values(sample: Sample) -> Floats:
@@ -90,17 +107,18 @@ def _p_values(sample: Sample) -> Floats:
     return sample.cleared(p_values, np.nan)
 
 
-def _roc_slope(p_values: Floats, null_p_values: Floats, level: float) -> float:
-    """The SD of the power over that of the size, as bootstrap samples move the critical value.
+def _moving_critical_value(p_values: Floats, null_p_values: Floats, level: float) -> list[float]:
+    """The power's SD over the size's, and its 95% range, as the null's replicates are resampled.
 
-    Like the SE of a quantile, it is missing unless a null replicate lies on each side.
+    Like the SE of a quantile, they are missing unless a null replicate lies on each side.
     """
     own, null = (np.sort(values[~np.isnan(values)]) for values in (p_values, null_p_values))
     rejected = math.floor(level * len(null) * (1 + _ROUNDING))
     if not (len(own) and 0 < rejected < len(null)):
-        return math.nan
+        return [math.nan] * 3
     start, weights = order_weights(len(null), rejected + 1)
     ranks = start + np.arange(len(weights))
     powers, sizes = np.searchsorted(own, null[ranks]) / len(own), ranks / len(null)
     variances = (np.cov(rates - rates[0], aweights=weights, ddof=0) for rates in (powers, sizes))
-    return math.sqrt(next(variances) / next(variances))
+    likely = powers[np.searchsorted(weights.cumsum(), [TAIL, 1 - TAIL])]
+    return [math.sqrt(next(variances) / next(variances)), *likely]

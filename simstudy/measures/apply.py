@@ -54,19 +54,26 @@ def influence(measure: Measure, cells: Cells) -> Floats:
     return terms
 
 
-def replicates_used(measure: Measure, cells: Cells) -> Floats:
-    """How many replicates each cell's value rests on, with the failures that count as misses."""
-    values = [] if measure.expression is None else [measure.expression.values(cells)]
-    return _sample(measure, cells, values).used[:, 0]
+def sample_of(measure: Measure, cells: Cells) -> Sample:
+    """The replicates that a measure can use."""
+    return _sample(measure, cells, _expression_values(measure, cells))
 
 
 def estimate_of(measure: Measure, cells: Cells) -> tuple[Sample, Estimate]:
     """The replicates that a measure can use, and its formula's result for them."""
-    values = [] if measure.expression is None else [measure.expression.values(cells)]
+    values = _expression_values(measure, cells)
     sample = _sample(measure, cells, values)
     level = [] if measure.probability is None else [measure.probability]
-    null = {"null": _sample(measure, cells.nulls[measure.null], [])} if measure.null else {}
-    return sample, measure.formula(sample, *values, *level, **null)
+    options: dict[str, Any] = {}
+    if measure.null:
+        options["null"] = sample_of(measure, cells.nulls[measure.null])
+    if measure.is_users:
+        options["stored"] = cells.bootstraps.get(measure.definition)
+    return sample, measure.formula(sample, *values, *level, **options)
+
+
+def _expression_values(measure: Measure, cells: Cells) -> list[Floats]:
+    return [] if measure.expression is None else [measure.expression.values(cells)]
 
 
 def _sample(measure: Measure, cells: Cells, values: list[Floats]) -> Sample:

@@ -47,6 +47,8 @@ class Cells:
         The replicates that a method with `on_failure: drop_all` failed in.
     excluded
         The replicates to pass over, such as those never computed. They are no failures.
+    bootstraps
+        By its definition, a user's measure and its resampled values as a run stored them.
     """
 
     fields: Mapping[str, Floats]
@@ -61,6 +63,7 @@ class Cells:
     on_failure: OnFailure = "drop"
     dropped: Bools | None = None
     excluded: Bools | None = None
+    bootstraps: Mapping[str, Floats] = field(default_factory=dict)
 
     def part(self, rows: slice | Ints) -> "Cells":
         """Some of the cells, as views if they are a slice."""
@@ -70,6 +73,7 @@ class Cells:
             confidence=self.confidence[rows],
             baseline=self.baseline and self.baseline.part(rows),
             nulls={levels: null.part(rows) for levels, null in self.nulls.items()},
+            bootstraps={name: values[rows] for name, values in self.bootstraps.items()},
         )
 
     def only(self, replicates: slice | Bools) -> "Cells":
@@ -83,7 +87,7 @@ class Cells:
     def first(self, count: int) -> "Cells":
         """The cells as a run of `count` replicates would have them."""
         nulls = {levels: null.first(count) for levels, null in self.nulls.items()}
-        return replace(self.only(slice(count)), nulls=nulls)
+        return replace(self.only(slice(count)), nulls=nulls, bootstraps={})
 
     def _with_arrays(self, change: Callable[[Any], Any]) -> "Cells":
         arrays = {

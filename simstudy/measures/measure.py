@@ -36,6 +36,8 @@ class Measure:
         The condition that picks the replicates that it is about.
     null
         For a measure that needs each cell's null scenario, the levels that lead there.
+    summary
+        What the user's own measure says of itself. A built-in one's formula has a docstring.
     """
 
     name: str
@@ -52,11 +54,16 @@ class Measure:
     probability: float | None = None
     given: Expression | None = None
     null: NullLevels = ()
+    summary: str = ""
 
     @property
     def text(self) -> str:
         """What reads back as this measure, with its name."""
         return self.name if self.name == self.definition else f"{self.name}: {self.definition}"
+
+    @property
+    def is_users(self) -> bool:
+        return self.kind not in MEASURES
 
     @property
     def needs(self) -> str:
@@ -65,7 +72,7 @@ class Measure:
 
     @property
     def description(self) -> str:
-        described = inspect.getdoc(self.formula) or ""
+        described = self.summary if self.is_users else inspect.getdoc(self.formula) or ""
         return described if self.name == self.definition else f"{self.definition}. {described}"
 
 

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from simstudy.core.arrays import Bools, Ints
+from simstudy.measures.bootstrapped import UserFormula
 from simstudy.measures.cells import Cells
 from simstudy.measures.registry import Measure, usual_measures
 from simstudy.store.block import LINE
@@ -32,16 +33,27 @@ def chosen_measures(reader: ReplicateReader, names: Sequence[str] | None = None)
 def applicable_measures(
     reader: ReplicateReader, method: str, target: str, measures: Sequence[Measure]
 ) -> list[Measure]:
-    given, has_truth = reader.fields(method, target), "truth" in reader.columns(method, target)
-    has_baseline = _baseline_target(reader, target) is not None
     return [
         measure
         for measure in measures
-        if given.issuperset(measure.fields)
-        and (has_truth or not measure.needs_truth)
-        and (has_baseline or not measure.needs_baseline)
-        and has_null_levels(reader.layout.scenarios, measure)
+        if has_inputs(reader, method, target, measure)
+        and (not measure.is_users or _is_computable(reader, method, target, measure))
     ]
+
+
+def has_inputs(reader: ReplicateReader, method: str, target: str, measure: Measure) -> bool:
+    return (
+        reader.fields(method, target).issuperset(measure.fields)
+        and (not measure.needs_truth or "truth" in reader.columns(method, target))
+        and (not measure.needs_baseline or _baseline_target(reader, target) is not None)
+        and has_null_levels(reader.layout.scenarios, measure)
+    )
+
+
+def _is_computable(reader: ReplicateReader, method: str, target: str, measure: Measure) -> bool:
+    """Whether a user's measure has its code, or else has its values stored."""
+    has_code = isinstance(measure.formula, UserFormula) and measure.formula.function is not None
+    return has_code or (method, target, measure.definition) in reader.bootstraps.values
 
 
 def cells_for(
@@ -64,7 +76,12 @@ def cells_for(
             alike = [other for other in measures if other.null == measure.null]
             null_scenarios = reader.layout.null_scenarios(measure)[scenarios]
             nulls[measure.null] = _null_cells(reader, method, target, null_scenarios, alike)
-    return replace(cells, nulls=nulls)
+    keys = {measure.definition: (method, target, measure.definition) for measure in measures}
+    stored = reader.bootstraps
+    bootstraps = {
+        name: stored.of(key, scenarios) for name, key in keys.items() if key in stored.values
+    }
+    return replace(cells, nulls=nulls, bootstraps=bootstraps)
 
 
 def has_values(cells: Cells, measure: Measure) -> Bools:

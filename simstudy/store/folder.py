@@ -13,15 +13,18 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import InputError, RunError, naming
 from simstudy.measures.cells import failure_rule
 from simstudy.store.arrow import reporting_damage, with_nans, with_nulls
 from simstudy.store.block import Work
+from simstudy.store.bootstraps import Bootstraps
 from simstudy.store.files import replacing, write_file, write_json, writing
 from simstudy.store.inventory import changed_parts, part_checksums, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.lock import holding
 from simstudy.store.names import (
+    BOOTSTRAPS_FILE,
     PROGRESS_FILE,
     RECORD_FILE,
     REPLICATES_FOLDER,
@@ -30,7 +33,12 @@ from simstudy.store.names import (
 )
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.record import FORMAT_VERSION, RecordedRun
-from simstudy.store.summary import Summary, check_measures_apply, summarize_replicates
+from simstudy.store.summary import (
+    Summary,
+    bootstrap_measures,
+    check_measures_apply,
+    summarize_replicates,
+)
 from simstudy.store.tallies import Tally
 from simstudy.study.yaml_text import parse_yaml, read_text
 
@@ -56,6 +64,10 @@ class StoredRun(RecordedRun):
         with reporting_damage(self.folder):
             return Layout.load(self.folder, self.record["layout"])
 
+    def use_code(self, catalogue: Catalogue) -> None:
+        """Give the user's measures their functions, which `until` and `finish` call."""
+        self.layout = replace(self.layout, code=catalogue.measures)
+
     def counting_failures(self, on_failure: str | None) -> Self:
         """The same results, in which every method's failures are counted by another rule."""
         if on_failure is None:
@@ -69,7 +81,11 @@ class StoredRun(RecordedRun):
     @cached_property
     def reader(self) -> ReplicateReader:
         self._refuse_damaged()
-        return self.open_reader()
+        reader = self.open_reader()
+        stored = replace(self.layout, on_failure=self.record["layout"].get("on_failure", {}))
+        if self.complete and self.layout.user_measures and self.layout.dropping == stored.dropping:
+            reader.bootstraps = Bootstraps.load(self.folder / BOOTSTRAPS_FILE)
+        return reader
 
     def open_reader(self, most: int | None = None) -> ReplicateReader:
         """A reader of the parts that there are now."""
@@ -134,7 +150,10 @@ class StoredRun(RecordedRun):
                 raise RunError(f"{self.folder} lacks {lacking:,} results of {method}")
 
     def finish(
-        self, work: Work | None = None, stops: list[int] | None = None, **entries: Any
+        self,
+        work: Work | None = None,
+        stops: list[int] | None = None,
+        **entries: Any,
     ) -> None:
         """Mark the run as having done its work. Unless it is a shard, summarise it first.
 
@@ -148,12 +167,18 @@ class StoredRun(RecordedRun):
         with ThreadPoolExecutor(1) as background:
             checksums = background.submit(part_checksums, self.folder / REPLICATES_FOLDER)
             if not self.record.get("shard"):
-                entries["notes"] = self._write_summary().notes
+                errors = self._write_bootstraps() if self.layout.user_measures else []
+                entries["notes"] = [*errors, *self._write_summary().notes]
         status = "shard" if self.record.get("shard") else "complete"
         finished = datetime.now(UTC).isoformat()
         self.update(status=status, finished=finished, parts=checksums.result(), **entries)
         with writing(self.folder):
             (self.folder / PROGRESS_FILE).unlink(missing_ok=True)
+
+    def _write_bootstraps(self) -> list[str]:
+        self.reader.bootstraps, errors = bootstrap_measures(self.reader)
+        self.reader.bootstraps.save(self.folder / BOOTSTRAPS_FILE)
+        return errors
 
     def _write_summary(self) -> Summary:
         summary = summarize_replicates(self.reader)

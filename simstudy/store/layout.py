@@ -13,6 +13,8 @@ import pyarrow.parquet as pq
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.counts import is_count
+from simstudy.core.registry import Function
+from simstudy.measures.bootstrapped import user_measure
 from simstudy.measures.cells import NullLevels, OnFailure, ProportionInterval
 from simstudy.measures.registry import MEASURES, Measure, measure_of_field, parse_measure
 from simstudy.store.arrow import from_levels, from_numpy, to_numpy
@@ -23,7 +25,7 @@ from simstudy.study.model import Factor, Level, Scenarios
 
 NO_FIELDS = ("truth", "null", "weight")  # the number columns that are no part of a result
 FIXED_COLUMNS = ("method", "target", "replicate", *NO_FIELDS, "error", "warning")
-_UNRECORDED = ("scenarios", "applies")
+_UNRECORDED = ("scenarios", "applies", "code")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,8 @@ class Layout:
     An exact study has `outcomes`, a count for each scenario. `replicates` is then the largest.
     `definitions` has the measures that the study named, and `on_failure` the rules but `drop`.
     With `until`, `replicates` is the most, and a complete run has each scenario's count in `stops`.
+    `user_measures` has what `user_measure` takes for each measure in the study's code, and `code`
+    their functions while those are loaded.
     """
 
     scenarios: Scenarios
@@ -48,6 +52,8 @@ class Layout:
     on_failure: Mapping[str, OnFailure] = field(default_factory=dict)
     until: Mapping[str, float] = field(default_factory=dict)
     stops: Sequence[int] | None = None
+    user_measures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    code: Mapping[str, Function] = field(default_factory=dict)
 
     @classmethod
     def of(cls, design: Design) -> Self:
@@ -65,6 +71,10 @@ class Layout:
             definitions=definitions_of(design.measures),
             on_failure={name: rule for name, rule in study.failure_rules.items() if rule != "drop"},
             until=study.until,
+            user_measures={
+                name: {"fields": own.fields, "needs_truth": own.needs_truth, "summary": own.summary}
+                for name, own in design.user_measures.items()
+            },
         )
 
     @cached_property
@@ -98,8 +108,14 @@ class Layout:
 
     @cached_property
     def _own_measures(self) -> dict[str, Measure]:
+        users = {
+            name: user_measure(name, **saved, function=self.code.get(name))
+            for name, saved in self.user_measures.items()
+        }
         named = self.definitions.items()
-        return {name: replace(parse_measure(text), name=name) for name, text in named}
+        return users | {
+            name: replace(parse_measure(text, users), name=name) for name, text in named
+        }
 
     def null_scenarios(self, measure: Measure) -> Ints:
         """For each scenario, the one with the measure's null levels, or -1."""
@@ -180,6 +196,7 @@ class Layout:
             on_failure=saved.get("on_failure", {}),
             until=saved.get("until", {}),
             stops=saved.get("stops"),
+            user_measures=saved.get("user_measures", {}),
         )
 
 

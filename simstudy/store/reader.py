@@ -10,6 +10,7 @@ from simstudy.core.arrays import Bools, Ints
 from simstudy.core.errors import RunError
 from simstudy.measures.cells import Cells
 from simstudy.store.block import Ranges, first_replicates
+from simstudy.store.bootstraps import Bootstraps
 from simstudy.store.inventory import misplaced_parts, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.parts import Group, read_groups
@@ -27,6 +28,7 @@ class ReplicateReader:
     def __init__(self, folder: Path, layout: Layout, run: str, most: int | None = None) -> None:
         self._most = most
         self.layout = layout
+        self.bootstraps = Bootstraps({})  # a complete run's, if it has measures of the user's
         self.paths = part_paths(folder)
         self.groups: dict[str, dict[str, list[Group]]] = {name: {} for name in layout.methods}
         groups = [group for path in self.paths for group in read_groups(path)]

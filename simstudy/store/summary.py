@@ -7,16 +7,20 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pyarrow as pa
 
-from simstudy.core.arrays import Ints
+from simstudy.core.arrays import Floats, Ints
 from simstudy.core.errors import InputError
 from simstudy.core.result import RESULT_FIELDS
-from simstudy.measures.apply import Measured, apply_measure
+from simstudy.measures.apply import Measured, apply_measure, sample_of
+from simstudy.measures.bootstrapped import NEEDS_CODE, UserFormula
+from simstudy.measures.cells import Cells
 from simstudy.measures.registry import Measure
 from simstudy.store.arrow import coded_texts, from_numpy
+from simstudy.store.bootstraps import Bootstraps, Key
 from simstudy.store.cells import (
     applicable_measures,
     cells_for,
     chosen_measures,
+    has_inputs,
     has_values,
     outputs_of,
 )
@@ -46,12 +50,7 @@ class _Rows:
 def summarize_replicates(reader: ReplicateReader, names: Sequence[str] | None = None) -> Summary:
     """Apply measures, by default the run's own, to every cell that has their fields."""
     outputs, measures = outputs_of(reader), chosen_measures(reader, names)
-    jobs = [
-        (method, target, scenarios, applicable)
-        for method, target in outputs
-        if (applicable := applicable_measures(reader, method, target, measures))
-        for scenarios in reader.chunks(method, target)
-    ]
+    jobs = _jobs(reader, measures)
     threads = 2 if reader.layout.replicates <= _MOST_REPLICATES_IN_PARALLEL else 1
     with ThreadPoolExecutor(threads) as pool:
         found = [
@@ -59,6 +58,25 @@ def summarize_replicates(reader: ReplicateReader, names: Sequence[str] | None = 
         ]
     table = _table(reader, outputs, [measure.name for measure in measures], found)
     return Summary(table, _notes(reader, measures, found))
+
+
+@np.errstate(all="ignore")
+def bootstrap_measures(reader: ReplicateReader) -> tuple[Bootstraps, list[str]]:
+    """Run those of a run's measures that are the user's code, and word the errors they give."""
+    users = {m.definition: m for m in chosen_measures(reader) if m.is_users}
+    values: dict[Key, dict[int, Floats]] = {}
+    notes: dict[str, str] = {}
+    for method, target, scenarios, applicable in _jobs(reader, list(users.values())):
+        for own, cells in _computed_cells(reader, method, target, scenarios, applicable):
+            for measure in applicable:
+                assert isinstance(measure.formula, UserFormula)
+                found, errors = measure.formula.resampled(sample_of(measure, cells))
+                by_scenario = values.setdefault((method, target, measure.definition), {})
+                by_scenario.update(zip(own.tolist(), found, strict=True))
+                for error in errors:
+                    note = f"The measure {measure.name} failed on replicates of {method}: {error}"
+                    notes.setdefault(measure.name, note)
+    return Bootstraps(values), list(notes.values())
 
 
 def check_measures_apply(
@@ -75,16 +93,25 @@ def check_measures_apply(
         unkept = [field for field in measure.fields if kept is not None and field not in kept]
         advice = _advice_on_keeping(measure, unkept)
         lacking = [m for m, t in outputs if not reader.fields(m, t).issuperset(measure.fields)]
+        if not usable and _lacks_code(reader, measure):
+            raise InputError(f"{measure.name} {NEEDS_CODE}.")
         if not usable:
             mistake = (
                 f"no method of this run has stored what {measure.name} needs: {measure.needs}."
             )
-            raise InputError(f"{mistake} {advice}" if lacking and unkept else mistake)
+            advice = _advice_on_factors(reader, measure) or (advice if lacking and unkept else "")
+            raise InputError(f"{mistake} {advice}".strip())
         if unkept and (left_out := ", ".join(dict.fromkeys(m for m in lacking if m not in usable))):
             cautions.append(
                 f"{left_out} stored no {', '.join(unkept)} for {measure.name}. {advice}."
             )
     return cautions
+
+
+def _advice_on_factors(reader: ReplicateReader, measure: Measure) -> str:
+    for name in sorted({*measure.fields} & {*reader.layout.factor_names} - {*RESULT_FIELDS}):
+        return f"A measure cannot read the factor {name}: use truth, or return it as a field."
+    return ""
 
 
 def _advice_on_keeping(measure: Measure, unkept: Sequence[str]) -> str:
@@ -93,21 +120,36 @@ def _advice_on_keeping(measure: Measure, unkept: Sequence[str]) -> str:
     return f"If a method gives it, add {measure.name} to the study's measures and run again"
 
 
-def _measure(
+def _jobs(
+    reader: ReplicateReader, measures: Sequence[Measure]
+) -> list[tuple[str, str, Ints, list[Measure]]]:
+    """Each method and target, in chunks of scenarios, with the measures that apply."""
+    return [
+        (method, target, scenarios, applicable)
+        for method, target in outputs_of(reader)
+        if (applicable := applicable_measures(reader, method, target, measures))
+        for scenarios in reader.chunks(method, target)
+    ]
+
+
+def _computed_cells(
     reader: ReplicateReader, method: str, target: str, scenarios: Ints, measures: Sequence[Measure]
-) -> Iterator[_Rows]:
+) -> Iterator[tuple[Ints, Cells]]:
+    """Scenarios and their cells, without the replicates that were never computed."""
     reached = reader.reached(method)
     width = int(reached.stops[np.isin(reached.scenarios, scenarios)].max())
     whole = cells_for(reader, method, target, scenarios, measures, width)
-    parts = [(scenarios, whole)]
-    if (reader.counts(method)[scenarios] < width).any():
-        present = reader.present(method, scenarios, width)
-        parts = [
-            (scenarios[[i]], whole.part(slice(i, i + 1)).only(flags))
-            for i, flags in enumerate(present)
-        ]
-    for own, stored in parts:
-        cells = stored.with_shared_truth()
+    if (reader.counts(method)[scenarios] >= width).all():
+        yield scenarios, whole.with_shared_truth()
+        return
+    for row, flags in enumerate(reader.present(method, scenarios, width)):
+        yield scenarios[[row]], whole.part(slice(row, row + 1)).only(flags).with_shared_truth()
+
+
+def _measure(
+    reader: ReplicateReader, method: str, target: str, scenarios: Ints, measures: Sequence[Measure]
+) -> Iterator[_Rows]:
+    for own, cells in _computed_cells(reader, method, target, scenarios, measures):
         varies = bool(cells.truth_varies.any())
         for measure in measures:
             measured = apply_measure(measure, cells)
@@ -148,6 +190,11 @@ def _table(
     return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
+def _lacks_code(reader: ReplicateReader, measure: Measure) -> bool:
+    """Whether a user's measure would apply to some method, if only its function were at hand."""
+    return measure.is_users and any(has_inputs(reader, *o, measure) for o in outputs_of(reader))
+
+
 def _without_null(reader: ReplicateReader, measure: Measure, found: Sequence[_Rows]) -> str:
     """The first cell whose method does not run in a null scenario, in words, if there is one."""
     layout = reader.layout
@@ -169,8 +216,11 @@ def _notes(
         )
     measured, methods = {rows.measure for rows in found}, {rows.method for rows in found}
     for measure in measures:
-        if measure.name not in measured and found:
-            notes.append(f"No method has what {measure.name} needs: {measure.needs}.")
+        if measure.name not in measured and _lacks_code(reader, measure):
+            notes.append(f"{measure.name} {NEEDS_CODE}.")
+        elif measure.name not in measured and found:
+            note = f"No method has what {measure.name} needs: {measure.needs}."
+            notes.append(f"{note} {_advice_on_factors(reader, measure)}".strip())
         if measure.null and (lone := _without_null(reader, measure, found)):
             notes.append(f"{measure.name} is missing where there is no null scenario, as {lone}.")
     for method in reader.layout.methods:

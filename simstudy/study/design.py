@@ -17,12 +17,13 @@ from simstudy.language.compiler import Vocabulary, literal
 from simstudy.language.definitions import without_cycles
 from simstudy.language.program import PARAMETERS, Program
 from simstudy.language.scope import InnerScope, Line, Node, Scope, Setting, replicates_of, walk
+from simstudy.measures.bootstrapped import user_measures
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.streams.address import level_text
 from simstudy.study.exact import Outcomes, check_listable, list_outcomes, screened
 from simstudy.study.grid import MISTAKEN
 from simstudy.study.lines import compile_lines
-from simstudy.study.measures import check_null_levels, listed_measures, null_codes
+from simstudy.study.measures import check_measures, listed_measures, null_codes
 from simstudy.study.model import Study
 from simstudy.study.names import LEVEL_SETTINGS
 from simstudy.study.packing import can_pack, structural_names
@@ -54,6 +55,8 @@ class Design:
         The columns of each data set. They are loaded unless given.
     measures
         Those that the study names. If it names none, the usual ones are meant.
+    user_measures
+        Those that its code defines, by name.
     """
 
     def __init__(
@@ -83,8 +86,9 @@ class Design:
         )
         self.lines = compile_lines(study, self.vocabulary, problems)
         self.applies = {name: _applies(study, name, problems) for name in study.methods}
-        self.measures = listed_measures(study, {}, problems)
-        check_null_levels(self.measures, study, problems)
+        self.user_measures = user_measures(catalogue, problems)
+        self.measures = listed_measures(study, self.user_measures, problems)
+        check_measures(self.measures, study, problems)
         self._programs, self._variant = self._compile_variants(problems)
         self.stream_factors = cache(self._find_stream_factors)
         self._level_texts = cache(lambda name: list(map(level_text, self.factors[name].levels)))
@@ -106,7 +110,7 @@ class Design:
 
     def measure(self, text: str) -> Measure:
         """A measure by its text, or by the name that the study gives it."""
-        measure = parse_measure(text, {own.name: own for own in self.measures})
+        measure = parse_measure(text, self.user_measures | {own.name: own for own in self.measures})
         null_codes(self.study.scenarios, measure)
         return measure
 

@@ -20,12 +20,17 @@ def listed_measures(study: Study, own: Mapping[str, Measure], problems: Problems
             if "," in text and "(" not in text:
                 raise InputError(f"write a list in brackets: [{text}]")
             measure = parse_measure(text, own)
+            if measure.name in own and measure.definition != measure.name:
+                raise InputError(f"{measure.name!r} is already the name of a measure in your code")
             if measures.setdefault(measure.name, measure).definition != measure.definition:
                 raise InputError(f"two measures are named {measure.name!r}")
     return list(measures.values())
 
 
-def check_null_levels(measures: Sequence[Measure], study: Study, problems: Problems) -> None:
+def check_measures(measures: Sequence[Measure], study: Study, problems: Problems) -> None:
+    for measure in measures:
+        if measure.is_users and study.exact:
+            problems.add("measures", f"{measure.name} cannot weight the outcomes of an exact study")
     if all(factor.levels is not MISTAKEN for factor in study.scenarios.factors):
         for measure in measures:
             with problems.at("measures"):

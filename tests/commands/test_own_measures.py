@@ -54,6 +54,8 @@ def test_a_named_size_is_held_against_its_own_level(shifted):
 def test_a_stored_run_takes_new_measures_or_says_what_to_keep(shifted, run_study):
     again = simstudy.summary(shifted, ["size", "mean(p_value <= 0.01)"])
     assert list(again.value[::2]) == list(again.value[1::2])
+    with pytest.raises(InputError, match="cannot read the factor effect"):
+        simstudy.summary(shifted, "mean(estimate > effect)")
     lean = run_study(SHIFTED, "measures=[bias]", "replicates=20")
     with pytest.raises(InputError, match=r"'keep=\[p_value\]'"):
         simstudy.summary(lean, "mean(p_value < 0.01)")
@@ -72,6 +74,14 @@ def test_runs_that_define_a_name_differently_are_compared_on_both_meanings(shift
     comparison = simstudy.compare(shifted, other)
     assert set(comparison.table.measure) == {"rejection(0.01)", "rejection(0.1)", "power"}
     assert not comparison.table.difference.any()
+
+
+def test_other_seeds_and_counts_change_no_adjusted_power(shifted, run_study, tmp_path):
+    other = run_study(SHIFTED, "seed=1", "replicates=990")  # its size is 49 / 990
+    assert not simstudy.compare(shifted, other).changed
+    rows = shifted.summary[["n", "effect", "method", "measure", "value"]]
+    rows.to_csv(tmp_path / "first.csv", index=False, float_format="%.5f")
+    assert simstudy.check(other, tmp_path / "first.csv", replicates=1000).passed
 
 
 def test_a_cell_without_a_null_is_missing(run_study):
@@ -145,7 +155,10 @@ def test_each_rule_on_failures(run_study, rule):
     ("override", "words"),
     [
         ("seed=0", "Failed replicates are left out"),
-        ("methods.large.on_failure=drop_all", "for every method where large failed"),
+        (
+            "methods.large.on_failure=drop_all",
+            "in which large failed are left out for every method",
+        ),
         ("on_failure=count", "count as neither rejecting, covering nor an event"),
     ],
 )

@@ -60,6 +60,15 @@ def test_tied_p_values_give_the_conservative_test():
     assert_allclose(result.mcse.mean(), result.value.std(), rtol=TOLERANCE)
 
 
+def test_the_limits_cover_where_ties_make_the_critical_value_jump():
+    rng, tails = np.random.default_rng(0), binom.sf(np.arange(11) - 1, 10, 0.5)
+    null, other = (tails[rng.binomial(10, p, (400, 1000))] for p in (0.5, 0.8))
+    result = measured(POWER, with_null(other, null))  # one size is 0.055
+    power = binom.sf(8, 10, 0.8)
+    assert 0.1 < np.mean(result.value > 0.5) < 0.5
+    assert np.mean((result.lower <= power) & (power <= result.upper)) > 0.93
+
+
 @pytest.mark.parametrize(("rule", "power"), [("drop", 2 / 3), ("count", 3 / 4)])
 def test_failures_count_in_the_null_too(rule, power):
     null = np.r_[np.arange(1, 21) / 100, np.full(20, np.nan)]  # critical: 0.02, or 0.03 of all 40

@@ -111,7 +111,7 @@ def _cell_fits(terms: Terms, reference: Reference, rows: Ints, kept: Floats) -> 
     The source is taken to have `kept` the same share of its replicates from failing as we have.
     """
     value, given = reference.value[rows], reference.mcse[rows]
-    rounding = reference.rounding[rows] + ROUNDING * abs(value)
+    rounding = reference.rounding[rows] + ROUNDING * abs(value) + terms.resolution
     stated = np.where(np.isnan(reference.replicates[rows]), np.inf, reference.replicates[rows])
     stated = stated if terms.sample.exact else np.ceil(stated * kept)
     nearest = np.clip(terms.value, value - rounding, value + rounding)

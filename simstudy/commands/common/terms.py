@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy.commands.common.evidence import Figure
 from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.measures.adjusted import AdjustedPower
 from simstudy.measures.apply import estimate_of
 from simstudy.measures.cells import Cells
 from simstudy.measures.estimate import Estimate
@@ -70,6 +71,11 @@ class Terms:
         """How far a spread or a ratio lies above its least value. For other measures, 0."""
         least = self.estimate.least if isinstance(self.estimate, Smooth) else -np.inf
         return np.nan_to_num(self.value - least, posinf=0.0)
+
+    @property
+    def resolution(self) -> Floats | float:
+        """How far a value can be off without any chance: a size is adjusted to whole replicates."""
+        return 1 / self.count if isinstance(self.estimate, AdjustedPower) else 0.0
 
     @property
     def usable(self) -> Bools:

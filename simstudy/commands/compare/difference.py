@@ -14,6 +14,7 @@ from simstudy.commands.common import evidence
 from simstudy.commands.common.evidence import ROUNDING, Figure
 from simstudy.commands.common.terms import Replicates, Terms, df_of, row_products, skewness_of
 from simstudy.core.arrays import Bools, Floats
+from simstudy.measures.bootstrapped import RESAMPLES, Bootstrapped
 from simstudy.measures.measure import Measure
 from simstudy.measures.moments import Moment, Ratio
 from simstudy.measures.quantiles import Quantile
@@ -47,7 +48,8 @@ def difference_of(measure: Measure, first: Replicates, second: Replicates) -> Di
         p_value = _either(both, np.where(unequal, _unpaired_p_value(a, b, mcse), np.nan))
     else:
         p_value = _paired_p_value(a, b)
-    p_value = np.where(gap == 0, 1.0, np.where(np.isfinite(gap), p_value, _lost_p_value(a, b)))
+    p_value = np.where(np.isfinite(gap), p_value, _lost_p_value(a, b))
+    p_value[abs(gap) <= np.maximum(a.resolution, b.resolution)] = 1.0
     return Difference(a.value, b.value, gap, mcse, p_value, _moves_together(a, b, width))
 
 
@@ -109,7 +111,9 @@ def _smooth_p_value(a: Terms, b: Terms) -> Floats:
         gap, parts = b.value - a.value, b.parts - a.parts
     se = np.sqrt(row_products(parts, parts))
     df = count - 1
-    if isinstance(a.estimate, Ratio):
+    if isinstance(a.estimate, Bootstrapped):
+        df = np.fmin(df, RESAMPLES - 1)
+    elif isinstance(a.estimate, Ratio):
         df = np.fmin(df_of(parts, se, count), a.df_of_sides() + b.df_of_sides())
     return evidence.t_p_value(gap, se, df, -np.sign(gap) * skewness_of(parts, se) / 3)
 
@@ -191,4 +195,5 @@ def _moves_together(a: Terms, b: Terms, width: int) -> Bools:
     first, second = a.parts[:, :width], b.parts[:, :width]
     scale = np.sqrt(row_products(first, first) * row_products(second, second))
     correlation = row_products(first, second) / scale
-    return np.asarray(abs(correlation) > min(0.99, _BEYOND_CHANCE / np.sqrt(width)))
+    terms = min(width, RESAMPLES) if isinstance(a.estimate, Bootstrapped) else width
+    return np.asarray(abs(correlation) > min(0.99, _BEYOND_CHANCE / np.sqrt(terms)))

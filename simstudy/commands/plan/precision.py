@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from simstudy.commands.common.trial import Trial
 from simstudy.core.arrays import Floats
 from simstudy.library.inference.proportion import proportion_limits
-from simstudy.measures.apply import apply_measure, estimate_of, influence, replicates_used
+from simstudy.measures.apply import apply_measure, estimate_of, influence, sample_of
 from simstudy.measures.cells import Cells
 from simstudy.measures.estimate import TAIL
 from simstudy.measures.quantiles import Quantile
@@ -70,7 +70,7 @@ def for_noise(goal: Goal, noise: Noise, interval: str) -> int:
 def noises(measure: Measure, trial: Trial) -> list[Noise]:
     cells, measured = trial.cells, apply_measure(measure, trial.cells)
     replicates = cells.failed.shape[1]
-    used = replicates_used(measure, cells)
+    used = sample_of(measure, cells).used[:, 0]
     usable = np.where(used < replicates, _limits(used, replicates)[0], 1)
     rates = np.full(len(usable), np.nan)
     with np.errstate(all="ignore"):

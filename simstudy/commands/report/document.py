@@ -11,7 +11,7 @@ from simstudy.commands.report.gallery import Gallery
 from simstudy.commands.report.privacy import shareable_record, without_folders
 from simstudy.commands.report.sections import checked, compared
 from simstudy.commands.tracking.text import run_entries
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, Problems
 from simstudy.core.paths import given_path
 from simstudy.render.destination import write_to
 from simstudy.render.html import render
@@ -80,7 +80,10 @@ def _destination(runs: Sequence[StoredRun], to: Path | None) -> Path:
 def _chapter(results: Results, runs: int) -> dict[str, Any]:
     """All that the page says of one run, but for the tables of its measures."""
     run, file = results.run, results.run.folder / STUDY_FILE
-    study, text = (read_study(file), read_text(file)) if file.exists() else (None, "")
+    # The study is only shown, so a file of code or data that is no longer there does no harm.
+    study, text = (
+        (read_study(file, (), Problems()), read_text(file)) if file.exists() else (None, "")
+    )
     tallies, entries = run.tallies(), run_entries(run, shareable_record(run.record))
     home = file.resolve().parts[1:][-4:]  # such as outputs/study/id/study.yaml
     return {

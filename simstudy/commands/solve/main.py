@@ -17,12 +17,15 @@ from simstudy.core.errors import InputError, Problems
 from simstudy.engine.capacity import default_jobs
 from simstudy.engine.execute import Options, run_study
 from simstudy.engine.prepare import StudySource, prepare
+from simstudy.measures.bootstrapped import user_measures
 from simstudy.measures.goals import measure_value
 from simstudy.measures.registry import Measure, parse_measure
+from simstudy.providers.user_code import UserCode
 from simstudy.store.arrow import level_label
 from simstudy.store.cells import cells_for
 from simstudy.store.folder import StoredRun
 from simstudy.study.measures import listed_measures
+from simstudy.study.model import Study
 from simstudy.study.read import read_study
 
 USUAL_REPLICATES = 10_000
@@ -41,9 +44,10 @@ def solve_study(
 ) -> Solution:
     low, high = _read_range(between, whole)
     study = read_study(source, overrides)
-    listed = listed_measures(study, {}, problems := Problems())
+    users = _user_measures(study)
+    listed = listed_measures(study, users, problems := Problems())
     problems.raise_any()
-    measure, relation, goal = _read_target(target, {own.name: own for own in listed})
+    measure, relation, goal = _read_target(target, users | {own.name: own for own in listed})
     family = Family(study, factor, measure, listed)
     if whole is None:
         whole = low.is_integer() and high.is_integer() and not _takes_fractions(family, low, high)
@@ -57,6 +61,9 @@ def solve_study(
         asked = any(re.match(r"\+*replicates=", override) for override in overrides)
         if not (asked or prepared.design.costly):
             question = replace(question, replicates=max(study.replicates, USUAL_REPLICATES))
+        family = Family(
+            study, factor, prepared.design.measure(measure.text), listed
+        )  # with its code
         searches = Explorer(family, question, prepared, options).search()
     finals = {key: search.final_values() for key, search in searches.items()}
     if not any(finals.values()):
@@ -68,6 +75,12 @@ def solve_study(
     solution = Solution(run, question, list(_answers(family, run, searches, finals)))
     solution.save()
     return solution
+
+
+def _user_measures(study: Study) -> dict[str, Measure]:
+    """Those in the study's code. They can be named, but their code is no longer loaded."""
+    with UserCode(study.code) as code:
+        return user_measures(code.catalogue, Problems())  # `prepare` reports their mistakes
 
 
 def _read_target(text: str, own: Mapping[str, Measure]) -> tuple[Measure, str, float]:

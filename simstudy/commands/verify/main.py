@@ -21,8 +21,9 @@ from simstudy.store.block import Block, Ranges, Work, up_to
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
-from simstudy.store.names import STUDY_FILE, SUMMARY_FILE
+from simstudy.store.names import BOOTSTRAPS_FILE, STUDY_FILE, SUMMARY_FILE
 from simstudy.store.reusable import StoredResults
+from simstudy.store.summary import bootstrap_measures
 from simstudy.study.design import Design
 
 _RANGES = 50
@@ -72,6 +73,7 @@ def verify_run(run: StoredRun, everything: bool, options: Options) -> Verificati
             _check_same_design(prepared, run)
             work = _chosen(results, everything, prepared.design.costly)
             _compute_as_stored(prepared, run, work, recheck, options)
+            faults += _unlike_bootstraps(run, prepared) if run.complete and not faults else ()
             code = CodeRecord(prepared)
             inputs = dict.fromkeys(code.other_surroundings(run), ("as recorded", "changed"))
             versions = dict(labelled_versions(prepared.code.versions()))
@@ -174,6 +176,13 @@ def _unlike_summary(run: StoredRun) -> Iterator[str]:
     same_shape = stored.shape == made.shape and stored.column_names == made.column_names
     if not same_shape or not all(map(_agree, stored.columns, made.columns)):
         yield f"{run.folder / SUMMARY_FILE} is not the summary of the stored replicates"
+
+
+def _unlike_bootstraps(run: StoredRun, prepared: Prepared) -> Iterator[str]:
+    (with_code := StoredRun(run.folder)).use_code(prepared.design.catalogue)
+    made, _ = bootstrap_measures(with_code.open_reader())
+    if not made.agree_with(run.reader.bootstraps):
+        yield f"{run.folder / BOOTSTRAPS_FILE} is not what the study's own measures give"
 
 
 def _agree(a: pa.ChunkedArray, b: pa.ChunkedArray) -> bool:

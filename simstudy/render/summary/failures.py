@@ -33,7 +33,7 @@ def failed_units(run: StoredRun, as_misses: bool) -> str:
     if not dropping:
         return f"Failed {unit} are left out"
     whose = "any method" if len(dropping) == len(run.layout.methods) else " or ".join(dropping)
-    return f"Failed {unit} are left out, for every method where {whose} failed"
+    return f"{unit.capitalize()} in which {whose} failed are left out for every method"
 
 
 def failure_rules(run: StoredRun) -> Iterator[str]:
