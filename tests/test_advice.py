@@ -67,6 +67,8 @@ def complaint(text):
         ("ols('y ~ factor(g)')", r"Write (.*?\))", "ols('y ~ {}')"),
         ("scipy.stats.ttest_ind(x, y)", r"Write (.*)\(", "{}(x, y)"),
         ("ks.test(x, y)", r"Write (.*?\))", "{}"),
+        ("ols('y ~ as.factor(g)')", r"write (.*)", "ols('y ~ {}')"),
+        ("cox('Surv(time, event=d) ~ x')", r"write (.*), not", "cox({})"),
         ("sample(x, 40)", r"add (\S+)", "sample(x, 40, {})"),
         ("mean(x, na.rm=TRUE)", r"with (.*\])", "mean({})"),
         ("t_test(x, y, var.equal=TRUE)", r"write (.*)\)", "t_test(x, y, {})"),
@@ -108,3 +110,17 @@ def test_python_hears_of_its_own_arguments(run_study, tmp_path):
 def test_a_goal_given_twice_is_refused():
     with pytest.raises(InputError, match="give each measure one number"):
         simstudy.plan(STUDY, mcse=["rejection=0.01", "rejection=0.02"])
+
+
+@pytest.mark.parametrize(
+    ("read", "warns"),
+    [
+        ("{0}.se", False),
+        ("{0}['bias']", False),
+        ("mean({0}.resampled)", False),
+        ("{0}", True),
+        ("{0}.lower + {0}.se", True),
+    ],
+)
+def test_only_those_who_read_an_interval_are_warned_of_it(read, warns):
+    assert ("no interval" in complaint(read.format("bootstrap(mean(x), resamples=20)"))) == warns

@@ -75,6 +75,18 @@ class Faults:
             total += self.counts.get((call, column), 0)
         return totals
 
+    def withdraw_warnings(self, openings: tuple[str, ...]) -> None:
+        """Remove the warnings that begin in any of these ways."""
+        if self.warnings is None:
+            return
+        for row in np.flatnonzero(self.warnings.astype(bool)):
+            kept = (
+                line for line in self.warnings[row].split("\n") if not line.startswith(openings)
+            )
+            self.warnings[row] = "\n".join(kept) or None
+        if not self.warnings.astype(bool).any():
+            self.warnings = None
+
     def escalate(self, where: Bools, opening: str) -> None:
         """In some rows, make the first warning that opens so the error, if there is none yet."""
         if self.warnings is None:

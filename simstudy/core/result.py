@@ -60,6 +60,10 @@ class Result(Composite):
     def field(self, name: str) -> Batch:
         return Batch(self[name], kind=Kind.TRUTH if name == EVENT else Kind.NUMBER)
 
+    def warnings_unrelated_to(self, name: str) -> tuple[str, ...]:
+        """How the warnings begin that say nothing about a field."""
+        return ()
+
     def item(self, key: str) -> Batch:
         return self.field(key)
 

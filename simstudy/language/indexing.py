@@ -12,6 +12,7 @@ from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
 from simstudy.core.limits import check_size
 from simstudy.core.parameters import is_whole
+from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value, as_batch, is_matrix_list, noun_of
 from simstudy.jit.kernel import kernel
 from simstudy.language.elements import Elements, PartlyFailed, read_whole, with_errors
@@ -39,6 +40,7 @@ def field(name: str, value: Value, context: Context) -> Value:
         return _of_each(value, lambda items, own: field(name, items, own), context)
     value = read_whole(value, context.faults)
     if isinstance(value, Composite):
+        _withdraw_unrelated_warnings(value, name, context)
         return value.field(name)
     if isinstance(value, dict):
         return pick(value, name, "field", context)
@@ -57,6 +59,7 @@ def index(value: Value, *indices: Value, context: Context) -> Value:
     if isinstance(value, Composite | dict):
         if len(indices) > 1 or (key := single_text(indices[0])) is None or "1" in context.varying:
             raise InputError(f'{noun_of(value)} is indexed by a name in quotes, as in fit["x"]')
+        _withdraw_unrelated_warnings(value, key, context)
         return pick(value, key, "key", context) if isinstance(value, dict) else value.item(key)
     if isinstance(value, tuple) and len(indices) == 1 and _is_fixed_number(indices[0], context):
         positions = Batch.shared(np.arange(len(value)))
@@ -69,6 +72,11 @@ def index(value: Value, *indices: Value, context: Context) -> Value:
     if len(indices) == 2:
         batch = _columns(batch, indices[1], "2" in context.varying, context)
     return _along(batch, indices[0], "1" in context.varying, context)
+
+
+def _withdraw_unrelated_warnings(value: Value, name: str, context: Context) -> None:
+    if isinstance(value, Result) and (openings := value.warnings_unrelated_to(name)):
+        context.faults.withdraw_warnings(openings)
 
 
 def _of_each(

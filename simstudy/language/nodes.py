@@ -91,6 +91,13 @@ class Operation(Node):
 class Selection(Operation):
     """An index or a field, which may pass over the failed elements of a list."""
 
+    def compute(self, scope: Scope, faults: Faults) -> Value:
+        own = faults.only_failed()  # so that it withdraws no warnings but those of its own operand
+        try:
+            return super().compute(scope, own)
+        finally:
+            faults.absorb(own)
+
     def operands(self, scope: Scope, faults: Faults) -> list[Value]:
         owner, *selectors = self.children
         return [scope.compute(owner, faults), *(scope.evaluate(s, faults) for s in selectors)]

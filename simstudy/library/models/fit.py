@@ -142,7 +142,7 @@ class Model(Composite):
         """The one column that a name stands for in every replicate, if this fit has it."""
         if factor := self._measured_from(name):
             raise InputError(
-                f"{name} is measured from the first level of {factor}, which can differ between "
+                f"{name} depends on the levels of {factor}, which can differ between "
                 "replicates. List the levels, as in C(g, levels=[0, 1, 2])"
             )
         columns = self.columns(name)

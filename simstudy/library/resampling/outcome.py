@@ -12,8 +12,9 @@ from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.limits import MAX_VALUES
 from simstudy.core.parameters import Rule
-from simstudy.core.result import Result
+from simstudy.core.result import NO_INTERVAL, Result
 from simstudy.core.values import VOID, Lazy, Value
+from simstudy.library.resampling.intervals import EXTREME_LIMIT
 from simstudy.library.resampling.rebinding import Rebinding
 from simstudy.library.resampling.summaries import ResampleSummaries
 from simstudy.library.resampling.variables import Unavailable
@@ -50,6 +51,9 @@ class ResamplingResult(Result):
 
     def joinable(self) -> Result:
         return Result(self.fields, self.extreme, self.null)
+
+    def warnings_unrelated_to(self, name: str) -> tuple[str, ...]:
+        return () if name in ("lower", "upper", "p_value") else (NO_INTERVAL, EXTREME_LIMIT)
 
     def field(self, name: str) -> Batch:
         if name != "resampled" or self.repeated is None:

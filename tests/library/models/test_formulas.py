@@ -102,7 +102,7 @@ def test_any_text_gives_a_fit_or_a_message(text):
         ("ols('y - 1 ~ x')", "one response"),
         ("cox('Surv(x, y, b) ~ g')", "no entry times"),
         ("ols('y ~ draw(normal(), 300)')", "cannot draw"),
-        ("ols('y ~ x + offset(g)')", "as an argument"),
+        ("ols('y ~ x + offset(g)')", "takes an argument, offset="),
         ("ols('x')", "needs a response"),
         ("ols('y ~ x | g')", r"y ~ x \+ \(1 \| g\)"),
         ("ols('y + x ~ g')", "one response"),

@@ -161,8 +161,13 @@ def _without_marker(tree: ast.expr) -> tuple[ast.expr, list[ast.expr] | None]:
                 "write C(g), C(g, levels=[...]) with the reference level first, or C(g, Sum)"
             )
         case ast.Call(func=ast.Name(id="offset" | "strata" | "cluster" as name)):
-            raise InputError(f"give {name} as an argument, {name}=..., not in the formula")
-        case ast.Call(func=ast.Name(id="Surv"), args=[_] | [_, _], keywords=[]):
+            raise InputError(
+                f"{name} is no term. A model that allows it takes an argument, {name}=..."
+            )
+        case (
+            ast.Call(func=ast.Name(id="Surv"), args=[_], keywords=[ast.keyword("event")])
+            | ast.Call(func=ast.Name(id="Surv"), args=[_] | [_, _], keywords=[])
+        ):
             raise InputError('write "time ~ x", event=d, not Surv(time, d)')
         case ast.Call(func=ast.Name(id="Surv")):
             raise InputError(

@@ -97,6 +97,8 @@ def _parsed(text: str, columns: tuple[str, ...]) -> list[list[tuple[str, str]]]:
 def _reason(error: Exception) -> str:
     if "__formulaic_variables_available__" in str(error):
         return "a . needs data= to name a data set"
+    if isinstance(error, SyntaxError) and "as.factor" in (error.text or ""):
+        return "for as.factor(g), write C(g)"
     return re.split(r"\n|$", str(error))[0] or "it is incomplete"
 
 
