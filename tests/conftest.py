@@ -1,10 +1,18 @@
 import textwrap
+from collections import Counter
 
 import pytest
 from click.testing import CliRunner
 
 import simstudy
 from simstudy.commands.main import main
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Say why tests were skipped, such as for want of R, in one line for each reason."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", ()))
+    for reason, count in reasons.items():
+        terminalreporter.write_line(f"{reason} ({count})", yellow=True)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
+from simstudy.core.originals import originals_of, with_originals
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value, force, noun_of, take
 from simstudy.providers.child.messages import Form, Opaque, Returned, Rng
@@ -23,6 +24,10 @@ _LEFT_OUT = object()
 def portable(value: Value) -> Value:
     """The value in a form that can be sent: without caches, lazy parts or compiled code."""
     value = force(value)
+    return with_originals(_portable(value), originals_of(value))
+
+
+def _portable(value: Value) -> Value:
     if isinstance(value, Returned):
         return Returned(value, value.forms)
     if isinstance(value, Batch):
@@ -40,7 +45,7 @@ def portable(value: Value) -> Value:
     if isinstance(value, Composite) and type(value).targets is not Composite.targets:
         return portable(dict(value.targets()))
     raise InputError(
-        f"{noun_of(value)} cannot be passed to a Python function. Pass numbers instead, "
+        f"{noun_of(value)} cannot be passed to one of your functions. Pass numbers instead, "
         "such as a sample from draw(...) or a field like .mean"
     )
 

@@ -2,16 +2,19 @@
 
 import pickle
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.batch import Batch, Kind
+from simstudy.core.errors import MixedValues
+from simstudy.core.originals import with_originals
 from simstudy.core.values import Value
 from simstudy.providers.child.messages import Form, Opaque, Returned
-from simstudy.providers.child.returns import FLOATS, Pickled, is_missing
+from simstudy.providers.child.returns import FLOATS, Native, Pickled, is_missing
 from simstudy.providers.child.shapes import Shape
 
 _ABSENT = ...
@@ -25,7 +28,7 @@ _NOUNS = {
     np.ndarray: "an array",
     dict: "a dict",
     tuple: "a list of several things",
-    Pickled: "a Python object",
+    Pickled: "an object",
 }
 _KINDS = {"b": Kind.TRUTH, "i": Kind.WHOLE, "u": Kind.WHOLE, "f": Kind.NUMBER}
 
@@ -40,6 +43,8 @@ def assemble(returns: Sequence[Any], places: Iterable[int], rows: int, shape: Sh
 
 def _joined(label: str, parts: Sequence[Any], shape: Shape) -> Value:
     types = set(map(type, parts))
+    if Native in types:
+        return _natives(label, parts, shape)
     if types <= FLOATS or types == {int}:
         numbers = Batch(np.array(parts, float))
         if not np.isnan(numbers.data).all():
@@ -56,6 +61,40 @@ def _joined(label: str, parts: Sequence[Any], shape: Shape) -> Value:
         forms = np.fromiter(map(_form, parts), np.int64, len(parts))
         return Returned(value, forms) if forms.any() else value
     return value
+
+
+def _natives(label: str, parts: Sequence[Any], shape: Shape) -> Value:
+    natives = [part if type(part) is Native else Native(part) for part in parts]
+    value = _joined(label, [native.value for native in natives], shape)
+    if isinstance(value, Batch) and value.ndim:
+        value = _typed(label, value, natives, shape)
+    originals = np.array([native.original for native in natives], object)
+    can_keep = isinstance(value, Batch | dict) and any(originals)
+    return with_originals(value, originals) if can_keep else value
+
+
+def _typed(label: str, batch: Batch, natives: Sequence[Native], shape: Shape) -> Batch:
+    if batch.kind is Kind.TEXT:
+        orders = {native.levels for native in natives} - {()}
+        return batch.recoded(_joint_order(label, orders, batch.levels)) if orders else batch
+    filled = np.flatnonzero(batch.any_in_row(~np.isnan(batch.data))).tolist()
+    truths = {natives[row].is_truth for row in filled}
+    shape.require(f"each element of {label}", {_NOUNS[bool if t else float] for t in truths})
+    is_truth = any(truths or (native.is_truth for native in natives))
+    return Batch(batch.data, batch.lengths, Kind.TRUTH) if is_truth else batch
+
+
+def _joint_order(label: str, orders: set[tuple[str, ...]], words: Iterable[str]) -> tuple[str, ...]:
+    """Levels that keep the order of each row's own, and so its reference level in a model."""
+    sorter = TopologicalSorter({word: set[str]() for word in words})
+    for order in sorted(orders):
+        sorter.add(order[0])
+        for earlier, later in pairwise(order):
+            sorter.add(later, earlier)
+    try:
+        return tuple(sorter.static_order())
+    except CycleError:
+        raise MixedValues(f"{label} has its levels in other orders in other replicates") from None
 
 
 def _form(part: Any) -> Form:
@@ -82,7 +121,8 @@ def _without_gaps(label: str, parts: Sequence[Any], shape: Shape) -> Value:
         return _arrays(label, parts, shape)
     if Pickled in types:
         pickles = np.array([part and part.content for part in parts], object)
-        return Opaque(pickles, next(part.type_name for part in parts if part))
+        first = next(filter(None, parts))
+        return Opaque(pickles, first.type_name, first.language)
     if str in types:
         return _text(np.array(parts, object))
     return Batch(np.array(parts, float), kind=Kind.TRUTH if bool in types else Kind.NUMBER)

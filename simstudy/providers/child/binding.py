@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
+from simstudy.core.originals import originals_of, with_originals
 from simstudy.core.registry import Function
 from simstudy.core.values import VOID, Value
 from simstudy.providers.child.arguments import portable
@@ -106,6 +107,10 @@ def _record(by_row: dict[int, str], record: Callable[[Any, Any], None], rows: in
 
 def _regular(value: Value) -> Value:
     """Give the arrays of a constant call a fixed length, as a literal list has."""
+    return with_originals(_regular_arrays(value), originals_of(value))
+
+
+def _regular_arrays(value: Value) -> Value:
     if isinstance(value, dict):
         return {key: _regular(part) for key, part in value.items()}
     if isinstance(value, tuple):

@@ -118,7 +118,7 @@ class Inputs:
             case "import":
                 return Input("present" if self._can_import(read.name) else None)
             case "module":
-                source = self.sources[path] if path in self.sources else _content(path)
+                source = self.sources.get(Path(read.name)) or _content(path)
                 return Input(None if source is None else digests.module_digest(source), source)
         stamp = digests.stamp(path)
         wanted = read.kind == "file" and read.copy and stamp and stamp[0] <= self._room

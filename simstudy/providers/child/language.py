@@ -28,13 +28,13 @@ class Language(ABC):
 
     key: ClassVar[str]  #: in a study and in a run's record
     name: ClassVar[str]  #: in messages
+    always_seeds: ClassVar[bool] = False  #: its generator costs too little to try without
 
     @abstractmethod
     def command(self, folder: Path) -> list[str]:
         """The program and its first arguments. An `InputError` says what is not installed."""
 
-    @property
-    def environment(self) -> Mapping[str, str]:
+    def environment(self, folder: Path) -> Mapping[str, str]:
         """The variables that a child gets on top of ours."""
         return {}
 

@@ -4,7 +4,7 @@ import inspect
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Read:
     | `file`        | its path, absolute or from where the child started, even if absent |
     | `folder`      | one whose names were listed                                        |
     | `path`        | one whose existence was tested                                     |
-    | `module`      | a Python file that no fingerprint covers                           |
+    | `module`      | a file of code that no fingerprint covers                          |
     | `import`      | a Python module that was not found                                 |
     | `package`     | the folder of an installed one                                     |
     | `library`     | the path of a shared one                                           |
@@ -167,10 +167,13 @@ class Reply:
 class Opaque(Composite):
     """Objects of the user's, such as fitted models, kept as pickles for another function."""
 
-    noun: ClassVar[str] = "a Python object"
-
     pickles: Objects
     type_name: str
+    language: str = "Python"
+
+    @property
+    def described(self) -> str:
+        return f"{'an' if self.language == 'R' else 'a'} {self.language} object ({self.type_name})"
 
     def field(self, name: str) -> Value:
         raise self._refusal(f"has no field {name!r} in an expression")
@@ -186,7 +189,7 @@ class Opaque(Composite):
 
     def _refusal(self, what: str) -> InputError:
         return InputError(
-            f"a Python object ({self.type_name}) {what}. Return numbers or a dict of them, "
+            f"{self.described} {what}. Return numbers or a dict of them, "
             "or pass the object to another of your functions"
         )
 

@@ -90,7 +90,7 @@ class Child:
         self._process = family.start(
             [*language.command(folder), str(folder), marker],
             cwd=working_folder,
-            env={**os.environ, **SINGLE_THREADED, **language.environment},
+            env={**os.environ, **SINGLE_THREADED, **language.environment(folder)},
         )
         assert self._process.stdout is not None
         self._output = _Output(self._process.stdout, marker, on_output)

@@ -109,7 +109,8 @@ class Provider:
         # Mixing shows only among several replicates, which a short pilot may never reach.
         unproven = vectorized and len(call.rows) > 1 and call.name not in self._proven
         auditing = self.auditing or unproven
-        call = replace(call, seeded=call.name in self._seeded, auditing=auditing, looking=auditing)
+        seeded = self.language.always_seeds or call.name in self._seeded
+        call = replace(call, seeded=seeded, auditing=auditing, looking=auditing)
         try:
             outcome = self._runner.call(call)
         except Died as death:

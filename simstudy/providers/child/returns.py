@@ -1,19 +1,21 @@
 """From whatever a user's function returns in one replicate to a few plain forms.
 
 These are a number, a truth value, text, `None`, a vector or matrix, a `Pickled`
-object, and a dict or tuple of them. None shares memory with what the function may change later.
+object, a dict or tuple of them, and any of those as a `Native`. None shares memory with what the
+function may change later.
 """
 
 import numbers
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.limits import check_size
+from simstudy.core.originals import Original
 from simstudy.core.result import RESULT_FIELDS
 from simstudy.library.from_scipy.results import scipy_parts
 
@@ -32,6 +34,25 @@ class NoValue(Exception):
 class Pickled:
     content: bytes
     type_name: str
+    language: str = "Python"
+
+
+@dataclass(frozen=True, slots=True)
+class Native:
+    """A plain value, with what R knows of it and an array or dict cannot say.
+
+    Attributes
+    ----------
+    levels
+        Those of a factor, in order.
+    is_truth
+        The numbers are truth values, some of which may be missing.
+    """
+
+    value: Any
+    original: Original | None = None
+    levels: tuple[str, ...] = ()
+    is_truth: bool = False
 
 
 def is_missing(part: Any) -> bool:
@@ -56,6 +77,8 @@ def plain(value: Any, confidence: float) -> Any:
         return _plain_mapping(value, confidence)
     if isinstance(value, np.ndarray):
         return _plain_array(value, confidence)
+    if isinstance(value, Native | Pickled):
+        return _plain_native(value, confidence) if isinstance(value, Native) else value
     if isinstance(value, numbers.Number):
         return _plain_number(value)
     if (fields := named_parts(value, confidence)) is not None:
@@ -76,6 +99,11 @@ def named_parts(value: Any, confidence: float) -> Mapping[Any, Any] | None:
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return dict(zip(value._fields, value, strict=True))
     return value if isinstance(value, Mapping) else None
+
+
+def _plain_native(native: Native, confidence: float) -> Any:
+    value = plain(native.value, confidence)
+    return value if is_missing(value) else replace(native, value=value)
 
 
 def _plain_number(value: Any) -> int | float:

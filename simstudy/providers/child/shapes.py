@@ -7,6 +7,11 @@ from typing import TypeAlias
 
 from simstudy.core.errors import MixedValues
 
+_ONE_ELEMENT = ". In R, return I(x) for a vector that may have one element"
+_ADVICE = dict.fromkeys(
+    [("a number", "an array"), ("a truth value", "an array"), ("an array", "text")], _ONE_ELEMENT
+)
+
 
 class Shape:
     """What each part of a return has been so far, such as "a number" or "a dict"."""
@@ -23,6 +28,7 @@ class Shape:
             raise MixedValues(
                 f"{label} is {first} in some replicates and {second} in others. "
                 "Return the same form in all, or None where there is no answer"
+                + _ADVICE.get((first, second), "")
             )
 
     def absorb(self, other: "Shape") -> None:

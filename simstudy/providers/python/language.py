@@ -22,8 +22,7 @@ class Python(Language):
     def command(self, folder: Path) -> list[str]:
         return [sys.executable, "-P", str(Path(__file__).with_name("start_child.py"))]
 
-    @property
-    def environment(self) -> Mapping[str, str]:
+    def environment(self, folder: Path) -> Mapping[str, str]:
         return {"PYTHONHASHSEED": "0", "PYTHONIOENCODING": "utf-8:backslashreplace"}
 
     def write(self, request: Load | Call, file: BinaryIO) -> None:

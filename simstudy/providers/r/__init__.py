@@ -1,0 +1,1 @@
+"""The user's R functions, called in processes of their own."""

@@ -1,0 +1,49 @@
+"""The worked examples of the page on R."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import simstudy
+from tests.providers.r.installed import require_r
+
+PAGE = (Path(__file__).parents[3] / "docs" / "from-r.md").read_text("utf-8")
+
+
+@pytest.fixture
+def example(cli, write):
+    for text, name in re.findall(r"```\w+\n(# (\S+)\n.*?)```", PAGE, re.DOTALL):
+        write(name, text)
+
+    def run(name, *overrides, packages=()):
+        require_r(*packages)
+        found = simstudy.run(f"{name}.yaml", overrides, jobs=1)
+        assert set(found.summary.failed) == {0}
+        assert found.record["r"]["untracked"] == {}
+        return found, found.replicates().set_index("method")
+
+    return run
+
+
+def test_welchs_test_agrees_with_ours(example):
+    _, rows = example("tests", "replicates=50")
+    assert rows.p_value["welch"].to_numpy() == pytest.approx(rows.p_value["built_in"].to_numpy())
+
+
+def test_lme4(example):
+    run, rows = example("mixed", "replicates=3", "grid.tau=[1]", packages=["lme4"])
+    assert (abs(rows.estimate["mixed"] - 0.5) < 4 * rows.se["mixed"]).all()
+    assert {"R", "lme4"} <= run.record["r"]["packages"].keys()
+
+
+def test_mice(example):
+    _, rows = example("imputation", "replicates=2", packages=["mice"])
+    assert (abs(rows.estimate["mice"] - 0.5) < 4 * rows.se["mice"]).all()
+    assert (rows.lower["mice"] < rows.estimate["mice"]).all()
+
+
+def test_simdesign(example):
+    ours = "+methods.ours=t_test(dat.y[:n], dat.y[n:]).p_value - p.welch"
+    _, rows = example("simdesign", "replicates=5", ours, "measures=[mean]", packages=["SimDesign"])
+    assert rows.estimate["ours"].to_numpy() == pytest.approx(0, abs=1e-12)
