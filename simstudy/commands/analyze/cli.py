@@ -19,7 +19,13 @@ from simstudy.core.errors import InputError
     "--python",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A file of your own functions. Repeatable.",
+    help="A file of your own Python functions. Repeatable.",
+)
+@click.option(
+    "--r",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file of your own R functions. Repeatable.",
 )
 @unused_out_option
 @format_option
@@ -32,6 +38,7 @@ def analyze(
     seed: int,
     confidence: float,
     python: tuple[Path, ...],
+    r: tuple[Path, ...],
     style: str,
     plot: Path | None,
 ) -> None:
@@ -46,7 +53,7 @@ def analyze(
     from simstudy.commands.analyze.main import Request, analyze_data
     from simstudy.commands.analyze.text import print_findings
 
-    request = Request(expressions, _named(lets), where, seed, confidence, python)
+    request = Request(expressions, _named(lets), where, seed, confidence, python, r)
     findings = analyze_data(file, request)
     print_findings(findings, style)
     if plot:

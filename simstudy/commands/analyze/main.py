@@ -40,6 +40,7 @@ class Request:
     seed: int = 0
     confidence: float = 0.95
     python: Sequence[str | Path | Callable[..., Any]] = ()
+    r: Sequence[str | Path] = ()
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
         given.call(given.by_its_name(each), names) if callable(each) else each
         for each in request.expressions
     ]
-    listed = read_code(Path.cwd(), given, problems, list(map(str, given.listed(request.python))))
+    python, r = list(map(str, given.listed(request.python))), list(map(str, request.r))
+    listed = read_code(Path.cwd(), given, problems, python, r)
     problems.raise_any()
     with UserCode(listed) as code:
         texts = {name: [text] for name, text in request.lets.items()}

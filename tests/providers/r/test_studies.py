@@ -118,3 +118,10 @@ def test_a_subprocess_is_trusted_only_with_depends(cli, write):
     write("R/helpers.R", "shift <- function() length(system2('hostname', stdout = TRUE))")
     assert "shifted starts a subprocess" in run(cli, "replicates=2")
     assert "Reused 2 results of other from" in run(cli, "replicates=2")
+
+
+def test_analyze(cli, write):
+    write("data.csv", "x\n1\n2\n9\n")
+    write("mine.R", "middle <- function(x) median(x)")
+    printed = cli("analyze", "data.csv", "middle(x) + 0.25", "--r", "mine.R").stdout
+    assert "2.25" in printed.splitlines()[-1]
