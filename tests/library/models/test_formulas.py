@@ -91,7 +91,7 @@ def test_any_text_gives_a_fit_or_a_message(text):
         ("ols('y ~ xx')", "unknown variable 'xx'. Did you mean 'x'"),
         ("ols('y ~ open(x)')", "unknown function 'open'"),
         ("ols('y ~ I(x.__class__)')", "has no field"),
-        ("ols('y ~ I([v for v in x])')", "not part of the expression language"),
+        ("ols('y ~ I([v for v in x])')", "Name it on its own line"),
         ("ols('y ~ np.log(x)')", "write log"),
         ("ols('y ~ I(x^2)')", "for a power"),
         ("ols('y ~ x + x**2')", r"write I\(x\*\*2\)"),

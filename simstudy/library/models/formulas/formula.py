@@ -197,6 +197,9 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Subscript(self, tree: ast.Subscript) -> ast.AST:
         return self.visit_Attribute(tree)
 
+    def visit_ListComp(self, tree: ast.ListComp) -> ast.expr:
+        raise InputError("a formula cannot hold a list with `for`. Name it on its own line")
+
     def visit_Call(self, tree: ast.Call) -> ast.expr:
         match tree:
             case ast.Call(func=ast.Name(id="I"), args=[inside], keywords=[]):
