@@ -145,9 +145,10 @@ def untracked_in(record: Entry, functions: Iterable[tuple[str, str]]) -> str | N
     """Something that one of some functions, each with its language, did and cannot be followed."""
     for language, name in functions:
         found = record.get(language, {}).get("untracked", {})
-        if what := found.get(name) or found.get(EVERY_FUNCTION):
-            named = name in found and name != EVERY_FUNCTION
-            return f"{name.lstrip('_')} {what}" if named else f"the code under {language} {what}"
+        if EVERY_FUNCTION in found:
+            return f"the code under {language} {found[EVERY_FUNCTION]}"
+        if name in found:
+            return f"{name.lstrip('_')} {found[name]}"
     return None
 
 

@@ -14,9 +14,10 @@ from simstudy.core.parsing import parse_module
 
 #: Variables that say where and how a process runs. They count only if the user's code names one.
 AMBIENT_VARIABLES = re.compile(
-    r"_|(OLD)?PWD|SHLVL|HOME|USER\w*|LOGNAME|HOST(NAME)?|SHELL|PATH|TMP(DIR)?|TEMP|\w*APPDATA"
-    r"|\w*TERM\w*|\w*COLOR\w*|COLUMNS|LINES|\w*DISPLAY|\w*PAGER|\w+_THREADS|CUDA_VISIBLE_DEVICES"
-    r"|(XDG|SSH|TMUX|DBUS|JPY|MPL|NUMBA|LOKY|JOBLIB|DASK|PYTEST|SLURM|SRUN|PBS|SGE|LSB)\w*"
+    r"_\w*|(OLD)?PWD|SHLVL|HOME|USER\w*|LOGNAME|HOST(NAME)?|SHELL|TMP(DIR)?|TEMP|\w*APPDATA"
+    r"|TERM|TERM_\w*|\w*COLOR\w*|COLUMNS|LINES|\w*DISPLAY|\w*PAGER|LANG|\w+_THREADS|VIRTUAL_ENV"
+    r"|(MPL|PYTHON)\w*|(LC|XDG|SSH|TMUX|DBUS|JPY|CONDA|KMP|NUMBA|LOKY|JOBLIB)_\w*"
+    r"|(DASK|PYTEST|SLURM|SRUN|PBS|SGE|LSB)_\w*|CUDA_VISIBLE_DEVICES|PATH|LD_LIBRARY_PATH"
 )
 _HASH_ROUNDS = 20_000  # so that guessing at a variable's value is slow
 _SECONDS_TO_TRUST = 5  # children that start together share one look at a package

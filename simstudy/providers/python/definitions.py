@@ -17,7 +17,7 @@ from simstudy.providers.python.importer import Importer, is_own
 from simstudy.providers.study_code import OBJECTS_FILE
 
 #: Code that mentions one of these may reach a definition without naming it.
-_REFLECTION = frozenset(
+REFLECTION = frozenset(
     [
         "globals",
         "locals",
@@ -95,9 +95,9 @@ class Definitions:
                 reached.add(statement)
                 waiting += statement.mentions - mentioned
                 mentioned |= statement.mentions
-        whole = self._hooked or mentioned & _REFLECTION or any(s.imports_late for s in reached)
+        whole = self._hooked or mentioned & REFLECTION or any(s.imports_late for s in reached)
         texts = [s.text for s in self._statements if whole or s in reached]
-        documented = mentioned & {"__doc__", "getdoc", "getsource"}
+        documented = {"__doc__", "getdoc", "getsource"} & {n for s in reached for n in s.mentions}
         sources = sorted(_loaded_sources(self._importer)) if documented else []
         return digest(repr([texts, sources]).encode())
 
@@ -154,7 +154,7 @@ def _mentions(node: ast.AST) -> Iterator[str]:
             yield name
         case ast.Constant(value=str() as text):  # a formula may name a function
             yield from re.findall(r"\w+(?=\()", text)
-            yield from [text] if text.isidentifier() and text not in _REFLECTION else ()
+            yield from [text] if text.isidentifier() and text not in REFLECTION else ()
 
 
 def _defines(node: ast.stmt) -> frozenset[str] | None:

@@ -2,8 +2,8 @@
 
 import inspect
 import io
-import os
 import pickle
+import pkgutil
 import re
 import reprlib
 import sys
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from simstudy.core.errors import InputError
 from simstudy.providers.python.importer import is_library, remember_lines
-from simstudy.providers.python.values import closure_of, globals_of
+from simstudy.providers.python.values import SHARED, closure_of, globals_of
 
 _HEADER = "# What was given from Python, for reading. The study runs from objects.pickle.\n"
 
@@ -73,8 +73,8 @@ def _pickle(name: str, value: Any, by_value: list[FunctionType]) -> bytes:
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, part: Any) -> Any:
-            if part is os.environ:  # its values must not be stored
-                return getattr, (os, "environ")
+            if id(part) in SHARED:
+                return pkgutil.resolve_name, (SHARED[id(part)],)
             reduced = super().reducer_override(part)
             if isinstance(part, FunctionType) and reduced is not NotImplemented:
                 by_value.append(part)
@@ -102,7 +102,7 @@ def _excerpt(function: FunctionType) -> _Excerpt | None:
 def _values_read(function: FunctionType) -> Iterator[tuple[str, Any]]:
     if not is_library(function.__code__.co_filename):
         for name, value in (globals_of(function) | closure_of(function)).items():
-            if not isinstance(value, ModuleType | FunctionType | type) and value is not os.environ:
+            if not isinstance(value, ModuleType | FunctionType | type) and id(value) not in SHARED:
                 yield name, value
 
 

@@ -15,7 +15,7 @@ from simstudy.providers.child.assemble import assemble
 from simstudy.providers.child.digests import digest
 from simstudy.providers.child.messages import Call, Description, Load, Opaque, Outcome
 from simstudy.providers.python.calls import Caller, Surroundings
-from simstudy.providers.python.definitions import Definitions
+from simstudy.providers.python.definitions import REFLECTION, Definitions
 from simstudy.providers.python.discover import describe, hidden_functions, public_functions
 from simstudy.providers.python.given import Given, unpack
 from simstudy.providers.python.importer import Importer, is_own
@@ -81,9 +81,9 @@ class Host:
         if given.name in self._functions:
             raise InputError(f"{given.name} is both given and defined in a file. Rename one")
         hasher = ValueHasher()
-        fingerprint = digest(
-            f"{hasher.hash(value)} {definitions.fingerprint(hasher.names)}".encode()
-        )
+        held = hasher.hash(value)
+        names = hasher.names if hasher.holds_own_module else hasher.names - REFLECTION
+        fingerprint = digest(f"{held} {definitions.fingerprint(names)}".encode())
         if given.called:
             self._functions[given.name] = value
             return describe(given.name, value, fingerprint)

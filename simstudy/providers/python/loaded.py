@@ -1,7 +1,7 @@
 """The packages and shared libraries that a child has loaded."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -9,32 +9,29 @@ from simstudy.providers.child.messages import Read
 from simstudy.providers.python.importer import is_library
 from simstudy.providers.python.readers import is_incidental
 
-#: Modules that read files in compiled code, or run code elsewhere, with no sign to Python.
-_UNTRACKED = {
-    name: f"uses {name}, whose reading cannot be followed"
-    for name in [
-        "h5py",
-        "tables",
-        "netCDF4",
-        "polars",
-        "duckdb",
-        "pyreadstat",
-        "pyreadr",
-        "fiona",
-        "pyogrio",
-        "rasterio",
-        "rpy2",
-        "juliacall",
-        "jpype",
-    ]
-} | {
-    f"{package}.popen_{kind}": "starts a subprocess"
-    for package, kinds in {
-        "multiprocessing": ("spawn_posix", "forkserver"),
-        "joblib.externals.loky.backend": ("loky_posix",),
-    }.items()
-    for kind in kinds
-}
+#: Packages that read files in compiled code, with no sign to Python.
+_UNSEEN_READERS = (
+    "h5py",
+    "tables",
+    "netCDF4",
+    "pyreadstat",
+    "pyreadr",
+    "fiona",
+    "pyogrio",
+    "rasterio",
+    "rpy2",
+    "juliacall",
+    "jpype",
+)
+#: More of them, which other packages import only to recognise their types.
+_OFTEN_IDLE = ("polars", "duckdb")
+#: Modules that are imported only to start a process, for which Python raises no event.
+_LAUNCHERS = (
+    "multiprocessing.popen_spawn_posix",
+    "multiprocessing.popen_forkserver",
+    "joblib.externals.loky.backend.popen_loky_posix",
+)
+SUBPROCESS = Read("untracked", "starts a subprocess")
 #: They run the user's code or compile it, and count in every run by their versions.
 _NOT_PACKAGES = frozenset({"simstudy", "numba", "llvmlite", "__pycache__"})
 
@@ -73,7 +70,16 @@ class Loaded:
             found.update(self._libraries())
         found -= self._reported
         self._reported |= found
-        return found | {Read("untracked", why) for m, why in _UNTRACKED.items() if m in sys.modules}
+        return found
+
+    def untracked(self, sources: Collection[bytes]) -> Iterator[Read]:
+        """What the loaded modules may do unseen, in any call from now on."""
+        idle = (name for name in _OFTEN_IDLE if name in sys.modules)
+        named = [name for name in idle if any(name.encode() in source for source in sources)]
+        for name in [*filter(sys.modules.__contains__, _UNSEEN_READERS), *named]:
+            yield Read("untracked", f"uses {name}, whose reading cannot be followed")
+        if any(name in sys.modules for name in _LAUNCHERS):
+            yield SUBPROCESS
 
     def _packages(self) -> Iterator[Read]:
         for name in {name.partition(".")[0] for name in sys.modules.keys() - self._seen}:
@@ -87,7 +93,7 @@ class Loaded:
                 else {}
             )
             place = next(iter(own.get("__path__") or ()), None) or own.get("__file__")
-            if place and is_library(place) and Path(place).name.partition(".")[0] == name:
+            if place and is_library(place) and _is_top_level(Path(place), name):
                 yield Read("package", place)
         self._seen.update(sys.modules)
 
@@ -102,3 +108,8 @@ class Loaded:
                 of_system = is_incidental(path) or path.is_relative_to(sys.base_prefix)
                 if not of_system or path.name.partition(".")[0] in self._named:
                     yield Read("library", mapped.path)
+
+
+def _is_top_level(place: Path, name: str) -> bool:
+    """A package may also enter one of its own modules under a top-level name."""
+    return place.name.partition(".")[0] == name and not place.with_name("__init__.py").exists()

@@ -12,13 +12,15 @@ from simstudy.providers.child.messages import State
 from simstudy.providers.python.importer import is_library
 from simstudy.providers.python.values import (
     CACHED_FUNCTION,
+    SHARED,
     ValueHasher,
+    as_pickled,
     cache_of,
     closure_of,
     globals_of,
 )
 
-_DEPTH = 3  # to which dicts and objects are taken apart
+_DEPTH = 8  # to which dicts and objects are taken apart
 _REST = 50  # times as long as a look took, before the next
 _QUICK = 0.001  # seconds: so short a look is taken after every call
 
@@ -53,15 +55,13 @@ class StateWatch:
         return state
 
     def _variables(self) -> Iterator[tuple[str, Any]]:
-        waiting, seen = list(self._functions.items()), set()
+        waiting, seen = [(n.lstrip("_"), f) for n, f in self._functions.items()], set()
         for module in self._modules:
             own = list(vars(module).items())
             waiting += [(f"{module.__name__}.{n}", v) for n, v in own if not n.startswith("__")]
         while waiting:
             name, value = waiting.pop()
-            if isinstance(value, ModuleType | type(os.environ)) or (
-                callable(value) and id(value) in seen
-            ):
+            if isinstance(value, ModuleType) or (callable(value) and id(value) in seen):
                 continue
             if isinstance(value, CACHED_FUNCTION) and not self._is_library(value):
                 yield f"the cache of {value.__name__}", cache_of(value)
@@ -95,23 +95,29 @@ class StateWatch:
         return parts
 
 
-def _hashed_parts(
-    value: Any, hasher: ValueHasher, path: str = "", depth: int = 0
-) -> Iterator[tuple[str, str]]:
+def _hashed_parts(value: Any, hasher: ValueHasher) -> Iterator[tuple[str, str]]:
     """Apart by key, so that two caches can agree though each has entries that the other lacks."""
-    if isinstance(value, dict) and depth < _DEPTH:
-        entries = [(hasher.hash(key), part) for key, part in list(value.items())]
-    elif type(value) is tuple and 0 < len(value) < 10 and depth < _DEPTH:
-        entries = [(str(place), part) for place, part in enumerate(value)]
-    elif (
-        depth < _DEPTH and hasattr(value, "__dict__") and not _is_installed(type(value).__module__)
-    ):
-        entries = list(vars(value).items())
-    else:
-        yield path, hasher.hash(value)
-        return
-    for key, part in entries:
-        yield from _hashed_parts(part, hasher, f"{path}/{key}", depth + 1)
+    waiting, opened = [("", value, 0)], dict[int, object]()
+    while waiting:
+        path, value, depth = waiting.pop()
+        if id(value) in opened:
+            continue
+        if depth == _DEPTH or (parts := _parts(value, hasher)) is None:
+            yield path, hasher.hash(value)
+        else:
+            opened[id(value)] = value  # kept, so that no other object gets its id
+            waiting += [(f"{path}/{key}", part, depth + 1) for key, part in parts]
+
+
+def _parts(value: Any, hasher: ValueHasher) -> list[tuple[object, Any]] | None:
+    if isinstance(value, dict):
+        return [(hasher.hash(key), part) for key, part in list(value.items())]
+    if type(value) is tuple and any(isinstance(part, dict | tuple) for part in value[:_DEPTH]):
+        return list(enumerate(value))
+    is_code = callable(value) or isinstance(value, ModuleType)
+    if hasattr(value, "__dict__") and not is_code and id(value) not in SHARED:
+        return list(enumerate(as_pickled(value)))
+    return None
 
 
 def _is_installed(module: str | None) -> bool:

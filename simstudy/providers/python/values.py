@@ -3,7 +3,7 @@
 import copyreg
 import gc
 import hashlib
-import os
+import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,9 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.providers.python.importer import is_library
+from simstudy.providers.python.importer import is_library, is_own
 
 CACHED_FUNCTION = type(lru_cache(print))
+#: Each process has its own of these, so they count by name and are never copied.
+SHARED = {
+    id(pkgutil.resolve_name(name)): name
+    for name in ("os:environ", "random:_inst", "numpy.random.mtrand:_rand")
+}
 _SCALARS = (type(None), type(...), bool, int, float, complex, str, bytes, bytearray, range)
 #: What a class holds that says nothing of what it does.
 _BOOKKEEPING = frozenset(
@@ -39,10 +44,13 @@ class ValueHasher:
     ----------
     names
         Those that the values mention, and that may be defined in the user's modules.
+    holds_own_module
+        One of those modules is itself among the values.
     """
 
     def __init__(self, follow_globals: bool = True) -> None:
         self.names: set[str] = set()
+        self.holds_own_module = False
         self._follow_globals = follow_globals
         self._hashes: dict[int, tuple[object, str]] = {}  # the object is kept, so its id is too
 
@@ -69,9 +77,10 @@ class ValueHasher:
         elif type(value) is np.ndarray and not value.dtype.hasobject:
             yield from (value.dtype.descr, value.shape, value.tobytes())
         elif isinstance(value, ModuleType):
+            self.holds_own_module |= is_own(value)
             yield value.__name__
-        elif value is os.environ:  # the variables that are read count as inputs
-            yield "os.environ"
+        elif id(value) in SHARED:
+            yield SHARED[id(value)]
         elif isinstance(value, FunctionType | type | CACHED_FUNCTION) and _is_importable(value):
             self.names.add(value.__qualname__.partition(".")[0])
             yield f"{value.__module__}.{value.__qualname__}"
@@ -92,7 +101,7 @@ class ValueHasher:
             return [value.__wrapped__]
         if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
             return [value.py_func, value.targetoptions]  # its pickle holds a random id
-        return _as_pickled(value)
+        return as_pickled(value)
 
     def _function(self, function: FunctionType) -> list[Any]:
         names = sorted(_names_in(function.__code__)) if self._follow_globals else []
@@ -157,7 +166,7 @@ def _is_importable(value: Any) -> bool:
     return found is value
 
 
-def _as_pickled(value: Any) -> list[Any]:
+def as_pickled(value: Any) -> list[Any]:
     """What `pickle` would store. An open file or a lock has only its type."""
     try:
         reduce: Any = copyreg.dispatch_table.get(type(value))

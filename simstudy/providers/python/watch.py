@@ -12,10 +12,9 @@ from simstudy.providers.child.digests import AMBIENT_VARIABLES, stamp
 from simstudy.providers.child.messages import Call, Load, Read, Reply
 from simstudy.providers.python.host import Host
 from simstudy.providers.python.importer import is_library
-from simstudy.providers.python.loaded import Loaded
+from simstudy.providers.python.loaded import SUBPROCESS, Loaded
 from simstudy.providers.python.readers import Reader, is_incidental, reader
 
-_SUBPROCESS = "starts a subprocess"
 _UNTRACKED_EVENTS = {"socket.connect": "uses the network"} | dict.fromkeys(
     [
         "subprocess.Popen",
@@ -27,7 +26,7 @@ _UNTRACKED_EVENTS = {"socket.connect": "uses the network"} | dict.fromkeys(
         "os.forkpty",
         "os.startfile",
     ],
-    _SUBPROCESS,
+    SUBPROCESS.name,
 )
 _PATH_TESTS = [(os.path, ("exists", "isfile", "isdir")), (Path, ("exists", "is_file", "is_dir"))]
 _ARROW_DOORS = [
@@ -73,6 +72,7 @@ class Watch:
         finally:
             self._active = False
         reads = {*self._loaded.news(), *self._file_reads(began), *self._reads}
+        reads.update(self._loaded.untracked(self._importer.sources.values()))
         if isinstance(request, Call):
             reads |= {Read("module", str(path)) for path in self._importer.executed - executed}
         self._reads, self._opened = set(), {}
@@ -210,7 +210,7 @@ class Watch:
 
     def _file_reads(self, began: int) -> Iterator[Read]:
         """A file that changed meanwhile may be the work of a subprocess or of compiled code."""
-        delegated = Read("untracked", _SUBPROCESS) in self._reads
+        delegated = SUBPROCESS in self._reads
         for path, (read, first) in self._opened.items():
             if path in self._importer.sources or self._is_made(read) or path.is_dir():
                 continue
