@@ -67,7 +67,7 @@ def at(matrix: Batch, rows: Numeric, columns: Numeric, *, context: Context) -> B
     inside = _within(down, height) & _within(across, width)
     outside = Batch(down, lengths).any_in_row(~inside & ~np.isnan(down + across))
     context.reject(outside, "a position is not a whole number within the matrix")
-    places = np.where(inside, np.rint(down) % height * width + np.rint(across) % width, 0)
+    places = np.where(inside, _from_start(down, height) * width + _from_start(across, width), 0)
     if not matrix.footprint:
         return matrix.like(np.full(shape, np.nan), lengths)
     flat = places.astype(np.int64).reshape(count, math.prod(shape[1:]))
@@ -92,6 +92,11 @@ def with_length(values: Batch, length: int, message: str, context: Context) -> B
     data = np.full((values.rows, length, *values.shape[1:]), np.nan)
     data[:, : values.shape[0]] = values.data[:, :length]
     return Batch(data)
+
+
+def _from_start(positions: Floats, size: Ints | int) -> Floats:
+    nearest = np.rint(positions)
+    return np.where(nearest < 0, nearest + size, nearest)
 
 
 def _within(positions: Floats, size: Ints | int) -> Bools:

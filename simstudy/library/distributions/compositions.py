@@ -1,6 +1,7 @@
 """Distributions of a whole's parts: shares that sum to 1, and counts that sum to a size."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated
 
 import numpy as np
@@ -49,11 +50,15 @@ class Dirichlet(_Composition):
 
     def sample(self, size: Size, streams: Streams, context: Context) -> Batch:
         """Gamma values over their sum. They are drawn as logarithms, which cannot underflow."""
-        shares = np.empty((streams.rows, *size.by(self.columns).shape))
-        for part, alpha in enumerate(_parts(self.weights)):
-            shares[..., part] = size.filled(samplers.log_gamma, streams.part(str(part)), alpha)
-        shares = np.exp(shares - shares.max(axis=-1, keepdims=True))
-        return size.batch(shares / shares.sum(axis=-1, keepdims=True))
+        size.by(self.columns)  # refuses too many values
+        logarithms = [
+            size.filled(samplers.log_gamma, streams.part(str(part)), alpha)
+            for part, alpha in enumerate(_parts(self.weights))
+        ]
+        largest = reduce(np.maximum, logarithms)
+        gammas = [np.exp(own - largest) for own in logarithms]
+        total = reduce(np.add, gammas)
+        return size.batch(np.stack([own / total for own in gammas], axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
