@@ -26,6 +26,17 @@ class Kind(Enum):
 _KIND_OF_DTYPE = {"b": Kind.TRUTH, "i": Kind.WHOLE, "u": Kind.WHOLE}
 
 
+class ValueLabel(str):
+    """A level that also stands for a number, as "died" does for 1 in a file of Stata or SPSS."""
+
+    code: float
+
+    def __new__(cls, word: str, code: float = np.nan) -> "ValueLabel":
+        label = super().__new__(cls, word)
+        label.code = float(code)
+        return label
+
+
 class Irregular(Exception):
     """Asks for the line to be evaluated again, for each group of rows of equal length."""
 
@@ -166,9 +177,25 @@ class Batch:
             return self
         code_of = {word: code for code, word in enumerate(levels)}
         codes = np.array([*(code_of[word] for word in self.levels), np.nan])
+        return Batch(codes[self._level_positions()], self.lengths, Kind.TEXT, levels)
+
+    @property
+    def label_codes(self) -> list[float]:
+        """The number behind each level, if all are value labels."""
+        codes = [level.code for level in self.levels if isinstance(level, ValueLabel)]
+        return codes if len(codes) == len(self.levels) else []
+
+    def as_codes(self) -> "Batch":
+        """The numbers behind value labels, for a step that takes no text, or else this batch."""
+        if not (codes := self.label_codes):
+            return self
+        kind = Kind.WHOLE if all(code.is_integer() for code in codes) else Kind.NUMBER
+        return Batch(np.array([*codes, np.nan])[self._level_positions()], self.lengths, kind)
+
+    def _level_positions(self) -> Ints:
+        """Each value's position among the levels, or -1."""
         known = (self.data >= 0) & (self.data < len(self.levels))
-        positions = np.where(known, self.data, -1).astype(np.int64)
-        return Batch(codes[positions], self.lengths, Kind.TEXT, levels)
+        return np.where(known, self.data, -1).astype(np.int64)
 
     def __repr__(self) -> str:
         return f"Batch({self.rows} rows, each {self.noun})"
@@ -176,6 +203,8 @@ class Batch:
 
 def same_kind(batches: Sequence[Batch]) -> list[Batch]:
     """Bring batches to one kind and one list of levels, so that their values can be mixed."""
+    if any(batch.label_codes for batch in batches) and any(map(_holds_numbers, batches)):
+        batches = [batch.as_codes() for batch in batches]
     kinds = {batch.kind for batch in batches}
     if Kind.TEXT in kinds:
         levels = _joint_levels(batches)
@@ -186,10 +215,13 @@ def same_kind(batches: Sequence[Batch]) -> list[Batch]:
     return [Batch(batch.data, batch.lengths, kind) for batch in batches]
 
 
+def _holds_numbers(batch: Batch) -> bool:
+    return batch.kind is not Kind.TEXT and bool(batch.any_in_row(~np.isnan(batch.data)).any())
+
+
 def _joint_levels(batches: Sequence[Batch]) -> tuple[str, ...]:
-    for batch in batches:
-        if batch.kind is not Kind.TEXT and batch.any_in_row(~np.isnan(batch.data)).any():
-            raise InputError("text and numbers cannot be mixed or compared")
+    if any(map(_holds_numbers, batches)):
+        raise InputError("text and numbers cannot be mixed or compared")
     words = {word for batch in batches for word in batch.levels}
     fullest = max((batch.levels for batch in batches), key=len)
     return fullest if len(fullest) == len(words) else tuple(sorted(words))

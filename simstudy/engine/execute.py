@@ -34,6 +34,7 @@ from simstudy.store.names import LOG_FILE
 from simstudy.store.record import RecordedRun, check_tags
 from simstudy.store.snapshot import snapshot, write_snapshot
 from simstudy.store.writer import PartWriter
+from simstudy.study.missing_data import missing_data_notes
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,7 @@ class _Attempt:
         for advice in (*varying_truths(design), *redrawn_scenarios(design, self.earlier)):
             self.say(advice)
         layout, record = Layout.of(design), self._record()
+        record["data_notes"] = missing_data_notes(design)
         made = new_run(options.out, study.name, layout, record, files)
         return locks.enter_context(made), self.wanted
 

@@ -158,7 +158,8 @@ class _Hasher:
         if not dot:
             return _hash([(own, self._column(f"{name}.{own}")) for own in columns])
         values = columns[column]
-        return _hash([digest(values.data.tobytes()), values.kind.name, values.levels])
+        levels = [*values.levels, *values.label_codes]
+        return _hash([digest(values.data.tobytes()), values.kind.name, levels])
 
     def _hash_levels(self, name: str) -> Words:
         factors = self.design.factors

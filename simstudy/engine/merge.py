@@ -28,7 +28,7 @@ from simstudy.store.reusable import StoredResults
 from simstudy.store.snapshot import stored_snapshot
 from simstudy.store.writer import PartWriter
 
-_INHERITED = ("description", "seed", "replicates", "overrides", "git", "fingerprints")
+_INHERITED = ("data_notes", "description", "seed", "replicates", "overrides", "git", "fingerprints")
 _MOST_NAMED = 30
 
 

@@ -76,7 +76,7 @@ def negate(value: Value, context: Context) -> Value:
 
 
 def numeric(value: Value, symbol: str) -> Batch:
-    batch = as_batch(value)
+    batch = as_batch(value).as_codes()
     if batch.kind is Kind.TEXT:
         raise InputError(f"{symbol} needs numbers, not {noun_of(value)}")
     return batch

@@ -89,6 +89,8 @@ def choose(accepted: Sequence[Accepted], value: Value, name: str) -> tuple[Accep
         candidate = as_batch(value) if convertible else value
         if kind.fits(candidate):
             return kind, candidate
+    if isinstance(value, Batch) and value.label_codes:
+        return choose(accepted, value.as_codes(), name)
     choices = [choice for kind in accepted for choice in kind.choices]
     if choices and (word := single_text(value)) is not None:
         raise InputError(f"{name} cannot be {word!r}. {suggest(word, choices)}")

@@ -41,7 +41,7 @@ class Ranges(NamedTuple):
 
     def replicates(self, dtype: type = np.int64) -> Ints:
         """The replicate of each row that the ranges cover."""
-        numbers = np.arange(self.rows, dtype=dtype)
+        numbers: Ints = np.arange(self.rows, dtype=dtype)
         numbers += (self.starts - self.offsets).astype(dtype).repeat(self.counts)
         return numbers
 

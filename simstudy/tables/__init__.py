@@ -1,1 +1,1 @@
-"""Tables that users bring: CSV, Parquet and R's data sets."""
+"""Tables that users bring: CSV, Parquet, the files of other programs, and R's data sets."""

@@ -73,12 +73,10 @@ class TextTable:
 
         nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
         typed = {}
-        with naming(self.path):
-            for name in self.names:
-                values = self.columns.pop(name).typed(self.decimal)
-                pa.default_memory_pool().release_unused()
-                types = nullable.get if values.null_count else None
-                typed[name] = values.to_pandas(types_mapper=types)
+        for name in self.names:
+            values = self.columns.pop(name).typed(self.decimal)
+            pa.default_memory_pool().release_unused()
+            typed[name] = values.to_pandas(types_mapper=nullable.get if values.null_count else None)
         return pd.DataFrame(typed, copy=False)
 
     def _plain_numbers(self, name: str) -> pa.ChunkedArray:
@@ -93,14 +91,14 @@ class TextTable:
 
 def read_csv(path: str | Path) -> TextTable:
     """Read a delimited UTF-8 file, finding its delimiter, header and decimal mark."""
-    return text_table(Path(path), read_records(Path(path)))
+    with naming(path):
+        return text_table(Path(path), read_records(Path(path)))
 
 
 def text_table(path: Path, blocks: Iterator[Records]) -> TextTable:
-    with naming(path):
-        body = find_body(blocks)
-        columns = _named(body.names, body.columns, body.lines)
-        decimal = decimal_mark(columns, body.delimiter)
+    body = find_body(blocks)
+    columns = _named(body.names, body.columns, body.lines)
+    decimal = decimal_mark(columns, body.delimiter)
     return TextTable(path, {column.name: column for column in columns}, body.lines, decimal)
 
 

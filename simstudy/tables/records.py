@@ -65,7 +65,8 @@ class Records:
 
     def columns(self, records: Ints, count: int) -> list[pa.Array]:
         starts = self.starts[records]
-        return [self.cells.take(starts + column) for column in range(count)]
+        # Copied, since `take` leaves spare room that would add half to a large file's memory.
+        return [pa.concat_arrays([self.cells.take(starts + column)]) for column in range(count)]
 
 
 def read_records(path: Path) -> Iterator[Records]:

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 from simstudy.core.errors import InputError
 from simstudy.tables import records
 from simstudy.tables.csv import read_csv
+from simstudy.tables.load import load_frame
 
 CLEAN = "group,n,x,ok\na b,1,1.5,TRUE\nc,2000,-0.25,FALSE\nc,3,NA,TRUE\n"
 EXPECTED = pd.DataFrame(
@@ -113,9 +114,9 @@ def test_files_as_people_save_them_read_like_clean_ones(read, name):
 
 
 @pytest.mark.parametrize(("text", "message"), REFUSED)
-def test_a_doubtful_file_is_refused_with_its_cause(read, text, message):
+def test_a_doubtful_file_is_refused_with_its_cause(write, text, message):
     with pytest.raises(InputError, match=rf"data\.csv: .*{message}"):
-        read(text).into_frame()
+        load_frame(write("data.csv", text))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])

@@ -63,7 +63,7 @@ def test_files_and_frames_agree(tmp_path):
     ("name", "message"),
     [
         ("crab.csv", "no such file. Did you mean 'crabs.csv'"),
-        ("crabs.xlsx", "Save it as CSV"),
+        ("crabs.xlsx", "cannot be read as a workbook"),
         ("crabs.parquet", "cannot be read as Parquet"),
     ],
 )

@@ -20,7 +20,7 @@ from simstudy.providers.user_code import UserCode
 from simstudy.study.code import read_code
 from simstudy.study.given import Given
 from simstudy.study.selection import compared_with_text
-from simstudy.tables.load import columns_of, load_frame
+from simstudy.tables.load import columns_of, incomplete_rows, load_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,11 +128,13 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
             outcome = _scope(program, columns, request, problems).outcome(where)
             problems.raise_any()
             frame = _kept(frame, outcome)
-        scope = _scope(program, columns_of(frame), request, problems)
+            columns = columns_of(frame)
+        scope = _scope(program, columns, request, problems)
         found: list[Finding] = []
         for text, node in nodes.items():
             with problems.at(text):
-                found += _findings(text, scope.whole_outcome(node))
+                incomplete = incomplete_rows(columns, program.upstream(node))
+                found += _findings(text, scope.whole_outcome(node), incomplete)
         problems.raise_any()
     return Findings(len(frame), found)
 
@@ -170,16 +172,20 @@ def _kept(frame: "pd.DataFrame", outcome: Outcome) -> "pd.DataFrame":
     return kept
 
 
-def _findings(text: str, outcome: Outcome) -> list[Finding]:
+def _findings(text: str, outcome: Outcome, incomplete: str | None) -> list[Finding]:
     value, faults = outcome
     error, warning = (None if m is None else m[0] for m in (faults.errors, faults.warnings))
     if error or value is VOID:
         return [Finding(text, "", Result({}), error, warning)]
     results = as_results(_by_element(value))
     return [
-        Finding(text, target, result, None, warning or _missing(result))
+        Finding(text, target, result, None, _both(warning or _missing(result), incomplete))
         for target, result in results.items()
     ]
+
+
+def _both(first: str | None, second: str | None) -> str | None:
+    return "; ".join(filter(None, [first, second])) or None
 
 
 def _by_element(value: Value) -> Value:

@@ -16,6 +16,7 @@ from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value, force, noun_of, take
 from simstudy.providers.child.messages import Form, Opaque, Returned, Rng
 from simstudy.providers.child.returns import LARGEST_WHOLE
+from simstudy.tables.spelling import is_number
 
 _COPIED_AT_ONCE = 2048  # values: rows are handed out as parts of a copy that fits the cache
 _LEFT_OUT = object()
@@ -31,7 +32,8 @@ def _portable(value: Value) -> Value:
     if isinstance(value, Returned):
         return Returned(value, value.forms)
     if isinstance(value, Batch):
-        return value.like(value.data, value.lengths)
+        are_numbers = value.label_codes and all(map(is_number, value.levels))
+        return value.as_codes() if are_numbers else value.like(value.data, value.lengths)
     if value is None or isinstance(value, str | Opaque | Rng):
         return value
     if value is VOID:

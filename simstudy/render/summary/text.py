@@ -90,7 +90,8 @@ def what_is_shown(shown: Pivot) -> str:
 def notes_of(results: Results) -> list[str]:
     run = results.run
     if run.complete:
-        return [*run.record.get("until_notes", ()), *results.notes]
+        data, until = (run.record.get(key) or () for key in ("data_notes", "until_notes"))
+        return [*data, *until, *results.notes]
     done = sum(int(run.reader.counts(method).sum()) for method in run.layout.methods)
     planned = sum(int(run.layout.planned[flags].sum()) for flags in run.layout.applies.values())
     total = f"at most {planned:,}" if run.layout.until else f"{planned:,}"

@@ -144,6 +144,8 @@ def _in_order(values: Batch) -> Batch:
 def _checked(name: str, value: Value, formula: Formula) -> Batch:
     if not isinstance(value, Batch) or value.ndim == 0:
         raise InputError(f"{name} in the formula must be a vector, not {noun_of(value)}")
+    if name == formula.response and value.label_codes:
+        return _checked(name, value.as_codes(), formula)
     is_categorical = name in formula.categorical or value.kind is Kind.TEXT
     if name == formula.response and (is_categorical or value.ndim > 1):
         raise InputError(
