@@ -59,7 +59,10 @@ def _set(config: Config, parent: Config, path: list[str], value: Any, prefix: st
     if value is None:
         if not exists and not (len(path) == 1 and name in StudyKeys.model_fields):
             raise InputError(f"nothing to remove: {unknown('key', name, parent)}")
-        parent.pop(name, None)
+        if len(path) == 1 and name in StudyKeys.model_fields:
+            parent[name] = None  # which keeps the order of `grid` and `cases`
+        else:
+            del parent[name]
     elif isinstance(value, _Selection):
         parent[name] = dict(value)
     elif isinstance(value, dict) and isinstance(parent.get(name), dict):

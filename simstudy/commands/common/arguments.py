@@ -27,7 +27,12 @@ def override_texts(given: Overrides) -> list[str]:
     """Overrides as on the command line. `{"grid.n": [10, 20]}` stands for `grid.n=[10, 20]`."""
     if not isinstance(given, Mapping):
         return texts("overrides", given)
-    return [f"{key}={_written(key, value)}" for key, value in given.items()]
+    overrides = []
+    for key, value in given.items():
+        if isinstance(value, Mapping) and str(key).isidentifier():
+            overrides.append(f"~{key}")  # a whole section is replaced, as in a dict's update
+        overrides.append(f"{key}={_written(key, value)}")
+    return overrides
 
 
 @contextmanager
