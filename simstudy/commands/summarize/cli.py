@@ -1,5 +1,6 @@
 """`simstudy summarize`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,23 @@ from simstudy.commands.common.options import format_option, out_option
 from simstudy.core.errors import InputError
 
 
+def _column_option(name: str, text: str) -> Callable[[Any], Any]:
+    return click.option(name, metavar="COLUMN", multiple=True, help=text)
+
+
 @click.command()
 @click.argument("file", type=click.Path(readable=False))
-@click.option("--estimate", metavar="COLUMN", help="The estimates.")
-@click.option("--se", metavar="COLUMN", help="Their standard errors.")
-@click.option("--truth", metavar="NUMBER|COLUMN", help="The true value.")
-@click.option("--method", metavar="COLUMN", help="Which method made the row.")
-@click.option("--by", metavar="COLUMN", multiple=True, help="A factor. May be repeated.")
-@click.option("--replicate", metavar="COLUMN", help="Which data set, so that methods are paired.")
-@click.option("--target", metavar="COLUMN", help="Which parameter, if a method has several.")
-@click.option("--lower", metavar="COLUMN", help="Lower limits. [default: from the SE]")
-@click.option("--upper", metavar="COLUMN", help="Upper limits. [default: from the SE]")
-@click.option("--p-value", metavar="COLUMN", help="P-values. [default: from the SE]")
-@click.option("--df", metavar="NUMBER|COLUMN", help="Degrees of freedom. [default: normal]")
+@_column_option("--estimate", "The estimates. If repeated, each column is a method.")
+@_column_option("--se", "Their standard errors, or an expression such as 'sqrt(var)'.")
+@_column_option("--truth", "The true value. Also a number, or one for each target: a=0,b=1.")
+@_column_option("--method", "Which method made the row.")
+@_column_option("--by", "A factor.")
+@_column_option("--replicate", "Which data set, so that methods are paired.")
+@_column_option("--target", "Which parameter, if a method has several.")
+@_column_option("--lower", "Lower limits. [default: from the SE]")
+@_column_option("--upper", "Upper limits. [default: from the SE]")
+@_column_option("--p-value", "P-values. [default: from the SE]")
+@_column_option("--df", "Degrees of freedom. Also a number. [default: normal]")
 @click.option("--measure", "measures", multiple=True, help="May be repeated. [default: the usual]")
 @click.option("--baseline", metavar="METHOD", help="For relative precision. [default: the first]")
 @click.option("--null", default=0.0, show_default=True, help="What p-values from the SE test.")
@@ -33,8 +38,8 @@ from simstudy.core.errors import InputError
 def summarize(file: str, keep: bool, out: Path, style: str, **options: Any) -> None:
     """Apply the measures to estimates made elsewhere.
 
-    FILE is a CSV, Parquet or Stata file with a row for each replicate and method.
-    A column that has an option's name needs no option.
+    FILE is a data file with a row for each replicate and method.
+    A column that has an option's name needs no option. Each may be repeated.
 
     \b
       simstudy summarize estimates.dta --estimate b --truth 0.5 --replicate dataset

@@ -1,14 +1,17 @@
 """A table of estimates made by another program, stored as a run so that the same measures apply."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.commands.summarize.columns import Sources, coded, crossed, find_sources, read_results
+from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.library.inference.t_result import t_result
 from simstudy.measures.registry import parse_measure
@@ -16,14 +19,10 @@ from simstudy.store.block import Block, Ranges
 from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout, definitions_of
 from simstudy.store.writer import PartWriter
-from simstudy.study.model import Factor, Level, Scenarios
+from simstudy.study.model import Factor, Scenarios
 from simstudy.study.names import LEVEL_SETTINGS, RESULT_COLUMNS
 from simstudy.tables.csv import check_distinct
 
-LABELS = ("method", "target", "replicate")
-NUMBERS = ("estimate", "se", "lower", "upper", "p_value", "df", "truth")
-_CONSTANTS = ("df", "truth")
-_ONLY_METHOD = "estimate"
 _FEW_LEVELS = 50  # a column with no more may well be a factor
 
 
@@ -34,15 +33,14 @@ class Reading:
     Attributes
     ----------
     columns
-        The column for each of `LABELS` and `NUMBERS`, by default the one of that name.
-        `truth` and `df` may be numbers.
+        What gives each of `LABELS` and `NUMBERS`, by default the column of that name.
     by
         The columns that tell scenarios apart.
     null
         The value that p-values test, where they are made from `se`.
     """
 
-    columns: Mapping[str, str | float | None] = field(default_factory=dict)
+    columns: Sources = field(default_factory=dict)
     by: Sequence[str] = ()
     measures: Sequence[str] = ()
     baseline: str | None = None
@@ -55,23 +53,29 @@ def import_results(frame: pd.DataFrame, reading: Reading, out: Path, name: str) 
     frame = frame.rename(columns=str).reset_index(drop=True)
     check_distinct(frame.columns)
     _check_reading(frame, reading)
-    sources = _sources(frame, reading)
-    numbers = {role: _numbers(frame, sources[role]) for role in NUMBERS if role in sources}
-    _refuse_impossible(numbers)
+    sources = find_sources(frame, reading.columns, reading.by)
+    results = read_results(frame, sources)
+    _refuse_impossible(results.numbers, results.rows)
+    keys = pd.DataFrame({"method": results.methods.codes, "target": results.targets.codes})
     scenarios, scenario = _scenarios(frame, reading.by)
-    methods, method = _labels(frame, sources.get("method"), _ONLY_METHOD)
-    targets, target = _labels(frame, sources.get("target"), "")
-    keys = pd.DataFrame({"method": method, "target": target, "scenario": scenario})
-    keys["replicate"] = _replicates(frame, keys, sources.get("replicate"))
-    layout = _layout(scenarios, methods, keys, reading)
+    keys["scenario"] = scenario[results.rows]
+    keys["replicate"] = _replicates(frame, results.rows, keys, sources.get("replicate", ()))
+    numbers, methods, targets = results.numbers, results.methods.levels, results.targets.levels
+    cell = np.asarray(keys.groupby(["method", "target", "scenario"]).ngroup())
+    given = _given_in_cell([x for role, x in numbers.items() if role != "truth"], cell)
+    if not given.any():
+        raise InputError("every result is missing")
+    layout = _layout(scenarios, methods, keys[given], reading)
     notes = [
-        *_filled_in(numbers, layout, scenario, reading),
-        *_cautions(frame, keys, sources, reading),
+        *_filled_in(numbers, layout, keys["scenario"].to_numpy(), cell, reading),
+        *_cautions(frame, keys[given], sources, reading),
+        *_left_out(keys[~given], methods),
     ]
-    record = {"description": f"Results from {name}", "overrides": [], "imported": sources}
+    read_from = {role: x[0] if len(x) == 1 else list(x) for role, x in sources.items()}
+    record = {"description": f"Results from {name}", "overrides": [], "imported": read_from}
     run = StoredRun.create(out, name, layout, record)
     writer = PartWriter(run, ())
-    writer.add(_blocks(keys, numbers, methods, targets, layout))
+    writer.add(_blocks(keys[given], numbers, cell, methods, targets, layout))
     writer.flush()
     run.finish()
     run.update(notes=[*notes, *run.record["notes"]])
@@ -93,34 +97,7 @@ def _check_reading(frame: pd.DataFrame, reading: Reading) -> None:
     problems.raise_any()
 
 
-def _sources(frame: pd.DataFrame, reading: Reading) -> dict[str, str | float]:
-    sources: dict[str, str | float] = {}
-    for role in (*LABELS, *NUMBERS):
-        given = reading.columns.get(role)
-        if given is None:
-            sources |= {role: role} if role in frame and role not in reading.by else {}
-        elif isinstance(given, str) and given in frame:
-            sources[role] = given
-        elif role in _CONSTANTS and not pd.isna(number := pd.to_numeric(given, errors="coerce")):
-            sources[role] = float(number)
-        else:
-            raise InputError(f"{role}: {unknown('column', given, frame.columns)}")
-    if not sources.keys() & {"estimate", "lower", "upper", "p_value"}:
-        raise InputError(f"say which column is the `estimate`. Choices: {', '.join(frame.columns)}")
-    return sources
-
-
-def _numbers(frame: pd.DataFrame, source: str | float) -> Floats:
-    if not isinstance(source, str):
-        return np.full(len(frame), source)
-    numbers = pd.to_numeric(frame[source], errors="coerce")
-    if (stray := numbers.isna() & frame[source].notna()).any():
-        row = int(stray.argmax())
-        raise InputError(f"row {row + 1}: {frame[source][row]!r} in {source!r} is not a number")
-    return np.array(numbers.to_numpy(np.float64, na_value=np.nan))
-
-
-def _refuse_impossible(numbers: Mapping[str, Floats]) -> None:
+def _refuse_impossible(numbers: Mapping[str, Floats], rows: Ints) -> None:
     se, p_value, df, lower, upper = (
         numbers.get(role, np.full(1, np.nan)) for role in ("se", "p_value", "df", "lower", "upper")
     )
@@ -131,55 +108,36 @@ def _refuse_impossible(numbers: Mapping[str, Floats]) -> None:
         (lower > upper, "the lower limit is above the upper"),
     ):
         if wrong.any():
-            raise InputError(f"row {wrong.argmax() + 1}: {message}")
+            raise InputError(f"row {rows[wrong.argmax()] + 1}: {message}")
 
 
-def _coded(frame: pd.DataFrame, name: str, sort: bool = False) -> tuple[list[Level], Ints]:
-    column = frame[name]
-    codes, distinct = pd.factorize(column, sort=sort or pd.api.types.is_numeric_dtype(column))
-    if (codes < 0).any():
-        raise InputError(f"row {(codes < 0).argmax() + 1}: {name!r} is missing")
-    if column.dtype == np.float32:  # Stata's default type, in which 0.1 is 0.10000000149
-        return [_level(float(str(value))) for value in np.asarray(distinct, np.float32)], codes
-    return list(map(_level, distinct.tolist())), codes
-
-
-def _level(value: Any) -> Level:
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else value
-    return value if isinstance(value, int) else str(value)
-
-
-def _labels(frame: pd.DataFrame, source: Any, default: str) -> tuple[list[str], Ints]:
-    if source is None:
-        return [default], np.zeros(len(frame), np.int64)
-    if not default and not pd.api.types.is_numeric_dtype(frame[source]):
-        frame = frame[[source]].astype(object).fillna("")  # a method may have no targets
-    levels, codes = _coded(frame, source)
-    return list(map(str, levels)), codes
+def _given_in_cell(columns: Sequence[Floats], cell: Ints) -> Bools:
+    """The rows in whose method, target and scenario any of these columns holds a value."""
+    present = np.any([~np.isnan(values) for values in columns], axis=0) if columns else cell < 0
+    return np.asarray(np.bincount(cell, present) > 0)[cell]
 
 
 def _scenarios(frame: pd.DataFrame, by: Sequence[str]) -> tuple[Scenarios, Ints]:
-    coded = {name: _coded(frame, name) for name in by}
-    scenario = np.zeros(len(frame), np.int64)
-    for levels, codes in coded.values():
-        scenario = pd.factorize(scenario * len(levels) + codes, sort=True)[0]
-    firsts = np.unique(scenario, return_index=True)[1]
-    table = np.array([codes[firsts] for _, codes in coded.values()], np.int64)
-    factors = tuple(Factor(name, tuple(levels)) for name, (levels, _) in coded.items())
-    return Scenarios(factors, table.reshape(-1, len(firsts)).T), scenario
+    columns = {name: coded(frame[name]) for name in by}
+    table, scenario = crossed(list(columns.values()), len(frame))
+    factors = tuple(Factor(name, tuple(column.levels)) for name, column in columns.items())
+    return Scenarios(factors, table), scenario
 
 
-def _replicates(frame: pd.DataFrame, keys: pd.DataFrame, source: Any) -> Ints:
+def _replicates(frame: pd.DataFrame, rows: Ints, keys: pd.DataFrame, names: Sequence[Any]) -> Ints:
     """Numbers from 0 in each scenario: by the table's ids, or else by the order of the rows."""
-    if source is None:
+    if not names:
         return np.asarray(keys.groupby(list(keys.columns)).cumcount(), np.int64)
-    ids = pd.Series(_coded(frame, source, sort=True)[1])
+    for name in names:
+        if frame[name].hasnans:
+            raise InputError(f"row {frame[name].isna().argmax() + 1}: {name!r} is missing")
+    ids = pd.Series(crossed([coded(frame[n], sort=True) for n in names], len(frame))[1][rows])
     if (again := keys.assign(id=ids).duplicated()).any():
-        row = int(again.argmax())
+        row = rows[again.argmax()]
         raise InputError(
-            f"row {row + 1}: {source} {frame[source][row]} occurs twice for one method and "
-            f"scenario. Name the columns that tell such rows apart, with `method`, `target` or `by`"
+            f"row {row + 1}: {', '.join(f'{name} {frame[name][row]}' for name in names)} occurs "
+            "twice for one method and scenario. Name the columns that tell such rows apart, with "
+            "`method`, `target` or `by`"
         )
     return np.asarray(ids.groupby(keys["scenario"]).rank("dense"), np.int64) - 1
 
@@ -187,7 +145,7 @@ def _replicates(frame: pd.DataFrame, keys: pd.DataFrame, source: Any) -> Ints:
 def _layout(
     scenarios: Scenarios, methods: list[str], keys: pd.DataFrame, reading: Reading
 ) -> Layout:
-    baseline = methods[0] if reading.baseline is None else str(reading.baseline)
+    baseline = methods[keys["method"].min()] if reading.baseline is None else str(reading.baseline)
     if baseline not in methods:
         raise InputError(f"baseline: {unknown('method', baseline, methods)}")
     applies = np.zeros((len(methods), len(scenarios)), bool)
@@ -208,34 +166,52 @@ def _layout(
 
 @np.errstate(all="ignore")
 def _filled_in(
-    numbers: dict[str, Floats], layout: Layout, scenario: Ints, reading: Reading
-) -> list[str]:
-    """Add the intervals and p-values that the table lacks, and say so."""
-    lacking = {
-        "Intervals": () if numbers.keys() & {"lower", "upper"} else ("lower", "upper"),
-        f"p-values for the null {reading.null:g}": () if "p_value" in numbers else ("p_value",),
-    }
-    made = [name for names in lacking.values() for name in names]
-    if not made or not {"estimate", "se"} <= numbers.keys():
-        return []
-    df = numbers.get("df", np.full(len(scenario), np.inf))
-    numbers |= {name: np.empty(len(scenario)) for name in made}
+    numbers: dict[str, Floats], layout: Layout, scenario: Ints, cell: Ints, reading: Reading
+) -> Iterator[str]:
+    """Add the intervals and p-values to the cells that lack them, and say so."""
+    if not {"estimate", "se"} <= numbers.keys():
+        return
+
+    def given(*roles: str) -> Bools:
+        return _given_in_cell([numbers[role] for role in roles if role in numbers], cell)
+
+    df = np.where(given("df"), numbers.get("df", np.inf), np.inf)
     confidence = layout.nominal("confidence", scenario)
-    for level in np.unique(confidence).tolist():
-        rows = confidence == level
-        estimate, se = numbers["estimate"][rows], numbers["se"][rows]
-        result = t_result(estimate, se, df[rows], reading.null, "two-sided", level)
-        for name in made:
-            numbers[name][rows] = result[name]
-    what = " and ".join(words for words, names in lacking.items() if names)
-    how = "the t distribution" if "df" in numbers else "the normal distribution, as there is no df"
-    return [f"{what} are made from the SE and {how}."]
+    fields = {
+        "Intervals": ("lower", "upper"),
+        f"p-values for the null {reading.null:g}": ("p_value",),
+    }
+    lacking = {what: given("se") & ~given(*names) for what, names in fields.items()}
+    lacking = {what: rows for what, rows in lacking.items() if rows.any()}
+    for level, (what, needed) in product(np.unique(confidence).tolist(), lacking.items()):
+        if (rows := needed & (confidence == level)).any():
+            estimate, se = numbers["estimate"][rows], numbers["se"][rows]
+            result = t_result(estimate, se, df[rows], reading.null, "two-sided", level)
+            for name in fields[what]:
+                numbers.setdefault(name, np.full(len(cell), np.nan))[rows] = result[name]
+    if lacking:
+        how = (
+            "the t distribution"
+            if "df" in numbers
+            else "the normal distribution, as there is no df"
+        )
+        if "df" in numbers and not given("df").all():
+            how += ", or the normal one where df is blank"
+        yield f"{' and '.join(lacking)} are made from the SE and {how}."
+
+
+def _left_out(keys: pd.DataFrame, methods: list[str]) -> Iterator[str]:
+    if len(keys):
+        names = ", ".join(methods[code] for code in keys["method"].unique())
+        yield f"Where all of its results are blank, a method is taken not to apply: {names}."
 
 
 def _cautions(
-    frame: pd.DataFrame, keys: pd.DataFrame, sources: Mapping[str, Any], reading: Reading
+    frame: pd.DataFrame, keys: pd.DataFrame, sources: Sources, reading: Reading
 ) -> Iterator[str]:
-    unused = frame.columns.difference([*map(str, sources.values()), *reading.by], sort=False)
+    texts = [str(source) for given in sources.values() for source in given]
+    used = [*texts, *re.findall(r"\w+", " ".join(texts)), *reading.by]
+    unused = frame.columns.difference(used, sort=False)
     plain = frame[unused].select_dtypes(exclude="float").astype(str)
     levels = pd.concat([plain, frame[unused].select_dtypes("float")], axis=1).nunique()
     if pooled := [
@@ -252,10 +228,12 @@ def _cautions(
 def _blocks(
     keys: pd.DataFrame,
     numbers: Mapping[str, Floats],
+    cell: Ints,
     methods: list[str],
     targets: list[str],
     layout: Layout,
 ) -> Iterator[Block]:
+    applies = {name: _given_in_cell([values], cell) for name, values in numbers.items()}
     ordered = keys.sort_values(list(keys.columns))
     for _, own in ordered.groupby(["method", "target"]):
         rows = own.index.to_numpy()
@@ -263,8 +241,7 @@ def _blocks(
         fields = {name: values[rows] for name, values in numbers.items() if name != "truth"}
         errors = np.full(len(rows), None, object)
         for name, values in reversed(fields.items()):
-            if not (missing := np.isnan(values)).all():
-                errors[missing] = f"{name} is missing"
+            errors[np.isnan(values) & applies[name][rows]] = f"{name} is missing"
         errors[np.isnan(list(fields.values())).all(axis=0)] = "the result is missing"
         columns = {layout.column_of(name): values for name, values in fields.items()}
         columns |= {"truth": numbers["truth"][rows]} if "truth" in numbers else {}

@@ -115,3 +115,67 @@ def test_failures_from_elsewhere_offer_no_replay(cli, tmp_path):
     printed = cli("summarize", "own.csv", "--keep").output
     assert "Failures" in printed
     assert "replay" not in printed
+
+
+def values(run, measure, key="method"):
+    return run.summary.query("measure == @measure").set_index(key).value.to_dict()
+
+
+def test_each_column_of_estimates_is_a_method(cli, write):
+    write("wide.csv", "b_1,b_2,s_1,s_2\n1,4,1,9\n3,8,3,9\n")
+    words = "summarize wide.csv --estimate b_1 --estimate b_2 --truth 0 --format csv --se s_1"
+    assert "se: give one for each column of estimates: 2, not 1" in cli(*words.split()).output
+    table = pd.read_csv(io.StringIO(cli(*words.split(), "--se", "s_2").stdout))
+    found = table.set_index(["measure", "method"]).value
+    assert found["bias"].to_dict() == {"b_1": 2, "b_2": 6}
+    assert found["coverage"].to_dict() == {"b_1": 1, "b_2": 1}
+
+
+def test_several_columns_name_a_method():
+    frame = pd.DataFrame({"model": [*"aaab"], "cov": ["x", "x", "y", None], "b": [1, 3, 5, 7]})
+    found = simstudy.summarize(frame, estimate="b", method=["model", "cov"], measures="mean")
+    assert values(found, "mean") == {"a / x": 2, "a / y": 5, "b": 7}
+
+
+@pytest.mark.parametrize(
+    "truth", ["trt=-0.5,fv=0.75", ["trt=-1/2", "fv=.75"], {"trt": -0.5, "fv": 0.75}]
+)
+def test_variances_and_a_truth_for_each_target(truth):
+    frame = pd.DataFrame({"par": ["trt", "trt", "fv", "fv"], "b": [-0.4, -0.6, 0.7, 0.9]})
+    frame["var"] = [0.04, 0.16, 0.01, 0.09]
+    options = {"estimate": "b", "se": "sqrt(var)", "truth": truth, "measures": ["bias", "mean(se)"]}
+    found = simstudy.summarize(frame, target="par", **options)
+    assert values(found, "bias", "target") == pytest.approx({"trt": 0, "fv": 0.05})
+    assert values(found, "mean(se)", "target") == pytest.approx({"trt": 0.3, "fv": 0.2})
+    with pytest.raises(simstudy.InputError, match="unknown target or method 'trt'"):
+        simstudy.summarize(frame, **options)
+
+
+@pytest.mark.parametrize("key", ["method", "design"])
+@pytest.mark.parametrize(
+    "blank", ["df", "lower upper", "p_value", "se lower upper p_value", "truth"]
+)
+def test_a_column_that_is_blank_for_a_method_or_scenario_does_not_apply(key, blank):
+    full = pd.DataFrame({"estimate": [0.1, -0.4, 2.7], "se": 1.0, "df": 5.0, "truth": 0.0})
+    full = full.assign(lower=-1.0, upper=[1.0, -0.5, -0.5], p_value=0.5)
+    lacking = full.drop(columns=blank.split())
+    both = pd.concat([lacking.assign(**{key: "a"}), full.assign(**{key: "b"})])
+    measures = ["mean", "bias", "coverage", "rejection"]
+    found = simstudy.summarize(both, by=[key] if key == "design" else [], measures=measures).summary
+    expected = simstudy.summarize(lacking, measures=measures).summary
+    columns = ["measure", "value", "used", "failed"]
+    assert found[found[key] == "a"][columns].to_dict("list") == expected[columns].to_dict("list")
+    assert not found.failed.any()
+
+
+def test_blank_results_and_factors():
+    frame = pd.DataFrame(
+        {"rho": [None, None, 0.5, 0.5], "a": [1, 3, 5, 7], "b": [None, None, 2, 4]}
+    )
+    found = simstudy.summarize(frame, estimate=["a", "b"], by="rho", measures="mean")
+    assert values(found, "mean", ["rho", "method"]) == {
+        ("0.5", "a"): 6,
+        ("0.5", "b"): 3,
+        ("None", "a"): 2,
+    }
+    assert "taken not to apply: b" in " ".join(found.summarize().notes)
