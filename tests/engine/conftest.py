@@ -48,6 +48,8 @@ class Command:
 
     def signal_all(self, number):
         """As a terminal does for Ctrl-C."""
+        if sys.platform == "win32":
+            pytest.skip("Windows sends no signal to a process outside its console")
         os.killpg(self.process.pid, number)
 
     def finish(self):

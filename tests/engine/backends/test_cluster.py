@@ -61,7 +61,7 @@ def test_workers_come_and_go_and_need_no_shared_disk(
     wait_until(lambda: busy[0].exists() or running.done())
     first.process.kill()
     remote = running.result(60)
-    assert first.finish() == -signal.SIGKILL
+    assert first.finish() != 0
     assert busy[1].exists()
     assert_same(local, remote)
     assert remote.replicates()["error"].notna().any()
