@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from simstudy.core.errors import InputError, RunError, SimstudyError
-from simstudy.providers.python.marks import measure, vectorized
+from simstudy.providers.python.marks import compiled, measure, vectorized
 
 if TYPE_CHECKING:
     from simstudy.commands.analyze.api import analyze
@@ -57,6 +57,7 @@ __all__ = [
     "analyze",
     "check",
     "compare",
+    "compiled",
     "load",
     "measure",
     "merge",

@@ -71,6 +71,16 @@ def _announce(_: Any, note: Any, number: Any) -> Any:
     return types.void(note, types.int64), generate
 
 
+def _not_none(_: Any, optional: Any) -> Any:
+    """A value that may be `None` by its type, and is known not to be."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        context.nrt.incref(builder, optional.type, arguments[0])
+        return arguments[0]
+
+    return optional.type(optional.type), generate
+
+
 def _to_pointer(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
@@ -83,6 +93,7 @@ likely = intrinsic(_likely)
 keep_loops_plain = intrinsic(_keep_loops_plain)
 borrowed = intrinsic(_borrowed)
 announce = intrinsic(_announce)
+not_none = intrinsic(_not_none)
 _pointer = intrinsic(_to_pointer)
 
 

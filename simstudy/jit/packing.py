@@ -11,6 +11,7 @@ from numba.extending import overload
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.values import VOID, Value
+from simstudy.jit.intrinsics import not_none
 
 
 class PackedRows:
@@ -138,12 +139,12 @@ def _as_rows(example: Any, columns: list[list[Any]]) -> list[Any]:
 
 
 def pack(value: Any, values: Floats, shapes: Ints, row: int) -> bool:
-    """In a kernel: lay a value into its row of `PackedRows`, and say whether there was room."""
+    """In a kernel: lay a value into its row of `PackedRows`, or say that Python must `put` it."""
     raise TypeError("only a kernel can call pack")
 
 
 def _pack_for_type(value, values, shapes, row):  # type: ignore[no-untyped-def]
-    namespace: dict[str, Any] = {"__name__": __name__}
+    namespace: dict[str, Any] = {"__name__": __name__, "not_none": not_none}
     body = "\n    ".join(_pack_source(value))
     exec(f"def pack(value, values, shapes, row):\n    {body}", namespace)
     return namespace["pack"]
@@ -153,10 +154,9 @@ overload(pack)(_pack_for_type)
 
 
 def _pack_source(kind: Any) -> Iterator[str]:
-    if isinstance(kind, types.Optional):
-        yield "if value is None: return True"
-        kind = kind.type
-    leaves = dict(_leaf_types(kind, "value"))
+    optional: list[str] = []
+    leaves = dict(_leaf_types(kind, "value", optional))
+    yield from (f"if {path} is None: return False" for path in optional)
     arrays = {path: leaf for path, leaf in leaves.items() if isinstance(leaf, types.Array)}
     elements = (leaf.dtype if path in arrays else leaf for path, leaf in leaves.items())
     if not all(isinstance(each, types.Boolean | types.Integer | types.Float) for each in elements):
@@ -175,10 +175,13 @@ def _pack_source(kind: Any) -> Iterator[str]:
     yield "return True"
 
 
-def _leaf_types(kind: Any, path: str) -> Iterator[tuple[str, Any]]:
-    """Each number or array in a type, with the code that picks it."""
-    if isinstance(kind, types.BaseTuple) and len(kind):
+def _leaf_types(kind: Any, path: str, optional: list[str]) -> Iterator[tuple[str, Any]]:
+    """Each number or array in a type, with the code that picks it. Notes what may be `None`."""
+    if isinstance(kind, types.Optional):
+        optional.append(path)
+        yield from _leaf_types(kind.type, f"not_none({path})", optional)
+    elif isinstance(kind, types.BaseTuple) and len(kind):
         for place, part in enumerate(kind):
-            yield from _leaf_types(part, f"{path}[{place}]")
+            yield from _leaf_types(part, f"{path}[{place}]", optional)
     else:
         yield path, kind

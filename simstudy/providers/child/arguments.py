@@ -87,7 +87,7 @@ def all_rows(value: Value, rows: Ints, varying: bool) -> Any:
     if not isinstance(value, Batch) or (value.ndim == 0 and not varying):
         return next(each_row(value, rows[:1]))
     picked = value.take(rows).spread(len(rows))
-    return _typed(picked, picked.regular().data, bool(_exact(picked)[0]))
+    return typed_copy(picked, picked.regular().data, bool(exact_rows(picked)[0]))
 
 
 def group_keys(value: Value, varying: bool) -> Iterator[NDArray[Any]]:
@@ -98,7 +98,7 @@ def group_keys(value: Value, varying: bool) -> Iterator[NDArray[Any]]:
     elif isinstance(value, Opaque) and not varying and len(value.pickles) > 1:
         yield np.array([hash(pickled) for pickled in value.pickles])
     elif isinstance(value, Batch) and value.rows > 1:
-        yield _exact(value)
+        yield exact_rows(value)
         if value.lengths is not None:
             yield value.lengths
         if value.ndim == 0 and not varying:
@@ -107,15 +107,17 @@ def group_keys(value: Value, varying: bool) -> Iterator[NDArray[Any]]:
 
 def _batch_rows(batch: Batch, rows: Ints) -> Iterator[Any]:
     if batch.rows == 1:
-        only = _typed_row(batch, 0, bool(_exact(batch)[0]))
+        only = _typed_row(batch, 0, bool(exact_rows(batch)[0]))
         copies = repeat(only, len(rows))
         return map(np.ndarray.copy, copies) if batch.ndim else copies
     if len(rows) < batch.rows:
         batch = batch.take(rows)
-    exact = _exact(batch)
+    exact = exact_rows(batch)
     if exact.any() != exact.all() or (batch.kind is Kind.TEXT and batch.ndim):
         return map(_typed_row, repeat(batch), range(batch.rows), exact.tolist())
-    data = _typed(batch, batch.data, True) if exact[0] or batch.kind is Kind.TEXT else batch.data
+    data = (
+        typed_copy(batch, batch.data, True) if exact[0] or batch.kind is Kind.TEXT else batch.data
+    )
     if batch.ndim == 0:
         scalars: list[Any] = data.tolist()
         return iter(scalars)
@@ -125,7 +127,7 @@ def _batch_rows(batch: Batch, rows: Ints) -> Iterator[Any]:
     return (row[:size].copy() for row, size in zip(data, batch.lengths.tolist(), strict=True))
 
 
-def _exact(batch: Batch) -> Bools:
+def exact_rows(batch: Batch) -> Bools:
     """The rows that arrive as integers, truth values or text, for nothing in them is missing.
 
     Arithmetic on whole numbers counts as whole, though `2 ** -1` is not.
@@ -140,11 +142,11 @@ def _exact(batch: Batch) -> Bools:
 
 def _typed_row(batch: Batch, row: int, exact: bool) -> Any:
     if batch.ndim:
-        return _typed(batch, batch.row(row), exact)
-    return _typed(batch, batch.data[row : row + 1], exact).item()
+        return typed_copy(batch, batch.row(row), exact)
+    return typed_copy(batch, batch.data[row : row + 1], exact).item()
 
 
-def _typed(batch: Batch, data: Floats, exact: bool) -> NDArray[Any]:
+def typed_copy(batch: Batch, data: Floats, exact: bool) -> NDArray[Any]:
     """A copy of some of the batch's data, in the type that they stand for."""
     if batch.kind is Kind.TEXT:
         known = (data >= 0) & (data < len(batch.levels))

@@ -61,7 +61,7 @@ class Caller:
         returns: list[Any] = []
         progress[PASS] += 1
         numbers = self.seeding(rows) if seeded else rows.tolist()
-        for row, arguments in zip(numbers, self._arguments(rows), strict=True):
+        for row, arguments in zip(numbers, self.arguments_in(rows), strict=True):
             progress[ROW] = row
             try:
                 value = function(*arguments)
@@ -71,6 +71,18 @@ class Caller:
                 value = None
                 self.fail(row, error)
             returns.append(value)
+        return returns
+
+    def plain(self, rows: Ints, returns: list[Any]) -> list[Any]:
+        """Check the returns of a call that served many rows, as `each` checks its own."""
+        for place, value in enumerate(returns):
+            if type(value) not in FLOATS or value != value:
+                try:
+                    returns[place] = plain_return(value, self.call.confidence)
+                except NoValue as error:
+                    returns[place] = None
+                    if rows[place] not in self.outcome.errors:
+                        self.fail(int(rows[place]), error)
         return returns
 
     def seeding(self, rows: Ints) -> Iterator[int]:
@@ -88,7 +100,7 @@ class Caller:
         if message not in tracebacks and len(tracebacks) < MOST_TRACEBACKS:
             tracebacks[message] = user_traceback(error)
 
-    def _arguments(self, rows: Ints) -> Iterator[tuple[Any, ...]]:
+    def arguments_in(self, rows: Ints) -> Iterator[tuple[Any, ...]]:
         columns = [
             self.around.generator.at_each(self.call.states[rows])
             if isinstance(value, Rng)

@@ -93,12 +93,19 @@ class Host:
     def _call(self, call: Call) -> Outcome:
         warnings.filters = list(self._filters)
         function = self._functions[call.name]
-        caller = VectorizedCaller if mark_of(function) == "vectorized" else Caller
-        outcome = caller(function, call, self._around).run()
+        outcome = _caller(function)(function, call, self._around).run()
         outcome.state, outcome.newly_kept = self._state.changes(urgent=call.looking)
         if not call.partial:
             outcome.value = assemble(outcome.value, call.rows, len(call.states), outcome.shape)
         return outcome
+
+
+def _caller(function: Callable[..., Any]) -> type[Caller]:
+    if mark_of(function) == "compiled":
+        from simstudy.providers.python.compiled import CompiledCaller  # Numba is slow to import
+
+        return CompiledCaller
+    return VectorizedCaller if mark_of(function) == "vectorized" else Caller
 
 
 @contextmanager

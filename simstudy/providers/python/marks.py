@@ -16,6 +16,11 @@ def vectorized(function: Marked) -> Marked:
     return _marked(function, "vectorized")
 
 
+def compiled(function: Marked) -> Marked:
+    """Mark a function of one replicate, in the NumPy that Numba knows, to run as machine code."""
+    return _marked(function, "compiled")
+
+
 def measure(function: Marked) -> Marked:
     """Mark a function of a cell's replicates, whose parameters name result fields or `truth`."""
     return _marked(function, "measure")

@@ -10,7 +10,7 @@ from simstudy.core.errors import MixedValues
 from simstudy.core.values import row_groups
 from simstudy.providers.child.arguments import all_rows, group_keys
 from simstudy.providers.child.messages import PASS, ROW, Outcome
-from simstudy.providers.child.returns import FLOATS, NoValue, named_parts, plain_return
+from simstudy.providers.child.returns import NoValue, named_parts
 from simstudy.providers.python.calls import Caller
 
 
@@ -60,7 +60,7 @@ class VectorizedCaller(Caller):
                 return [None]
         else:
             if len(rows) == 1 or first not in self.outcome.warnings:
-                return self._plain(rows, self._split(value, len(rows)))
+                return self.plain(rows, self._split(value, len(rows)))
         self.outcome.warnings.pop(first, None)
         return [part for half in np.array_split(rows, 2) for part in self._block(half)]
 
@@ -85,16 +85,6 @@ class VectorizedCaller(Caller):
                 "Reduce with axis=1"
             )
         return array.tolist() if isinstance(array, np.ndarray) and array.ndim == 1 else list(array)
-
-    def _plain(self, rows: Ints, returns: list[Any]) -> list[Any]:
-        for place, value in enumerate(returns):
-            if type(value) not in FLOATS or value != value:
-                try:
-                    returns[place] = plain_return(value, self.call.confidence)
-                except NoValue as error:
-                    returns[place] = None
-                    self.fail(int(rows[place]), error)
-        return returns
 
     def _refuse_mixing(self, among_others: Any) -> None:
         self.outcome = Outcome()
