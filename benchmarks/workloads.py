@@ -25,7 +25,7 @@ WORKLOADS = Path(__file__).parent / "workloads"
 PEERS = Path(__file__).parent / "peers"
 NUMPY = [
     *("permutation", "power_curve", "bootstrap", "logistic"),
-    *("wide_grid", "small_samples", "user_function"),
+    *("wide_grid", "small_samples", "user_function", "ten_looks", "cross_validation"),
 ]
 MCPOWER = ["linear", "binary", "cluster_trial", "random_slopes", "crossed", "cluster_binary"]
 #: How many replicates R computes. Its time is that of its loop alone, scaled to ours.

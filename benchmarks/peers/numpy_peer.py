@@ -128,6 +128,36 @@ def logistic(rng, replicates, n, beta):
     return [hits / replicates]
 
 
+def ten_looks(rng, replicates, step, effect, level=0.0106):
+    """Running sums by stage, and critical values in place of p-values."""
+    sizes, ones, totals = step * np.arange(1, 11), np.ones(step), np.zeros(2)
+    critical = special.stdtrit(2 * sizes - 2, 1 - level / 2) ** 2
+    for size in blocks(replicates, 20 * step):
+        arms = rng.standard_normal((2, size, 10, step))
+        arms[0] += effect
+        sums = (arms.reshape(-1, step) @ ones).reshape(2, size, 10).cumsum(2)
+        squares = (np.vecdot(arms, arms).cumsum(2) - sums**2 / sizes).sum(0)
+        crossed = (sums[0] - sums[1]) ** 2 * (1 - 1 / sizes) >= critical * squares
+        rejects = crossed.any(1)
+        totals += rejects.sum(), sizes[np.where(rejects, crossed.argmax(1), 9)].sum()
+    return totals / replicates
+
+
+def cross_validation(rng, replicates, n, beta):
+    """Each fold's cross products are taken from the total, so no fit goes through the data."""
+    total = 0
+    for size in blocks(replicates, 5 * n):
+        columns = np.ones((size, 10, 5, n // 10))
+        columns[:, :, 1:] = rng.standard_normal((size, 10, 4, n // 10))
+        columns[:, :, 4] += np.array([0, beta, 0.5, -0.5, 0]) @ columns
+        held_out = columns @ columns.mT
+        trained = held_out.sum(1, keepdims=True) - held_out
+        coef = np.linalg.solve(trained[..., :4, :4], trained[..., :4, 4:])
+        weights = np.concatenate([-coef, np.ones((size, 10, 1, 1))], axis=2)
+        total += (weights * (held_out @ weights)).sum() / n
+    return [total / replicates]
+
+
 def hodges_lehmann(x):
     return np.median((x[:, None] + x) / 2)
 
@@ -147,6 +177,8 @@ WORKLOADS = {
     "permutation": (permutation, 40_000, [[20, 30], [1, 3]]),
     "bootstrap": (bootstrap, 5000, [[100, 80, 50, 20]]),
     "logistic": (logistic, 100_000, [[400, 100], [0, 0.5]]),
+    "ten_looks": (ten_looks, 250_000, [[50, 10], [0, 0.2]]),
+    "cross_validation": (cross_validation, 50_000, [[400, 100], [0, 0.5]]),
     "user_function": (user_function, 200_000, [[40, 30, 20, 10]]),
     "wide_grid": (wide_grid, 200, [range(5, 105), np.linspace(0, 2, 200)]),
 }

@@ -119,6 +119,10 @@ class Batch:
         shape = "a vector" if self.ndim == 1 else "a matrix"
         return f"{shape} of text" if self.kind is Kind.TEXT else shape
 
+    def in_place(self) -> tuple[Floats, Ints]:
+        """An array that holds every row without a copy, and the place of each row in it."""
+        return self.data, np.arange(self.rows)
+
     def like(self, data: ArrayLike, lengths: Ints | None = None) -> "Batch":
         """Other values of the same kind, such as a subset of these."""
         return Batch(data, lengths, self.kind, self.levels)

@@ -21,7 +21,7 @@ from simstudy.streams.address import Repeats
 if TYPE_CHECKING:
     from simstudy.language.compiler import Compiler
 
-BLOCK_VALUES = 1 << 20  # in the elements that are evaluated at once
+BLOCK_VALUES = 1 << 18  # in the elements that are evaluated at once, which then fit the cache
 _FIRST_BLOCK = 16  # elements, until it is known how much memory one takes
 
 

@@ -12,6 +12,7 @@ from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
 from simstudy.core.limits import check_size
 from simstudy.core.parameters import is_whole
+from simstudy.core.repeated import beginnings
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value, as_batch, is_matrix_list, noun_of
 from simstudy.jit.kernel import kernel
@@ -178,12 +179,16 @@ def _sliced(values: Batch, selector: Slice, fixed: bool, context: Context) -> Ba
     for bound in filter(None, bounds):
         if bound.ndim:
             raise InputError(f"the bounds of a slice must be numbers, not {bound.noun}")
-        context.reject(~is_whole(bound.data), "the bounds of a slice must be whole numbers")
+        if not _is_exactly_whole(bound.data):
+            context.reject(~is_whole(bound.data), "the bounds of a slice must be whole numbers")
     start, stop, steps = (None if b is None else _whole(b.data) for b in bounds)
     step = 1 if steps is None else int(steps[0])
     if step == 0 or (steps is not None and (steps != step).any()):
         raise InputError("the step of a slice must be one fixed number other than 0")
     sizes = values.sizes[:1] if values.lengths is None else values.lengths
+    if start is None and stop is not None and step == 1 and not (fixed and len(stop) == 1):
+        counts = np.minimum(stop, sizes) if stop.min() >= 0 else _ends(start, stop, 1, sizes)[1]
+        return beginnings(values, counts)
     first, last = _ends(start, stop, step, sizes)
     counts = np.maximum(0, -((first - last) // step))
     if fixed and len(counts) == 1:
@@ -206,7 +211,14 @@ def _ends(start: Ints | None, stop: Ints | None, step: int, sizes: Ints) -> tupl
     return place(start, high), place(stop, low)
 
 
+def _is_exactly_whole(values: Floats) -> bool:
+    """The usual case, which is quick to see."""
+    return bool((values.astype(np.int32) == values).all())
+
+
 def _whole(values: Floats) -> Ints:
+    if _is_exactly_whole(values):
+        return values.astype(np.int64)
     return np.asarray(np.rint(np.nan_to_num(values).clip(-1e15, 1e15)), np.int64)
 
 

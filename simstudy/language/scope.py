@@ -19,6 +19,7 @@ from simstudy.core.arrays import Ints, Words
 from simstudy.core.batch import Batch, Irregular
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError, MixedValues, Problems, RunError
+from simstudy.core.repeated import Repeated, take_lazily
 from simstudy.core.values import VOID, Value, as_batch, row_groups, take
 from simstudy.language.elements import join_lists, read_whole
 from simstudy.language.labelled import Labelled
@@ -392,6 +393,11 @@ class InnerScope(Scope):
         view.varying = view.parent.varying | view.own
         return view
 
+    @property
+    def footprint(self) -> int:
+        copies = (value for value, _ in self._inherited.values() if isinstance(value, Repeated))
+        return super().footprint + sum(value.footprint for value in copies)
+
     def varies(self, node: Node) -> bool:
         return node.fresh or not self.varying.isdisjoint(node.names)
 
@@ -422,7 +428,8 @@ class InnerScope(Scope):
         return part
 
     def _inherit(self, outcome: Outcome) -> Outcome:
-        value = outcome.value if self.parent.rows == 1 else take(outcome.value, self.origin)
+        pick = take_lazily if self._numbers is None else take
+        value = outcome.value if self.parent.rows == 1 else pick(outcome.value, self.origin)
         return Outcome(value, outcome.faults.take(self.origin) if outcome.faults else self._sound)
 
 

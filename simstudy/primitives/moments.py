@@ -82,13 +82,13 @@ def means_of_present(x: Batch) -> tuple[Floats, Floats]:
 
 def _totals(x: Batch) -> Floats:
     sums = np.empty(x.rows)
-    _fill_totals(x.data, x.sizes, sums)
+    _fill_totals(*x.in_place(), x.sizes, sums)
     return sums
 
 
 def _moments(x: Batch) -> Moments:
     parts = np.empty((3, x.rows))
-    _fill_moments(x.data, x.sizes, parts)
+    _fill_moments(*x.in_place(), x.sizes, parts)
     return Moments(parts[0], parts[1], parts[2])
 
 
@@ -119,27 +119,27 @@ def mean_about(centre: float, deviation: float, size: float) -> float:
 
 
 @in_place_kernel
-def _fill_totals(data: Floats, sizes: Ints, sums: Floats) -> None:
-    for row in range(len(data)):
-        sums[row] = _plain_sums(data, row, sizes[row], 0.0)[0]
+def _fill_totals(data: Floats, places: Ints, sizes: Ints, sums: Floats) -> None:
+    for row in range(len(places)):
+        sums[row] = _plain_sums(data, places[row], sizes[row], 0.0)[0]
 
 
 @in_place_kernel
-def _fill_moments(data: Floats, sizes: Ints, parts: Floats) -> None:
+def _fill_moments(data: Floats, places: Ints, sizes: Ints, parts: Floats) -> None:
     """In three loops, so that the divisions are done for several rows at once."""
-    for row in range(len(data)):
-        parts[0, row] = centre = data[row, 0] if sizes[row] else np.nan
-        parts[1, row], parts[2, row] = _plain_sums(data, row, sizes[row], centre)
-    for row in range(len(data)):
+    for row in range(len(places)):
+        parts[0, row] = centre = data[np.uint64(places[row]), 0] if sizes[row] else np.nan
+        parts[1, row], parts[2, row] = _plain_sums(data, places[row], sizes[row], centre)
+    for row in range(len(places)):
         centre, deviation, squared = parts[0, row], parts[1, row], parts[2, row]
         _put_moments(parts, row, sizes[row], centre, deviation, squared)
         missing = (squared != squared) & (abs(centre) != np.inf)
         accurate = missing | (squared <= _MOST_CANCELLATION * parts[2, row])
         parts[0, row] = sizes[row] if accurate else -1
-    for row in range(len(data)):
+    for row in range(len(places)):
         if parts[0, row] < 0:
-            centre = _plain_sums(data, row, sizes[row], 0.0)[0] / sizes[row]
-            deviation, squared = _plain_sums(data, row, sizes[row], centre)
+            centre = _plain_sums(data, places[row], sizes[row], 0.0)[0] / sizes[row]
+            deviation, squared = _plain_sums(data, places[row], sizes[row], centre)
             _put_moments(parts, row, sizes[row], centre, deviation, squared)
 
 

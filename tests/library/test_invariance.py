@@ -29,6 +29,7 @@ OWN_CALLS = {
     "meta_analysis": ["meta_analysis(x, time * abs(unit))"],
     "bootstrap": ["bootstrap(cor(x, y), rows=[x, y], resamples=99, inner_resamples=9)"],
     "p_adjust": [],
+    "cv_residuals": [],
     "posterior": [],
     "glmm": [],  # its Hessian comes from differences, so its own tests allow more
     "simulate": [],
