@@ -49,7 +49,7 @@ class Options:
         Take nothing from earlier runs.
     command
         The words that started the run, for its record.
-    turn
+    sweep_place
         The run's place in a sweep.
     """
 
@@ -61,7 +61,7 @@ class Options:
     tags: Sequence[str] = ()
     shard: Shard | None = None
     command: Sequence[str] = ("simstudy.run",)
-    turn: Mapping[str, Any] | None = None
+    sweep_place: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
@@ -130,13 +130,18 @@ class _Attempt:
         self.wanted = options.shard.share(whole) if options.shard else whole
 
     def say(self, text: str) -> None:
+        """Tell the user, but once only: each stage of a run may meet the same thing."""
         if self.options.progress and text not in self._said:
             self._said.add(text)
             print(text, file=sys.stderr)
 
     def made_before(self) -> StoredRun | None:
         options = self.options
-        run = self.reuse.finished(options.turn, self.shard, self.wanted) if options.turn else None
+        run = (
+            self.reuse.finished(options.sweep_place, self.shard, self.wanted)
+            if options.sweep_place
+            else None
+        )
         if run and options.tags:
             run.tag(*options.tags)
         return run
@@ -151,7 +156,7 @@ class _Attempt:
         elif resumed := self.reuse.resume(self.shard, self.wanted, locks):
             run, _ = resumed
             write_snapshot(run.folder, files)
-            run.update(resumed=datetime.now(UTC).isoformat(), sweep=options.turn)
+            run.update(resumed=datetime.now(UTC).isoformat(), sweep=options.sweep_place)
             self.began -= run.record.get("seconds", 0)
             self.method_seconds.update(run.record.get("method_seconds", {}))
             return resumed
@@ -220,7 +225,7 @@ class _Attempt:
 
     def _reusable(self, run: StoredRun) -> list[RecordedRun]:
         """A run or a sweep that began with `--fresh` takes nothing from before, even if resumed."""
-        begun = (run.record, self.options.turn or {})
+        begun = (run.record, self.options.sweep_place or {})
         since = max((own["started"] for own in begun if own.get("fresh")), default="")
         others = [r for r in self.earlier if r.id != run.id and r.record["started"] > since]
         return [] if self.options.fresh else others
@@ -251,7 +256,7 @@ class _Attempt:
             "overrides": list(study.overrides),
             "fresh": self.options.fresh,
             "shard": self.shard,
-            "sweep": self.options.turn,
+            "sweep": self.options.sweep_place,
             "git": self.git.result() if self.git.done() else None,
             "packages": packages(),
             "machine": machine(),

@@ -107,11 +107,12 @@ def _describe_missing(shard_results: Sequence[StoredResults], whole: Work, left:
     count, lacking = given[0].count if given else 1, []
     for shard in (Shard(number + 1, count) for number in range(count)):
         if any(ranges.within(left[method]).rows for method, ranges in shard.share(whole).items()):
-            lacking.append(f"{shard}{' (incomplete)' * (shard in given)}")
+            lacking.append(f"{shard} (incomplete)" if shard in given else str(shard))
         if len(lacking) > _MOST_NAMED:
             lacking[-1] = "..."
             break
-    lines += [f"Run these shards, then merge again: {', '.join(lacking)}"] * bool(given)
+    if given:
+        lines.append(f"Run these shards, then merge again: {', '.join(lacking)}")
     return "\n".join(
         lines + [fault for results in shard_results for fault in results.faults.values()]
     )

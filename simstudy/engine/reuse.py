@@ -43,16 +43,15 @@ class Reuse:
         self._earlier = earlier
         self._say = say
         self._unsaid: dict[str, Counter[str]] = {}
-        self._said: set[str] = set()
         self._explained: set[str] = set()
 
     def unfinished(self, shard: str | None) -> list[RecordedRun]:
         return [run for run in self._earlier if self._is_unfinished(run, shard)]
 
-    def finished(self, turn: object, shard: str | None, wanted: Work) -> StoredRun | None:
-        """The run that this turn of a sweep has already made, if it is whole and still holds."""
+    def finished(self, sweep_place: object, shard: str | None, wanted: Work) -> StoredRun | None:
+        """The run that this place in a sweep has already made, if it is whole and still holds."""
         for found in self._earlier:
-            same = self._is_same(found, shard) and found.record.get("sweep") == turn
+            same = self._is_same(found, shard) and found.record.get("sweep") == sweep_place
             if same and "finished" in found.record:
                 with suppress(RunError):
                     results = StoredResults(StoredRun(found.folder))
@@ -100,7 +99,7 @@ class Reuse:
                 methods.setdefault(reason, []).append(method)
         for reason, own in methods.items():
             self._explained.update(own)
-            self._say_once(
+            self._say(
                 f"{', '.join(own)} will always be computed again, and the run can be neither "
                 f"resumed nor merged: {reason}. {ADVICE}."
             )
@@ -243,14 +242,7 @@ class Reuse:
             self._say(f"Not taking {methods} from {run.id}: {doubt}.")
 
     def _say_retried(self, count: int) -> None:
-        self._say_once(
-            f"Trying {count:,} results again, since calls timed out or ran out of memory."
-        )
-
-    def _say_once(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            self._say(text)
+        self._say(f"Trying {count:,} results again, since calls timed out or ran out of memory.")
 
     def _say_faults(self, results: StoredResults) -> None:
         for fault in results.faults.values():

@@ -49,21 +49,33 @@ def _latest_of_sweep(shards: Sequence[RecordedRun], out: Path) -> list[RecordedR
     """The latest shard of each run of the sweep that the latest shards belong to, if they do."""
     alike = [run for run in shards if _difference(shards[0], run) is None]
     current = {run.record["shard"]: run for run in reversed(alike)}  # the latest of each share
-    if not (turns := [_turn(run) for run in alike if _turn(run) and run in current.values()]):
+    if not (
+        sweep_places := [
+            _sweep_place(run) for run in alike if _sweep_place(run) and run in current.values()
+        ]
+    ):
         return []
     # Each share is started by a command of its own. Older commands may have run an older study.
-    overrides = turns[0]["overrides"]
-    starts = {_turn(run)["started"] for run in alike if _turn(run).get("overrides") == overrides}
-    made = {_turn(run)["number"] for run in runs_in(out, 2) if _turn(run).get("started") in starts}
+    overrides = sweep_places[0]["overrides"]
+    starts = {
+        _sweep_place(run)["started"]
+        for run in alike
+        if _sweep_place(run).get("overrides") == overrides
+    }
+    made = {
+        _sweep_place(run)["number"]
+        for run in runs_in(out, 2)
+        if _sweep_place(run).get("started") in starts
+    }
     _refuse_never_started(overrides, made)
-    swept = [run for run in shards if _turn(run).get("started") in starts]
-    return list({_turn(run)["number"]: run for run in reversed(swept)}.values())
+    swept = [run for run in shards if _sweep_place(run).get("started") in starts]
+    return list({_sweep_place(run)["number"]: run for run in reversed(swept)}.values())
 
 
 def _refuse_never_started(overrides: Sequence[str], made: set[int]) -> None:
     sweep = expand_sweeps(overrides)
     if lacking := [shlex.join(own) for number, own in enumerate(sweep, 1) if number not in made]:
-        named = "; ".join(lacking[:_MOST_NAMED] + ["..."] * (len(lacking) > _MOST_NAMED))
+        named = "; ".join(lacking[:_MOST_NAMED] + (["..."] if len(lacking) > _MOST_NAMED else []))
         raise RunError(
             f"{len(lacking):,} of the sweep's {len(sweep):,} runs have no shards: {named}\n"
             "Give each shard its command again, then merge again"
@@ -73,7 +85,11 @@ def _refuse_never_started(overrides: Sequence[str], made: set[int]) -> None:
 def _in_sweep_order(groups: list[list[StoredRun]]) -> list[list[StoredRun]] | None:
     """Groups that are different runs of one sweep, in order. Any others give `None`."""
     places = [
-        {tuple(turn["overrides"]): turn["number"] for turn in map(_turn, reversed(group)) if turn}
+        {
+            tuple(place["overrides"]): place["number"]
+            for place in map(_sweep_place, reversed(group))
+            if place
+        }
         for group in groups
     ]
     for sweep in places[0]:
@@ -83,7 +99,7 @@ def _in_sweep_order(groups: list[list[StoredRun]]) -> list[list[StoredRun]] | No
     return None
 
 
-def _turn(run: RecordedRun) -> dict[str, Any]:
+def _sweep_place(run: RecordedRun) -> dict[str, Any]:
     return run.record.get("sweep") or {}
 
 

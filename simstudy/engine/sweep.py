@@ -36,7 +36,9 @@ def run_sweep(source: StudySource, overrides: Sequence[str], options: Options) -
     for number, (chosen, version) in enumerate(zip(sweep, versions, strict=True), 1):
         with prepare(source, chosen, options.threads) as prepared:
             _refuse_changed(version, _version(prepared))
-            runs.append(run_prepared(prepared, replace(options, turn=whole | {"number": number})))
+            runs.append(
+                run_prepared(prepared, replace(options, sweep_place=whole | {"number": number}))
+            )
     return runs
 
 
@@ -70,8 +72,12 @@ def _sweep_record(
     new = {"started": datetime.now(UTC).isoformat(), "overrides": list(overrides), "runs": count}
     new["fresh"] = options.fresh
     for run in earlier:
-        turn = run.record.get("sweep") or {}
-        if turn.get("overrides") == new["overrides"] and run.record.get("shard") == share:
-            ended = turn["number"] == count and "finished" in run.record
-            return new if ended else new | {"started": turn["started"], "fresh": turn.get("fresh")}
+        sweep_place = run.record.get("sweep") or {}
+        if sweep_place.get("overrides") == new["overrides"] and run.record.get("shard") == share:
+            ended = sweep_place["number"] == count and "finished" in run.record
+            return (
+                new
+                if ended
+                else new | {"started": sweep_place["started"], "fresh": sweep_place.get("fresh")}
+            )
     return new

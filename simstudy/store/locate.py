@@ -193,4 +193,4 @@ def _searched(run: RecordedRun) -> str:
 
 def _named(folders: Sequence[Path]) -> str:
     names = [f"{folder.parent.name}/{folder.name}" for folder in folders[:_MOST_NAMED]]
-    return ", ".join(names + ["..."] * (len(folders) > _MOST_NAMED))
+    return ", ".join([*names, "..."] if len(folders) > _MOST_NAMED else names)

@@ -96,6 +96,7 @@ def test_merge_cuts_shards_back(stopped, tmp_path, assert_same):
 
 
 def test_a_cluster_serves_all_stages(stopped, run_study, assert_same):
+    pytest.importorskip("distributed")
     assert_same(stopped, run_study(STUDY, backend="dask", jobs=1))
 
 

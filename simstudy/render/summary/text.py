@@ -1,9 +1,9 @@
 """A run's summary as text, and what is said when a run ends."""
 
-import shlex
 from collections.abc import Sequence
 
 from simstudy.core.durations import duration
+from simstudy.core.shell import command_text, quoted
 from simstudy.render.hints import measure_hints
 from simstudy.render.summary.pivot import Pivot
 from simstudy.render.summary.results import Results, is_exact
@@ -49,7 +49,7 @@ def print_finished(run: StoredRun, style: str) -> None:
         print_table(results.table, style, shown.displays())
         if omitted := what_is_shown(shown):
             print_remark(f"\n{omitted} For the rest:", style)
-            print_remark(f"  simstudy summary {shlex.quote(str(run.folder))}", style, wrap=False)
+            print_remark(f"  simstudy summary {quoted(str(run.folder))}", style, wrap=False)
     else:
         print_table(results.table, style, Pivot.of(results).displays())
     given = {output: run.reader.fields(*output) for output in outputs_of(run.reader)}
@@ -107,7 +107,7 @@ def replay_command(run: StoredRun, tally: Tally, name: str | None = None) -> str
     words = ["simstudy", "replay", name or str(run.folder)]
     words += ["--where", scenarios.condition(tally.scenario)] * (len(scenarios) > 1)
     words += ["--replicate", str(tally.replicate)]
-    return shlex.join(words + ["--method", tally.method] * tally.method.isprintable())
+    return command_text(words + ["--method", tally.method] * tally.method.isprintable())
 
 
 def _print_remarks(results: Results, style: str, most: int, hints: Sequence[str] = ()) -> None:
