@@ -8,12 +8,18 @@ from simstudy.providers.python.marks import compiled, measure, vectorized
 
 if TYPE_CHECKING:
     from simstudy.commands.analyze.api import analyze
-    from simstudy.commands.check.api import Check, Scoreboard, check, reproduce
-    from simstudy.commands.compare.api import Comparison, compare
-    from simstudy.commands.plan.api import Plan, plan
-    from simstudy.commands.replay.api import Replay, replay
+    from simstudy.commands.check.api import check, reproduce
+    from simstudy.commands.check.main import Check
+    from simstudy.commands.check.reproduce import Scoreboard
+    from simstudy.commands.compare.api import compare
+    from simstudy.commands.compare.main import Comparison
+    from simstudy.commands.plan.api import plan
+    from simstudy.commands.plan.main import Plan
+    from simstudy.commands.replay.api import replay
+    from simstudy.commands.replay.main import Replay
     from simstudy.commands.run.api import Run, load, run, sweep
-    from simstudy.commands.solve.api import Solution, solve
+    from simstudy.commands.solve.api import solve
+    from simstudy.commands.solve.solution import Solution
     from simstudy.commands.summarize.api import summarize
     from simstudy.commands.tracking.api import merge, runs, summary, verify
 

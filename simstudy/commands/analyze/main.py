@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,10 +18,15 @@ from simstudy.language.elements import Elements
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Node, Outcome, Scope, Setting, replicates_of
 from simstudy.providers.user_code import UserCode
+from simstudy.render.tables.printing import table_text
 from simstudy.study.code import read_code
 from simstudy.study.given import Given
 from simstudy.study.selection import compared_with_text
 from simstudy.tables.load import columns_of, incomplete_rows, load_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +60,7 @@ class Finding:
     warning: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Findings:
     rows_used: int
     found: Sequence[Finding]
@@ -90,6 +96,24 @@ class Findings:
         if (values := getattr(results[target], "resampled", None)) is None:
             raise InputError(f"{text} has no resampled values")
         return np.ravel(values)
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """A row for each expression and target."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def plot(self) -> "Figure":
+        """Each resampling distribution, or if there is none the estimates and their intervals."""
+        from simstudy.commands.analyze.plot import findings_figure
+
+        return findings_figure(self)
+
+    def __repr__(self) -> str:
+        from simstudy.commands.analyze.text import findings_display, findings_remarks
+
+        return table_text({}, "table", findings_display(self)) + "\n".join(findings_remarks(self))
 
 
 def analyze_data(source: DataSource, request: Request) -> Findings:

@@ -45,7 +45,7 @@ def check(
     from simstudy.commands.check.text import print_check
 
     found = api.check(run, reference, replicates=replicates, measure=measure, scale=scale, out=out)
-    print_check(found.details, style, every)
+    print_check(found, style, every)
     if plot:
         from simstudy.render.plots.sheet import save
 

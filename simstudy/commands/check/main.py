@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +16,13 @@ from simstudy.commands.common.evidence import LEVEL, holm, z_of
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.errors import InputError
 from simstudy.render.summary.failures import failure_rules
+from simstudy.render.tables.printing import displays_text
 from simstudy.store.arrow import from_numpy, from_texts
 from simstudy.store.folder import StoredRun
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 AGREES, DISAGREES, NO_RESULT = "agrees", "disagrees", "no result"
 DIFFERS, NOT_SHOWN = "differs as expected", "not shown to differ"
@@ -36,34 +43,62 @@ class Misfit:
 
 
 @dataclass(frozen=True)
-class Check:
-    """A run against a reference table.
+class CheckDetails:
+    """What a check says of the table as a whole.
 
     Attributes
     ----------
-    table
-        A row for each published cell, in the table's own order and scale: `factors`, `method`,
-        `target`, `measure`, `published`, `published_mcse`, `ours`, `mcse`, `scale`, `z`, `p_value`
-        (not adjusted), `detectable` (about the least gap that would disagree) and `verdict`.
     verdicts
         How many cells have each verdict.
     too_small
         Whether the run's own error would hide a large gap in most cells.
     """
 
-    study: str
-    source: str
-    replicates: int
-    factors: tuple[str, ...]
-    table: pa.Table
     verdicts: dict[str, int]
     misfit: Misfit
     too_small: bool
     notes: list[str]
 
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    """A run against a reference table.
+
+    Attributes
+    ----------
+    cells
+        A row for each published cell, in the table's own order and scale: `factors`, `method`,
+        `target`, `measure`, `published`, `published_mcse`, `ours`, `mcse`, `scale`, `z`, `p_value`
+        (not adjusted), `detectable` (about the least gap that would disagree) and `verdict`.
+    """
+
+    study: str
+    source: str
+    replicates: int
+    factors: tuple[str, ...]
+    cells: pa.Table
+    details: CheckDetails
+
     @property
     def passed(self) -> bool:
-        return not self.misfit.found and set(self.verdicts) <= set(SOUND_VERDICTS)
+        return not self.details.misfit.found and set(self.details.verdicts) <= set(SOUND_VERDICTS)
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """The cells as a DataFrame."""
+        frame: pd.DataFrame = self.cells.to_pandas()
+        return frame
+
+    def plot(self) -> "Figure":
+        """Each cell's gap from the published value, and how large a gap chance allows."""
+        from simstudy.commands.compare.plot import check_figure
+
+        return check_figure(self)
+
+    def __repr__(self) -> str:
+        from simstudy.commands.check import text
+
+        return displays_text([text.check_display(self, text.SCREEN_ROWS)], text.check_remarks(self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,17 +159,14 @@ def _check(held: Held, disagrees: Bools, misfits: bool, critical: float) -> Chec
     too_small = _mostly(critical > _BLUNT * np.sqrt(cells.replicates))
     notes = [*_assumptions(reference), *_cautions(held, too_small, detectable)]
     table = _table(held, verdicts, detectable)
-    return Check(
-        held.run.name,
-        held.source,
-        held.run.layout.replicates,
-        factors_of(table),
-        table,
+    details = CheckDetails(
         {verdict: verdicts.count(verdict) for verdict in dict.fromkeys(verdicts)},
         Misfit(fit.misfit, fit.counted, fit.misfit_p_value, misfits),
         too_small,
         notes,
     )
+    run = held.run
+    return Check(run.name, held.source, run.layout.replicates, factors_of(table), table, details)
 
 
 def _mostly(flags: Bools) -> bool:

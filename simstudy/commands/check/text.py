@@ -18,13 +18,13 @@ _LARGEST_Z = 37.0  # past this, a p-value is too small to hold
 
 def print_check(check: Check, style: str, every: bool = False) -> None:
     most = None if every or style != "table" else SCREEN_ROWS
-    print_table(check.table, style, [check_display(check, most)])
+    print_table(check.cells, style, [check_display(check, most)])
     print_remark("\n".join(["", *check_remarks(check, most)]), style)
 
 
 def check_display(check: Check, most: int | None = None) -> Display:
     """The cells in the table's own order. Where they are too many, the `most` that fit worst."""
-    table = check.table
+    table = check.cells
     if most is not None and len(table) > most:
         verdicts = table["verdict"].to_pylist()
         ranks = [SOUND_VERDICTS.index(v) if v in SOUND_VERDICTS else 2 for v in verdicts]
@@ -46,20 +46,20 @@ def check_display(check: Check, most: int | None = None) -> Display:
 
 
 def check_remarks(check: Check, most: int | None = None) -> list[str]:
-    lines = list(check.notes)
-    if most is not None and len(check.table) > most:
+    lines = list(check.details.notes)
+    if most is not None and len(check.cells) > most:
         lines.append(f"This shows the {most} cells that fit worst. For the rest, add --all.")
     return [*map(one_line, lines), *check_verdict(check)]
 
 
 def check_verdict(check: Check) -> list[str]:
-    misfit, lines = check.misfit, []
+    misfit, lines = check.details.misfit, []
     if misfit.cells > 1:
         size = f"mean squared z {misfit.statistic / misfit.cells:.2f}, p = {misfit.p_value:.2g}"
         finding = "The table as a whole does not fit" if misfit.found else "No overall misfit"
         lines.append(f"{finding} ({size}).")
-    tally = ", ".join(f"{verdict}: {count:,}" for verdict, count in check.verdicts.items())
-    cells = counted(len(check.table), "cell")
+    tally = ", ".join(f"{verdict}: {count:,}" for verdict, count in check.details.verdicts.items())
+    cells = counted(len(check.cells), "cell")
     return [*lines, f"{_outcome(check).capitalize()}, on {cells} ({tally})."]
 
 
@@ -74,12 +74,12 @@ def scoreboard_columns(checks: Sequence[Check]) -> dict[str, list[Any]]:
             "study": check.study,
             "source": check.source,
             "replicates": check.replicates,
-            "cells": len(check.table),
-            "agree": check.verdicts.get(AGREES, 0),
-            "known_to_differ": check.verdicts.get(DIFFERS, 0),
+            "cells": len(check.cells),
+            "agree": check.details.verdicts.get(AGREES, 0),
+            "known_to_differ": check.details.verdicts.get(DIFFERS, 0),
             "disagree": _unsound(check),
             "largest_z": _largest_z(check),
-            "misfit_p_value": check.misfit.p_value,
+            "misfit_p_value": check.details.misfit.p_value,
             "verdict": _outcome(check),
         }
         for check in checks
@@ -104,8 +104,8 @@ def scoreboard_displays(checks: Sequence[Check]) -> Iterator[Display]:
 
 
 def scoreboard_remarks(checks: Sequence[Check]) -> list[str]:
-    passed, cells = sum(check.passed for check in checks), sum(len(c.table) for c in checks)
-    small = [f"{c.study} is too small to detect much." for c in checks if c.too_small]
+    passed, cells = sum(check.passed for check in checks), sum(len(c.cells) for c in checks)
+    small = [f"{c.study} is too small to detect much." for c in checks if c.details.too_small]
     return [
         *map(one_line, small),
         f"Reproduced: {passed} of {len(checks)}, on {counted(cells, 'published figure')} "
@@ -116,16 +116,18 @@ def scoreboard_remarks(checks: Sequence[Check]) -> list[str]:
 def _outcome(check: Check) -> str:
     if not check.passed:
         return "not reproduced"
-    return "inconclusive" if check.too_small else "reproduced"
+    return "inconclusive" if check.details.too_small else "reproduced"
 
 
 def _unsound(check: Check) -> int:
-    return sum(count for verdict, count in check.verdicts.items() if verdict not in SOUND_VERDICTS)
+    return sum(
+        count for verdict, count in check.details.verdicts.items() if verdict not in SOUND_VERDICTS
+    )
 
 
 def _largest_z(check: Check) -> float:
     """Known misprints do not count."""
-    cells = zip(check.table["z"].to_pylist(), check.table["verdict"].to_pylist(), strict=True)
+    cells = zip(check.cells["z"].to_pylist(), check.cells["verdict"].to_pylist(), strict=True)
     return max((abs(z) for z, v in cells if v != DIFFERS and not math.isnan(z)), default=math.nan)
 
 

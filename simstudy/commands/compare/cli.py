@@ -46,11 +46,11 @@ def compare(
     from simstudy.commands.compare.text import print_comparison
 
     comparison = api.compare(a, b, methods=methods, measures=measures, out=out)
-    print_comparison(comparison.details, style, every)
+    print_comparison(comparison, style, every)
     if plot:
         from simstudy.render.plots.sheet import save
 
         save(comparison.plot(), plot)
     differs = comparison.changed or comparison.differing
-    if fail_on_change and (differs or not len(comparison.details.table)):
+    if fail_on_change and (differs or not len(comparison.cells)):
         raise click.exceptions.Exit(1)

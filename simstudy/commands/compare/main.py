@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -17,14 +19,28 @@ from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError, unknown
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.render.summary.failures import failure_rules
+from simstudy.render.tables.printing import displays_text, terminal_width
 from simstudy.store.arrow import coded_texts, from_numpy
 from simstudy.store.cells import applicable_measures, chosen_measures, outputs_of
 from simstudy.store.folder import StoredRun
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 _LEVELS_NAMED = 3
 
 
 @dataclass(frozen=True)
+class ComparisonDetails:
+    """What differs in the study, code and environment, and sentences on what only one side has."""
+
+    changes: list[Change]
+    one_sided: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True, repr=False)
 class Comparison:
     """B against A.
 
@@ -32,27 +48,43 @@ class Comparison:
     ----------
     names
         What A and B are: two runs, or two methods.
-    table
+    cells
         A row for each shared cell, changed ones first and then by their size in SEs: `factors`,
         `method`, `target`, `measure`, `a`, `b`, `difference`, `mcse`, `p_value` (not adjusted),
         `paired`, `changed` (adjusted at 1% overall), and `differing`: how many replicates
         differ, where the sides share their random numbers.
-    one_sided
-        Sentences on what only one side has.
+    changed
+        How many cells changed, with a 1% chance of any false alarm.
     """
 
     names: tuple[str, str]
     factors: tuple[str, ...]
-    table: pa.Table
+    cells: pa.Table
     changed: int
-    changes: list[Change]
-    one_sided: list[str]
-    notes: list[str]
+    details: ComparisonDetails
 
     @property
     def differing(self) -> int:
         """How many cells have replicates that differ on the same random numbers."""
-        return int(np.count_nonzero(self.table["differing"].to_pylist()))
+        return int(np.count_nonzero(self.cells["differing"].to_pylist()))
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """The cells as a DataFrame."""
+        frame: pd.DataFrame = self.cells.to_pandas()
+        return frame
+
+    def plot(self) -> "Figure":
+        """Each cell's difference with its Monte Carlo limits."""
+        from simstudy.commands.compare.plot import comparison_figure
+
+        return comparison_figure(self)
+
+    def __repr__(self) -> str:
+        from simstudy.commands.compare import text
+
+        shown = text.comparison_displays(self, text.SCREEN_ROWS, terminal_width())
+        return displays_text(shown, text.comparison_remarks(self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +152,7 @@ def _compare(
     table, changed = _table(runs, pairing, found)
     notes = [*pairing.notes, *_notes(runs, found)]
     factors = factors_of(table)
-    return Comparison(names, factors, table, changed, changes, one_sided, notes)
+    return Comparison(names, factors, table, changed, ComparisonDetails(changes, one_sided, notes))
 
 
 def _measures_of(runs: Sequence[StoredRun], named: Sequence[str] | None) -> dict[str, Measure]:

@@ -45,7 +45,7 @@ class _Gaps:
 
 @finished
 def comparison_figure(comparison: Comparison) -> Sheet:
-    table, (a, b) = comparison.table, comparison.names
+    table, (a, b) = comparison.cells, comparison.names
     if not len(table):
         raise InputError("no cell is shared, so there is nothing to draw")
     base, gap, mcse = (to_numpy(table[name]) for name in ("a", "difference", "mcse"))
@@ -60,16 +60,16 @@ def comparison_figure(comparison: Comparison) -> Sheet:
 
 @finished
 def check_figure(check: Check) -> Sheet:
-    table = check.table
+    table = check.cells
     base, ours, reach = (to_numpy(table[name]) for name in ("published", "ours", "detectable"))
     verdict = np.array([[*_VERDICT_PENS].index(word) for word in table["verdict"].to_pylist()])
     gaps = _Gaps(_grid(table, check.factors), base, ours - base, reach, verdict, _VERDICT_PENS)
     title = f"{check.study} against its reference: {check.source}"
     sheet = _draw(gaps, title, "published", "ours minus published")
     sheet.note("Bars reach as far as rounding and the Monte Carlo error of both sides could.")
-    if check.too_small:
+    if check.details.too_small:
         sheet.note("The run is too small for agreement to mean much.")
-    if check.misfit.found:
+    if check.details.misfit.found:
         sheet.note("Taken together, the gaps are too large for chance.")
     return sheet
 

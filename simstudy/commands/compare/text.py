@@ -19,7 +19,7 @@ _STRIKING = 6  # standard errors, at which a reader would wonder at a cell witho
 def print_comparison(comparison: Comparison, style: str, every: bool = False) -> None:
     most = None if every or style != "table" else SCREEN_ROWS
     width = terminal_width() if style == "table" else None
-    print_table(comparison.table, style, comparison_displays(comparison, most, width))
+    print_table(comparison.cells, style, comparison_displays(comparison, most, width))
     print_remark("\n".join(["", *comparison_remarks(comparison, most)]), style)
 
 
@@ -27,7 +27,7 @@ def comparison_displays(
     comparison: Comparison, most: int | None = None, width: int | None = None
 ) -> Iterator[Display]:
     """What changed, then the first `most` cells."""
-    if changes := comparison.changes:
+    if changes := comparison.details.changes:
         cells = {
             "in": [change.part for change in changes],
             "what": [change.key for change in changes],
@@ -35,7 +35,7 @@ def comparison_displays(
             "B": [_shortened(change.b, change.a) for change in changes],
         }
         yield Display(cells, "What changed", keys=2)
-    if len(table := comparison.table.slice(0, most)):
+    if len(table := comparison.cells.slice(0, most)):
         choices = [_differences(table, comparison.factors, sides) for sides in ("AB", "A", "")]
         yield next((d for d in choices if width is None or fits(d, width)), choices[-1])
 
@@ -59,16 +59,16 @@ def _differences(table: pa.Table, factors: Sequence[str], sides: str) -> Display
 
 def comparison_remarks(comparison: Comparison, most: int | None = None) -> list[str]:
     a, b = comparison.names
-    lines = [f"A is {a} and B is {b}.", *comparison.one_sided, *comparison.notes]
-    if most is not None and len(comparison.table) > most:
+    lines = [f"A is {a} and B is {b}.", *comparison.details.one_sided, *comparison.details.notes]
+    if most is not None and len(comparison.cells) > most:
         lines.append(f"This shows the first {most} cells. For the rest, add --all.")
-    verdict = [comparison_verdict(comparison)] if len(comparison.table) else []
+    verdict = [comparison_verdict(comparison)] if len(comparison.cells) else []
     return [*map(one_line, lines), *verdict]
 
 
 def comparison_verdict(comparison: Comparison) -> str:
-    cells = counted(len(comparison.table), "shared cell")
-    if not (comparison.differing or any(comparison.table["difference"].to_pylist())):
+    cells = counted(len(comparison.cells), "shared cell")
+    if not (comparison.differing or any(comparison.cells["difference"].to_pylist())):
         return f"Nothing changed: the values of {cells} are the same."
     verdict = (
         f"{f'{comparison.changed:,}' if comparison.changed else 'None'} of {cells} changed by more "
@@ -76,7 +76,7 @@ def comparison_verdict(comparison: Comparison) -> str:
     )
     if not comparison.differing:
         return verdict
-    most = counted(max(comparison.table["differing"].to_pylist()), "replicate")
+    most = counted(max(comparison.cells["differing"].to_pylist()), "replicate")
     where = "1 cell" if comparison.differing == 1 else f"each of {comparison.differing:,} cells"
     bound = "" if comparison.differing == 1 else "up to "
     return f"{verdict}\nOn the same random numbers, the results differ in {bound}{most} of {where}."

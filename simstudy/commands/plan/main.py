@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,9 +19,13 @@ from simstudy.engine.worker import Worker
 from simstudy.library.resampling.roles import ResamplingCall, describe_resampling
 from simstudy.measures.goals import Asked, Finder, lacking, measure_values
 from simstudy.measures.registry import Measure, usual_measures
+from simstudy.render.tables.printing import table_text
 from simstudy.store.layout import Layout
 from simstudy.study.design import Design
 from simstudy.study.model import Study
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _PILOT_SECONDS = 3.0
 _FEWEST_IN_PILOT, _MOST_IN_PILOT = 100, 10_000
@@ -41,7 +46,7 @@ class Need:
     basis: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Plan:
     """`rows` counts the replicates, or the outcomes, of all scenarios together."""
 
@@ -53,6 +58,25 @@ class Plan:
     resampling: Sequence[tuple[str, ResamplingCall]]
     needs: Sequence[Need]
     notes: Sequence[str]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """Replicates, seconds and bytes: for the study as written, then for each goal."""
+        import pandas as pd
+
+        from simstudy.commands.plan.text import plan_columns
+
+        return pd.DataFrame(plan_columns(self))
+
+    @property
+    def replicates(self) -> int:
+        """The replicates that meet every goal. Without goals, the study's own."""
+        return max((need.replicates for need in self.needs), default=self.study.replicates)
+
+    def __repr__(self) -> str:
+        from simstudy.commands.plan.text import plan_displays
+
+        return table_text({}, "table", plan_displays(self)).rstrip()
 
 
 def plan_study(

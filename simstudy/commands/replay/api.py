@@ -1,23 +1,13 @@
 """Making one replicate of a run again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 
 from simstudy.commands.common.arguments import texts
-from simstudy.commands.replay import main as replaying
-from simstudy.commands.replay.text import replay_text
+from simstudy.commands.replay.main import Replay, replay_replicate
 from simstudy.commands.run.api import RunName, load
 from simstudy.core.errors import InputError
-
-
-@dataclass(frozen=True, repr=False)
-class Replay(replaying.Replay):
-    """`data` and `methods` map names to steps with `value`, `error`, `warning` and `traceback`."""
-
-    def __repr__(self) -> str:
-        return replay_text(self)
 
 
 def replay(
@@ -42,5 +32,4 @@ def replay(
     if not isinstance(replicate, Integral):
         raise InputError(f"replicate: expected a whole number, not {replicate!r:.80}")
     chosen = texts("methods", methods)
-    found = replaying.replay_replicate(load(run, out=out), where, int(replicate), chosen, pdb)
-    return Replay(**vars(found))
+    return replay_replicate(load(run, out=out), where, int(replicate), chosen, pdb)

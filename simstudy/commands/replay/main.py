@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from simstudy.study.outputs import Recorder
 from simstudy.study.plain_value import plain_value
 from simstudy.study.selection import select
 
+if TYPE_CHECKING:
+    pass
+
 
 @dataclass(frozen=True)
 class Step:
@@ -31,7 +35,7 @@ class Step:
     traceback: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Replay:
     """One replicate. A method's value maps its fields to numbers, and its key names its target.
 
@@ -51,6 +55,11 @@ class Replay:
     methods: dict[str, Step]
     printed: str
     changed: list[str]
+
+    def __repr__(self) -> str:
+        from simstudy.commands.replay.text import replay_text
+
+        return replay_text(self)
 
 
 def replay_replicate(

@@ -41,7 +41,7 @@ def checked(run: StoredRun, picture_room: int) -> Section | None:
     gallery = Gallery.of([(title, check_figure(check))], picture_room)
 
     def section(rows: int) -> Findings:
-        cut = [f"The table shows the {rows:,} cells that fit worst."] * (len(check.table) > rows)
+        cut = [f"The table shows the {rows:,} cells that fit worst."] * (len(check.cells) > rows)
         return Findings(title, [*check_remarks(check), *cut], [check_display(check, rows)], gallery)
 
     return section
@@ -53,8 +53,9 @@ def compared(a: StoredRun, b: StoredRun, picture_room: int) -> Section:
         comparison = compare_runs(a, b)
     except InputError as error:
         return _refusal(title, f"The runs could not be compared: {error}")
-    comparison = replace(comparison, changes=shareable_changes(comparison.changes))
-    cells = len(comparison.table)
+    changes = shareable_changes(comparison.details.changes)
+    comparison = replace(comparison, details=replace(comparison.details, changes=changes))
+    cells = len(comparison.cells)
     gallery = Gallery.of([(title, comparison_figure(comparison))] if cells else [], picture_room)
 
     def section(rows: int) -> Findings:

@@ -1,52 +1,17 @@
 """Solving a study for one factor."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from simstudy.commands.common.arguments import Overrides, override_texts, python_names
 from simstudy.commands.run.api import Run
-from simstudy.commands.solve import solution
 from simstudy.commands.solve.main import solve_study
-from simstudy.commands.solve.text import point_columns, solution_columns, solution_display
+from simstudy.commands.solve.solution import Solution
 from simstudy.core.errors import InputError
 from simstudy.core.paths import given_path
 from simstudy.engine.execute import Options
 from simstudy.engine.prepare import StudySource
-from simstudy.render.tables.printing import table_text
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, repr=False)
-class Solution(solution.Solution):
-    """The answers, and the `run` near them."""
-
-    @property
-    def table(self) -> "pd.DataFrame":
-        """A row for each remaining scenario, method and target."""
-        import pandas as pd
-
-        return pd.DataFrame(solution_columns(self))
-
-    @property
-    def points(self) -> "pd.DataFrame":
-        """The measure at every value that was tried."""
-        import pandas as pd
-
-        return pd.DataFrame(point_columns(self))
-
-    def plot(self) -> "Figure":
-        """The measure at every value that was tried, with the target and the answers."""
-        from simstudy.commands.solve.plot import solution_figure
-
-        return solution_figure(self)
-
-    def __repr__(self) -> str:
-        return table_text({}, "table", solution_display(self)).rstrip()
 
 
 def solve(
@@ -75,4 +40,4 @@ def solve(
     options = Options(given_path("out", out), jobs, progress, command=["simstudy.solve"])
     with python_names({"for": "factor"}):
         found = solve_study(study, listed, factor, between, target, whole, options)
-    return Solution(Run(found.run.folder), found.question, found.answers)
+    return replace(found, run=Run(found.run.folder))

@@ -4,13 +4,18 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from simstudy.commands.solve.answer import Crossing
 from simstudy.commands.solve.curve import Point, Question
 from simstudy.core.errors import InputError, RunError
+from simstudy.render.tables.printing import table_text
 from simstudy.store.files import write_file
 from simstudy.store.folder import StoredRun
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 SOLUTION_FILE = "solution.json"
 _TEXTS = ("status", "note")
@@ -35,8 +40,10 @@ class Answer:
     points: Sequence[Point]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Solution:
+    """The answers, and the `run` near them."""
+
     run: StoredRun
     question: Question
     answers: Sequence[Answer]
@@ -54,6 +61,35 @@ class Solution:
             return cls(run, Question(**saved["question"]), list(map(_answer, saved["answers"])))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise RunError(f"{run.folder / SOLUTION_FILE} is damaged: {error}") from error
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each remaining scenario, method and target."""
+        import pandas as pd
+
+        from simstudy.commands.solve.text import solution_columns
+
+        return pd.DataFrame(solution_columns(self))
+
+    @property
+    def points(self) -> "pd.DataFrame":
+        """The measure at every value that was tried."""
+        import pandas as pd
+
+        from simstudy.commands.solve.text import point_columns
+
+        return pd.DataFrame(point_columns(self))
+
+    def plot(self) -> "Figure":
+        """The measure at every value that was tried, with the target and the answers."""
+        from simstudy.commands.solve.plot import solution_figure
+
+        return solution_figure(self)
+
+    def __repr__(self) -> str:
+        from simstudy.commands.solve.text import solution_display
+
+        return table_text({}, "table", solution_display(self)).rstrip()
 
 
 def is_solution(run: StoredRun) -> bool:
