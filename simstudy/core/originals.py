@@ -14,7 +14,7 @@ import numpy as np
 from simstudy.core.arrays import Ints, Objects
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Original:
     """A serialized value, and the packages whose methods it may need.
 

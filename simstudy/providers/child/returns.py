@@ -8,7 +8,7 @@ function may change later.
 import numbers
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class Pickled:
     language: str = "Python"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Native:
     """A plain value, with what R knows of it and an array or dict cannot say.
 
@@ -77,8 +77,8 @@ def plain(value: Any, confidence: float) -> Any:
         return _plain_mapping(value, confidence)
     if isinstance(value, np.ndarray):
         return _plain_array(value, confidence)
-    if isinstance(value, Native | Pickled):
-        return _plain_native(value, confidence) if isinstance(value, Native) else value
+    if type(value) is Native:
+        return _plain_native(value, confidence)
     if isinstance(value, numbers.Number):
         return _plain_number(value)
     if (fields := named_parts(value, confidence)) is not None:
@@ -102,8 +102,8 @@ def named_parts(value: Any, confidence: float) -> Mapping[Any, Any] | None:
 
 
 def _plain_native(native: Native, confidence: float) -> Any:
-    value = plain(native.value, confidence)
-    return value if is_missing(value) else replace(native, value=value)
+    native.value = plain(native.value, confidence)
+    return native.value if is_missing(native.value) else native
 
 
 def _plain_number(value: Any) -> int | float:
@@ -202,6 +202,8 @@ def _check_unique(labels: Any) -> None:
 
 
 def _pickled(value: Any) -> Pickled:
+    if isinstance(value, Pickled):  # R has done it
+        return value
     import cloudpickle
 
     name = type(value).__name__

@@ -21,6 +21,8 @@ from simstudy.providers.r.returns import Unpacker, words_of
 from simstudy.providers.r.serialization import Strings
 
 _PROGRAM = Path(__file__).with_name("program")
+# With R's own small heap, collecting garbage takes a quarter of a cheap function's time.
+_HEAP = ("--min-nsize=2M", "--min-vsize=64M")
 _ROW_BYTES = 4
 
 
@@ -36,7 +38,7 @@ class R(Language):
         self._libraries: list[Path] = []
 
     def command(self, folder: Path) -> list[str]:
-        return [find_rscript(), str(_PROGRAM / "main.R"), str(_PROGRAM)]
+        return [find_rscript(), *_HEAP, str(_PROGRAM / "main.R"), str(_PROGRAM)]
 
     def environment(self, folder: Path) -> Mapping[str, str]:
         """Messages are the same everywhere, and a killed R leaves no temporary files."""

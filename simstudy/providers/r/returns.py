@@ -231,18 +231,17 @@ def _as_column(column: Any) -> Any:
 
 def _tests(group: Packed) -> Iterable[dict[str, float]]:
     """The fields of R's class `htest`."""
-    fields = [_pieces(_listed(own), own["sizes"]) for own in group["fields"].values()]
-    names = _texts(group["estimates"]), _texts(group["parameters"])
-    for estimate, se, limits, statistic, df, p_value, estimated, parameters in zip(
-        *fields, *names, strict=True
-    ):
+    fields = group["fields"]
+    numbers = [_pieces(own["values"].tolist(), own["sizes"]) for own in fields.values()]
+    names = [
+        _pieces(words_of(fields[name]["names"]), fields[name]["sizes"])
+        for name in ("estimate", "parameter")
+    ]
+    for row in zip(*numbers, *names, strict=True):
+        estimate, se, limits, statistic, parameter, p_value, estimated, parameters = row
         # Two means or proportions come with the interval of their difference.
-        if len(estimate) == len(estimated) == 2 and estimated[0].startswith(("mean ", "prop ")):
+        if len(estimated) == 2 and estimated[0].startswith(("mean ", "prop ")):
             estimate = [estimate[0] - estimate[1]]
-        is_df = parameters == ["df"]
-        parts = estimate, se, limits[:1], limits[1:], statistic, df if is_df else [], p_value
+        df = parameter if parameters == ["df"] else []
+        parts: list[list[float]] = [estimate, se, limits[:1], limits[1:], statistic, df, p_value]
         yield {name: p[0] for name, p in zip(RESULT_FIELDS, parts, strict=True) if len(p) == 1}
-
-
-def _listed(packed: Packed) -> list[float]:
-    return [] if packed["values"] is None else packed["values"].tolist()

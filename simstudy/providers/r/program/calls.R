@@ -6,7 +6,7 @@ MOST_WARNINGS <- 20  # in one replicate
 GENERATOR <- 10407L
 RESTING_SEED <- c(GENERATOR, rep(12345L, 6))
 
-user_globals <- globalenv()
+callers <- new.env(parent = emptyenv())  # kept, since R compiles each one
 seed_generator <- function(seed) user_globals$.Random.seed <- seed
 
 call_function <- function(request) {
@@ -15,9 +15,10 @@ call_function <- function(request) {
   load_packages(needed_packages[[name]]$names, needed_packages[[name]]$optional)
   count <- length(request$rows)
   arguments <- lapply(request$arguments, rows_of, count)
-  caller <- caller_of(name, request$labels, request$keywords)
+  key <- paste(c(name, request$labels, request$keywords), collapse = "\n")
+  if (is.null(callers[[key]])) callers[[key]] <- caller_of(request)
   seeds <- rbind(GENERATOR, matrix(request$seeds, ncol = count), deparse.level = 0)
-  outcome <- each_row(row_caller(caller, arguments), request$rows, seeds)
+  outcome <- each_row(callers[[key]], arguments, request$rows, seeds)
   if (name %in% strayed) note("code", names(sources))
   outcome$values <- pack(outcome$values)
   outcome
@@ -29,22 +30,21 @@ load_packages <- function(packages, optional = FALSE) {
   }
 }
 
-# Such as `function(x, y) {x; y; welch(x, y)}`: `substitute` then finds short names, not the data.
-caller_of <- function(name, labels, keywords) {
-  labels <- make.unique(c(name, labels))[-1]
-  symbols <- lapply(labels, as.name)
-  call <- as.call(c(as.name(name), structure(symbols, names = keywords)))
-  parameters <- structure(rep(list(quote(expr = )), length(labels)), names = labels)
-  as.function(c(parameters, as.call(c(quote(`{`), symbols, call))), globalenv())
-}
-
-row_caller <- function(caller, arguments) {
-  picks <- lapply(seq_along(arguments), function(place) bquote(arguments[[.(place)]][[i]]))
-  as.function(c(alist(i = ), as.call(c(quote(caller), picks))))
+# A function of the arguments and a row. Its call reads `welch(x, y)`, so that `substitute` and
+# tracebacks show short names and not the data.
+caller_of <- function(request) {
+  symbols <- lapply(make.unique(c(request$name, request$labels))[-1], as.name)
+  picks <- Map(
+    function(symbol, place) bquote(.(symbol) <- .arguments[[.(place)]][[.row]]),
+    symbols, seq_along(symbols)
+  )
+  call <- as.call(c(as.name(request$name), structure(symbols, names = request$keywords)))
+  body <- as.call(c(quote(`{`), picks, quote(.arguments <- .row <- NULL), call))
+  as.function(c(alist(.arguments = , .row = ), body), globalenv())
 }
 
 # Handlers are set up once, and again after each error, since that costs as much as a cheap call.
-each_row <- function(call_row, rows, seeds) {
+each_row <- function(caller, arguments, rows, seeds) {
   values <- vector("list", length(rows))
   errors <- warnings <- character(length(rows))
   tracebacks <- list()
@@ -60,7 +60,7 @@ each_row <- function(call_row, rows, seeds) {
     end_seed <- user_globals$.Random.seed
     drew <<- drew || !identical(end_seed, seeds[, i])
     restore_state()
-    if (seed_was_set) refuse_reseeding(function() call_row(i), end_seed)
+    if (seed_was_set) refuse_reseeding(function() caller(arguments, i), end_seed)
   }
   run <- function() {
     while (i < length(rows)) {
@@ -68,7 +68,7 @@ each_row <- function(call_row, rows, seeds) {
       writeBin(rows[[i]], progress)
       flush.connection(progress)
       user_globals$.Random.seed <- seeds[, i]
-      values[i] <<- list(call_row(i))
+      values[i] <<- list(caller(arguments, i))
       finish()
     }
   }

@@ -3,7 +3,8 @@
 # Groups the values by form. Those that R alone can tell apart go with their serialized originals.
 pack <- function(values) {
   forms <- vapply(values, typeof, "")
-  special <- lengths(lapply(values, attributes)) > 0 | !forms %in% c(ATOMIC, "NULL")
+  special <- !forms %in% c(ATOMIC, "NULL")
+  special[!special] <- lengths(lapply(values[!special], attributes)) > 0
   forms[special] <- vapply(values[special], form_of, "")
   groups <- lapply(unique(forms), function(form) {
     places <- which(forms == form)
@@ -57,6 +58,24 @@ pack_lists <- function(values) {
   list(sizes = lengths(bare), names = pack_names(values), parts = pack(parts))
 }
 
+TEST_FIELDS <- c("estimate", "stderr", "conf.int", "statistic", "parameter", "p.value")
+
+# For each field, its numbers in all the tests and their names.
+pack_tests <- function(tests) {
+  tests <- lapply(tests, unclass)
+  parts <- unlist(tests, recursive = FALSE)
+  owners <- rep.int(seq_along(tests), lengths(tests))
+  pack_field <- function(name) {
+    own <- which(names(parts) == name)
+    own <- own[vapply(parts[own], is.numeric, NA)]
+    numbers <- unlist(unname(parts[own]))
+    sizes <- integer(length(tests))
+    sizes[owners[own]] <- lengths(parts[own])
+    list(sizes = sizes, values = as.double(numbers), names = pack_names(list(numbers)))
+  }
+  list(fields = Map(pack_field, TEST_FIELDS))
+}
+
 PACKERS <- list(
   "NULL" = function(values) NULL,
   complex = function(values) NULL,
@@ -70,14 +89,5 @@ PACKERS <- list(
     labels <- function(table) if (is.character(given <- attr(table, "row.names"))) given
     c(pack_lists(values), list(labels = pack_names(values, labels)))
   },
-  test = function(values) {
-    field <- function(name) lapply(values, .subset2, name)
-    numbers <- function(parts) joined(lapply(parts, function(x) if (is.numeric(x)) as.double(x)))
-    fields <- c("estimate", "stderr", "conf.int", "statistic", "parameter", "p.value")
-    list(
-      fields = lapply(structure(fields, names = fields), function(name) numbers(field(name))),
-      estimates = pack_names(field("estimate")),
-      parameters = pack_names(field("parameter"))
-    )
-  }
+  test = pack_tests
 )

@@ -1,5 +1,6 @@
 # Starting every call from the state that loading left, so that no replicate affects another.
 
+user_globals <- globalenv()
 globals <- list()  # the values of the user's globals after loading
 snapshots <- list()  # for each global, the environments within it and what they held
 session <- list()  # the options, search path, working folder and so on
@@ -54,7 +55,7 @@ keep_state <- function() {
   global_generics <<- lapply(names(globals), generics_of)
   snapshots <<- lapply(globals, snapshots_within)
   session <<- list(
-    options = as.list(.Options), search = search(), top = parent.env(globalenv()), folder = getwd(),
+    options = as.list(.Options), search = search(), folder = getwd(),
     variables = all_variables(), collation = Sys.getlocale("LC_COLLATE"),
     names = union(names(globalenv()), ".Random.seed")
   )
@@ -119,9 +120,8 @@ restore_state <- function() {
     expose(exposed_for)
   }
   for (kept in watched) restore(kept)
-  same_session <- !session_touched && identical(parent.env(globalenv()), session$top) &&
-    identical(as.vector(.Options, "list"), session$options)
-  if (!same_session) restore_session()
+  now <- list(parent.env(user_globals), .Options)
+  if (session_touched || !identical(now, session$summary)) restore_session()
 }
 
 restore <- function(kept) {
@@ -150,7 +150,7 @@ restore_session <- function() {
   now <- as.list(.Options)
   added <- setdiff(names(now), names(session$options))
   options(c(changed(session$options, now), structure(vector("list", length(added)), names = added)))
-  session$options <<- as.list(.Options)
+  session$summary <<- list(parent.env(user_globals), as.pairlist(as.list(.Options)))
   if (session_touched) {
     variables <- all_variables()
     Sys.unsetenv(setdiff(names(variables), names(session$variables)))
