@@ -1,5 +1,6 @@
 """One column of printed cells, and the values that they stand for."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -87,7 +88,7 @@ class TextColumn:
             return self._text()
         if (truths := self._truths()) is not None:
             return truths
-        self._refuse_mixed_case()
+        self._refuse_look_alikes()
         return self._text()
 
     def plain_numbers(self, decimal: str) -> Iterator[pa.Array]:
@@ -136,16 +137,17 @@ class TextColumn:
         cells = pc.if_else(~missing, self.cells, None) if missing.any() else self.cells
         return _without_quote_marks(cells)
 
-    def _refuse_mixed_case(self) -> None:
-        """Among a few levels, `DRUG` beside `drug` is more often a slip than a level."""
+    def _refuse_look_alikes(self) -> None:
+        """Among a few levels, `DRUG` or `drug.` beside `drug` is more often a slip than a level."""
         if len(self.cells[:10_000].unique()) > _MANY_LEVELS:
             return
         spellings: dict[str, str] = {}
-        for word in self.cells.unique().to_pylist()[: 10 * _MANY_LEVELS]:
-            if word not in spelling.MISSING and spellings.setdefault(word.lower(), word) != word:
+        for word in self.cells.unique()[: 10 * _MANY_LEVELS].to_pylist():
+            plain = " ".join(unicodedata.normalize("NFKC", word).lower().split()).rstrip(".")
+            if word not in spelling.MISSING and spellings.setdefault(plain, word) != word:
                 raise InputError(
-                    f"{self.first(_among(self.cells, (word,)))} differs only in case from "
-                    f"{spellings[word.lower()]!r}. Spell them alike. If they are two levels, "
+                    f"{self.first(_among(self.cells, (word,)))} looks like another spelling of "
+                    f"{spellings[plain]!r}. Spell them alike. If they are two levels, "
                     f"name the column {self.name + TEXT_MARK!r} in the header"
                 )
 

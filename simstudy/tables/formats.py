@@ -98,9 +98,8 @@ def _from_r(function: str, path: Path) -> pd.DataFrame:
     import rdata
 
     classes = rdata.conversion.DEFAULT_CLASS_MAP | _R_CLASSES
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # about classes such as tbl_df, which add nothing
+    # It warns of each class that it does not know, such as tbl_df, and gives the values under it.
+    with warnings.catch_warnings(action="ignore"):
         saved = getattr(rdata, function)(path, constructor_dict=classes, default_encoding="utf-8")
     objects = saved if function == "read_rda" else {"": saved}
     frames = {str(name): x for name, x in objects.items() if isinstance(x, pd.DataFrame)}
@@ -115,11 +114,9 @@ def _from_r(function: str, path: Path) -> pd.DataFrame:
 def _r_labelled(values: Any, attributes: Mapping[str, Any]) -> Any:
     """A column that R's haven read from Stata or SPSS."""
     column = pd.Series(values)
-    low, high = attributes.get("na_range", (np.inf, np.inf))
-    missing = column.isin(np.asarray(attributes.get("na_values", [])))
-    column = column.mask(
-        missing | column.between(low, high) if "na_range" in attributes else missing
-    )
+    column = column.mask(column.isin(np.asarray(attributes.get("na_values", []))))
+    if "na_range" in attributes:
+        column = column.mask(column.between(*attributes["na_range"]))
     if (labels := attributes.get("labels")) is None:
         return column.array
     names = {code: name for name, code in labels.to_series().items()}
@@ -130,7 +127,14 @@ def _r_times(unit: Any, values: Any, attributes: Mapping[str, Any]) -> Any:
     return pd.to_datetime(pd.Series(values, dtype=float), unit=unit).array
 
 
+def _r_long_integers(values: Any, attributes: Mapping[str, Any]) -> Any:
+    """bit64, which data.table uses, keeps their bits in doubles. The least one is missing."""
+    integers = np.asarray(values, np.float64).view(np.int64)
+    return pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min)
+
+
 _R_CLASSES = {
+    "integer64": _r_long_integers,
     "haven_labelled": _r_labelled,
     "Date": partial(_r_times, "D"),
     "POSIXct": partial(_r_times, "s"),

@@ -109,7 +109,8 @@ def _normalized(text: str) -> str:
 
 def _quotes_mark_text(head: list[str]) -> bool:
     """Whether `"NA"` is a word, as R writes it. A program that quotes all cells means missing."""
-    outside_quotes = (re.sub(r'"[^"]*"', "", line) for line in head if '"' in line)
+    lines = [line for line in head if '"' in line] or head  # a title is seldom quoted
+    outside_quotes = (re.sub(r'"[^"]*"', "", line) for line in lines)
     return any(map(re.compile(r"\w").search, outside_quotes)) or ":text" in "".join(head)
 
 

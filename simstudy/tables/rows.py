@@ -138,7 +138,7 @@ def _check_sizes(records: Records, rows: Ints, count: int, header_line: int) -> 
 
 def _check_first_row(records: Records, row: int) -> None:
     """Dashes for units, or a rule under the header, would pass for missing values."""
-    if re.fullmatch("-{2,}", "".join(records[row])):
+    if re.fullmatch("-+" if records.delimiter else "-{2,}", "".join(records[row])):
         raise InputError(
             f"line {records.lines[row]}: a row of dashes stands below the header. "
             f"Remove it, or write NA for missing values"

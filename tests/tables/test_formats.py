@@ -107,6 +107,7 @@ def test_a_data_frame_of_r():
         "level": ["lo", "hi", None],
         "block": ["10", "2", "2"],
         "count": [1, None, 3],
+        "long": [-5, None, 2**40],
         "flag": [1, None, 0],
     }
     assert columns_of(load_frame(FILES / "factors.rds"))["level"].levels == ("lo", "hi")

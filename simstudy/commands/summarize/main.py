@@ -167,10 +167,10 @@ def _layout(
 @np.errstate(all="ignore")
 def _filled_in(
     numbers: dict[str, Floats], layout: Layout, scenario: Ints, cell: Ints, reading: Reading
-) -> Iterator[str]:
+) -> list[str]:
     """Add the intervals and p-values to the cells that lack them, and say so."""
     if not {"estimate", "se"} <= numbers.keys():
-        return
+        return []
 
     def given(*roles: str) -> Bools:
         return _given_in_cell([numbers[role] for role in roles if role in numbers], cell)
@@ -189,15 +189,10 @@ def _filled_in(
             result = t_result(estimate, se, df[rows], reading.null, "two-sided", level)
             for name in fields[what]:
                 numbers.setdefault(name, np.full(len(cell), np.nan))[rows] = result[name]
-    if lacking:
-        how = (
-            "the t distribution"
-            if "df" in numbers
-            else "the normal distribution, as there is no df"
-        )
-        if "df" in numbers and not given("df").all():
-            how += ", or the normal one where df is blank"
-        yield f"{' and '.join(lacking)} are made from the SE and {how}."
+    how = "the t distribution" if "df" in numbers else "the normal distribution, as there is no df"
+    if "df" in numbers and not given("df").all():
+        how += ", or the normal one where df is blank"
+    return [f"{' and '.join(lacking)} are made from the SE and {how}."] if lacking else []
 
 
 def _left_out(keys: pd.DataFrame, methods: list[str]) -> Iterator[str]:

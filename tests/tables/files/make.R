@@ -19,6 +19,7 @@ write_xpt(plain, "plain.xpt")
 suppressWarnings(write_sas(plain, "plain.sas7bdat"))
 saveRDS(data.frame(
   level = factor(c("lo", "hi", NA), c("lo", "hi")), block = factor(c(10, 2, 2)),
-  count = c(1L, NA, 3L), flag = c(TRUE, NA, FALSE), row.names = c("u", "v", "w")
+  count = c(1L, NA, 3L), long = bit64::as.integer64(c(-5, NA, 2^40)),
+  flag = c(TRUE, NA, FALSE), row.names = c("u", "v", "w")
 ), "factors.rds")
 save(trial, plain, file = "two.rda")
