@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from numpy.testing import assert_allclose
 
 from simstudy.core.batch import Batch
@@ -63,3 +64,16 @@ def test_degenerate_data_are_named_failures(y, v, options, error):
 def test_one_study_with_a_given_tau2_is_its_own_answer():
     result = pooled([2.0], [0.75], "0.25").value
     assert (result["estimate"], result["se"]) == (2, 1)
+
+
+def test_the_recipe_for_publication_bias(run_study):
+    page = (Path(__file__).parents[3] / "docs" / "meta-analysis.md").read_text("utf-8")
+    study = yaml.safe_load(page.split("```yaml")[1].split("```")[0])
+    cells = run_study(study).summary.set_index(["effect", "chance", "method", "measure"])
+    for cell, wanted in {
+        (0.4, 1, "egger", "rejection"): 0.05,
+        (0.4, 1, "pooled", "bias"): 0,
+    }.items():
+        assert abs(cells.value[cell] - wanted) < 4 * cells.mcse[cell]
+    assert cells.value[0, 0.1, "pooled", "bias"] > 0.05
+    assert abs(cells.value[0, 0.1, "pet_peese", "bias"]) < cells.value[0, 0.1, "pooled", "bias"]
