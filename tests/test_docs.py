@@ -40,7 +40,8 @@ def test_the_tutorial(cli, write):
 
 def test_the_page_on_expressions(cli, run_study):
     page = "docs/expressions.md"
-    assert run_study(yaml.safe_load(blocks(page, "yaml")[0])).summary.used.item() == 1000
+    for study in blocks(page, "yaml"):
+        assert set(run_study(yaml.safe_load(study)).summary.used) == {1000}
     cli("run", "estimators", "replicates=10")
     run_commands(page, cli)
 

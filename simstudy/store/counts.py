@@ -65,8 +65,8 @@ def shares_frame(reader: ReplicateReader) -> "pd.DataFrame":
     found, count = shares(reader), len(reader.layout.scenarios)
     factors = reader.layout.factor_columns(np.tile(np.arange(count), len(found)))
     own = {
-        "kind": pa.array(np.repeat([share.kind for share in found], count), pa.string()),
-        "of": pa.array(np.repeat([share.of for share in found], count), pa.string()),
+        "kind": pa.array([share.kind for share in found for _ in range(count)], pa.string()),
+        "of": pa.array([share.of for share in found for _ in range(count)], pa.string()),
         "share": pa.array(np.ravel([share.values for share in found])),
     }
     frame: pd.DataFrame = pa.table([*factors.values(), *own.values()], [*factors, *own]).to_pandas()
