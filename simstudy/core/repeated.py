@@ -1,6 +1,5 @@
 """Rows that repeat those of another batch, and are only copied if a step needs them laid out."""
 
-from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -19,11 +18,14 @@ class Repeated(Batch):
     def __init__(self, source: Batch, origin: Ints, lengths: Ints | None, width: int) -> None:
         self.source, self.origin, self._width = source, origin, width
         self.lengths, self.kind, self.levels = lengths, source.kind, source.levels
+        self._data: Floats | None = None
         self._derived = {}
 
-    @cached_property
+    @property
     def data(self) -> Floats:  # type: ignore[override]
-        return np.ascontiguousarray(self.source.data[self.origin, : self._width])
+        if self._data is None:
+            self._data = np.ascontiguousarray(self.source.data[self.origin, : self._width])
+        return self._data
 
     @property
     def rows(self) -> int:
@@ -35,7 +37,7 @@ class Repeated(Batch):
 
     @property
     def footprint(self) -> int:
-        return prod(self.shape) // (1 if "data" in vars(self) else _UNBUILT_SHARE)
+        return prod(self.shape) // (_UNBUILT_SHARE if self._data is None else 1)
 
     def in_place(self) -> tuple[Floats, Ints]:
         return self.source.data, self.origin

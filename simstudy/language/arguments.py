@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.parameters import Rule
 from simstudy.core.values import Value, take
 from simstudy.language.elements import Elements
-from simstudy.language.signature import Accepted, choose
+from simstudy.language.signature import Accepted, fitting_kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ def check(
     accepted: Sequence[Accepted], value: Value, name: str, varies: bool, faults: Faults
 ) -> Argument:
     """Refuse a value of the wrong kind or a bad constant. A bad drawn value fails its row."""
-    kind, value = choose(accepted, value, name)
+    kind, value = fitting_kind(accepted, value, name)
     if kind.elements:
         each = f"each element of {name}"
         if isinstance(value, dict):

@@ -84,8 +84,8 @@ def accepted_replicates(
 
 def _next_counts(tried: Ints, room: int, costly: bool) -> Ints:
     """How many attempts to make at once, for as many of the first rows as there is room for."""
-    counts = tried // 8 if costly else np.maximum(tried // 2, _FEWEST_AT_ONCE // len(tried))
-    counts = np.clip(counts, 1, np.minimum(room, MAX_ATTEMPTS - tried))
+    fewest = 1 if costly else max(1, _FEWEST_AT_ONCE // len(tried))
+    counts = np.clip(tried // 2, fewest, np.minimum(room, MAX_ATTEMPTS - tried))
     return counts[: np.searchsorted(np.cumsum(counts), room, side="right")]
 
 

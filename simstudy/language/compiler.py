@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Self
 
 from simstudy.core.batch import Batch, Kind
@@ -17,22 +17,20 @@ from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.core.registry import Function, Trait
 from simstudy.core.result import as_results
 from simstudy.core.values import VOID, Value
-from simstudy.language import indexing, operators
+from simstudy.language import indexing
 from simstudy.language.binding import bind
 from simstudy.language.calls import Call, NamedStatistic, Slot
 from simstudy.language.comprehension import compile_comprehension
 from simstudy.language.definitions import Definition, compile_call
 from simstudy.language.nodes import (
-    Comparison,
     Conditional,
     Constant,
-    Elementwise,
     Name,
     Operation,
     Selection,
     make_list,
 )
-from simstudy.language.product import matrix_product
+from simstudy.language.operator_syntax import compile_operator
 from simstudy.language.r_hints import REWRITES, function_advice
 from simstudy.language.scope import Node
 from simstudy.language.signature import Parameter, signature_of
@@ -40,31 +38,6 @@ from simstudy.language.syntax import parse, written
 
 CONSTANTS = {"nan": math.nan, "inf": math.inf, "pi": math.pi}
 
-_SYMBOLS: dict[type[ast.AST], str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Pow: "**",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.And: "and",
-    ast.Or: "or",
-}
-_REFUSED: dict[type[ast.AST], str] = {
-    ast.BitXor: "write ** for a power, not ^",
-    ast.BitAnd: "write `and`, not &",
-    ast.BitOr: "write `or`, not |",
-    ast.Invert: "write `not`, not ~",
-    ast.Is: "write == or isnan(...), not `is`",
-    ast.IsNot: "write != or `not isnan(...)`, not `is not`",
-}
 _SPELLINGS = {"true": "True", "false": "False", "null": "None", "na": "nan"}
 
 
@@ -209,7 +182,7 @@ class Compiler:
             case ast.Subscript(value=owner, slice=selector):
                 return self._subscript(owner, selector)
             case ast.BinOp() | ast.UnaryOp() | ast.BoolOp() | ast.Compare():
-                return self._operator(tree)
+                return compile_operator(self, tree)
         raise InputError(f"{written(tree)!r} is not part of the expression language")
 
     def _name(self, name: str) -> Node:
@@ -268,46 +241,6 @@ class Compiler:
             else:
                 children.append(self.compile(part))
         return Selection(self.key, indexing.index, children)
-
-    def _operator(self, tree: ast.BinOp | ast.UnaryOp | ast.BoolOp | ast.Compare) -> Node:
-        key = self.key
-        match tree:
-            case ast.BinOp(op=ast.MatMult(), left=left, right=right):
-                return Operation(key, matrix_product, [self.compile(left), self.compile(right)])
-            case ast.BinOp(op=op, left=left, right=right):
-                operands = [self.compile(left), self.compile(right)]
-                return Elementwise(key, partial(operators.arithmetic, _symbol(op)), operands)
-            case ast.UnaryOp(op=ast.UAdd(), operand=operand):
-                return self.compile(operand)
-            case ast.UnaryOp(op=ast.USub() | ast.Not() as op, operand=operand):
-                operate = operators.negate if isinstance(op, ast.USub) else operators.invert
-                return Elementwise(key, operate, [self.compile(operand)])
-            case ast.BoolOp(op=op, values=values):
-                return self._joined(_symbol(op), [self.compile(value) for value in values])
-            case ast.Compare():
-                return self._comparison(tree)
-        raise InputError(_REFUSED[type(tree.op)])
-
-    def _comparison(self, tree: ast.Compare) -> Node:
-        left, tests = self.compile(tree.left), []
-        for op, other in zip(tree.ops, tree.comparators, strict=True):
-            if isinstance(op, ast.In | ast.NotIn):
-                if not isinstance(other, ast.List | ast.Tuple) or not other.elts:
-                    raise InputError("`in` needs a list written out. Otherwise use isin(x, values)")
-                symbol, joiner = ("==", "or") if isinstance(op, ast.In) else ("!=", "and")
-                each = [Comparison(self.key, symbol, left, self.compile(e)) for e in other.elts]
-                tests.append(self._joined(joiner, each))
-            else:
-                right = self.compile(other)
-                tests.append(Comparison(self.key, _symbol(op), left, right))
-                left = right
-        return self._joined("and", tests)
-
-    def _joined(self, symbol: str, tests: list[Node] | list[Comparison]) -> Node:
-        def operate(*values: Value, context: Context) -> Value:
-            return reduce(lambda a, b: operators.logical(symbol, a, b, context), values)
-
-        return tests[0] if len(tests) == 1 else Elementwise(self.key, operate, tests)
 
     def _call(self, tree: ast.Call) -> Node:
         if isinstance(tree.func, ast.Name) and tree.func.id in self.vocabulary.definitions:
@@ -398,9 +331,3 @@ def _from_r(tree: ast.Attribute, functions: Collection[str]) -> bool:
     """Whether a dotted name, such as `weighted.mean`, is R's for one of our functions."""
     name = written(tree)
     return name in REWRITES or name.replace(".", "_") in functions
-
-
-def _symbol(op: ast.AST) -> str:
-    if type(op) not in _SYMBOLS:
-        raise InputError(_REFUSED.get(type(op), "bit shifts are not part of the language"))
-    return _SYMBOLS[type(op)]

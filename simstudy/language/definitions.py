@@ -127,6 +127,7 @@ class FunctionCall(Binder):
         super().__init__(key, nodes, self.lines)
         self.definition, self.series = definition, series
         self.conditions, self.value = conditions, value
+        self.unnamed_draw = value.unnamed_draw
         self._redrawn = downstream({line.name: line for line in steps}, frozenset())
         if conditions:
             self.counts = (rejected_column(definition.name), accepted_column(definition.name))

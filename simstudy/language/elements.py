@@ -115,7 +115,7 @@ class Elements(Composite):
         elif isinstance(items, Composite):
             items = items.targets()
         if not isinstance(items, Mapping):
-            raise InputError("a list of vectors must be joined with concatenate, or indexed")
+            raise InputError("a list of vectors that differ in length must be joined or indexed")
         return {name: self.holding(part) for name, part in items.items()}
 
     def operate(self, symbol: str, other: Value, reflected: bool) -> Value:
@@ -141,6 +141,18 @@ def _as_rows(positions: np.ndarray) -> Ints:
     """A missing position becomes some row or other, to be clipped."""
     with np.errstate(invalid="ignore"):
         return positions.astype(np.int64)
+
+
+def with_place(value: Value, place: str) -> Value:
+    """A line's value, in which the errors of failed elements name the line."""
+    if isinstance(value, Elements):
+        return replace(value, positions=with_place(value.positions, place))
+    if not isinstance(value, PartlyFailed):
+        return value
+    faults = Faults(value.errors.size)
+    faults.record(value.errors.ravel(), None)
+    errors = faults.prefixed(place).errors
+    return value if errors is None else PartlyFailed(value, errors.reshape(value.errors.shape))
 
 
 def read_whole(value: Value, faults: Faults) -> Value:

@@ -86,6 +86,8 @@ def _of_each(
     """A field or a key of every element. One that lacks it fails."""
     if listed.items is VOID:
         return listed
+    if isinstance(listed.items, Batch):
+        raise InputError("a list of vectors has no fields, and is indexed by position")
     own = Faults(listed.count)
     items, positions = select(listed.items, replace(context, faults=own)), listed.positions
     if own.errors is not None:

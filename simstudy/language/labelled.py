@@ -8,7 +8,7 @@ from simstudy.core.values import Composite, Value
 
 @dataclass(frozen=True, eq=False)
 class Labelled(Composite):
-    """A level that compares equal to its label, and is its value for all else."""
+    """A level such as `heavy: t(3)`: its label if compared with text, and otherwise its value."""
 
     label: Batch
     value: Value

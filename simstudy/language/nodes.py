@@ -185,7 +185,7 @@ def _evaluate_where(branch: Node, chosen: Bools, scope: Scope, faults: Faults) -
 
 
 def _piece(value: Value, chosen: Bools) -> Piece:
-    """A branch that no row chose keeps one row, so that it still lends its fields."""
+    """The rows that chose a branch. If none did it keeps one, so that its fields still exist."""
     rows = np.flatnonzero(chosen)
     return rows, take(value, rows if len(rows) else np.zeros(1, np.int64))
 

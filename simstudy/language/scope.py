@@ -21,7 +21,7 @@ from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError, MixedValues, Problems, RunError
 from simstudy.core.repeated import Repeated, take_lazily
 from simstudy.core.values import VOID, Value, as_batch, row_groups, take
-from simstudy.language.elements import join_lists, read_whole
+from simstudy.language.elements import join_lists, read_whole, with_place
 from simstudy.language.labelled import Labelled
 from simstudy.streams.address import COUNTER_WORDS, Repeats, Streams, addresses, stream_keys
 
@@ -150,7 +150,7 @@ class Setting:
 class Scope:
     """The values of names in some rows. Built directly, its rows are scenarios.
 
-    If they are only some rows of another scope, `source` looks names up there.
+    A scope for some rows of another one is given a `source`, which looks names up in that one.
 
     Attributes
     ----------
@@ -184,8 +184,8 @@ class Scope:
         self.widest = 0
         self.copies: Ints = np.ones(1, np.int64)
         self.element_footprints: dict[Node, int] = {}
-        self._sound = Faults(rows)
-        self._values = {name: Outcome(value, self._sound) for name, value in values.items()}
+        self._no_faults = Faults(rows)
+        self._values = {name: Outcome(value, self._no_faults) for name, value in values.items()}
         self._computed: dict[Node, Outcome] = {}
         self._keys: dict[tuple[str, str], Words] = {}
         self._source = source
@@ -329,7 +329,8 @@ class Scope:
         value, faults = self.outcome(line.node)
         if line.label is not None:
             value = Labelled(as_batch(line.label), value)
-        return Outcome(value, faults.prefixed(f"{line.place}: "))
+        place = f"{line.place}: "
+        return Outcome(with_place(value, place), faults.prefixed(place))
 
 
 class InnerScope(Scope):
@@ -430,7 +431,9 @@ class InnerScope(Scope):
     def _inherit(self, outcome: Outcome) -> Outcome:
         pick = take_lazily if self._numbers is None else take
         value = outcome.value if self.parent.rows == 1 else pick(outcome.value, self.origin)
-        return Outcome(value, outcome.faults.take(self.origin) if outcome.faults else self._sound)
+        return Outcome(
+            value, outcome.faults.take(self.origin) if outcome.faults else self._no_faults
+        )
 
 
 def replicates_of(

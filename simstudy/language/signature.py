@@ -82,7 +82,7 @@ def signature_of(function: Function) -> Signature:
     )
 
 
-def choose(accepted: Sequence[Accepted], value: Value, name: str) -> tuple[Accepted, Value]:
+def fitting_kind(accepted: Sequence[Accepted], value: Value, name: str) -> tuple[Accepted, Value]:
     """Find the first kind that a value fits, and give the value in that kind's terms."""
     for kind in accepted:
         convertible = kind.is_batch and (isinstance(value, str) or is_matrix_list(value))
@@ -90,7 +90,7 @@ def choose(accepted: Sequence[Accepted], value: Value, name: str) -> tuple[Accep
         if kind.fits(candidate):
             return kind, candidate
     if isinstance(value, Batch) and value.label_codes:
-        return choose(accepted, value.as_codes(), name)
+        return fitting_kind(accepted, value.as_codes(), name)
     choices = [choice for kind in accepted for choice in kind.choices]
     if choices and (word := single_text(value)) is not None:
         raise InputError(f"{name} cannot be {word!r}. {suggest(word, choices)}")

@@ -81,8 +81,8 @@ def _totals(reader: ReplicateReader, method: str, columns: Sequence[str]) -> dic
         weights = stored.pop("weight", np.ones(len(scenarios)))
         totals["replicates"] += np.bincount(scenarios, weights, size)
         for name, counts in stored.items():
-            counts = counts > 0 if name == FALLBACKS else np.nan_to_num(counts)
-            totals[name] += np.bincount(scenarios, weights * counts, size)
+            counted = counts > 0 if name == FALLBACKS else np.nan_to_num(counts)
+            totals[name] += np.bincount(scenarios, weights * counted, size)
     return totals
 
 

@@ -27,7 +27,7 @@ def rows_of(text, rows=12, first=0, lines=LINES):
 
 
 X, K = np.array(rows_of("x")), np.array(rows_of("k"), int)
-SHORT = "not enough observations"
+SHORT = "data.looks: not enough observations"
 
 
 @pytest.mark.parametrize(

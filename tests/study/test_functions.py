@@ -248,6 +248,18 @@ def test_a_factor_that_redraws_reported_scenarios_is_named_with_its_remedy(cli, 
     assert simstudy.load("s").summary.value[0] == reported
 
 
+def test_analyze_takes_functions_and_shows_each_element():
+    data, lets = pd.DataFrame({"y": [1.0, 2, 6]}), {"look(m)": "t_test(y[:m])"}
+    found = simstudy.analyze(data, "[look(m) for m in [2, 3]]", let=lets)
+    assert list(found.table.estimate) == [1.5, 3]
+
+
+def test_a_picture_of_data_reads_lists_functions_and_methods(run_study):
+    run = run_study(TRIALS, "grid.least=3")
+    for x in ("trials.d", "published(0).d", "methods.gap"):
+        assert run.plot("sample", x=x).axes
+
+
 DOUBLING = {"f0(v)": "v"} | {f"f{i + 1}(v)": f"f{i}(v) + f{i}(v)" for i in range(20)}
 CHAIN = {"f0(v)": "v"} | {f"f{i + 1}(v)": f"f{i}(v)" for i in range(300)}
 
@@ -286,6 +298,10 @@ CHAIN = {"f0(v)": "v"} | {f"f{i + 1}(v)": f"f{i}(v)" for i in range(300)}
         ),
         ({"functions": DOUBLING | {"f(v)": "f20(v)"}}, "more than 1,000 calls"),
         ({"functions": CHAIN | {"f(v)": "f300(v)"}}, "nested more than 50 deep"),
+        (
+            {"functions": {"f(v)": "draw(normal())"}, "methods": {"m": "mean(x + f(1))"}},
+            "a draw without a size gives one value",
+        ),
         ({"methods": {"m": 'ols("x ~ f(x)")'}}, "a formula cannot call f"),
         ({"require": "x[0] > 9"}, "require x[0] > 9: it held in none of 10,000 attempts"),
         ({"require": "x > 0"}, "must be true or false, not a vector. Use all"),

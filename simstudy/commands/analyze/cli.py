@@ -69,7 +69,7 @@ def _named(lets: tuple[str, ...]) -> dict[str, str]:
     named: dict[str, str] = {}
     for let in lets:
         name, _, text = (part.strip() for part in let.partition("="))
-        if not name.isidentifier() or not text or name in named:
+        if not name.partition("(")[0].isidentifier() or not text or name in named:
             raise InputError(f"--let {let!r}: write NAME=EXPR, with each name once")
         named[name] = text
     return named

@@ -14,12 +14,14 @@ from simstudy.core.errors import InputError, Problems, unknown
 from simstudy.core.result import EVENT, RESULT_FIELDS, Result, as_results
 from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language.compiler import Compiler, Vocabulary, literal
+from simstudy.language.definitions import without_cycles
 from simstudy.language.elements import Elements
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Node, Outcome, Scope, Setting, replicates_of
 from simstudy.providers.user_code import UserCode
 from simstudy.render.tables.printing import table_text
 from simstudy.study.code import read_code
+from simstudy.study.functions import read_functions
 from simstudy.study.given import Given
 from simstudy.study.selection import compared_with_text
 from simstudy.tables.load import columns_of, incomplete_rows, load_frame
@@ -38,7 +40,7 @@ _MOST_ELEMENTS = 10_000
 
 @dataclass(frozen=True)
 class Request:
-    """What to compute. `lets` name steps that the expressions and `where` may use."""
+    """What to compute. `lets` name steps and functions that the expressions and `where` may use."""
 
     expressions: Sequence[str | Callable[..., Any]]
     lets: Mapping[str, str] = field(default_factory=dict)
@@ -121,7 +123,9 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
     _check(request)
     frame = load_frame(source)
     problems, columns, given = Problems(), columns_of(frame), Given()
-    names = [*columns, *request.lets, "confidence"]
+    steps = {name: text for name, text in request.lets.items() if "(" not in name}
+    functions = read_functions({k: v for k, v in request.lets.items() if k not in steps}, problems)
+    names = [*columns, *steps, "confidence"]
     expressions = [
         given.call(given.by_its_name(each), names) if callable(each) else each
         for each in request.expressions
@@ -130,8 +134,9 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
     listed = read_code(Path.cwd(), given, problems, python, r)
     problems.raise_any()
     with UserCode(listed) as code:
-        texts = {name: [text] for name, text in request.lets.items()}
-        vocabulary = Vocabulary(names, catalogue=code.catalogue, texts=texts)
+        texts = {name: [text] for name, text in steps.items()}
+        definitions = without_cycles(functions, problems)
+        vocabulary = Vocabulary(names, {}, texts, catalogue=code.catalogue, definitions=definitions)
 
         def compiled(key: str, address: str, text: str) -> Node:
             for name, word in compared_with_text(text):
@@ -141,7 +146,7 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
 
         for name in request.lets.keys() & columns.keys():
             problems.add(f"let {name}", f"{name!r} is a column already. Choose another name")
-        lets = request.lets.items()
+        lets = steps.items()
         lines = [Line("data", n, compiled(f"let {n}", f"data.{n}", text)) for n, text in lets]
         # One address for all, so that an expression's resamples do not depend on its neighbours.
         nodes = {text: compiled(text, "methods.analysis", text) for text in expressions}

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,7 +43,11 @@ class Scenario:
         self._scope = design.scenario_scope(np.array([number]), self._problems)
 
     def scope(self, replicates: Ints) -> Scope:
-        return self.design.replicate_scope(self._scope, self.number, replicates)
+        """Expressions may read every method here, whether or not the study does."""
+        scope = self.design.replicate_scope(self._scope, self.number, replicates)
+        lines = (self.design.lines.methods[name].line for name in self.design.vocabulary.methods)
+        known = scope.setting.variables
+        return scope.defining({line.variable: line for line in lines if line.variable not in known})
 
     def node(self, option: str, text: str) -> Node:
         """A method's name stands for its value, unless a variable has that name."""
@@ -109,7 +113,7 @@ class Scenario:
         unwrap = _DrawToDistribution()
         tree = unwrap.visit(ast.parse(ast.unparse(parse(self.design.study.data.get(text, text)))))
         problems = Problems()
-        compiler = Compiler(self.design.vocabulary, problems, "", "plot")
+        compiler = Compiler(replace(self.design.vocabulary, methods=()), problems, "", "plot")
         node = compiler.compile_text(ast.unparse(tree))
         if unwrap.found != 1 or problems or node.fresh or self.design.study.require:
             return None
