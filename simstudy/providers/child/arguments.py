@@ -61,6 +61,8 @@ def each_row(value: Value, rows: Ints, absent: object = np.nan) -> Iterator[Any]
     if isinstance(value, Batch):
         return _batch_rows(value, rows)
     if isinstance(value, Opaque):
+        if value.language != "Python":
+            raise InputError(f"{value.described} cannot be passed to a Python function")
         pickles = np.broadcast_to(take(value.pickles, rows), len(rows))
         return (absent if pickled is None else _restore(pickled) for pickled in pickles)
     if isinstance(value, dict):

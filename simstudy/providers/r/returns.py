@@ -1,6 +1,7 @@
 """From the long vectors of `program/returns.R` to each row's return, as Python's would be."""
 
 import pickle
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -20,6 +21,7 @@ Packed: TypeAlias = dict[str, Any]
 #: R's and broom's names for the fields of a result.
 _FIELD_NAMES = {"p.value": "p_value", "std.error": "se", "conf.low": "lower", "conf.high": "upper"}
 _ALL_FIELD_NAMES = frozenset([*RESULT_FIELDS, *_FIELD_NAMES, "pvalue"])
+_ROW_NUMBER = re.compile(r"0|[1-9]\d*(\.\d+)?")  # "12.1" is a row that was picked twice
 _OBJECT = object()  # stands for a value that only R can read
 
 
@@ -160,18 +162,9 @@ def _are_keys(names: Sequence[str | None]) -> bool:
 def _named(value: Any, names: list[str]) -> Any:
     """Many vectors have names by accident: `coef(fit)[2]` has one, and `residuals` row numbers."""
     is_accident = len(names) == 1 and names[0] not in _ALL_FIELD_NAMES
-    if (
-        is_accident
-        or not _are_keys(names)
-        or all(name[0].isdigit() and _is_row(name) for name in names)
-    ):
+    if is_accident or not _are_keys(names) or all(map(_ROW_NUMBER.fullmatch, names)):
         return value
     return _mapping(names, _elements(value))
-
-
-def _is_row(name: str) -> bool:
-    """Such as "12", or "12.1" for a row that was picked twice."""
-    return name.replace(".", "", 1).isdigit()
 
 
 def _list(parts: list[Any], names: list[str]) -> Any:
@@ -218,7 +211,7 @@ def _table(columns: list[Any], names: list[str], labels: list[str]) -> Any:
     elements = {name: _elements(vector) for name, vector in vectors.items()}
     labels = [str(term) for term in elements.pop("term", labels)]
     rows = [_mapping(list(elements), list(row)) for row in zip(*elements.values(), strict=True)]
-    if _are_keys(labels) and ("term" in names or not all(map(_is_row, labels))):
+    if _are_keys(labels) and ("term" in names or not all(map(_ROW_NUMBER.fullmatch, labels))):
         return dict(zip(labels, rows, strict=True))
     return rows[0] if len(rows) == 1 and _ALL_FIELD_NAMES.issuperset(names) else vectors
 

@@ -6,6 +6,7 @@ from scipy import stats
 
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
+from tests.providers.r.installed import require_r
 
 SOURCE = r"""
 calls <- 0
@@ -22,6 +23,7 @@ give <- function(code) eval(str2lang(code))
 normal <- function() rnorm(1)
 counted <- function() calls <<- calls + 1
 cached <- function() if (is.null(cache$value)) cache$value <- runif(1) else cache$value
+memoised <- local({ pointer <- methods::new("externalptr"); function() pointer <<- 1 })
 closed <- function() counter()
 outer_call <- function() inner_call(3)
 inner_call <- function(k) stop("no ", k)
@@ -38,6 +40,7 @@ ROWS = Batch(np.arange(5))
     [
         ("stop('two\\n  lines')", "Error: two lines"),
         ("(function(f) f(f))(function(f) f(f))", "Error: "),
+        ("withCallingHandlers(warning('raised'), warning = stop)", "Error: raised"),
         ("quit(status = 3)", "Error: quit() was called"),
         ("{options(warn = 2); warning('strict')}", "Error: (converted from warning) strict"),
         ("{closeAllConnections(); sink(tempfile()); stop('untidy')}", "Error: untidy"),
@@ -97,6 +100,7 @@ def test_a_package_may_set_a_seed_if_it_puts_the_old_one_back(code):
     [
         "counted()",
         "closed()",
+        'give(\'{ found <- exists("cache"); rm("cache", envir = globalenv()); found + 0 }\')',
         "give('unnamed_calls <<- unnamed_calls + 1')",
         "give('{ fresh <<- get0(\"fresh\", ifnotfound = 0) + 1 }')",
         'give(\'{ options(seen = getOption("seen", 0) + 1); getOption("seen") }\')',
@@ -110,6 +114,17 @@ def test_every_call_starts_from_the_same_state(code, call):
 
 def test_a_cached_random_number_is_each_replicates_own(code):
     assert code("cached()", 3).value.data[2] == code("cached()", 1, first=2).value.data
+
+
+def test_a_data_table_that_is_changed_in_place_is_put_back(load):
+    require_r("data.table")
+    source = "d <- data.table::data.table(a = 0)\nf <- function() d[, a := a + 1]$a + 0"
+    assert load(source)("f()", 3).value.data.tolist() == [1, 1, 1]
+
+
+def test_state_beside_a_pointer_is_refused(code):
+    with pytest.raises(InputError, match="keeps state between calls"):
+        code("memoised()")
 
 
 def test_a_missing_package_is_a_mistake_before_its_branch_is_taken(code):

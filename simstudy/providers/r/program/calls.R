@@ -1,5 +1,6 @@
 # The loop that calls a user's function in each row of a batch.
 
+NO_ROW <- -1L
 MOST_TRACEBACKS <- 20  # in one batch
 MOST_WARNINGS <- 20  # in one replicate
 # The first number chooses L'Ecuyer-CMRG, with inversion for normals and rejection for `sample`.
@@ -11,6 +12,7 @@ seed_generator <- function(seed) user_globals$.Random.seed <- seed
 
 call_function <- function(request) {
   name <- request$name
+  close(open_progress())  # a mistake may have left a row there
   if (!identical(exposed_for, name)) expose(name)
   load_packages(needed_packages[[name]]$names, needed_packages[[name]]$optional)
   count <- length(request$rows)
@@ -49,10 +51,7 @@ each_row <- function(caller, arguments, rows, seeds) {
   errors <- warnings <- character(length(rows))
   tracebacks <- list()
   progress <- open_progress()
-  on.exit({
-    writeBin(-1L, progress)
-    close(progress)
-  })
+  on.exit(close(progress))
   i <- 0L
   drew <- FALSE
   finish <- function() {
@@ -87,10 +86,17 @@ each_row <- function(caller, arguments, rows, seeds) {
     stack <<- NULL
     finish()
   }
-  keep_stack <- function(error) stack <<- sys.calls()
-  while (i < length(rows)) {
-    tryCatch(withCallingHandlers(run(), warning = on_warning, error = keep_stack), error = on_error)
+  on_condition <- function(condition) {
+    if (inherits(condition, "error")) return(stack <<- sys.calls())
+    if (inherits(condition, "simstudy_mistake")) return()
+    # R would halt at `stop(warning)`, which is no error to its handlers.
+    if (identical(sys.function(-1), stop)) stop(conditionMessage(condition))
+    if (inherits(condition, "warning")) on_warning(condition)
   }
+  while (i < length(rows)) {
+    tryCatch(withCallingHandlers(run(), condition = on_condition), error = on_error)
+  }
+  writeBin(NO_ROW, progress)
   list(
     values = values, errors = pack_atomic(list(errors)), warnings = pack_atomic(list(warnings)),
     tracebacks = tracebacks, drew = drew
@@ -150,7 +156,7 @@ error_text <- function(error) {
 traceback_text <- function(stack, error) {
   first <- Position(function(call) identical(call[[1]], quote(caller)), stack, nomatch = 0)
   calls <- vapply(stack[seq_along(stack) > first], function(call) deparse(call, nlines = 1), "")
-  calls <- calls[cumsum(grepl("^(\\.handleSimpleError|\\(function \\(error\\))", calls)) == 0]
+  calls <- calls[cumsum(grepl("^(\\.handleSimpleError|\\(function \\(condition\\))", calls)) == 0]
   lines <- c("Calls, the most recent last:", paste0("  ", utils::tail(calls, 30)), error)
   enc2utf8(paste(lines, collapse = "\n"))
 }

@@ -82,11 +82,12 @@ snapshots_within <- function(value) {
 
 is_shared <- function(place) identical(place, emptyenv()) || identical(topenv(place), place)
 
-snapshot <- function(place, names = Filter(is_readable, all), all = ls(place, all.names = TRUE)) {
+snapshot <- function(place) {
   is_readable <- function(name) {
     !bindingIsActive(name, place) && !inherits(try(mget(name, place), silent = TRUE), "try-error")
   }
-  names <- as.character(names)
+  all <- ls(place, all.names = TRUE)
+  names <- as.character(Filter(is_readable, all))
   list(place = place, all = all, names = names, values = mget(names, place))
 }
 
@@ -94,17 +95,21 @@ snapshot <- function(place, names = Filter(is_readable, all), all = ls(place, al
 expose <- function(name) {
   visible <- if (name %in% strayed) names(globals) else reached[[name]]
   rm(list = intersect(names(globals), names(globalenv())), envir = globalenv())
-  list2env(globals[visible], globalenv())
+  list2env(lapply(globals[visible], lent), globalenv())
   for (hidden in setdiff(names(globals), visible)) {
     makeActiveBinding(hidden, telltale(globals[[hidden]]), globalenv())
   }
-  own <- snapshot(globalenv(), visible, session$names)
+  own <- list(place = globalenv(), all = session$names, names = visible, values = globals[visible])
   watched <<- c(list(own), unlist(snapshots[visible], recursive = FALSE, use.names = FALSE))
   exposed_for <<- name
 }
 
-telltale <- function(held) {
-  force(held)
+# data.table changes a table in place, so calls get a copy, to be compared with the first.
+lent <- function(value) if (inherits(value, "data.table")) data.table::copy(value) else value
+
+telltale <- function(global) {
+  force(global)
+  delayedAssign("held", lent(global))
   function(value) {
     has_strayed <<- TRUE
     if (missing(value)) held else held <<- value
@@ -137,7 +142,8 @@ restore <- function(kept) {
     )
   }
   rm(list = setdiff(names(place), kept$all), envir = place)
-  list2env(changed(kept$values, now), place)
+  list2env(lapply(changed(kept$values, now), lent), place)
+  if (identical(place, globalenv()) && !all(names(globals) %in% names(place))) expose(exposed_for)
 }
 
 restore_session <- function() {
