@@ -124,12 +124,34 @@ def _fill_totals(data: Floats, places: Ints, sizes: Ints, sums: Floats) -> None:
         sums[row] = _plain_sums(data, places[row], sizes[row], 0.0)[0]
 
 
+@inlined
+def _fill_sums_about_first(data: Floats, places: Ints, sizes: Ints, parts: Floats) -> None:
+    """Each row's first value, and the sums of `sums_about` that value, bit for bit.
+
+    A row that extends the one before, as a trial's next look does, goes on from its sums.
+    """
+    plain = squared = copies(0.0)
+    place, done = -1, 0
+    for row in range(len(places)):
+        size = sizes[row]
+        if places[row] != place or size <= done:
+            plain = squared = copies(0.0)
+            place, done = places[row], 0
+        start = place * data.shape[1]
+        parts[0, row] = centre = data[np.uint64(place), 0] if size else np.nan
+        while size - done > WIDTH:
+            deviations = load(data, start + done) - centre
+            plain, squared = plain + deviations, multiply_add(deviations, deviations, squared)
+            done += WIDTH
+        deviations = load_first(data, start + done, size - done, centre) - centre
+        parts[1, row] = total(plain + deviations)
+        parts[2, row] = total(multiply_add(deviations, deviations, squared))
+
+
 @in_place_kernel
 def _fill_moments(data: Floats, places: Ints, sizes: Ints, parts: Floats) -> None:
     """In three loops, so that the divisions are done for several rows at once."""
-    for row in range(len(places)):
-        parts[0, row] = centre = data[np.uint64(places[row]), 0] if sizes[row] else np.nan
-        parts[1, row], parts[2, row] = _plain_sums(data, places[row], sizes[row], centre)
+    _fill_sums_about_first(data, places, sizes, parts)
     for row in range(len(places)):
         centre, deviation, squared = parts[0, row], parts[1, row], parts[2, row]
         _put_moments(parts, row, sizes[row], centre, deviation, squared)

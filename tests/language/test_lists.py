@@ -80,6 +80,15 @@ def test_a_failed_element_fails_what_reads_it(text):
     assert [row == SHORT for row in rows_of(text)] == list(K < 2)
 
 
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.lists(st.integers(2, 70), min_size=1, max_size=6))
+def test_looks_in_any_order_have_the_bits_of_slices_written_out(sizes):
+    lines = {"x": "draw(lognormal(), 70)"}
+    written_out = ", ".join(f"var(x[:{size}])" for size in sizes)
+    listed = rows_of(f"[var(x[:m]) for m in {sizes}]", 3, lines=lines)
+    assert listed == rows_of(f"[{written_out}]", 3, lines=lines)
+
+
 def test_first_reads_no_further_than_it_must():
     stops = np.array(rows_of("looks[0].estimate")) > 0
     found = rows_of("first(looks.estimate > 0, default=2)")
