@@ -13,8 +13,9 @@ from simstudy.core.arrays import Bools, Ints
 from simstudy.core.context import Faults
 from simstudy.core.counts import REJECTED
 from simstudy.core.limits import MAX_ATTEMPTS
+from simstudy.language.nested import InnerScope
 from simstudy.language.nodes import evaluate_condition
-from simstudy.language.scope import InnerScope, Node, Scope
+from simstudy.language.scope import Node, Scope
 from simstudy.streams.address import Repeats
 
 _BLOCK_VALUES = 1 << 20  # in the attempts that are made at once

@@ -15,8 +15,9 @@ from simstudy.core.registry import Function, Trait
 from simstudy.core.values import VOID, Piece, Value, as_batch, join, row_groups
 from simstudy.language.arguments import Argument, check
 from simstudy.language.elements import as_numbers, pass_on_failures
+from simstudy.language.nested import InnerScope
 from simstudy.language.nodes import refuse_unnamed_draw
-from simstudy.language.scope import InnerScope, Node, Scope
+from simstudy.language.scope import Node, Scope
 from simstudy.language.signature import Parameter, signature_of
 from simstudy.streams.address import Streams
 

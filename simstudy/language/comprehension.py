@@ -14,8 +14,9 @@ from simstudy.core.errors import InputError
 from simstudy.core.limits import MAX_VALUES, check_size
 from simstudy.core.values import VOID, Composite, Piece, Value, join, take
 from simstudy.language.elements import Elements, with_errors
+from simstudy.language.nested import InnerScope
 from simstudy.language.nodes import Binder, LocalName, evaluate_condition
-from simstudy.language.scope import InnerScope, Node, Outcome, Scope, walk
+from simstudy.language.scope import Node, Outcome, Scope, walk
 from simstudy.streams.address import Repeats
 
 if TYPE_CHECKING:

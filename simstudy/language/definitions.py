@@ -14,9 +14,10 @@ from simstudy.core.errors import InputError, Problems
 from simstudy.core.limits import MAX_FUNCTION_CALLS, MAX_NESTING
 from simstudy.core.values import Value
 from simstudy.language.attempts import draw_until
+from simstudy.language.nested import InnerScope
 from simstudy.language.nodes import Binder, LocalName, Name, is_mistaken
 from simstudy.language.program import Program
-from simstudy.language.scope import InnerScope, Line, Node, Scope, downstream
+from simstudy.language.scope import Line, Node, Scope, downstream
 from simstudy.language.syntax import parse, written
 from simstudy.streams.address import Repeats
 

@@ -10,8 +10,9 @@ from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import InputError, Problems
 from simstudy.core.values import Value, noun_of
 from simstudy.language.compiler import Compiler, Vocabulary
+from simstudy.language.nested import replicates_of
 from simstudy.language.program import Program
-from simstudy.language.scope import Line, Outcome, Scope, Setting, replicates_of
+from simstudy.language.scope import Line, Outcome, Scope, Setting
 from simstudy.providers.builtin import BUILTIN
 
 

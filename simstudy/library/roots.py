@@ -12,8 +12,9 @@ from simstudy.core.parameters import Written
 from simstudy.core.registry import Trait, register
 from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language.compiler import Compiler
+from simstudy.language.nested import InnerScope
 from simstudy.language.nodes import Binder, LocalName
-from simstudy.language.scope import InnerScope, Node, Scope
+from simstudy.language.scope import Node, Scope
 from simstudy.language.syntax import written
 
 _NOT_BRACKETED = "root: the expression has the same sign at both ends of `between`"

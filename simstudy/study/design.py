@@ -15,8 +15,9 @@ from simstudy.core.values import VOID, Value, row_groups
 from simstudy.language.attempts import accepted_replicates
 from simstudy.language.compiler import Vocabulary, literal
 from simstudy.language.definitions import without_cycles
+from simstudy.language.nested import InnerScope, replicates_of
 from simstudy.language.program import PARAMETERS, Program
-from simstudy.language.scope import InnerScope, Line, Node, Scope, Setting, replicates_of, walk
+from simstudy.language.scope import Line, Node, Scope, Setting, walk
 from simstudy.measures.bootstrapped import user_measures
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.streams.address import level_text

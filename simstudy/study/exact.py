@@ -17,9 +17,10 @@ from simstudy.core.values import VOID, Value, take
 from simstudy.language.attempts import judge
 from simstudy.language.calls import Call
 from simstudy.language.definitions import FunctionCall
+from simstudy.language.nested import InnerScope
 from simstudy.language.nodes import Binder
 from simstudy.language.program import PARAMETERS, Program
-from simstudy.language.scope import InnerScope, Line, Node, Outcome, Scope, walk
+from simstudy.language.scope import Line, Node, Outcome, Scope, walk
 from simstudy.library.distributions.outcomes import list_draw
 from simstudy.library.resampling.roles import calls_in
 from simstudy.study.lines import Lines

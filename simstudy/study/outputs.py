@@ -11,7 +11,8 @@ from simstudy.core.context import Faults
 from simstudy.core.errors import InputError
 from simstudy.core.result import NO_INTERVAL, RESULT_FIELDS, Result, as_results
 from simstudy.core.values import VOID, Composite, Lazy, Value, noun_of
-from simstudy.language.scope import InnerScope, Node, Scope
+from simstudy.language.nested import InnerScope
+from simstudy.language.scope import Node, Scope
 from simstudy.measures.registry import usual_measures
 from simstudy.providers.child.shapes import Shapes, held_to
 from simstudy.study.design import Design, ScenarioScope

@@ -16,8 +16,9 @@ from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language.compiler import Compiler, Vocabulary, literal
 from simstudy.language.definitions import without_cycles
 from simstudy.language.elements import Elements
+from simstudy.language.nested import replicates_of
 from simstudy.language.program import Program
-from simstudy.language.scope import Line, Node, Outcome, Scope, Setting, replicates_of
+from simstudy.language.scope import Line, Node, Outcome, Scope, Setting
 from simstudy.providers.user_code import UserCode
 from simstudy.render.tables.printing import table_text
 from simstudy.study.code import read_code

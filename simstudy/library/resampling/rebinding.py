@@ -14,7 +14,8 @@ from simstudy.core.originals import as_resample_of
 from simstudy.core.result import EVENT, Result, as_results
 from simstudy.core.values import VOID, Value, noun_of, take
 from simstudy.language.labelled import unlabelled
-from simstudy.language.scope import InnerScope, Node, Scope
+from simstudy.language.nested import InnerScope
+from simstudy.language.scope import Node, Scope
 from simstudy.library.resampling.blocks import Evaluation, ResampleBlock, Statistic, Variables
 from simstudy.library.resampling.quoting import Quoted, check_redrawn
 from simstudy.library.resampling.roles import VariableRoles

@@ -11,8 +11,9 @@ from simstudy.core.errors import InputError
 from simstudy.core.parameters import Syntax
 from simstudy.core.values import VOID, Composite, Lazy, Value, as_batch, noun_of, take
 from simstudy.language.compiler import Compiler
+from simstudy.language.nested import InnerScope
 from simstudy.language.nodes import Constant, Name
-from simstudy.language.scope import InnerScope, Node, Scope
+from simstudy.language.scope import Node, Scope
 from simstudy.language.signature import single_text
 from simstudy.library.models.formulas.formula import Formula, FormulaScope, compile_formula
 from simstudy.library.models.formulas.levels import occurring, possible

@@ -12,8 +12,9 @@ from simstudy.core.registry import Trait
 from simstudy.core.values import join
 from simstudy.jit.kernel import in_place_kernel
 from simstudy.language.calls import Call
+from simstudy.language.nested import InnerScope
 from simstudy.language.nodes import Name
-from simstudy.language.scope import InnerScope, Node, Scope
+from simstudy.language.scope import Node, Scope
 from simstudy.library.distributions.base import Distribution
 from simstudy.library.models.formulas.coding import DesignLayout, code_of, label_of
 from simstudy.primitives.sorting import padded
