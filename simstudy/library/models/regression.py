@@ -89,8 +89,12 @@ def cox(
     event: Numeric | None = None,
     data: DataArgument = None,
     *,
+    entry: Numeric | None = None,
     strata: Batch | None = None,
+    weights: Weights | None = None,
     offset: Numeric | None = None,
+    cov: Literal["classic", "HC0"] | None = None,
+    cluster: Batch | None = None,
     ties: Literal["efron", "breslow"] = "efron",
     context: Context,
 ) -> Value:
@@ -98,14 +102,21 @@ def cox(
 
     `event` is true where the time ended in the event, and false where it was censored. Without it
     none is censored. Each of the `strata` has its own baseline hazard. A monotone likelihood is a
-    failure.
+    failure. An observation is at risk after its `entry`, as in R's `Surv(entry, time, event)`.
+
+    With `weights` or `cluster`, `cov` is by default `"HC0"`, Lin and Wei's sandwich. For weights
+    that count identical observations, write `cov="classic"`. Those of weight 0 are dropped.
 
     The fields are `coef`, `se`, `vcov`, `fitted` (the hazard ratio against terms of 0),
     `residuals` (martingale), `loglik`, `deviance` (-2 times that), `null_deviance`, `aic`, `n`
     and `events`.
     """
-    fitter = partial(proportional_hazards, efron=ties == "efron")
-    extras = {"event": event or _UNCENSORED, "strata": strata, "offset": offset}
+    if cluster is not None and cov == "classic":
+        raise InputError('with cluster, cov must be "HC0"')
+    robust = cov == "HC0" if cov else weights is not None or cluster is not None
+    fitter = partial(proportional_hazards, efron=ties == "efron", robust=robust)
+    extras = {"event": event or _UNCENSORED, "entry": entry, "strata": strata}
+    extras |= {"weights": weights, "offset": offset, "cluster": cluster}
     return fitted(formula, fitter, context, with_intercept=True, mixed=False, **extras)
 
 

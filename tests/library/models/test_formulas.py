@@ -100,7 +100,7 @@ def test_any_text_gives_a_fit_or_a_message(text):
         ("ols('y ~ x - g')", r"write I\(x - g\)"),
         ("ols('y - g ~ x')", "one response"),
         ("ols('y - 1 ~ x')", "one response"),
-        ("cox('Surv(x, y, b) ~ g')", "no entry times"),
+        ("cox('Surv(x, y, b) ~ g')", "entry=start"),
         ("ols('y ~ draw(normal(), 300)')", "cannot draw"),
         ("ols('y ~ x + offset(g)')", "takes an argument, offset="),
         ("ols('x')", "needs a response"),

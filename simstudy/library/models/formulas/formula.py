@@ -169,10 +169,12 @@ def _without_marker(tree: ast.expr) -> tuple[ast.expr, list[ast.expr] | None]:
             | ast.Call(func=ast.Name(id="Surv"), args=[_] | [_, _], keywords=[])
         ):
             raise InputError('write "time ~ x", event=d, not Surv(time, d)')
-        case ast.Call(func=ast.Name(id="Surv")):
+        case ast.Call(func=ast.Name(id="Surv"), args=[_, _, _], keywords=[]):
             raise InputError(
-                "survival models take right-censored times, with no entry times or intervals"
+                'write cox("stop ~ x", event=d, entry=start), not Surv(start, stop, d)'
             )
+        case ast.Call(func=ast.Name(id="Surv")):
+            raise InputError('survival models take right-censored times: write "time ~ x", event=d')
         case ast.Call(func=ast.Name(id="cbind")):
             raise InputError('write "I(successes / trials) ~ x", weights=trials, not cbind')
     return tree, None

@@ -14,7 +14,7 @@ from simstudy.primitives.sorting import padded
 #: What an observation closes. A stratum's last one closes a time as well.
 CLOSES_STRATUM = 2  # a mark of 1 closes only a time
 
-_SAME_TIME = 1e-10  # relative; 0.1 + 0.2 is tied with 0.3
+SAME_TIME = 1e-10  # relative; 0.1 + 0.2 is tied with 0.3
 
 Marks: TypeAlias = NDArray[np.int8]
 
@@ -41,7 +41,7 @@ class RiskSets:
             places, times = places.take(again), times.take(again)
         earlier, later = times.ravel()[1:], times.ravel()[:-1]
         gaps = earlier - later
-        closes.ravel()[:-1] = (gaps > _SAME_TIME * np.abs(earlier)) | (gaps == np.inf)
+        closes.ravel()[:-1] = (gaps > SAME_TIME * np.abs(earlier)) | (gaps == np.inf)
         if strata is not None:
             closes[:, :-1][groups[:, 1:] != groups[:, :-1]] = CLOSES_STRATUM
         if time.lengths is not None:
@@ -91,8 +91,16 @@ def _stable_order(keys: Floats) -> tuple[Ints, Floats]:
     return places, ordered
 
 
-def check_events(event: Batch, context: Context) -> None:
+def uncensored(time: Batch) -> Batch:
+    return Batch(np.ones_like(time.data), time.lengths, Kind.TRUTH)
+
+
+def check_event_flags(event: Batch, context: Context) -> None:
     if event.kind is not Kind.TRUTH:
         stray = event.any_in_row((event.data != 0) & (event.data != 1))
         context.reject(stray, "event must be true or 1 for an event, and false or 0 if censored")
+
+
+def check_events(event: Batch, context: Context) -> None:
+    check_event_flags(event, context)
     context.fail(~event.any_in_row(event.data != 0), "no events: every time is censored")
