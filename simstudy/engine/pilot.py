@@ -87,8 +87,8 @@ class _Trial:
                 self.problems.add(
                     f"methods.{self.method}",
                     "two evaluations of the same replicate gave different answers, so a run could "
-                    "not be reproduced. In your Python, draw from a parameter named rng, and keep "
-                    "no state between calls",
+                    "not be reproduced. Draw from a parameter named rng, or in R with rnorm and "
+                    "the like, and keep no state between calls",
                 )
             late = time.perf_counter() - began > _SECONDS_FOR_REPEATS
             if late or self.problems:

@@ -33,7 +33,8 @@ def installed_version(distribution: str) -> str | None:
 @cache
 def packages() -> dict[str, str | None]:
     """The versions behind every number. `simstudy source` tells edits of one version apart."""
-    sources = (digest(path.read_bytes()) for path in sorted(PACKAGE.rglob("[!.]*.py")))
+    files = sorted(path for path in PACKAGE.rglob("[!.]*") if path.suffix in (".py", ".R"))
+    sources = (digest(path.read_bytes()) for path in files)
     return {
         "python": platform.python_version(),
         **{library.__name__: library.__version__ for library in _LOADED},

@@ -55,7 +55,7 @@ def test_what_is_used_without_being_named_counts_for_every_function(load):
         "",
         "options(digits = 3)",
         "median <- function(x) 0",
-        "summary.mine <- function(x) 0",
+        "estfun.mine <- function(x) 0",
     ]
     found = {fingerprints(load(f"f <- function() 1\n{added}"))["f"] for added in additions}
     assert len(found) == len(additions)

@@ -1,4 +1,4 @@
-"""The worked examples of the page on R."""
+"""The worked examples of the pages on R and on models that are not built in."""
 
 import re
 from pathlib import Path
@@ -8,12 +8,13 @@ import pytest
 import simstudy
 from tests.providers.r.installed import require_r
 
-PAGE = (Path(__file__).parents[3] / "docs" / "from-r.md").read_text("utf-8")
+DOCS = Path(__file__).parents[3] / "docs"
+PAGES = "".join((DOCS / page).read_text("utf-8") for page in ("from-r.md", "other-models.md"))
 
 
 @pytest.fixture
 def example(cli, write):
-    for text, name in re.findall(r"```\w+\n(# (\S+)\n.*?)```", PAGE, re.DOTALL):
+    for text, name in re.findall(r"```\w+\n(# (\S+)\n.*?)```", PAGES, re.DOTALL):
         write(name, text)
 
     def run(name, *overrides, packages=()):
@@ -47,3 +48,19 @@ def test_simdesign(example):
     ours = "+methods.ours=t_test(dat.y[:n], dat.y[n:]).p_value - p.welch"
     _, rows = example("simdesign", "replicates=5", ours, "measures=[mean]", packages=["SimDesign"])
     assert rows.estimate["ours"].to_numpy() == pytest.approx(0, abs=1e-12)
+
+
+def test_a_factor_model(example):
+    _, rows = example("factors", "replicates=3", "grid.n=[2000]")
+    assert rows.estimate.to_numpy() == pytest.approx(0.8, abs=0.05)
+
+
+def test_mcmc(example):
+    _, rows = example("chain", "replicates=2")
+    assert (rows.upper - rows.lower).between(0.7, 2.5).all()  # about 4 * sqrt(2 / n)
+
+
+def test_a_forest(example):
+    run = simstudy.run("forest.yaml", ["replicates=2", "grid.trees=[10]"], jobs=1)
+    errors = run.summary.set_index("method").value
+    assert errors["forest"] < errors["constant"]

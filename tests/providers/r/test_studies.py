@@ -53,6 +53,8 @@ def test_only_what_an_edit_reaches_is_computed_again(cli):
     edit("R/methods.R", "a comment", "another")
     edit("R/methods.R", "median", "max")
     assert "Reused 20 results of shifted from" in run(cli)
+    compared = cli("compare", *sorted(Path("outputs/study").glob("2*"))).output
+    assert all(part in compared for part in ("methods.R:3", "median(x)", "max(x)"))
     edit("tuning.csv", "1", "3")
     run(cli)
     assert estimates()["shifted"].to_numpy() == pytest.approx(first["shifted"].to_numpy() + 2)

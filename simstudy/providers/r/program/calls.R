@@ -27,8 +27,9 @@ call_function <- function(request) {
 }
 
 load_packages <- function(packages, optional = FALSE) {
+  refuse <- function(error) if (!optional) mistake(error_text(error))
   for (package in setdiff(packages, loadedNamespaces())) {
-    tryCatch(loadNamespace(package), error = function(error) if (!optional) mistake(error_text(error)))
+    tryCatch(loadNamespace(package), error = refuse)
   }
 }
 

@@ -7,7 +7,8 @@ GROUP_GENERICS <- c("Math", "Ops", "Summary", "Complex", "matrixOps", "[", "[[",
 
 sources <- list()  # the bytes of each file that was run in the global environment
 reached <- list()  # for each function, the globals that its code can reach
-needed_packages <- list()
+needed_packages <- list()  # for each function, those that its code names
+following_sources <- FALSE  # whether the files are being loaded
 
 mistake <- function(...) {
   stop(structure(list(message = paste0(...)), class = c("simstudy_mistake", "condition")))
@@ -34,8 +35,6 @@ load_files <- function(request) {
   c(describe(offered[!startsWith(offered, ".")]), list(sources = sources))
 }
 
-following_sources <- FALSE
-
 # A file that `source` runs elsewhere, or within a call, counts as data: by its whole content.
 note_source <- function(path, local) {
   is_file <- is.character(path) && length(path) == 1 && utils::file_test("-f", path)
@@ -55,7 +54,8 @@ run_file <- function(path, bytes) {
   }
   statements <- tryCatch(statements_of(path), error = refuse(""))
   for (statement in statements) {
-    tryCatch(eval(statement$code, globalenv()), error = refuse(paste0("line ", statement$line, ": ")))
+    where <- paste0("line ", statement$line, ": ")
+    tryCatch(eval(statement$code, globalenv()), error = refuse(where))
   }
   unique(unlist(lapply(statements, `[[`, "target")))
 }
@@ -109,6 +109,8 @@ describe <- function(offered) {
     reached[[name]] <<- reachable(c(name, common), words)
     needed_packages[[name]] <<- packages_in(globals[reachable(name, words)])
   }
+  # A new S3 method may be one for a generic inside a package, where no earlier run looked.
+  dotted <- grep(".[.].", names(Filter(is.function, globals)), value = TRUE)
   used <- globals[unique(unlist(reached))]
   list(
     functions = lapply(structure(offered, names = offered), function(name) {
@@ -116,7 +118,7 @@ describe <- function(offered) {
       list(defaults = lapply(as.list(defaults), deparse1), reached = reached[[name]])
     }),
     contents = lapply(used, content_of),
-    settings = enc2utf8(c(deparse(setup, control = EXACT), unwatched(settings())))
+    settings = enc2utf8(c(deparse(setup, control = EXACT), dotted, unwatched(settings())))
   )
 }
 

@@ -65,7 +65,9 @@ watch_inputs <- function() {
     prepend(name, bquote(.(note_connection)(description, open)))
   }
   # Readers written in C, such as data.table's and readr's, first pass the path through these.
-  for (name in c("normalizePath", "path.expand")) prepend(name, bquote(.(note_paths)("named", path)))
+  for (name in c("normalizePath", "path.expand")) {
+    prepend(name, bquote(.(note_paths)("named", path)))
+  }
   prepend("file.info", bquote(.(note_paths)("named", c(...))))
   prepend("file.exists", bquote(.(note_paths)("path", c(...))))
   for (name in c("list.files", "dir", "list.dirs")) {

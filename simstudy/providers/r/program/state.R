@@ -2,6 +2,7 @@
 
 user_globals <- globalenv()
 globals <- list()  # the values of the user's globals after loading
+global_generics <- list()  # for each global, the generics that it could be a method of
 snapshots <- list()  # for each global, the environments within it and what they held
 session <- list()  # the options, search path, working folder and so on
 session_touched <- FALSE
@@ -60,7 +61,6 @@ keep_state <- function() {
     names = union(names(globalenv()), ".Random.seed")
   )
 }
-global_generics <- list()
 
 snapshots_within <- function(value) {
   found <- list()
