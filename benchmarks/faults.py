@@ -50,7 +50,8 @@ from simstudy.commands.main import main
 print(flush=True)
 main()
 """
-SIGNALS = (signal.SIGKILL, signal.SIGINT, signal.SIGTERM)
+WINDOWS = sys.platform == "win32"  # where SIGTERM kills outright, with exit status 1
+SIGNALS = (signal.SIGTERM,) if WINDOWS else (signal.SIGKILL, signal.SIGINT, signal.SIGTERM)
 SHARE_IN_START_UP = 0.2
 
 
@@ -95,9 +96,9 @@ def _attempt(folder: Path, out: Path, number: int | None, chance: random.Random)
                 time.sleep(0.002)
             time.sleep(chance.uniform(0, 0.4))
         if signalled := number is not None and process.poll() is None:
-            os.killpg(process.pid, number)
+            process.send_signal(number) if WINDOWS else os.killpg(process.pid, number)
         errors = process.communicate(timeout=120)[1]
-    allowed = (0, -number, 128 + number) if signalled else (0,)
+    allowed = (0, 1 if WINDOWS else -number, 128 + number) if signalled else (0,)
     assert process.returncode in allowed, f"exit status {process.returncode}:\n{errors}"
     return signalled
 

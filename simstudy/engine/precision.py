@@ -84,20 +84,24 @@ def fill_in_stages(run: StoredRun, whole: Work, fill: Callable[[Stage], None]) -
     return {"work": up_to(whole, stops), "stops": stops.tolist(), "until_notes": notes}
 
 
+@np.errstate(all="ignore")
 def cautious_se(measure: Measure, measured: Measured, cells: Cells) -> Floats:
     """The SE that is held against a goal. It is infinite where one of 0 cannot yet be believed.
 
     For a proportion it is at least that of Agresti and Coull (1998), with two more successes and
     two more failures. Otherwise a rare event that has not yet happened would look certain.
     """
+    value, se = measured.value, measured.mcse
+    counted = measure.counts_failures and cells.on_failure == "count"
+    trials = sample_of(measure, cells).used[:, 0] if counted else measured.used
+    rate = (value * trials + 2) / (trials + 4)
+    adjusted = np.maximum(se, np.sqrt(rate * (1 - rate) / (trials + 4)))
     if measure.is_proportion:
-        counted = measure.counts_failures and cells.on_failure == "count"
-        trials = sample_of(measure, cells).used[:, 0] if counted else measured.used
-        total = trials + 4
-        rate = (measured.value * trials + 2) / total
-        return np.asarray(np.maximum(measured.mcse, np.sqrt(rate * (1 - rate) / total)))
-    too_soon = (measured.mcse == 0) & (cells.failed.shape[1] < _REPLICATES_TO_TRUST_NOTHING)
-    return np.where(too_soon, np.inf, measured.mcse)
+        return np.asarray(adjusted)
+    # A mean of zeros and ones is a proportion too, and its variance gives it away.
+    is_binary = np.isclose(se**2 * (trials - 1), value * (1 - value), rtol=1e-9, atol=0)
+    too_soon = (se == 0) & (cells.failed.shape[1] < _REPLICATES_TO_TRUST_NOTHING)
+    return np.where(too_soon, np.inf, np.where(is_binary, adjusted, se))
 
 
 class _Judgement:
@@ -207,8 +211,5 @@ def _notes(layout: Layout, short: Bools, ignored: dict[int, list[str]]) -> Itera
 def _places(layout: Layout, scenarios: list[int]) -> str:
     if not (first := layout.scenarios.describe(scenarios[0])):
         return ""
-    return (
-        f" at {first}"
-        if len(scenarios) == 1
-        else f" in {len(scenarios):,} scenarios, as at {first}"
-    )
+    several = f" in {len(scenarios):,} scenarios, as" if len(scenarios) > 1 else ""
+    return f"{several} at {first}"

@@ -104,7 +104,15 @@ def test_an_se_of_0_stops_nothing_at_once(run_study):
     methods = {"never": "x[0] > 99", "constant": "0 * x[0]"}
     study = STUDY | {"methods": methods, "measures": ["rate", "mean"], "replicates": 10**5}
     assert set(run_study(study | {"until": {"rate": 0.0005}}).summary["used"]) == {3000}
+    assert set(run_study(study | {"until": {"mean": 0.0005}}).summary["used"]) == {3000}
     assert set(run_study(study | {"until": {"mean": 0.1}}).summary["used"]) == {1000}
+
+
+def test_a_mean_of_zeros_and_ones_is_judged_as_a_rate(run_study):
+    study = study_of("draw(uniform(min=zero)) < 0.004", "rate", 30) | {"replicates": 10**4}
+    rate = run_study(study | {"until": {"rate": 0.001}})
+    numeric = {"methods": {"m": "1.0 * x"}, "measures": ["mean"], "until": {"mean": 0.001}}
+    assert run_study(study | numeric).layout.stops == rate.layout.stops
 
 
 def test_cells_without_an_se_and_goals_not_met_are_named(cli, write):
