@@ -110,6 +110,8 @@ class Call:
         Seed the global generators for each call, without first trying whether that is needed.
     partial
         The rest of the batch comes from other calls, so give a list and not a batch.
+    timed
+        There is a timeout. Unless it is this or partial, a call need not note its progress.
     looking
         Report the state that calls have left behind, however long that takes.
     """
@@ -124,6 +126,7 @@ class Call:
     seeded: bool = False
     auditing: bool = False
     partial: bool = False
+    timed: bool = False
     looking: bool = False
 
 

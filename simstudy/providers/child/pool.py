@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from simstudy.core.errors import InputError, RunError
@@ -131,7 +132,7 @@ class Pool:
         """The reply to a call, or else to the request that the child started with."""
         try:
             if call is not None:
-                child.send(call)
+                child.send(replace(call, timed=self._timeout is not None))
             return child.receive(self._timeout)
         except BaseException as error:
             self._discard(child)

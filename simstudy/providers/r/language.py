@@ -90,6 +90,7 @@ class R(Language):
         return {
             "name": function.name,
             "rows": call.rows,
+            "notes_progress": call.timed or call.partial,
             "seeds": np.maximum(words >> 1, 1).astype(np.int32),
             "labels": Strings(labels),
             "keywords": Strings(keywords),

@@ -4,7 +4,7 @@ import pickle
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise, repeat
 from math import nan
 from typing import Any, TypeAlias
 
@@ -223,18 +223,37 @@ def _as_column(column: Any) -> Any:
 
 
 def _tests(group: Packed) -> Iterable[dict[str, float]]:
-    """The fields of R's class `htest`."""
-    fields = group["fields"]
-    numbers = [_pieces(own["values"].tolist(), own["sizes"]) for own in fields.values()]
-    names = [
-        _pieces(words_of(fields[name]["names"]), fields[name]["sizes"])
-        for name in ("estimate", "parameter")
+    """The fields of R's class `htest`, of which each test has only some."""
+    estimate, se, limits, statistic, parameter, p_value = map(_TestField, group["fields"].values())
+    # Two means or proportions come with the interval of their difference.
+    is_pair = (estimate.sizes == 2) & estimate.first_name_is("(mean|prop) .*")
+    columns = [
+        (estimate.at(0) - np.where(is_pair, estimate.at(1), 0), (estimate.sizes == 1) | is_pair),
+        (se.at(0), se.sizes == 1),
+        (limits.at(0), limits.sizes == 2),
+        (limits.at(1), limits.sizes == 2),
+        (statistic.at(0), statistic.sizes == 1),
+        (parameter.at(0), (parameter.sizes == 1) & parameter.first_name_is("df")),
+        (p_value.at(0), p_value.sizes == 1),
     ]
-    for row in zip(*numbers, *names, strict=True):
-        estimate, se, limits, statistic, parameter, p_value, estimated, parameters = row
-        # Two means or proportions come with the interval of their difference.
-        if len(estimated) == 2 and estimated[0].startswith(("mean ", "prop ")):
-            estimate = [estimate[0] - estimate[1]]
-        df = parameter if parameters == ["df"] else []
-        parts: list[list[float]] = [estimate, se, limits[:1], limits[1:], statistic, df, p_value]
-        yield {name: p[0] for name, p in zip(RESULT_FIELDS, parts, strict=True) if len(p) == 1}
+    numbers, given = (np.column_stack(side).tolist() for side in zip(*columns, strict=True))
+    pairs = map(zip, repeat(RESULT_FIELDS), numbers)
+    return map(dict, map(compress, pairs, given))
+
+
+class _TestField:
+    """One field's numbers in many tests. What it gives for a test with too few is meaningless."""
+
+    def __init__(self, packed: Packed) -> None:
+        self.sizes = packed["sizes"]
+        self._starts = np.cumsum(self.sizes) - self.sizes
+        self._values = np.append(packed["values"], nan)
+        self._names = packed["names"]
+
+    def at(self, place: int) -> NDArray[Any]:
+        return np.take(self._values, self._starts + place, mode="clip")
+
+    def first_name_is(self, pattern: str) -> NDArray[Any]:
+        fits = np.array([bool(re.fullmatch(pattern, word or "")) for word in self._names["words"]])
+        flags = np.append(fits[self._names["values"]], False).astype(bool)
+        return np.take(flags, self._starts, mode="clip")

@@ -20,7 +20,7 @@ call_function <- function(request) {
   key <- paste(c(name, request$labels, request$keywords), collapse = "\n")
   if (is.null(callers[[key]])) callers[[key]] <- caller_of(request)
   seeds <- rbind(GENERATOR, matrix(request$seeds, ncol = count), deparse.level = 0)
-  outcome <- each_row(callers[[key]], arguments, request$rows, seeds)
+  outcome <- each_row(callers[[key]], arguments, request$rows, seeds, request$notes_progress)
   if (name %in% strayed) note("code", names(sources))
   outcome$values <- pack(outcome$values)
   outcome
@@ -47,7 +47,7 @@ caller_of <- function(request) {
 }
 
 # Handlers are set up once, and again after each error, since that costs as much as a cheap call.
-each_row <- function(caller, arguments, rows, seeds) {
+each_row <- function(caller, arguments, rows, seeds, notes_progress) {
   values <- vector("list", length(rows))
   errors <- warnings <- character(length(rows))
   tracebacks <- list()
@@ -58,15 +58,17 @@ each_row <- function(caller, arguments, rows, seeds) {
   finish <- function() {
     if (session_touched && !is_open(progress)) progress <<- open_progress()
     end_seed <- user_globals$.Random.seed
-    drew <<- drew || !identical(end_seed, seeds[, i])
+    if (!drew) drew <<- !identical(end_seed, seeds[, i])
     restore_state()
     if (seed_was_set) refuse_reseeding(function() caller(arguments, i), end_seed)
   }
   run <- function() {
     while (i < length(rows)) {
       i <<- i + 1L
-      writeBin(rows[[i]], progress)
-      flush.connection(progress)
+      if (notes_progress) {
+        writeBin(rows[[i]], progress)
+        flush.connection(progress)
+      }
       user_globals$.Random.seed <- seeds[, i]
       values[i] <<- list(caller(arguments, i))
       finish()
