@@ -70,6 +70,12 @@ def test_commands():
     assert [name for name in verbs if not re.search(rf"`(simstudy\.)?{name}`", page)] == []
 
 
+def test_notebooks(monkeypatch):
+    monkeypatch.setattr("simstudy.engine.prepare.default_jobs", lambda **_: 1)
+    bias = session("notebooks.md")["run"].summary.groupby("method").value.mean()
+    assert bias.penalized < -0.05 < bias.plain
+
+
 def test_tracking(cli):
     succeed(cli, *(each for arguments in commands("tracking.md") for each in shards(arguments)))
     succeed(

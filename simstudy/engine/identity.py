@@ -60,6 +60,7 @@ def identify(design: Design) -> Identity:
     keys = {method: hasher.keys(method) for method in design.applies}
     hashes = [digest(array.tobytes()) for array in (replicates, *keys.values())]
     hashes += [function.fingerprint for function in design.catalogue.measures.values()]
+    hashes += sorted(measure.fingerprint for measure in design.catalogue.measures.values())
     study = _hash([portable_config(design.study), hashes])
     recipes = {method: sorted(found) for method, found in hasher.recipes.items()}
     fingerprints, hiding = Fingerprints(replicates, keys), frozenset(hasher.hiding_failures)

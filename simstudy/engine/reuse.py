@@ -224,7 +224,7 @@ class Reuse:
         return doubts
 
     def _unlucky(self, results: StoredResults) -> Work:
-        """The rows in which a call may have timed out or run out of memory."""
+        """The rows in which a call may have timed out, crashed or run out of memory."""
         rows, record = {}, results.run.record
         for method in results.origins:
             functions = self._identity.user_functions.get(method, ())
@@ -242,7 +242,7 @@ class Reuse:
             self._say(f"Not taking {methods} from {run.id}: {doubt}.")
 
     def _say_retried(self, count: int) -> None:
-        self._say(f"Trying {count:,} results again, since calls timed out or ran out of memory.")
+        self._say(f"Trying {count:,} results again, as calls timed out, crashed or lacked memory.")
 
     def _say_faults(self, results: StoredResults) -> None:
         for fault in results.faults.values():

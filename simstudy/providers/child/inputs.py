@@ -37,7 +37,7 @@ class Inputs:
     untracked
         For a function, or `EVERY_FUNCTION`, something that it did which cannot be followed.
     unlucky
-        The functions that timed out or ran out of memory, which need not happen again.
+        The functions that timed out, crashed or ran out of memory, which need not happen again.
     """
 
     def __init__(self, working_folder: Path, import_folders: Sequence[Path]) -> None:

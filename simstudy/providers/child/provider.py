@@ -21,8 +21,10 @@ from simstudy.providers.child.recovery import recover
 from simstudy.providers.child.state_check import StateCheck
 from simstudy.providers.study_code import StudyCode
 
-#: The failures that depend on the machine and the moment, and so need not repeat.
-BY_CHANCE = re.compile("timed out after|was killed|MemoryError|cannot allocate")
+#: The failures that need not repeat. A child that dies also takes with it what it had read.
+BY_CHANCE = re.compile(
+    "timed out after|was killed|(crashed|ended) its process|MemoryError|cannot allocate"
+)
 _MOST_TRACEBACKS = 1000
 
 

@@ -35,6 +35,7 @@ class StateCheck:
         """`row_by_row` says that what a call leaves behind is the work of its last row alone."""
         call = replace(call, seeded=call.seeded or outcome.drew_globally, partial=True)
         with self._lock:
+            self._pool.describe()  # the first start is no part of the cost
             began = time.perf_counter()
             if any(self._checked[name] < _WHOLE_CHECKS for name in outcome.newly_kept):
                 self._checked.update(outcome.newly_kept.keys())

@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import marshal
 import pickle
 import pkgutil
 import re
@@ -10,7 +11,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from simstudy.core.errors import InputError
@@ -75,6 +76,8 @@ def _pickle(name: str, value: Any, by_value: list[FunctionType]) -> bytes:
         def reducer_override(self, part: Any) -> Any:
             if id(part) in SHARED:
                 return pkgutil.resolve_name, (SHARED[id(part)],)
+            if isinstance(part, CodeType):  # cloudpickle would drop the file that tracebacks need
+                return marshal.loads, (marshal.dumps(part),)
             reduced = super().reducer_override(part)
             if isinstance(part, FunctionType) and reduced is not NotImplemented:
                 by_value.append(part)

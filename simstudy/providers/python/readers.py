@@ -88,10 +88,8 @@ def is_incidental(path: Path) -> bool:
 
 
 def _only_passes_on(module: str, function: str) -> bool:
-    return (
-        module in ("os", "collections.abc", "_collections_abc", "string")
-        or function == "expandvars"
-    )
+    expands = module in ("posixpath", "ntpath", "re") and function != "expanduser"
+    return expands or module in ("os", "collections.abc", "string")
 
 
 def _is_generated(file: str, module: str) -> bool:

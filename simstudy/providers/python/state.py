@@ -21,8 +21,8 @@ from simstudy.providers.python.values import (
 )
 
 _DEPTH = 8  # to which dicts and objects are taken apart
-_REST = 50  # times as long as a look took, before the next
-_QUICK = 0.001  # seconds: so short a look is taken after every call
+_FREE_SECONDS = 0.5  # for looking, after which it gets a share of the time
+_SHARE_OF_TIME = 0.02
 
 
 class StateWatch:
@@ -33,25 +33,24 @@ class StateWatch:
     ) -> None:
         self._modules = list(dict.fromkeys(modules))
         self._functions = functions
-        self._next_look = 0.0
+        self._spent = 0.0
         self._first = self._last = self._look()
 
     def changes(self, urgent: bool) -> tuple[State, State]:
         """The parts that have changed since the code was loaded, and since the last look."""
-        if not urgent and time.perf_counter() < self._next_look:
+        if not urgent and self._spent > _FREE_SECONDS + _SHARE_OF_TIME * time.process_time():
             return {}, {}
         before, self._last = self._last, self._look()
         return _differences(self._first, self._last), _differences(before, self._last)
 
     def _look(self) -> State:
-        began, state = time.perf_counter(), State()
+        began, state = time.process_time(), State()
         for name, value in self._variables():
             try:
                 state[name] = dict(_hashed_parts(value, ValueHasher(follow_globals=False)))
             except RecursionError:
                 continue
-        now = time.perf_counter()
-        self._next_look = now + _REST * (now - began) if now - began > _QUICK else 0.0
+        self._spent += time.process_time() - began
         return state
 
     def _variables(self) -> Iterator[tuple[str, Any]]:

@@ -161,8 +161,17 @@ class Watch:
     def _on_open(self, file: Any, mode: str | None, flags: int) -> None:
         if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             self._on_write(file, whole=not flags & os.O_APPEND)
+        elif self._is_numba_index(str(file)):
+            raise FileNotFoundError(file)
         elif not str(file).endswith(".pyc"):
             self._on_read(file)
+
+    def _is_numba_index(self, file: str) -> bool:
+        """With `cache=True`, Numba would miss an edit to a function in another of the modules."""
+        module = Path(file).name.partition(".")[0]
+        return file.endswith(".nbi") and any(
+            path.stem == module for path in self._importer.executed
+        )
 
     def _on_read(self, file: Any) -> None:
         path = self._path(file)

@@ -1,5 +1,4 @@
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -42,15 +41,16 @@ def hang():
     return sum(range(10**15))  # never releases the GIL
 """
 ROWS = Batch(np.arange(5))
+POSIX = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signal")
 
 
 @pytest.mark.parametrize(
     ("action", "message"),
     [
         ("time.sleep(1000)", "risky timed out after 0.5 s"),
-        ("ctypes.string_at(0)", "risky crashed its process (Segmentation fault"),
+        pytest.param("ctypes.string_at(0)", "risky crashed its process (Segmentation", marks=POSIX),
         ("os._exit(0)", "risky ended its process with exit status 0"),
-        ("os.kill(os.getpid(), 9)", "risky was killed, most likely for using too much memory"),
+        pytest.param("os.kill(os.getpid(), 9)", "risky was killed, most likely for", marks=POSIX),
         ("sys.exit(3)", "SystemExit: sys.exit(3) was called"),
         ("np.empty(2**58)", "MemoryError: Unable to allocate"),
     ],
@@ -74,7 +74,7 @@ def test_a_child_killed_in_a_call_costs_nothing(code, tmp_path):
 
 def test_a_child_killed_while_idle_costs_nothing(code):
     killed = int(code("pid()").value.data[0])
-    os.kill(killed, signal.SIGKILL)
+    psutil.Process(killed).kill()
     value, faults = code("pid()")
     assert not faults
     assert value.data[0] != killed

@@ -93,6 +93,7 @@ def test_what_cannot_be_given(run_study):
     lock = threading.Lock()
     for study, message in [
         ({"methods": {"m": lambda: lock.locked()}}, "m cannot be sent to another process"),
+        ({"methods": {"m": lambda: 1 / 0}}, "(?s)in <lambda>.*lambda: 1 / 0"),
         ({"python": [lambda: 1]}, "has no name"),
         ({"grid": {"model": [object()]}}, "Give each level a label"),
         ({"python": "no_such.module", "methods": {"m": 1}}, "no file or module no_such.module"),

@@ -107,3 +107,12 @@ def test_a_file_edited_between_calls_stops_the_run(reads, tmp_path):
     (tmp_path / "a.csv").write_text("3\n")
     with pytest.raises(RunError, match=r"a\.csv was changed while the study ran"):
         reads("(here / 'a.csv').read_text()")
+
+
+def test_numbas_own_cache_hides_no_edit(load, tmp_path):
+    (tmp_path / "outer.py").write_text(
+        "import numba, inner\nf = numba.njit(cache=True)(lambda: inner.VALUE)"
+    )
+    for value in (1, 2):
+        (tmp_path / "inner.py").write_text(f"VALUE = {value}")
+        assert load("import outer\ndef f(): return outer.f()")("f()").value.data[0] == value
