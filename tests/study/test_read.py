@@ -73,7 +73,7 @@ def test_values_become_expressions():
         ({"methods": ["mean(x)"]}, "^methods: expected a mapping"),
         ({"methods": {"m": {"value": 1, "truht": 1}}}, "Did you mean 'truth'"),
         ({"methods": {"m": {"where": "n > 1"}}}, "under `value`"),
-        ({"data": {"x": len}}, "under `python`"),
+        ({"grid": {"model": [len]}}, "Give each level a label"),
         ({"grid": {"lambda": [1]}}, "'lam'"),
         ({"grid": {"method": [1]}}, "'variant'"),
         ({"data": {"sample.size": 1}}, "'sample_size'"),

@@ -16,7 +16,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any
 
-from simstudy.core.errors import RunError
+from simstudy.core.errors import InputError, RunError
 from simstudy.providers.child import reaper
 from simstudy.providers.child.language import Language
 from simstudy.providers.child.messages import NO_ROW, Call, Load, Reply
@@ -31,6 +31,7 @@ _THREAD_COUNTS = (
     "NUMEXPR_NUM_THREADS",
 )
 SINGLE_THREADED = dict.fromkeys(_THREAD_COUNTS, "1")
+_IN_CHILD = "SIMSTUDY_CHILD"
 _TICK = 0.05  # seconds between looks at a child's progress
 _LONGEST_TICK = 1.0  # a longer gap means that the study was suspended, not that the child hung
 _OUTPUT_BYTES = 1 << 16
@@ -52,6 +53,11 @@ class Family:
     """Starts children that end when this process does, and gives them a folder to work in."""
 
     def __init__(self) -> None:
+        if _IN_CHILD in os.environ:  # each child would start another, without end
+            raise InputError(
+                "a study's code cannot itself run a study that has code. In a file or module that "
+                'holds its functions, put the run under `if __name__ == "__main__":`'
+            )
         self.folder = Path(tempfile.mkdtemp(prefix="simstudy-"))
         command = [sys.executable, "-P", reaper.__file__, str(self.folder)]
         self._reaper = _detached(command, stdout=subprocess.DEVNULL)
@@ -90,7 +96,7 @@ class Child:
         self._process = family.start(
             [*language.command(folder), str(folder), marker],
             cwd=working_folder,
-            env={**os.environ, **SINGLE_THREADED, **language.environment(folder)},
+            env={**os.environ, **SINGLE_THREADED, _IN_CHILD: "1", **language.environment(folder)},
         )
         assert self._process.stdout is not None
         self._output = _Output(self._process.stdout, marker, on_output)

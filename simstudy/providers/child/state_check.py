@@ -18,7 +18,7 @@ from simstudy.providers.child.pool import Pool
 from simstudy.providers.child.process import Died
 
 _WHOLE_CHECKS = 3  # for each variable, of the first batches that change it
-_FREE_SECONDS = 2.0
+_FREE_SECONDS = 1.0  # for the other checks, after which they get a share of the time
 _SHARE_OF_TIME = 0.03
 _OTHER_STREAMS = np.uint64(0x9E3779B97F4A7C15)
 

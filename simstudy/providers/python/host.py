@@ -1,7 +1,6 @@
 """Holds the user's imported code and answers requests, in whichever process that is."""
 
 import importlib
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from simstudy.providers.python.calls import Caller, Surroundings
 from simstudy.providers.python.definitions import REFLECTION, Definitions
 from simstudy.providers.python.discover import describe, hidden_functions, public_functions
 from simstudy.providers.python.given import Given, unpack
-from simstudy.providers.python.importer import Importer, is_own
+from simstudy.providers.python.importer import Importer
 from simstudy.providers.python.marks import mark_of
 from simstudy.providers.python.randomness import RESTING_STATE, seed_globals
 from simstudy.providers.python.state import StateWatch
@@ -72,8 +71,7 @@ class Host:
             describe(n, f, definitions.fingerprint([n])) for n, f in self._functions.items()
         ]
         described += [self._adopt(entry, value, definitions) for entry, value in given]
-        own = [module for module in list(sys.modules.values()) if is_own(module)]
-        self._state = StateWatch([*modules.values(), *own], self._functions)
+        self._state = StateWatch(modules.values(), self._functions)
         return [*hidden_functions(modules), *described]
 
     def _adopt(self, given: Given, value: Any, definitions: Definitions) -> Description:

@@ -31,7 +31,7 @@ _HOUSEKEEPING = tuple(
         "platformdirs",
     ]
 )
-_SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib", "/lib", "/System")
+_SYSTEM_FOLDERS = ("/proc", "/sys", "/etc", "/usr/share", "/usr/lib", "/lib", "/System")
 _OURS = str(Path(__file__).parents[2]) + os.sep
 _WATCHERS = (__file__, str(Path(__file__).with_name("watch.py")))
 

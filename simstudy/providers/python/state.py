@@ -9,7 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from simstudy.providers.child.messages import State
-from simstudy.providers.python.importer import is_library
+from simstudy.providers.python.importer import is_library, is_own
 from simstudy.providers.python.values import (
     CACHED_FUNCTION,
     SHARED,
@@ -26,12 +26,14 @@ _SHARE_OF_TIME = 0.02
 
 
 class StateWatch:
-    """Hashes the globals, closures, defaults and caches that some modules and functions hold."""
+    """Hashes the globals, closures, defaults and caches of the user's modules and functions."""
 
     def __init__(
-        self, modules: Iterable[ModuleType], functions: Mapping[str, Callable[..., Any]]
+        self, listed: Iterable[ModuleType], functions: Mapping[str, Callable[..., Any]]
     ) -> None:
-        self._modules = list(dict.fromkeys(modules))
+        self._listed = list(listed)
+        self._modules: dict[str, ModuleType] = {}
+        self._imported = 0
         self._functions = functions
         self._spent = 0.0
         self._first = self._last = self._look()
@@ -55,7 +57,7 @@ class StateWatch:
 
     def _variables(self) -> Iterator[tuple[str, Any]]:
         waiting, seen = [(n.lstrip("_"), f) for n, f in self._functions.items()], set()
-        for module in self._modules:
+        for module in self._current_modules():
             own = list(vars(module).items())
             waiting += [(f"{module.__name__}.{n}", v) for n, v in own if not n.startswith("__")]
         while waiting:
@@ -71,13 +73,16 @@ class StateWatch:
                 yield name, value
             seen.add(id(value))
 
+    def _current_modules(self) -> Iterable[ModuleType]:
+        if self._imported != len(sys.modules):  # a call may import more of them
+            self._imported = len(sys.modules)
+            own = filter(is_own, list(sys.modules.values()))
+            self._modules = {module.__name__: module for module in [*self._listed, *own]}
+        return self._modules.values()
+
     def _is_library(self, value: Any) -> bool:
-        listed = any(
-            getattr(value, "__module__", None) == module.__name__ for module in self._modules
-        )
-        return not (listed or isinstance(value, partial)) and _is_installed(
-            getattr(value, "__module__", None)
-        )
+        home = getattr(value, "__module__", None)
+        return home not in self._modules and not isinstance(value, partial) and _is_installed(home)
 
     def _held_by(self, name: str, value: Any) -> list[tuple[str, Any]]:
         held = {
@@ -89,7 +94,7 @@ class StateWatch:
             return [(f"{name}.{key}", part) for key, part in held.items()]
         held |= closure_of(value) | {"defaults": (value.__defaults__, value.__kwdefaults__)}
         parts = [(f"{key} in {name}", part) for key, part in held.items()]
-        if not any(value.__globals__ is vars(module) for module in self._modules):
+        if not any(value.__globals__ is vars(module) for module in self._modules.values()):
             parts += [(f"{key} in {name}", part) for key, part in globals_of(value).items()]
         return parts
 

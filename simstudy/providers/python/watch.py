@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import wraps
@@ -47,6 +48,7 @@ class Watch:
         self._loaded = Loaded()
         self._started_in = Path.cwd()
         self._active = False
+        self._handling: set[int] = set()  # the threads that are in a handler
         self._reads: set[Read] = set()
         self._opened: dict[Path, tuple[Read, tuple[int, ...] | None]] = {}
         self._steady: set[Path] = set()
@@ -94,12 +96,12 @@ class Watch:
 
     def _hear(self, handler: Callable[..., None], *arguments: Any) -> None:
         """What a handler itself does is not heard."""
-        if self._active:
-            self._active = False
+        if self._active and (thread := threading.get_ident()) not in self._handling:
+            self._handling.add(thread)
             try:
                 handler(*arguments)
             finally:
-                self._active = True
+                self._handling.remove(thread)
 
     def _watched(self, function: Any, handler: Callable[[Any], None]) -> Callable[..., Any]:
         @wraps(function)
@@ -220,7 +222,7 @@ class Watch:
     def _file_reads(self, began: int) -> Iterator[Read]:
         """A file that changed meanwhile may be the work of a subprocess or of compiled code."""
         delegated = SUBPROCESS in self._reads
-        for path, (read, first) in self._opened.items():
+        for path, (read, first) in list(self._opened.items()):
             if path in self._importer.sources or self._is_made(read) or path.is_dir():
                 continue
             now = stamp(path)

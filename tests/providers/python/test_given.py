@@ -129,3 +129,14 @@ def test_the_advice_on_a_function_that_a_file_only_imports(run_study, write):
         run_study(study, jobs=1)
     write("own.py", "from math import asinh as sinn\n__all__ = ['sinn']")
     assert run_study(study, jobs=1).complete
+
+
+def test_a_file_that_runs_its_own_study_is_refused(run_study, write):
+    source = """
+        import os, simstudy
+        assert not os.getenv("NESTED")  # so that this test ends in any case
+        os.environ["NESTED"] = "1"
+        simstudy.run({"python": __file__, "methods": {"m": 1}}, jobs=1)
+    """
+    with pytest.raises(simstudy.InputError, match="put the run under"):
+        run_study({"python": write("own.py", source), "methods": {"m": 1}}, jobs=1)
