@@ -116,3 +116,12 @@ def test_numbas_own_cache_hides_no_edit(load, tmp_path):
     for value in (1, 2):
         (tmp_path / "inner.py").write_text(f"VALUE = {value}")
         assert load("import outer\ndef f(): return outer.f()")("f()").value.data[0] == value
+
+
+def test_reads_in_threads(reads):
+    action = """
+from concurrent.futures import ThreadPoolExecutor
+with ThreadPoolExecutor(4) as threads:
+    list(threads.map(lambda n, here=here: (here / str(n)).exists(), range(200)))
+"""
+    assert {f"path here/{n}" for n in range(200)} <= reads(action)
