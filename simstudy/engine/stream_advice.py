@@ -15,7 +15,7 @@ def varying_truths(design: Design) -> Iterator[str]:
     for program, _ in design.variants():
         for read in map(program.upstream, truths):
             for line in (program.variables[name] for name in read & program.variables.keys()):
-                if line.section == PARAMETERS and line.node.fresh:
+                if line.section == PARAMETERS and line.node.draws:
                     factors = _with_levels(design, design.stream_factors(program, line.address))
                     unread |= factors - read
                     drawn |= {line.name} if factors - read else set()
@@ -33,12 +33,13 @@ def redrawn_scenarios(design: Design, earlier: Sequence[RecordedRun]) -> Iterato
     latest = next((run for run in earlier if run.status != "partial"), None)
     if latest is None or design.study.exact or latest.record.get("seed") != design.study.seed:
         return
-    before = {factor["name"] for factor in latest.record["layout"]["factors"]}
+    layout = latest.record["layout"]
+    before = {factor["name"] for factor in layout["factors"]}
     used: set[str] = set()
     for program, _ in design.variants():
-        methods = (method.line for method in design.lines.methods.values())
+        methods = (m.line for name, m in design.lines.methods.items() if name in layout["methods"])
         for line in (*program.variables.values(), *methods):
-            if line.node.draws or line.node.fresh:
+            if line.node.draws:
                 used.update(design.stream_factors(program, line.address))
     if (added := used - before) and before <= design.factors.keys():
         yield (

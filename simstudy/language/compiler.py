@@ -91,8 +91,8 @@ class Compiler:
         For messages: the expression in hand, and the study's line that it serves.
     path
         Within a function, the calls and the step that the positions of random calls start with.
-    depth, lists, functions
-        How many expressions, lists and calls of the study's functions enclose the one in hand.
+    depth, functions
+        How many expressions, and calls of the study's functions enclose the one in hand.
     """
 
     def __init__(self, vocabulary: Vocabulary, problems: Problems, key: str, address: str) -> None:
@@ -102,7 +102,7 @@ class Compiler:
         self.address = address
         self.arguments: dict[str, ast.expr | None] = {}  # of the call that `Syntax` builds for
         self.line_key, self.path = key, ""
-        self.depth = self.lists = self.functions = 0
+        self.depth = self.functions = 0
         self._study_vocabulary = vocabulary
         self._counts: Counter[tuple[str, str]] = Counter()
 

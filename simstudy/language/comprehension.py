@@ -52,14 +52,13 @@ class _Members:
 
 
 class Comprehension(Binder):
-    """`depth` counts the lists that enclose this one, whose streams it must not share."""
+    """`name` is the loop variable, which `body` and `condition` read."""
 
     def __init__(
-        self, key: str, name: str, depth: int, body: Node, source: Node, condition: Node | None
+        self, key: str, name: str, body: Node, source: Node, condition: Node | None
     ) -> None:
         super().__init__(key, [body, source, *filter(None, [condition])], [name])
         self.name = name
-        self.series = f"element {depth}"
         self.body, self.source, self.condition = body, source, condition
         self._inner_nodes = frozenset(walk(body))
 
@@ -138,10 +137,10 @@ class Comprehension(Binder):
             room = BLOCK_VALUES // footprints[self] if self in footprints else _FIRST_BLOCK
             which = np.arange(done, min(total, done + max(1, room)))
             some = members if len(which) == total else members.take(which)
-            repeats = Repeats(self.series, some.places + 1)
+            repeats = Repeats(f"element {scope.lists}", some.places + 1)
             inner = InnerScope(scope, some.origin, None, frozenset([self.name]), repeats=repeats)
             inner.give(self.name, some.value)
-            inner.copies = take(members.copies, some.origin)
+            inner.copies, inner.lists = take(members.copies, some.origin), scope.lists + 1
             inner.has_ragged_copies |= scope.varies(self.source)
             yield which, inner
             footprints[self] = max(footprints.get(self, 0), inner.footprint)
@@ -192,7 +191,6 @@ def compile_comprehension(compiler: "Compiler", tree: ast.ListComp | ast.Generat
     name = LocalName(clause.target.id)
     texts = list(map(repr, compiler.vocabulary.texts_in(clause.iter)))
     inner = compiler.binding({clause.target.id: name}, {clause.target.id: texts})
-    inner.lists += 1
     body, source = inner.compile(tree.elt), compiler.compile(clause.iter)
     condition = inner.compile(ast.BoolOp(ast.And(), clause.ifs)) if clause.ifs else None
-    return Comprehension(compiler.key, name, compiler.lists, body, source, condition)
+    return Comprehension(compiler.key, name, body, source, condition)

@@ -48,7 +48,7 @@ class InnerScope(Scope):
         self.depth = parent.depth + (numbers is not None)
         self.holds_resamples = numbers is not None and self.depth > 0
         self.copies = take(parent.copies, origin)
-        self.has_ragged_copies = parent.has_ragged_copies
+        self.has_ragged_copies, self.lists = parent.has_ragged_copies, parent.lists
         self.element_footprints = parent.element_footprints
         self._repeats = repeats
         self._numbers = numbers
@@ -107,7 +107,7 @@ class InnerScope(Scope):
         part = self.repeated(rows, self._repeats and self._repeats.take(rows))
         part._source = partial(self._lookup_rows, rows)
         part.holds_resamples, part.has_ragged_copies = self.holds_resamples, self.has_ragged_copies
-        part.copies = take(self.copies, rows)
+        part.copies, part.lists = take(self.copies, rows), self.lists
         return part
 
     def _inherit(self, outcome: Outcome) -> Outcome:

@@ -159,6 +159,8 @@ class Scope:
         The most values that one row took in any step.
     copies
         For each row, or for all, how many list elements like it its replicate has.
+    lists
+        How many lists enclose these rows. Each has its own series of streams.
     element_footprints
         How many values one element of each list has been seen to take, in these scenarios.
     screening
@@ -168,6 +170,7 @@ class Scope:
     screening: Faults | None = None
     holds_resamples = False
     has_ragged_copies = False
+    lists = 0
 
     def __init__(
         self,

@@ -22,9 +22,13 @@ def read_functions(written: Mapping[str, Any], problems: Problems) -> dict[str, 
 
 
 def read_conditions(written: Any, key: str, problems: Problems) -> tuple[str, ...]:
-    """One condition, or a list of them."""
-    conditions = written if isinstance(written, list) else [] if written is None else [written]
-    return tuple(checked_expression(condition, key, problems) for condition in conditions)
+    """One condition, or a list of them. YAML splits `[max(a, b) > 1]` at its comma."""
+    parts = written if isinstance(written, list) else [] if written is None else [written]
+    conditions: list[str] = []
+    for text in (checked_expression(part, key, problems) for part in parts):
+        is_open = conditions and conditions[-1].count("(") > conditions[-1].count(")")
+        conditions.append(f"{conditions.pop()}, {text}" if is_open else text)
+    return tuple(conditions)
 
 
 def _definition(

@@ -142,6 +142,11 @@ def test_a_condition_that_fails_or_is_missing_is_a_failure():
     assert min(guarded["m"]) > 0
 
 
+def test_a_condition_may_hold_a_comma_without_quotes():
+    study = yaml.safe_load("{require: [max(mean(x), 0) > 0, mean(x) < 1], methods: {m: mean(x)}}")
+    assert all(0 < mean < 1 for mean in values(study)["m"])
+
+
 def test_a_failure_in_a_function_names_its_step_and_its_call():
     functions = {"f(v)": {"test": "t_test(v)", "value": "test.estimate"}}
     errors = values({"functions": functions, "methods": {"m": "f(x[x > 0])"}})["m"]
