@@ -168,6 +168,12 @@ def read_whole(value: Value, faults: Faults) -> Value:
     return value.at(positions)
 
 
+def as_columns(value: Value) -> Value:
+    """A list of mappings as a mapping of vectors, like a data set. Anything else stays."""
+    is_table = isinstance(value, Elements) and isinstance(value.items, dict)
+    return dict(value.targets()) if is_table else value
+
+
 def as_numbers(value: Value) -> Value:
     """A list whose elements all failed could have held anything, and so serves as numbers."""
     if isinstance(value, Elements) and value.items is VOID:

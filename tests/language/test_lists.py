@@ -145,6 +145,17 @@ def test_an_element_has_the_documented_stream():
     assert rows_of("[draw(normal()) for i in range(4)][2]")[7] == expected
 
 
+def test_a_list_of_mappings_is_resampled_and_modelled_as_a_data_set():
+    lines = LINES | {"trials": '[{"d": draw(normal()), "v": i} for i in range(5 + k)]'}
+    for listed, written_out in (
+        ("jackknife(mean(trials.d)).se", "sd(trials.d) / sqrt(5 + k)"),
+        ('ols("d ~ v", data=trials).coef[1]', "cov(trials.d, trials.v) / var(trials.v)"),
+    ):
+        np.testing.assert_allclose(rows_of(listed, lines=lines), rows_of(written_out, lines=lines))
+    with pytest.raises(InputError, match="needs trials, which would not be resampled"):
+        rows_of("bootstrap(mean(x) - mean(trials.d), rows=[x]).se", lines=lines)
+
+
 def test_a_root_solves_its_equation():
     roots = np.array(rows_of("root(mean(expit(k + x)) - 0.1, of=k, between=[0, -9])"))
     np.testing.assert_allclose(expit(roots[:, None] + X).mean(axis=1), 0.1, rtol=1e-13)

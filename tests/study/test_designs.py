@@ -126,7 +126,7 @@ def test_stepped_wedge(recipe):
         information = (12 * u - w) * within + (u**2 + 12 * t * u - t * w - 12 * v) * between
         return np.sqrt(12 * within * (within + t * between) / information)
 
-    run = recipe("Stepped wedge")
+    run = recipe("Stepped wedge", "replicates=1000")
     assert agrees(run, "mixed_model", "empirical_se", standard_error)
     assert agrees(run, "mixed_model", "coverage", 0.95)
 

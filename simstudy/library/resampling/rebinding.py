@@ -13,6 +13,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.originals import as_resample_of
 from simstudy.core.result import EVENT, Result, as_results
 from simstudy.core.values import VOID, Value, noun_of, take
+from simstudy.language.elements import as_columns
 from simstudy.language.labelled import unlabelled
 from simstudy.language.nested import InnerScope
 from simstudy.language.scope import Node, Scope
@@ -140,7 +141,7 @@ class Rebinding:
                 faults.absorb(own_faults)
                 check_redrawn(name, values[name], parent.lookup(name).value)
         for name in self.resampled - values.keys():
-            whole = parent.lookup(name).value
+            whole = as_columns(parent.lookup(name).value)
             parts = {
                 key: as_resample_of(part, origin, data[f"{name}.{key}"])
                 if f"{name}.{key}" in data
@@ -157,7 +158,7 @@ class Rebinding:
 
 def value_of(expr: Quoted, name: str) -> Value:
     """A variable's value in the rows of a call."""
-    value = unlabelled(expr.scope.lookup(name).value)
+    value = as_columns(unlabelled(expr.scope.lookup(name).value))
     return value if len(expr.rows) == expr.scope.rows else take(value, expr.rows)
 
 

@@ -9,6 +9,7 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.values import VOID, Value, noun_of
 from simstudy.language import indexing
+from simstudy.language.elements import Elements
 from simstudy.language.nodes import Elementwise, Name, Operation
 from simstudy.language.scope import Node, walk
 from simstudy.library.resampling.quoting import Quoted
@@ -26,6 +27,8 @@ def vectors_of(expr: Quoted, name: str) -> dict[str, Batch]:
     if value is VOID:
         raise Unavailable
     if isinstance(value, dict) and _is_data(value):
+        for key in (key for key, part in value.items() if isinstance(part, Elements)):
+            raise InputError(f"{name}.{key} is a list, but only vectors and matrices have rows")
         return {f"{name}.{key}": part for key, part in value.items() if _is_vector(part)}
     if not _is_vector(value):
         raise InputError(f"{name!r} is {noun_of(value)}, but only vectors and matrices have rows")
@@ -205,4 +208,5 @@ def _is_vector(value: Value) -> bool:
 
 
 def _is_data(value: Value) -> bool:
-    return any(map(_is_vector, value.values())) if isinstance(value, dict) else _is_vector(value)
+    parts = value.values() if isinstance(value, dict) else [value]
+    return any(_is_vector(part) or isinstance(part, Elements) for part in parts)

@@ -13,6 +13,7 @@ from simstudy.core.errors import InputError, Problems
 from simstudy.core.registry import Trait
 from simstudy.core.values import VOID, Value, entry, noun_of
 from simstudy.language.compiler import CONSTANTS, Compiler, Vocabulary
+from simstudy.language.elements import as_columns
 from simstudy.language.scope import Node, Scope, Setting
 from simstudy.language.syntax import parse
 from simstudy.library.models.formulas.coding import Coding, layout_of
@@ -267,7 +268,8 @@ class _Entry(Node):
         self.name = name
 
     def compute(self, scope: Scope, faults: Faults) -> Value:
-        mapping, upstream = scope.outcome(self.children[0])
+        value, upstream = scope.whole_outcome(self.children[0])
+        mapping = as_columns(value)
         faults.absorb(upstream)
         if mapping is VOID:
             return VOID
