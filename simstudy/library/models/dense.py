@@ -77,18 +77,27 @@ def cholesky(matrix: Floats, tolerance: float) -> Floats:
 
     A column whose pivot is not above `tolerance` times its diagonal entry is left as zeros.
     """
-    keep_loops_plain()
     lower = zeros(len(matrix), len(matrix))
-    for j in range(len(matrix)):
+    fill_cholesky(lower, matrix, tolerance)
+    return lower
+
+
+@in_place_kernel
+def fill_cholesky(lower: Floats, matrix: Floats, tolerance: float) -> bool:
+    """Set a lower triangle to the factor of a corner of `matrix`. True if no pivot was lost."""
+    keep_loops_plain()
+    whole = True
+    for j in range(len(lower)):
         inverse = 0.0
-        for i in range(j, len(matrix)):
+        for i in range(j, len(lower)):
             rest = matrix[i, j]
             for k in range(j):
-                rest -= lower[i, k] * lower[j, k]
+                rest -= lower[np.uint64(i), np.uint64(k)] * lower[np.uint64(j), np.uint64(k)]
             if i == j and rest > max(tolerance * matrix[j, j], 0.0):
                 inverse = 1 / math.sqrt(rest)
             lower[i, j] = rest * inverse
-    return lower
+        whole &= inverse > 0
+    return whole
 
 
 @in_place_kernel
@@ -121,7 +130,22 @@ def solve_lower(lower: Floats, b: Floats) -> Floats:
 
 @kernel
 def inverse_lower(lower: Floats) -> Floats:
-    return solve_lower(lower, identity(len(lower)))
+    inverse = zeros(len(lower), len(lower))
+    fill_inverse(inverse, lower)
+    return inverse
+
+
+@in_place_kernel
+def fill_inverse(inverse: Floats, lower: Floats) -> None:
+    """Set one lower triangle to the inverse of another, with zeros for a pivot that was lost."""
+    keep_loops_plain()
+    for i in range(len(lower)):
+        inverse[i, i] = 1 / lower[i, i] if lower[i, i] != 0 else 0.0
+        for j in range(i):
+            rest = 0.0
+            for k in range(j, i):
+                rest -= lower[i, k] * inverse[k, j]
+            inverse[i, j] = rest * inverse[i, i]
 
 
 @in_place_kernel
@@ -133,6 +157,20 @@ def dot(a: Floats, b: Floats) -> float:
         left = a.size - k
         sums = multiply_add(load_up_to(a, k, left, 0.0), load_up_to(b, k, left, 0.0), sums)
     return float(total(sums))
+
+
+@in_place_kernel
+def clear(out: Floats) -> None:
+    keep_loops_plain()
+    for k in range(0, out.size, WIDTH):
+        store_up_to(out, k, out.size - k, copies(0.0))
+
+
+@in_place_kernel
+def multiply(out: Floats, scale: float) -> None:
+    keep_loops_plain()
+    for k in range(0, out.size, WIDTH):
+        store_up_to(out, k, out.size - k, scale * load_up_to(out, k, out.size - k, 0.0))
 
 
 @in_place_kernel

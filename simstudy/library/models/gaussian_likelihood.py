@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 from simstudy.core.arrays import Floats
 from simstudy.jit.intrinsics import keep_loops_plain
-from simstudy.jit.kernel import kernel
+from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.dense import (
     add_multiple,
     cholesky,
     cross,
+    dot,
+    fill_cholesky,
+    fill_inverse,
     gram,
     identity,
-    inverse_lower,
     log_determinant,
     product,
     transposed,
@@ -28,30 +30,20 @@ LOST_INFORMATION = 1e-10  # a pivot, against its diagonal entry
 
 
 class CovarianceSums(NamedTuple):
-    """With K parameters, V_k for V's derivative by each, and the c columns A = [X y].
+    """With the c columns A = [X y], and V_k for V's derivative by parameter k = 1 to K.
 
     Attributes
     ----------
-    log_determinant
-        log |V|, shaped (1, 1).
     traces
-        tr(V^-1 V_k), shaped (1, K).
-    trace_products
-        tr(V^-1 V_k V^-1 V_l), in the lower triangle.
-    s
-        A'V^-1 A.
-    p
-        P_k = A'V^-1 V_k V^-1 A, in K blocks of c rows.
-    q
-        Q_kl = A'V^-1 V_k V^-1 V_l V^-1 A, in K by K blocks.
+        A lower triangle with log|V| at [0, 0], tr(V^-1 V_k) at [k, 0] and tr(V^-1 V_k V^-1 V_l)
+        at [k, l].
+    products
+        Symmetric, in blocks of c by c: S = A'V^-1 A at [0, 0], P_k = A'V^-1 V_k V^-1 A at [k, 0]
+        and Q_kl = A'V^-1 V_k V^-1 V_l V^-1 A at [k, l].
     """
 
-    log_determinant: Floats
     traces: Floats
-    trace_products: Floats
-    s: Floats
-    p: Floats
-    q: Floats
+    products: Floats
 
 
 class Profile(NamedTuple):
@@ -84,40 +76,61 @@ def profile(sums: CovarianceSums, size: int, reml: bool) -> Profile:
 
     nu is the number of observations, less that of X's columns under REML.
     """
+    count = len(sums.traces) - 1
+    c = len(sums.products) // (count + 1)
+    table, blocks = zeros(2 * count + 2, count), zeros((count + 3) * c, c)
+    gradient, traces, hessian, information = (
+        table[:1],
+        table[1:2],
+        table[2 : count + 2],
+        table[count + 2 :],
+    )
+    whitener, whitened = blocks[:c], blocks[3 * c :]
+    value = _fill_profile(sums, size, reml, table, blocks)
+    return Profile(value, gradient, hessian, information, traces, whitener, whitened)
+
+
+@in_place_kernel
+def _fill_profile(
+    sums: CovarianceSums, size: int, reml: bool, table: Floats, blocks: Floats
+) -> float:
     keep_loops_plain()
-    c, count = len(sums.s), len(sums.trace_products)
+    c, count = blocks.shape[1], table.shape[1]
+    gradient, traces, hessian, information = table[0], table[1], table[2:], table[count + 2 :]
+    whitener, lower, phi, whitened = blocks[:c], blocks[c : 2 * c], blocks[2 * c :], blocks[3 * c :]
     y, removed = c - 1, c - 1 if reml else 0
-    nu, lower = size - removed, cholesky(sums.s, 0.0)
-    value = sums.log_determinant[0, 0] + 2 * nu * math.log(lower[y, y])
-    value += log_determinant(lower[:removed])
-    whitener = inverse_lower(lower)
-    half, whitened = cross(sums.p, whitener), zeros(count * c, c)
-    phi = gram(transposed(whitener[:removed]))  # (X'V^-1 X)^-1
-    gradient, traces = zeros(1, count), zeros(1, count)
-    hessian, information = zeros(count, count), zeros(count, count)
+    nu = size - removed
+    fill_cholesky(lower, sums.products, 0.0)
+    fill_inverse(whitener, lower)
+    value = sums.traces[0, 0] + log_determinant(lower[:removed]) + 2 * nu * math.log(lower[y, y])
+    for i in range(removed):  # (X'V^-1 X)^-1
+        for j in range(i + 1):
+            for m in range(i + 1):
+                phi[j, m] += whitener[i, j] * whitener[i, m]
     for k in range(count):
         p_k = whitened[k * c :]
-        for i in range(c):
-            for m in range(i + 1):
-                for j in range(c):
-                    p_k[i, j] += whitener[i, m] * half[k * c + m, j]
-        traces[0, k] = sums.traces[0, k]
+        for a in range(c):
+            for j in range(c):
+                half = 0.0
+                for b in range(j + 1):
+                    half += sums.products[(k + 1) * c + a, b] * whitener[j, b]
+                for i in range(a, c):
+                    p_k[i, j] += whitener[i, a] * half
+        traces[k] = sums.traces[k + 1, 0]
         for i in range(removed):
-            traces[0, k] -= p_k[i, i]
-        gradient[0, k] = traces[0, k] - nu * p_k[y, y]
+            traces[k] -= p_k[i, i]
+        gradient[k] = traces[k] - nu * p_k[y, y]
         for m in range(k + 1):
-            p_m, both, residual = whitened[m * c :], sums.trace_products[k, m], 0.0
+            p_m, both, residual = whitened[m * c :], sums.traces[k + 1, m + 1], 0.0
             for i in range(c):
-                for j in range(c):
-                    q = sums.q[k * c + i, m * c + j]
-                    residual += whitener[y, i] * whitener[y, j] * q
-                    if i < removed and j < removed:
-                        both += p_k[i, j] * p_m[i, j] - 2 * phi[i, j] * q
-            for i in range(y):
-                residual -= p_k[y, i] * p_m[y, i]
+                q_km = sums.products[(k + 1) * c + i, (m + 1) * c : (m + 2) * c]
+                residual += whitener[y, i] * dot(q_km, whitener[y])
+                if i < removed:
+                    both += dot(p_k[i, :y], p_m[i, :y]) - 2 * dot(q_km, phi[i])
+            residual -= dot(p_k[y, :y], p_m[y, :y])
             hessian[k, m] = hessian[m, k] = nu * (2 * residual - p_k[y, y] * p_m[y, y]) - both
-            information[k, m] = information[m, k] = both - traces[0, k] * traces[0, m] / nu
-    return Profile(value, gradient, hessian, information, traces, whitener, whitened)
+            information[k, m] = information[m, k] = both - traces[k] * traces[m] / nu
+    return value
 
 
 @kernel
@@ -159,7 +172,7 @@ def kenward_roger_factor(sums: CovarianceSums, found: Profile, directions: Float
         for m in range(len(w)):
             for i in range(p):
                 for j in range(p):
-                    weighted[i, j] += w[k, m] * sums.q[k * c + i, m * c + j]
+                    weighted[i, j] += w[k, m] * sums.products[(k + 1) * c + i, (m + 1) * c + j]
                     for h in range(p):
                         both = found.whitened[k * c + i, h] * found.whitened[m * c + h, j]
                         adjusted[i, j] -= 4 * w[k, m] * both

@@ -6,10 +6,11 @@ from typing import Any
 
 from simstudy.core.arrays import Floats
 from simstudy.jit.intrinsics import keep_loops_plain
-from simstudy.jit.kernel import kernel
-from simstudy.library.models.dense import cholesky, inverse_lower, log_determinant, zeros
+from simstudy.jit.kernel import in_place_kernel, kernel
+from simstudy.library.models.algebra import solve_lower, solve_transposed
+from simstudy.library.models.dense import add_multiple, dot, fill_cholesky, zeros
 
-_CONVERGED = 1e-12  # of g'H^-1 g, when each parameter is within 1e-6 standard errors
+_CONVERGED = 1e-10  # of g'H^-1 g, when each parameter is within 1e-5 standard errors
 _NEAR = 1e-5  # from here on, rounding errors may hide the fall of the deviance
 _RIDGE = 1e-9  # lets a search end where the deviance is flat in some direction
 _WIDEST = 2.0  # step, in units of each parameter's scale
@@ -27,15 +28,16 @@ def minimizer(objective: Callable[[Any, Floats], Any]) -> Callable[..., tuple[Fl
     def minimize(problem: Any, start: Floats, steps: int) -> tuple[Floats, Any, bool]:
         point, here = start, objective(problem, start)
         radius, before = _WIDEST, math.inf
-        for _ in range(steps):
-            if not math.isfinite(here.value):
-                break
-            trial, fall, length, damped = _step(
-                point, here.gradient, here.hessian, here.scale, radius
+        lower = zeros(len(start), len(start))
+        for _ in range(steps if math.isfinite(here.value) else 0):
+            trial = zeros(1, len(start))[0]
+            fall, length, damped = _step(
+                trial, lower, here.gradient, here.hessian, here.scale, radius
             )
             near = not damped and fall < _NEAR
             if near and (fall < _CONVERGED or fall > 0.9 * before):
                 return point, here, True
+            add_multiple(trial, 1.0, point)
             there = objective(problem, trial)
             if there.value < here.value + (_NEAR if fall < _NEAR else 0.0):
                 point, here, radius = trial, there, min(2 * radius, _WIDEST)
@@ -47,37 +49,28 @@ def minimizer(objective: Callable[[Any, Floats], Any]) -> Callable[..., tuple[Fl
     return minimize
 
 
-@kernel
+@in_place_kernel
 def _step(
-    point: Floats, gradient: Floats, hessian: Floats, scale: Floats, radius: float
-) -> tuple[Floats, float, float, bool]:
-    """The next point, g'H^-1 g, the step's length, and whether it falls short of Newton's."""
+    step: Floats, lower: Floats, gradient: Floats, hessian: Floats, scale: Floats, radius: float
+) -> tuple[float, float, bool]:
+    """Set the step, and give g'H^-1 g, its length, and whether it falls short of Newton's."""
     keep_loops_plain()
-    size = len(point)
-    trial, shifted = point.copy(), zeros(size, size)
-    damping, steepest = _RIDGE, 0.0
+    size, damping, steepest = len(step), _RIDGE, 0.0
     for k in range(size):
         steepest = max(steepest, abs(gradient[k] * scale[k]))
     for _ in range(200):
         for k in range(size):
             for j in range(k + 1):
-                shifted[k, j] = hessian[k, j]
-            shifted[k, k] += damping / (scale[k] * scale[k])
-        lower = cholesky(shifted, 0.0)
-        if math.isfinite(log_determinant(lower)):
-            inverse, fall, length = inverse_lower(lower), 0.0, 0.0
+                lower[k, j] = hessian[k, j]
+            lower[k, k] += damping / (scale[k] * scale[k])
+            step[k] = -gradient[k]
+        if fill_cholesky(lower, lower, 0.0):
+            solve_lower(lower, size, step)
+            solve_transposed(lower, size, step)
+            length = 0.0
             for k in range(size):
-                trial[k] = point[k]
-            for k in range(size):
-                whitened = 0.0
-                for j in range(k + 1):
-                    whitened += inverse[k, j] * gradient[j]
-                for j in range(k + 1):
-                    trial[j] -= inverse[k, j] * whitened
-                fall += whitened * whitened
-            for k in range(size):
-                length = max(length, abs(trial[k] - point[k]) / scale[k])
+                length = max(length, abs(step[k]) / scale[k])
             if length <= radius:
-                return trial, fall, length, damping > _RIDGE
+                return -dot(step, gradient), length, damping > _RIDGE
         damping = max(2 * damping, steepest / (8 * radius))
-    return trial, math.inf, radius, True
+    return math.inf, radius, True

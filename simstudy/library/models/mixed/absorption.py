@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
-from simstudy.jit.kernel import kernel
-from simstudy.jit.simd.lanes import WIDTH
+from simstudy.jit.kernel import in_place_kernel, kernel
+from simstudy.jit.simd.lanes import WIDTH, copies, load_up_to, multiply_add
+from simstudy.library.models.algebra import span_of
 from simstudy.library.models.dense import (
     add_cross,
     add_multiple,
@@ -25,11 +26,12 @@ from simstudy.library.models.dense import (
     gram,
     log_determinant,
     solve_lower,
+    store_up_to,
     transposed,
     zeros,
 )
 from simstudy.library.models.gaussian_likelihood import CovarianceSums
-from simstudy.library.models.mixed.pattern import Pattern, packed_products, sums_by_effect
+from simstudy.library.models.mixed.pattern import Pattern, add_by_effect, add_packed_products
 from simstudy.library.models.mixed.stacks import (
     add_cross_each,
     log_determinants,
@@ -61,7 +63,10 @@ class Block(NamedTuple):
 def reduced(pattern: Pattern, z: Floats, xy: Floats) -> tuple[list[Block], Floats]:
     """The blocks, and the part of [X y]'[X y] that lies within the clusters."""
     keep_loops_plain()
-    packed, sums = packed_products(pattern, z, z), sums_by_effect(pattern, z, xy)
+    packed, sums = zeros(len(pattern.column), pattern.slots), zeros(len(xy), len(pattern.column))
+    add_packed_products(packed, pattern, z, z)
+    for j in range(len(xy)):
+        add_by_effect(sums[j], pattern, z, xy[j])
     blocks, within_xy = [_block(pattern, 0, packed, sums)], gram(xy)
     for b in range(1, len(pattern.blocks)):
         blocks.append(_block(pattern, b, packed, sums))
@@ -78,7 +83,7 @@ def _block(pattern: Pattern, b: int, packed: Floats, sums: Floats) -> Block:
     start, others, end = pattern.blocks[b, 0], pattern.blocks[b, 1], pattern.blocks[b, 2]
     q, d, c = pattern.q, end - others, len(sums)
     clusters = (others - start) // q
-    m = (clusters + WIDTH - 1) // WIDTH * WIDTH
+    m = span_of(clusters)
     square, between, within = zeros(q, q * m), zeros(q + d + c, q * m), zeros(d, d + c)
     for i in range(clusters):
         for a in range(q):
@@ -105,27 +110,13 @@ def covariance_sums(
 ) -> CovarianceSums:
     """The sums at Psi = `factor` times its transpose. `units` holds each E_k below the last."""
     keep_loops_plain()
-    r, c = len(factor), len(within_xy)
-    count, psi = len(units) // r, gram(factor)
-    s, p, q_kl = zeros(c, c), zeros(count * c, c), zeros(count * c, count * c)
-    sums = CovarianceSums(zeros(1, 1), zeros(1, count), zeros(count, count), s, p, q_kl)
-    add_multiple(s, 1.0, within_xy)
+    c, count, psi = len(within_xy), len(units) // len(factor), gram(factor)
+    sums = CovarianceSums(zeros(count + 1, count + 1), zeros((count + 1) * c, (count + 1) * c))
+    _add_corner(sums.products, within_xy)
     for block in blocks:
-        q, width = len(block.own_columns), block.between.shape[1]
-        # L_i L_i' = I + R_i Psi R_i', and t_i = L_i^-1 Q_i'[Z_i Z2 X y]
-        lower, t = zeros(q, width), zeros(len(block.between), width)
-        for a in range(q):
-            for i in range(a * width // q, (a + 1) * width // q):
-                lower[a, i] = 1.0
-        add_cross_each(lower, block.between[:q], _by_level(psi, block.own_columns, block.between))
-        whiten_each(lower, block.between, t)
-        sums.log_determinant[0, 0] += log_determinants(lower)
-        add_cross(s, 1.0, t[len(t) - c :], t[len(t) - c :], True)
-        # G_k = L_i^-1 R_i E_k R_i' L_i^-T is V_k, whitened
-        g = zeros(count * q, width)
-        for k in range(count):
-            unit = units[k * r : (k + 1) * r]
-            add_cross_each(g[k * q : (k + 1) * q], t[:q], _by_level(unit, block.own_columns, t))
+        q, (rows, width) = len(block.own_columns), block.between.shape
+        t, g = zeros(rows + count * c, width), zeros((count + 2) * q, width)
+        sums.traces[0, 0] += _whiten(block, psi, units, t, g)
         if len(block.other_columns):
             _add_with_others(sums, block, units, factor, g, t[q:])
         else:
@@ -133,103 +124,160 @@ def covariance_sums(
     return sums
 
 
-@kernel
-def _by_level(matrix: Floats, columns: Ints, rows: Floats) -> Floats:
-    """Multiply the rows of each level's effects by that factor's part of an r by r matrix."""
+@in_place_kernel
+def _whiten(block: Block, psi: Floats, units: Floats, t: Floats, g: Floats) -> float:
+    """With L_i L_i' = I + R_i Psi R_i', give the sum of the log-determinants, and set two stacks.
+
+    `t` begins with L_i^-1 Q_i'[Z_i Z2 X y]. `g` begins with each whitened V_k, which is
+    G_k = L_i^-1 R_i E_k R_i' L_i^-T, and has room for two more.
+    """
     keep_loops_plain()
-    out = zeros(len(columns), rows.shape[1])
-    for j in range(len(columns)):
-        for b in range(len(matrix)):
-            if matrix[columns[j], b] != 0:
-                add_multiple(out[j], matrix[columns[j], b], rows[j - columns[j] + b])
-    return out
+    r, q, columns = len(psi), len(block.own_columns), block.own_columns
+    count, m = len(units) // r, t.shape[1] // q
+    lower, half = g[count * q : (count + 1) * q], g[(count + 1) * q :]
+    for a in range(q):
+        for i in range(a * m, (a + 1) * m):
+            lower[a, i] = 1.0
+    _fill_by_level(half, psi, columns, block.between)
+    add_cross_each(lower, block.between[:q], half)
+    whiten_each(lower, block.between, t)
+    for k in range(count):
+        _fill_by_level(half, units[k * r : (k + 1) * r], columns, t)
+        add_cross_each(g[k * q : (k + 1) * q], t[:q], half)
+    return log_determinants(lower)
 
 
-@kernel
-def _add_clusters(sums: CovarianceSums, g: Floats, t: Floats) -> Floats:
-    """Add what the clusters give by themselves, and return G_k t for each k."""
+@in_place_kernel
+def _add_clusters(sums: CovarianceSums, g: Floats, t: Floats) -> None:
+    """Add what the clusters give by themselves. Below its c rows, `t` gets G_k t for each k."""
     keep_loops_plain()
-    count, c = len(sums.trace_products), len(t)
-    q, y = len(g) // count, zeros(count * c, t.shape[1])
+    count = len(sums.traces) - 1
+    q, c = len(g) // (count + 2), len(t) // (count + 1)
     m = t.shape[1] // q
     for k in range(count):
         g_k, trace = g[k * q : (k + 1) * q], 0.0
-        multiply_each(g_k, t, y[k * c : (k + 1) * c])
+        multiply_each(g_k, t[:c], t[(k + 1) * c :])
         for a in range(q):
             for i in range(a * m, (a + 1) * m):
                 trace += g_k[a, i]
-        sums.traces[0, k] += trace
+        sums.traces[k + 1, 0] += trace
         for j in range(k + 1):
-            sums.trace_products[k, j] += dot(g_k, g[j * q : (j + 1) * q])
-    add_cross(sums.p, 1.0, y, t, False)
-    add_cross(sums.q, 1.0, y, y, True)
-    return y
+            sums.traces[k + 1, j + 1] += dot(g_k, g[j * q : (j + 1) * q])
+    add_cross(sums.products, 1.0, t, t, True)
 
 
 @kernel
 def _add_with_others(
     sums: CovarianceSums, block: Block, units: Floats, factor: Floats, g: Floats, t: Floats
 ) -> None:
-    """Add a block that has other effects. `t` is overwritten.
+    """Add a block that has other effects. `t` begins at their columns.
 
     With V1 for the clusters alone, and L L' = I + Lambda'Z2'V1^-1 Z2 Lambda,
     V^-1 = V1^-1/2 (I - U U') V1^-1/2, where U = V1^-1/2 Z2 Lambda L^-T.
     """
     keep_loops_plain()
     columns, flipped = block.other_columns, transposed(factor)
-    d, r, q, count = len(columns), len(factor), len(block.own_columns), len(sums.trace_products)
-    c = len(t) - d
-    products = cross(t[:d], t)  # Z2'V1^-1 [Z2 X y]
-    add_multiple(products, 1.0, block.within)
-    scaled = _by_level(flipped, columns, products)
+    (d, end), r, count = block.within.shape, len(factor), len(sums.traces) - 1
+    c, s = end - d, zeros(end, span_of(end))
+    for j in range(d):
+        for i in range(j, end):
+            s[i, j] = block.within[j, i]
+    add_cross(s, 1.0, t[:end], t[:end], True)
+    scaled = _by_level(flipped, columns, s)
     omega = _by_level(flipped, columns, transposed(scaled))
     for j in range(d):
         omega[j, j] += 1
     lower = cholesky(omega, 0.0)
-    sums.log_determinant[0, 0] += log_determinant(lower)
+    sums.traces[0, 0] += log_determinant(lower)
     u = solve_lower(lower, _by_level(flipped, columns, t))
-    along_u = transposed(solve_lower(lower, scaled))
+    along_u = transposed(solve_lower(lower, scaled))[:end]
+    # From here on, `t` has lost its part along U, and the first d rows of `s` are Z2'V^-1 [Z2 X y].
     add_product(t, -1.0, along_u, u)
-    add_cross(sums.s, -1.0, along_u[d:], along_u[d:], True)
-    absorbed = transposed(products)
-    add_cross(absorbed, -1.0, along_u, along_u[:d], False)
-    m, along_z = absorbed[:d], transposed(absorbed[d:])  # Z2'V^-1 Z2 and Z2'V^-1 [X y]
-    y = _add_clusters(sums, g, t[d:])
+    add_cross(s, -1.0, along_u, along_u, True)
+    _add_clusters(sums, g, t[d:])
 
-    w, matrices = zeros(count * c, d), zeros(count * d, d)  # E_k Z2'V^-1 [X y]; U'G_k U or E_k M
-    g_u, g_z = zeros(d, t.shape[1]), zeros(d, t.shape[1])
-    is_own = zeros(1, count)[0]
+    # V_k V^-1 [X y] is the clusters' G_k t or else Z2 w_k, with w_k = E_k Z2'V^-1 [X y].
+    on_u, on_z, w = cross(t[d:], u), cross(t[d:], t[:d]), zeros((count + 1) * c, d)
+    m, unaccounted = zeros(d, d), gram(t[d:end])
+    for i in range(c):
+        for j in range(c):
+            unaccounted[i, j] = s[d + i, d + j] - unaccounted[i, j]
+        for j in range(d):
+            on_u[i, j], on_z[i, j] = 0.0, s[d + i, j]
+    for j in range(d):
+        add_multiple(m[j], 1.0, s[j, :d])
+    for k in range(count):
+        turned = _by_level(units[k * r : (k + 1) * r], columns, transposed(on_z[:c]))
+        add_multiple(w[(k + 1) * c : (k + 2) * c], 1.0, transposed(turned))
+    add_product(on_z, 0.5, w, m)
+    _add_corner(sums.products, unaccounted)
+    add_cross(sums.products, -1.0, on_u, on_u, True)
+    add_cross(sums.products, 1.0, w, on_z, False)
+    add_cross(sums.products, 1.0, on_z, w, False)
+    _add_other_traces(sums.traces, columns, units, g, u, t[:d], m)
+
+
+@kernel
+def _add_other_traces(
+    traces: Floats, columns: Ints, units: Floats, g: Floats, u: Floats, z: Floats, m: Floats
+) -> None:
+    """`z` is what is left of V1^-1/2 Z2 beside U, and M = Z2'V^-1 Z2."""
+    keep_loops_plain()
+    count, d, r = len(traces) - 1, len(m), units.shape[1]
+    q, is_own = len(g) // (count + 2), zeros(1, count)[0]
+    squares = zeros(count * d, d)  # U'G_k U for a parameter of the clusters, or else E_k M
+    g_u, other = zeros(d, u.shape[1]), zeros(d, u.shape[1])
     for k in range(count):
         is_own[k] = dot(g[k * q : (k + 1) * q], g[k * q : (k + 1) * q])
     for k in range(count):
-        g_k, unit = g[k * q : (k + 1) * q], units[k * r : (k + 1) * r]
-        matrix = matrices[k * d : (k + 1) * d]
+        g_k, square = g[k * q : (k + 1) * q], squares[k * d : (k + 1) * d]
         if is_own[k]:
             multiply_each(g_k, u, g_u)
-            add_cross(matrix, 1.0, g_u, u, True)
-            sums.traces[0, k] -= dot(g_u, u)
+            add_cross(square, 1.0, g_u, u, True)
             for j in range(k + 1):
                 if is_own[j]:
-                    multiply_each(g[j * q : (j + 1) * q], u, g_z)
-                    both = dot(matrix, matrices[j * d : (j + 1) * d]) - 2 * dot(g_u, g_z)
-                    sums.trace_products[k, j] += both
-            multiply_each(g_k, t[:d], g_z)
+                    multiply_each(g[j * q : (j + 1) * q], u, other)
+                    traces[k + 1, j + 1] += dot(square, squares[j * d :]) - 2 * dot(g_u, other)
+            multiply_each(g_k, z, g_u)
             for j in range(count):
                 if not is_own[j]:
-                    both = dot(g_z, _by_level(units[j * r : (j + 1) * r], columns, t))
-                    sums.trace_products[max(j, k), min(j, k)] += both
+                    _fill_by_level(other, units[j * r : (j + 1) * r], columns, z)
+                    traces[max(j, k) + 1, min(j, k) + 1] += dot(g_u, other)
         else:
-            add_multiple(w[k * c : (k + 1) * c], 1.0, transposed(_by_level(unit, columns, along_z)))
-            add_multiple(matrix, 1.0, _by_level(unit, columns, m))
-            turned = transposed(matrix)
-            for j in range(d):
-                sums.traces[0, k] += matrix[j, j]
+            _fill_by_level(square, units[k * r : (k + 1) * r], columns, m)
+            turned = transposed(square)
             for j in range(k + 1):
                 if not is_own[j]:
-                    sums.trace_products[k, j] += dot(turned, matrices[j * d : (j + 1) * d])
-    y_u, y_z = cross(y, u), cross(y, t[:d])
-    add_product(sums.p, 1.0, w, along_z)
-    add_cross(sums.q, -1.0, y_u, y_u, True)
-    add_cross(sums.q, 1.0, w, y_z, False)
-    add_product(y_z, 1.0, w, m)
-    add_cross(sums.q, 1.0, y_z, w, False)
+                    traces[k + 1, j + 1] += dot(turned, squares[j * d :])
+        for j in range(d):
+            traces[k + 1, 0] += -square[j, j] if is_own[k] else square[j, j]
+
+
+@kernel
+def _by_level(matrix: Floats, columns: Ints, rows: Floats) -> Floats:
+    out = zeros(len(columns), rows.shape[1])
+    _fill_by_level(out, matrix, columns, rows)
+    return out
+
+
+@in_place_kernel
+def _fill_by_level(out: Floats, matrix: Floats, columns: Ints, rows: Floats) -> None:
+    """Multiply the rows of each level's effects by that factor's part of an r by r matrix."""
+    keep_loops_plain()
+    width = out.shape[1]
+    for j in range(len(columns)):
+        a = columns[j]
+        for i in range(0, width, WIDTH):
+            sums = copies(0.0)
+            for b in range(len(matrix)):
+                if matrix[a, b] != 0:
+                    row = load_up_to(rows, (j - a + b) * width + i, width - i, 0.0)
+                    sums = multiply_add(matrix[a, b], row, sums)
+            store_up_to(out, j * width + i, width - i, sums)
+
+
+@in_place_kernel
+def _add_corner(out: Floats, square: Floats) -> None:
+    keep_loops_plain()
+    for i in range(len(square)):
+        add_multiple(out[i], 1.0, square[i])

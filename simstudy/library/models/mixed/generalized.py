@@ -10,7 +10,7 @@ from simstudy.core.errors import InputError
 from simstudy.jit.driver import over_rows
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.estimates import Estimates
-from simstudy.library.models.families import LINK_CODES, Link, linked
+from simstudy.library.models.families import LINK_CODES, Link, linked, response_scale
 from simstudy.library.models.generalized import (
     SEPARATION,
     check_response,
@@ -36,8 +36,7 @@ def generalized_mixed(
     if quadrature > 1 and len(structure.names) > 1:
         raise InputError("quadrature above 1 needs a single random effect, such as (1 | g)")
     y, weights, offset = used.response.data, used.extra("weights", 1.0), used.extra("offset", 0.0)
-    means = y + 0.5 if family == "poisson" else (weights * y + 0.5) / (weights + 1)
-    guess = linked(link, means) - offset
+    guess = _first_predictor(used, family, link) - offset
     columns = Columns((*used.design.arrays, *structure.columns, y, weights, offset, guess))
     arguments = structure.kernel_arguments(columns, used.sizes)
     fit = over_rows(fit_generalized, *arguments, LINK_CODES[link], _rule(quadrature))
@@ -51,6 +50,16 @@ def generalized_mixed(
     return Estimates(
         used.terms, coef, cov_factor, None, fields, family, link, context.confidence, random=effects
     )
+
+
+def _first_predictor(used: Observations, family: DiscreteFamily, link: Link) -> Floats:
+    """The log of each count, or the working response of a scoring step from the mean."""
+    y, weights = used.response.data, used.extra("weights", 1.0)
+    if family == "poisson":
+        return np.log(y + 0.5)
+    mean = ((used.total(weights * y) + 0.5) / (used.total(weights) + 1))[:, np.newaxis]
+    centre = linked(link, mean)
+    return centre + (y - mean) / response_scale(link, centre)[1]
 
 
 def _rule(nodes: int) -> Floats | None:

@@ -167,7 +167,7 @@ def _deviance(problem: _Problem, point: Floats) -> _Deviance:
     value, gradient = deviance_and_gradient(model, problem.rule, point)
     if math.isfinite(value):
         if math.isnan(last[0, 0]):
-            _differentiate(problem, point)
+            _differentiate(problem, point, gradient)
         else:
             add_multiple(last[0], -1.0, point)
             add_multiple(last[1], -1.0, gradient)
@@ -184,10 +184,9 @@ def _deviance(problem: _Problem, point: Floats) -> _Deviance:
 
 
 @kernel
-def _differentiate(problem: _Problem, point: Floats) -> None:
-    """The gradient at the point is found again, from modes that are by now exact."""
+def _differentiate(problem: _Problem, point: Floats, here: Floats) -> None:
+    """`here` is the gradient. It is exact enough at a point that has been tried before."""
     keep_loops_plain()
-    here = deviance_and_gradient(problem.model, problem.rule, point)[1]
     for k in range(len(point)):
         moved = point.copy()
         moved[k] += _DIFFERENCE

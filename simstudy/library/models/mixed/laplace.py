@@ -16,20 +16,26 @@ from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.dense import (
     add_elementwise,
     add_multiple,
+    clear,
     dot,
     product,
     transposed,
     zeros,
 )
 from simstudy.library.models.families import LOG, LOGIT
-from simstudy.library.models.mixed.modes import Conditional, add_effects, find_modes, precision
+from simstudy.library.models.mixed.modes import (
+    Conditional,
+    add_all_effects,
+    fill_precision,
+    find_modes,
+)
 from simstudy.library.models.mixed.packed import (
     packed_inverse,
     packed_log_determinant,
     solve_packed,
 )
 from simstudy.library.models.mixed.parameters import factor_of
-from simstudy.library.models.mixed.pattern import Pattern, sums_by_effect
+from simstudy.library.models.mixed.pattern import Pattern, add_by_effect, add_effects, add_to_run
 from simstudy.library.models.mixed.responses import (
     CURVATURE,
     INFORMATION,
@@ -57,71 +63,82 @@ def deviance_and_gradient(
 ) -> tuple[float, Floats]:
     """At the entries of Lambda, followed by beta. `rule` has a row of nodes and one of weights."""
     keep_loops_plain()
-    given, count, size = model.conditional, len(model.pairs), len(model.offset)
-    pattern, working, gradient = given.pattern, given.working, zeros(1, len(point))[0]
-    loadings = product(transposed(factor_of(point, model.pairs, len(model.z))), model.z)
-    eta = model.offset.copy()
+    given, count, (r, size) = model.conditional, len(model.pairs), model.z.shape
+    gradient, eta = zeros(1, len(point))[0], model.offset.copy()
+    loadings = product(transposed(factor_of(point, model.pairs, r)), model.z)
     for j in range(len(model.x)):
         add_multiple(eta, point[count + j], model.x[j])
     if not find_modes(given, loadings, eta):
         return math.nan, gradient
-    upper = precision(given, loadings, INFORMATION)
-    value = 2 * dot(working[LOSS], model.ones[0]) + dot(given.u, given.u)
-    value += packed_log_determinant(upper, given.reach)
-
+    fill_precision(given, loadings, INFORMATION)
+    u, inverse = given.effects[0], packed_inverse(given.upper, given.reach)
+    value = 2 * dot(given.working[LOSS], model.ones[0]) + dot(u, u)
+    value += packed_log_determinant(given.upper, given.reach)
     # The deviance's derivatives by each predictor, by each loading at a fixed predictor, and by u
-    by_eta, by_loading, by_u = zeros(1, size), zeros(len(loadings), size), zeros(1, len(given.u))
-    inverse = packed_inverse(upper, given.reach)
+    by_eta, by_loading, by_u = zeros(1, size)[0], zeros(r, size), zeros(1, len(u))[0]
     if rule is None:
-        add_multiple(by_eta, -2.0, working[SCORE : SCORE + 1])
+        add_multiple(by_eta, -2.0, given.working[SCORE])
     else:
-        value += _quadrature(model, rule, loadings, eta, inverse, by_eta[0], by_loading[0], by_u[0])
-    solved, leverage, by_weight = (
-        _times_inverse(pattern, inverse, loadings),
-        zeros(1, size),
-        zeros(1, size),
-    )
-    for a in range(len(loadings)):
-        add_elementwise(leverage[0], 1.0, solved[a], loadings[a])
-        add_elementwise(by_loading[a], 2.0, solved[a], working[INFORMATION])
-    add_elementwise(by_weight[0], 1.0, leverage[0], working[INFORMATION_SLOPE])
-    add_multiple(by_eta, 1.0, by_weight)
-    add_multiple(by_u, 1.0, sums_by_effect(pattern, loadings, by_weight))
-
-    # The modes move too, so as to keep h'(u) = 0
-    if given.responses.link != LOGIT and given.responses.link != LOG:
-        upper = precision(given, loadings, CURVATURE)
-    adjoint, shift = by_u[0], zeros(1, size)[0]
-    solve_packed(upper, given.reach, adjoint)
-    add_effects(shift, pattern.effect, loadings, adjoint)
-    add_elementwise(by_eta[0], -1.0, shift, working[CURVATURE])
-    for b in range(len(loadings)):
-        add_effects(by_loading[b], pattern.effect[b:], by_eta, given.u)
-        add_effects(by_loading[b], pattern.effect[b:], working[SCORE : SCORE + 1], adjoint)
+        value += _quadrature(model, rule, loadings, eta, inverse, by_eta, by_loading[0], by_u)
+    _add_implicit(given, loadings, inverse, zeros(2, size), by_eta, by_loading, by_u)
     for k in range(count):
         gradient[k] = dot(model.z[model.pairs[k, 0]], by_loading[model.pairs[k, 1]])
     for j in range(len(model.x)):
-        gradient[count + j] = dot(model.x[j], by_eta[0])
+        gradient[count + j] = dot(model.x[j], by_eta)
     return value, gradient
 
 
-@kernel
-def _times_inverse(pattern: Pattern, inverse: Floats, loadings: Floats) -> Floats:
-    """Omega^-1 times each observation's loadings, at that observation's own effects."""
+@in_place_kernel
+def _add_implicit(
+    given: Conditional,
+    loadings: Floats,
+    inverse: Floats,
+    room: Floats,
+    by_eta: Floats,
+    by_loading: Floats,
+    by_u: Floats,
+) -> None:
+    """Add the derivatives of log|Omega|, and of the modes, which move so as to keep h'(u) = 0."""
     keep_loops_plain()
-    solved = zeros(len(loadings), loadings.shape[1])
+    pattern, working, solved = given.pattern, given.working, given.room
+    leverage, by_weight = room[0], room[1]
+    _fill_solved(solved, pattern, inverse, loadings)
     for a in range(len(loadings)):
-        for b in range(len(loadings)):
-            first, last = (a, b) if pattern.slot[a, 0] < pattern.slot[b, 0] else (b, a)
-            _add_entries(solved[a], inverse, pattern.effect[first], pattern.slot[last], loadings[b])
-    return solved
+        add_elementwise(leverage, 1.0, solved[a], loadings[a])
+        add_elementwise(by_loading[a], 2.0, solved[a], working[INFORMATION])
+    add_elementwise(by_weight, 1.0, leverage, working[INFORMATION_SLOPE])
+    add_multiple(by_eta, 1.0, by_weight)
+    add_by_effect(by_u, pattern, loadings, by_weight)
+
+    if given.responses.link != LOGIT and given.responses.link != LOG:
+        fill_precision(given, loadings, CURVATURE)
+    adjoint, shift = by_u, room[0]
+    solve_packed(given.upper, given.reach, adjoint)
+    clear(shift)
+    add_all_effects(shift, pattern, loadings, adjoint)
+    add_elementwise(by_eta, -1.0, shift, working[CURVATURE])
+    for b in range(len(loadings)):
+        add_effects(by_loading[b], pattern.bounds, pattern.effect[b], by_eta, given.effects[0])
+        add_effects(by_loading[b], pattern.bounds, pattern.effect[b], working[SCORE], adjoint)
 
 
 @in_place_kernel
-def _add_entries(out: Floats, matrix: Floats, rows: Ints, columns: Ints, x: Floats) -> None:
+def _fill_solved(solved: Floats, pattern: Pattern, inverse: Floats, loadings: Floats) -> None:
+    """Omega^-1 times each observation's loadings, at that observation's own effects."""
     keep_loops_plain()
-    for i in range(len(out)):
-        out[i] += matrix[np.uint64(rows[i]), np.uint64(columns[i])] * x[i]
+    clear(solved)
+    for a in range(len(loadings)):
+        for b in range(len(loadings)):
+            first, last = (a, b) if pattern.slot[a, 0] < pattern.slot[b, 0] else (b, a)
+            effect, slot, out, column = (
+                pattern.effect[first],
+                pattern.slot[last],
+                solved[a],
+                loadings[b],
+            )
+            for run in range(len(effect)):
+                entry = inverse[np.uint64(effect[run]), np.uint64(slot[run])]
+                add_to_run(out, pattern.bounds, run, column, entry)
 
 
 @kernel
@@ -141,33 +158,35 @@ def _quadrature(
     """
     keep_loops_plain()
     given, clusters = model.conditional, len(by_u)
-    cluster, working = given.pattern.effect[0], zeros(5, len(eta))
-    at_mode = sums_by_effect(given.pattern, model.ones, given.working[:1])[0]
-    table = zeros(4, clusters)
-    shift, height, mass, spread = table[0], table[1], table[2], table[3]
+    pattern, u, working = given.pattern, given.effects[0], zeros(5, len(eta))
+    bounds, cluster, totals = pattern.bounds, pattern.effect[0], zeros(3, clusters)
+    at_mode, mass, spread = totals[0], totals[1], totals[2]
+    add_by_effect(at_mode, pattern, model.ones, given.working[LOSS])
     for j in range(rule.shape[1]):
+        moved, table = eta.copy(), zeros(5, clusters)
+        shift, loss, score, height, moment = table[0], table[1], table[2], table[3], table[4]
         for e in range(clusters):
             shift[e] = rule[0, j] * math.sqrt(inverse[e, 0])
-        moved = eta.copy()
-        add_effects(moved, given.pattern.effect, loadings, shift)
+        add_all_effects(moved, pattern, loadings, shift)
         fill_working(given.responses, moved, working, True)
-        loss = sums_by_effect(given.pattern, model.ones, working[:1])[0]
-        score = sums_by_effect(given.pattern, loadings, working[SCORE : SCORE + 1])[0]
+        add_by_effect(loss, pattern, model.ones, working[LOSS])
+        add_by_effect(score, pattern, loadings, working[SCORE])
         for e in range(clusters):
-            rise = loss[e] - at_mode[e] + shift[e] * (given.u[e] + shift[e] / 2)
+            rise = loss[e] - at_mode[e] + shift[e] * (u[e] + shift[e] / 2)
             height[e] = rule[1, j] * math.exp(rule[0, j] ** 2 / 2 - rise)
+            moment[e], slope = height[e] * shift[e], u[e] + shift[e] - score[e]
             mass[e] += height[e]
-            by_u[e] += 2 * height[e] * (given.u[e] + shift[e] - score[e])
-            spread[e] += height[e] * (given.u[e] + shift[e] - score[e]) * shift[e]
-        for i in range(len(eta)):
-            by_eta[i] -= 2 * height[cluster[i]] * working[SCORE, i]
-            by_loading[i] -= 2 * height[cluster[i]] * working[SCORE, i] * shift[cluster[i]]
+            by_u[e] += 2 * height[e] * slope
+            spread[e] += moment[e] * slope
+        add_effects(by_eta, bounds, cluster, working[SCORE], height)
+        add_effects(by_loading, bounds, cluster, working[SCORE], moment)
     correction = 0.0
     for e in range(clusters):
         correction -= 2 * math.log(mass[e])
         by_u[e] /= mass[e]
         inverse[e, 0] *= 1 - spread[e] / mass[e]
-    for i in range(len(eta)):
-        by_eta[i] /= mass[cluster[i]]
-        by_loading[i] /= mass[cluster[i]]
+    for run in range(len(cluster)):
+        for i in range(bounds[run], bounds[run + 1]):
+            by_eta[i] *= -2 / mass[cluster[run]]
+            by_loading[i] *= -2 / mass[cluster[run]]
     return correction

@@ -26,7 +26,6 @@ from simstudy.library.models.dense import (
 from simstudy.library.models.gaussian_likelihood import (
     LOST_INFORMATION,
     CovarianceSums,
-    Profile,
     covariance_deviations,
     kenward_roger_factor,
     profile,
@@ -94,7 +93,6 @@ class _Deviance(NamedTuple):
     scale: Floats
     jacobian: Floats
     sums: CovarianceSums
-    profile: Profile
 
 
 @kernel
@@ -125,8 +123,8 @@ def fit_linear(
     if uninformed >= 0:
         return _failure(UNINFORMED, uninformed, p, terms)
     theta, pairs, best, converged = _best_search(problem, psi, terms, pattern.levels)
-    found, nu = best.profile, size - p if reml else size
-    if not best.sums.s[p, p] > _LEAST_RESIDUAL * size or _runs_away(theta, best.hessian):
+    found, nu = profile(best.sums, size, reml), size - p if reml else size
+    if not best.sums.products[p, p] > _LEAST_RESIDUAL * size or _runs_away(theta, best.hessian):
         return _failure(PERFECT, 0, p, terms)
     if not converged:
         return _failure(DIVERGED, 0, p, terms)
@@ -134,7 +132,7 @@ def fit_linear(
     whitener = product(found.whitener, inverse_lower(xy_basis))  # for the columns as given
     sigma, coef = 1 / (whitener[p, p] * math.sqrt(nu)), zeros(1, p)[0]
     cov_factor, factor = zeros(p, p), zeros(r, r)
-    deviance = best.sums.log_determinant[0, 0] + nu * (1 + math.log(2 * math.pi * sigma * sigma))
+    deviance = best.sums.traces[0, 0] + nu * (1 + math.log(2 * math.pi * sigma * sigma))
     deviance -= log_determinant(whitener[: size - nu])
     for i in range(p):
         coef[i] = -whitener[p, i] / whitener[p, p]
@@ -198,7 +196,7 @@ def _start(problem: _Problem) -> tuple[Floats, int, bool]:
         found = profile(sums, problem.size, True)
         lower = cholesky(found.information, LOST_INFORMATION)
         for k in range(len(pairs) if attempt == 0 else 0):
-            if not found.information[k, k] > LOST_INFORMATION * sums.trace_products[k, k]:
+            if not found.information[k, k] > LOST_INFORMATION * sums.traces[k + 1, k + 1]:
                 if pairs[k, 0] == pairs[k, 1]:
                     return psi, pairs[k, 0], False
                 identified = False
@@ -259,28 +257,48 @@ def _search(problem: _Problem, psi: Floats) -> tuple[Floats, _Deviance, bool]:
 
 @kernel
 def _deviance(problem: _Problem, theta: Floats) -> _Deviance:
-    """The chain rule to the entries of Lambda, from those of Psi along the `_axes`."""
     keep_loops_plain()
     pairs, count = problem.pairs, len(theta)
     factor = factor_of(theta, pairs, len(problem.own_scale))
     axes, inverse = _axes(factor)
     sums = covariance_sums(problem.blocks, problem.within, _units(axes, pairs), factor)
-    found, along = profile(sums, problem.size, problem.reml), product(inverse, factor)
-    jacobian, hessian, scale = zeros(count, count), zeros(count, count), zeros(1, count)[0]
+    found, table = profile(sums, problem.size, problem.reml), zeros(3 * count + 2, count)
+    _chain_rule(table, found.gradient[0], found.hessian, pairs, inverse, product(inverse, factor))
+    gradient, scale, jacobian, hessian = (
+        table[0],
+        table[1],
+        table[2 : count + 2],
+        table[2 * count + 2 :],
+    )
+    fill_scales(factor, pairs, problem.own_scale, scale)
+    return _Deviance(found.value, gradient, hessian, scale, jacobian, sums)
+
+
+@in_place_kernel
+def _chain_rule(
+    table: Floats, slopes: Floats, curvatures: Floats, pairs: Ints, inverse: Floats, along: Floats
+) -> None:
+    """To the entries of Lambda from those of Psi along the `_axes`, where Lambda is `along`."""
+    keep_loops_plain()
+    count = len(pairs)
+    jacobian, half, hessian = (
+        table[2 : count + 2],
+        table[count + 2 : 2 * count + 2],
+        table[2 * count + 2 :],
+    )
     for k in range(count):
         a, b = pairs[k, 0], pairs[k, 1]
         for m in range(count):
             i, j = pairs[m, 0], pairs[m, 1]
             jacobian[m, k] = inverse[a, i] * along[b, j] + inverse[b, i] * along[a, j]
+            table[0, m] += jacobian[m, k] * slopes[k]
             for n in range(count):
+                half[m, n] += jacobian[m, k] * curvatures[k, n]
                 if pairs[n, 1] == j:
                     h = pairs[n, 0]
                     second = inverse[a, i] * inverse[b, h] + inverse[b, i] * inverse[a, h]
-                    hessian[m, n] += found.gradient[0, k] * second
-    add_cross(hessian, 1.0, product(jacobian, found.hessian), jacobian, True)
-    fill_scales(factor, pairs, problem.own_scale, scale)
-    gradient = cross(found.gradient, jacobian)[0]
-    return _Deviance(found.value, gradient, hessian, scale, jacobian, sums, found)
+                    hessian[m, n] += slopes[k] * second
+    add_cross(hessian, 1.0, half, jacobian, True)
 
 
 @kernel

@@ -6,20 +6,26 @@ The effects are b = Lambda u with standard normal u, so u has the columns Z Lamb
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.jit.simd.lanes import WIDTH, copies, greatest, if_less, if_nan, load_up_to
-from simstudy.library.models.dense import add_elementwise, add_multiple, product, transposed, zeros
+from simstudy.library.models.dense import (
+    add_elementwise,
+    add_multiple,
+    clear,
+    product,
+    transposed,
+    zeros,
+)
 from simstudy.library.models.families import IDENTITY
 from simstudy.library.models.mixed.packed import factorize_plus_identity, reach_of, solve_packed
 from simstudy.library.models.mixed.pattern import (
     Pattern,
-    packed_products,
+    add_by_effect,
+    add_effects,
+    add_packed_products,
     pattern_of,
-    sums_by_effect,
 )
 from simstudy.library.models.mixed.responses import CURVATURE, SCORE, Responses, fill_working
 from simstudy.library.models.mixed.structure import Terms, gathered
@@ -28,67 +34,83 @@ _LAST_STEP = 1e-5  # of any predictor; the error after it is about its square
 
 
 class Conditional(NamedTuple):
-    """The responses given their effects. `u` and `working` keep the values at the last modes."""
+    """The responses given their effects, and the state of the search for the modes.
+
+    Attributes
+    ----------
+    effects
+        A row for the last modes u, and one for a step.
+    working
+        The working values there.
+    upper
+        A packed factor.
+    room
+        Shaped as the loadings.
+    """
 
     responses: Responses
     pattern: Pattern
     reach: Ints
-    u: Floats
+    effects: Floats
     working: Floats
+    upper: Floats
+    room: Floats
 
 
 @kernel
 def conditional_of(responses: Responses, pattern: Pattern) -> Conditional:
-    u, working = zeros(1, len(pattern.column))[0], zeros(5, len(responses.y))
-    return Conditional(responses, pattern, reach_of(pattern), u, working)
+    size, count = len(responses.y), len(pattern.column)
+    effects, working, upper = zeros(2, count), zeros(5, size), zeros(count, pattern.slots)
+    room = zeros(len(pattern.effect), size)
+    return Conditional(responses, pattern, reach_of(pattern), effects, working, upper, room)
 
 
-@kernel
+@in_place_kernel
 def find_modes(model: Conditional, loadings: Floats, eta: Floats) -> bool:
     """Minimise the loss plus u'u / 2, and add the effects to the fixed predictor `eta`."""
     keep_loops_plain()
-    add_effects(eta, model.pattern.effect, loadings, model.u)
+    pattern, u, step, change = model.pattern, model.effects[0], model.effects[1], model.room[0]
+    add_all_effects(eta, pattern, loadings, u)
     for _ in range(200):
         fill_working(model.responses, eta, model.working, False)
-        step = sums_by_effect(model.pattern, loadings, model.working[SCORE : SCORE + 1])[0]
-        add_multiple(step, -1.0, model.u)
-        solve_packed(precision(model, loadings, CURVATURE), model.reach, step)
-        change = zeros(1, len(eta))[0]
-        add_effects(change, model.pattern.effect, loadings, step)
+        fill_precision(model, loadings, CURVATURE)
+        clear(step)
+        add_multiple(step, -1.0, u)
+        add_by_effect(step, pattern, loadings, model.working[SCORE])
+        solve_packed(model.upper, model.reach, step)
+        clear(change)
+        add_all_effects(change, pattern, loadings, step)
         largest = _largest(change)
         if not math.isfinite(largest):
             break
         # The curvature changes by about exp(change), so a step this short cannot overshoot.
         whole = largest < 0.5 or model.responses.link == IDENTITY
         share = 1.0 if whole else math.log(1 + largest) / largest
-        add_multiple(model.u, share, step)
+        add_multiple(u, share, step)
         add_multiple(eta, share, change)
         if largest < _LAST_STEP:
             fill_working(model.responses, eta, model.working, True)
             return True
-    for e in range(len(model.u)):
-        model.u[e] = 0.0
+    clear(u)
     return False
 
 
-@kernel
-def precision(model: Conditional, loadings: Floats, weights: int) -> Floats:
-    """The packed factor of I + Lambda'Z'WZ Lambda, where W is that row of the working values."""
+@in_place_kernel
+def fill_precision(model: Conditional, loadings: Floats, weights: int) -> None:
+    """Set `upper` to the factor of I + Lambda'Z'WZ Lambda, with that row of `working` as W."""
     keep_loops_plain()
-    weighted = zeros(len(loadings), loadings.shape[1])
+    clear(model.room)
+    clear(model.upper)
     for a in range(len(loadings)):
-        add_elementwise(weighted[a], 1.0, loadings[a], model.working[weights])
-    packed = packed_products(model.pattern, loadings, weighted)
-    factorize_plus_identity(packed, model.reach)
-    return packed
+        add_elementwise(model.room[a], 1.0, loadings[a], model.working[weights])
+    add_packed_products(model.upper, model.pattern, loadings, model.room)
+    factorize_plus_identity(model.upper, model.reach)
 
 
 @in_place_kernel
-def add_effects(eta: Floats, effect: Ints, loadings: Floats, u: Floats) -> None:
-    keep_loops_plain()
+def add_all_effects(eta: Floats, pattern: Pattern, loadings: Floats, u: Floats) -> None:
     for a in range(len(loadings)):
-        for i in range(len(eta)):
-            eta[i] += loadings[a, i] * u[np.uint64(effect[a, i])]
+        add_effects(eta, pattern.bounds, pattern.effect[a], loadings[a], u)
 
 
 @in_place_kernel
@@ -118,6 +140,7 @@ def predicted_effects(
         model = conditional_of(Responses(link, columns[1], columns[2]), pattern)
         found = find_modes(model, product(transposed(factor), columns[3:]), columns[0])
         for a in range(len(factor)):
-            for i in range(size):
-                u[a, i] = model.u[pattern.effect[a, i]] if found else math.nan
+            for run in range(len(pattern.bounds) - 1):
+                for i in range(pattern.bounds[run], pattern.bounds[run + 1]):
+                    u[a, i] = model.effects[0, pattern.effect[a, run]] if found else math.nan
     return transposed(product(factor, u))

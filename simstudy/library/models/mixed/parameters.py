@@ -14,6 +14,7 @@ from simstudy.library.models.dense import (
     add_multiple,
     dot,
     inverse_lower,
+    multiply,
     product,
     transposed,
     zeros,
@@ -38,14 +39,8 @@ def standardize(columns: Floats, term: Ints) -> Floats:
                 basis[a, b] = dot(column, columns[b]) / size
                 add_multiple(column, -basis[a, b], columns[b])
         basis[a, a] = math.sqrt(dot(column, column) / size)
-        _scale(column, 1 / basis[a, a])
+        multiply(column, 1 / basis[a, a])
     return basis
-
-
-@in_place_kernel
-def _scale(values: Floats, factor: float) -> None:
-    for i in range(len(values)):
-        values[i] *= factor
 
 
 @in_place_kernel

@@ -15,8 +15,8 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
-from simstudy.jit.kernel import in_place_kernel, kernel
-from simstudy.library.models.dense import zeros
+from simstudy.jit.kernel import in_place_kernel, inlined, kernel
+from simstudy.jit.simd.lanes import WIDTH, copies, load, load_up_to, multiply_add, store, total
 
 _FULL_BLOCK = 8  # other effects; smaller blocks are joined, to spread the fixed cost of each
 
@@ -26,8 +26,10 @@ class Pattern(NamedTuple):
 
     Attributes
     ----------
+    bounds
+        Where each *run* of neighbouring observations with the same levels begins, and then n.
     effect, slot
-        Shaped (r, n): an observation's effect for each column, and the slot of that.
+        Shaped (r, runs): a run's effect for each column, and the slot of that.
     column
         Each effect's random column.
     blocks
@@ -38,6 +40,7 @@ class Pattern(NamedTuple):
         The main factor's first column, its number of columns, and the width of a packed matrix.
     """
 
+    bounds: Ints
     effect: Ints
     slot: Ints
     column: Ints
@@ -50,7 +53,8 @@ class Pattern(NamedTuple):
 
 @kernel
 def integers(size: int) -> Ints:
-    return np.zeros(size, np.int64)
+    row: Ints = integer_rows(1, size)[0]
+    return row
 
 
 @kernel
@@ -62,7 +66,9 @@ def integer_rows(rows: int, columns: int) -> Ints:
 def pattern_of(groups: Ints, size: int, starts: Ints) -> Pattern:
     """`groups` has a row of codes for each factor, whose columns begin at `starts`."""
     keep_loops_plain()
-    level, ends = _numbered(groups, size)
+    bounds = _runs(groups, size)
+    level, ends = _numbered(groups, bounds)
+    runs = len(bounds) - 1
     main, counts = 0, integers(len(groups))
     for f in range(len(groups)):
         counts[f] = (ends[f + 1] - ends[f]) * (starts[f + 1] - starts[f])
@@ -80,7 +86,7 @@ def pattern_of(groups: Ints, size: int, starts: Ints) -> Pattern:
         blocks[b, 0], blocks[b, 1] = end, end + blocks[b, 1]
         blocks[b, 2] = end = blocks[b, 1] + blocks[b, 2]
     q, r = starts[main + 1] - starts[main], starts[len(groups)]
-    effect, slot = integer_rows(r, size), integer_rows(r, size)
+    effect, slot = integer_rows(r, runs), integer_rows(r, runs)
     column, levels = integers(end), integers(r)
     own_effect, own_slot = integers(len(block)), integers(len(block))
     for f in range(len(groups)):
@@ -90,24 +96,40 @@ def pattern_of(groups: Ints, size: int, starts: Ints) -> Pattern:
                 own_effect[j] = blocks[block[j], 0 if f == main else 1] + place[j] + a - starts[f]
                 own_slot[j] = (0 if f == main else q + place[j]) + a - starts[f]
                 column[own_effect[j]] = a
-            for i in range(size):
+            for i in range(runs):
                 own = np.uint64(level[f, i])
                 effect[a, i], slot[a, i] = own_effect[own], own_slot[own]
-    return Pattern(effect, slot, column, blocks, levels, starts[main], q, q + widest)
+    return Pattern(bounds, effect, slot, column, blocks, levels, starts[main], q, q + widest)
 
 
 @kernel
-def _numbered(groups: Ints, size: int) -> tuple[Ints, Ints]:
+def _runs(groups: Ints, size: int) -> Ints:
+    bounds, count = integers(size + 1), 1
+    for f in range(len(groups)):
+        codes, earlier, differs = groups[f, 1:], groups[f], bounds[1:]
+        for i in range(size - 1):
+            differs[i] |= codes[i] ^ earlier[i]
+    for i in range(1, size):
+        if bounds[np.uint64(i)]:
+            bounds[np.uint64(count)], count = i, count + 1
+    bounds[count] = size
+    return bounds[: count + 1]
+
+
+@kernel
+def _numbered(groups: Ints, bounds: Ints) -> tuple[Ints, Ints]:
     """Number the levels of all factors as they occur, and give where each factor's begin."""
     keep_loops_plain()
-    level, ends = integer_rows(len(groups), size), integers(len(groups) + 1)
+    runs = len(bounds) - 1
+    level, ends = integer_rows(len(groups), runs), integers(len(groups) + 1)
     for f in range(len(groups)):
         highest, count = 0, ends[f]
-        for i in range(size):
-            highest = max(highest, groups[f, i])
+        for i in range(runs):
+            level[f, i] = groups[f, np.uint64(bounds[i])]
+            highest = max(highest, level[f, i])
         seen = integers(highest + 1)
-        for i in range(size):
-            code = np.uint64(groups[f, i])
+        for i in range(runs):
+            code = np.uint64(level[f, i])
             if seen[code] == 0:
                 seen[code] = count = count + 1
             level[f, i] = seen[code] - 1
@@ -119,19 +141,21 @@ def _numbered(groups: Ints, size: int) -> tuple[Ints, Ints]:
 def _blocks_of(level: Ints, ends: Ints, starts: Ints, main: int) -> tuple[Ints, int]:
     """Each level's block, by union and find, and the number of blocks."""
     keep_loops_plain()
-    total = ends[len(level)]
-    parent, others, block = integers(total), integers(total), integers(total)
-    for j in range(total):
+    count = ends[len(level)]
+    parent, others, block = integers(count), integers(count), integers(count)
+    for j in range(count):
         parent[j] = j
     for f in range(len(level)):
         for i in range(level.shape[1] if f != main else 0):
-            one, other = _root(parent, level[main, i]), _root(parent, level[f, i])
-            parent[max(one, other)] = min(one, other)
+            one, other = parent[np.uint64(level[main, i])], parent[np.uint64(level[f, i])]
+            if one != other:
+                one, other = _root(parent, level[main, i]), _root(parent, level[f, i])
+                parent[max(one, other)] = min(one, other)
     for f in range(len(level)):
         for j in range(ends[f], ends[f + 1] if f != main else 0):
             others[_root(parent, j)] += starts[f + 1] - starts[f]
     last = filled = 0
-    for j in range(total):
+    for j in range(count):
         if parent[j] == j:
             if filled >= _FULL_BLOCK:
                 last, filled = last + 1, 0
@@ -148,37 +172,56 @@ def _root(parent: Ints, j: int) -> int:
     return j
 
 
-@kernel
-def packed_products(pattern: Pattern, z: Floats, weighted: Floats) -> Floats:
-    """Z'WZ as a packed matrix, given the random columns without and with their weights."""
+@in_place_kernel
+def add_packed_products(packed: Floats, pattern: Pattern, z: Floats, weighted: Floats) -> None:
+    """Add Z'WZ to a packed matrix, given the random columns without and with their weights."""
     keep_loops_plain()
-    packed = zeros(len(pattern.column), pattern.slots)
     for a in range(len(z)):
         for b in range(len(z)):
             if pattern.slot[a, 0] <= pattern.slot[b, 0]:
-                _add_by_entry(packed, pattern.effect[a], pattern.slot[b], z[a], weighted[b])
-    return packed
-
-
-@kernel
-def sums_by_effect(pattern: Pattern, z: Floats, values: Floats) -> Floats:
-    """Z' times each row of `values`, as a row."""
-    keep_loops_plain()
-    sums, row = zeros(len(values), len(pattern.column)), integers(z.shape[1])
-    for j in range(len(values)):
-        for a in range(len(z)):
-            _add_by_entry(sums[j:], row, pattern.effect[a], z[a], values[j])
-    return sums
+                effect, slot, x, y = pattern.effect[a], pattern.slot[b], z[a], weighted[b]
+                for run in range(len(effect)):
+                    entry = np.uint64(effect[run]), np.uint64(slot[run])
+                    packed[entry] += _run_product(pattern.bounds, run, x, y)
 
 
 @in_place_kernel
-def _add_by_entry(sums: Floats, rows: Ints, columns: Ints, x: Floats, y: Floats) -> None:
-    """Add each x y to its entry. Neighbours often share one, so a run is summed before."""
+def add_by_effect(sums: Floats, pattern: Pattern, z: Floats, values: Floats) -> None:
+    """Add Z' times a vector, which has a value for each observation."""
     keep_loops_plain()
-    row, column, run = rows[0], columns[0], 0.0
-    for i in range(len(x)):
-        if rows[i] != row or columns[i] != column:
-            sums[np.uint64(row), np.uint64(column)] += run
-            row, column, run = rows[i], columns[i], 0.0
-        run += x[i] * y[i]
-    sums[row, column] += run
+    for a in range(len(z)):
+        effect, column, pending = pattern.effect[a], z[a], 0.0
+        for run in range(len(effect)):
+            pending += _run_product(pattern.bounds, run, column, values)
+            if run + 1 == len(effect) or effect[run + 1] != effect[run]:
+                sums[np.uint64(effect[run])] += pending
+                pending = 0.0
+
+
+@in_place_kernel
+def add_effects(out: Floats, bounds: Ints, effect: Ints, column: Floats, values: Floats) -> None:
+    """Add a column of Z times a vector, which has a value for each effect."""
+    keep_loops_plain()
+    for run in range(len(effect)):
+        add_to_run(out, bounds, run, column, values[np.uint64(effect[run])])
+
+
+@inlined
+def add_to_run(out: Floats, bounds: Ints, run: int, column: Floats, value: float) -> None:
+    i, end = bounds[run], bounds[run + 1]
+    while i + WIDTH <= end:
+        store(out, i, multiply_add(value, load(column, i), load(out, i)))
+        i += WIDTH
+    while i < end:
+        out[np.uint64(i)] += value * column[np.uint64(i)]
+        i += 1
+
+
+@inlined
+def _run_product(bounds: Ints, run: int, x: Floats, y: Floats) -> float:
+    if len(bounds) > len(x):  # as in crossed designs, every observation is a run
+        return float(x[run] * y[run])
+    start, end, sums = bounds[run], bounds[run + 1], copies(0.0)
+    for i in range(start, end, WIDTH):
+        sums = multiply_add(load_up_to(x, i, end - i, 0.0), load_up_to(y, i, end - i, 0.0), sums)
+    return float(total(sums))

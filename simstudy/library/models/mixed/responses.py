@@ -26,11 +26,11 @@ class Responses(NamedTuple):
 
 
 @in_place_kernel
-def fill_working(responses: Responses, eta: Floats, working: Floats, with_loss: bool) -> None:
-    """The loss is costly, and may be left out unless it is asked for."""
+def fill_working(responses: Responses, eta: Floats, working: Floats, in_full: bool) -> None:
+    """Unless `in_full`, all but the score and the curvature may be left out."""
     keep_loops_plain()
     if responses.link == LOGIT or responses.link == LOG:
-        _fill_canonical(responses, eta, working, with_loss)
+        _fill_canonical(responses, eta, working, in_full)
         return
     for i in range(len(eta)):
         values = _working(responses.link, responses.y[i], eta[i])
@@ -39,7 +39,7 @@ def fill_working(responses: Responses, eta: Floats, working: Floats, with_loss: 
 
 
 @in_place_kernel
-def _fill_canonical(responses: Responses, eta: Floats, working: Floats, with_loss: bool) -> None:
+def _fill_canonical(responses: Responses, eta: Floats, working: Floats, in_full: bool) -> None:
     keep_loops_plain()
     size = len(eta)
     for i in range(0, size, WIDTH):
@@ -51,16 +51,18 @@ def _fill_canonical(responses: Responses, eta: Floats, working: Floats, with_los
         else:
             rarer, likelier = chances(x)
             share = 1.0 / (rarer + likelier)
-            mean = cumulant = if_less(x, 0.0, rarer, likelier) * share
-            variance = rarer * likelier * share * share
-            slope = variance * (1.0 - 2.0 * mean)
-            if with_loss:
-                cumulant = if_less(x, 0.0, 0.0, x) + log1p(rarer / likelier)
-        store_up_to(working, LOSS * size + i, left, weight * (cumulant - y * x))
+            rare, likely = rarer * share, likelier * share
+            mean = slope = cumulant = if_less(x, 0.0, rare, likely)
+            variance = rare * likely
+            if in_full:
+                slope = variance * (1.0 - 2.0 * mean)
+                cumulant = if_less(x, 0.0, 0.0, x) - log1p(0.0 - rare)
         store_up_to(working, SCORE * size + i, left, weight * (y - mean))
         store_up_to(working, CURVATURE * size + i, left, weight * variance)
-        store_up_to(working, INFORMATION * size + i, left, weight * variance)
-        store_up_to(working, INFORMATION_SLOPE * size + i, left, weight * slope)
+        if in_full:
+            store_up_to(working, LOSS * size + i, left, weight * (cumulant - y * x))
+            store_up_to(working, INFORMATION * size + i, left, weight * variance)
+            store_up_to(working, INFORMATION_SLOPE * size + i, left, weight * slope)
 
 
 @in_place_kernel
