@@ -4,7 +4,7 @@ import pickle
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, compress, pairwise, repeat
+from itertools import accumulate, compress, pairwise
 from math import nan
 from typing import Any, TypeAlias
 
@@ -237,8 +237,8 @@ def _tests(group: Packed) -> Iterable[dict[str, float]]:
         (p_value.at(0), p_value.sizes == 1),
     ]
     numbers, given = (np.column_stack(side).tolist() for side in zip(*columns, strict=True))
-    pairs = map(zip, repeat(RESULT_FIELDS), numbers)
-    return map(dict, map(compress, pairs, given))
+    rows = zip(numbers, given, strict=True)
+    return (dict(compress(zip(RESULT_FIELDS, row, strict=True), has)) for row, has in rows)
 
 
 class _TestField:
