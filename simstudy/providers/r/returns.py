@@ -251,9 +251,9 @@ class _TestField:
         self._names = packed["names"]
 
     def at(self, place: int) -> NDArray[Any]:
-        return np.take(self._values, self._starts + place, mode="clip")
+        return np.asarray(np.take(self._values, self._starts + place, mode="clip"))
 
     def first_name_is(self, pattern: str) -> NDArray[Any]:
         fits = np.array([bool(re.fullmatch(pattern, word or "")) for word in self._names["words"]])
         flags = np.append(fits[self._names["values"]], False).astype(bool)
-        return np.take(flags, self._starts, mode="clip")
+        return np.asarray(np.take(flags, self._starts, mode="clip"))
