@@ -12,7 +12,7 @@ from simstudy.providers.child.digests import digest, stamp
 from simstudy.providers.child.inputs import EVERY_FUNCTION, changed
 from simstudy.providers.child.messages import AT_A_PATH, Read
 from simstudy.providers.child.provider import Provider
-from simstudy.store.files import write_file
+from simstudy.store.files import write_file, writing
 from simstudy.store.folder import StoredRun
 from simstudy.store.record import RecordedRun
 from simstudy.store.snapshot import places_for
@@ -64,9 +64,12 @@ class CodeRecord:
 
     def save(self, run: StoredRun) -> None:
         """Copy what is new into the run. Results may be saved only after this."""
-        if not self._code:
+        if not self._code and not self._listed.depends:
             return
         self._check_depends()
+        for folder in filter(Path.is_dir, self._listed.depends or ()):  # it may be empty
+            with writing(run.folder):
+                (run.folder / self._places.of(folder)).mkdir(parents=True, exist_ok=True)
         files, record, versions = dict[Path, bytes | None](), {}, self._code.versions()
         for language, provider in self._code.providers.items():
             sources, copies = provider.inputs.sources.copy(), provider.inputs.copies()

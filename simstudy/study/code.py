@@ -32,13 +32,15 @@ def read_code(
         "python": (*_paths("python", listed, folder, problems), *list(packed)[:1]),
         "r": _paths("r", r, folder, problems),
     }
-    imports = modules or any(file.name == OBJECTS_FILE for file in files["python"])
+    pickles = [file for file in files["python"] if file.name == OBJECTS_FILE]
+    listings = (file.with_name(OBJECTS_LISTING) for file in pickles)  # in a run's folder
+    packed = packed or {path: path.read_bytes() for path in listings if path.is_file()}
     return StudyCode(
         folder,
         {key: own for key, own in files.items() if own},
         modules,
         packed,
-        _import_folders(folder) if imports else (),
+        _import_folders(folder) if modules or pickles else (),
         None if depends is None else _paths("depends", depends, folder, problems),
         folder if _works_in(folder) else None,
     )

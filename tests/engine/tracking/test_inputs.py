@@ -121,3 +121,11 @@ def test_a_run_goes_on_with_another_kind_of_processor(run, own, interrupted, mon
     second = run(study, jobs=1)
     assert second.id == first.id
     assert "another" in simstudy.verify(second, jobs=1).environment["processor"][0]
+
+
+def test_a_folder_under_depends_is_copied(run, write, assert_as_fresh, tmp_path):
+    write("home/tuning/deep/a.txt", "1")
+    (tmp_path / "home/empty").mkdir()
+    done = run(write("home/s.yaml", "{depends: [tuning/, empty], replicates: 2, methods: {m: 1}}"))
+    assert (done.folder / "tuning/deep/a.txt").read_text() == "1"
+    assert_as_fresh(done)

@@ -79,6 +79,9 @@ def test_levels_are_passed_on_and_bare_functions_are_called(run_study, backend):
     assert estimates["half", "fit"].tolist() == (estimates["half", "mean"] / 2).tolist()
     assert estimates["middle", "fit"].tolist() == estimates["middle", "middle"].tolist()
     assert run.config["data"] == {"x": "_x(n=n)"}
+    if backend == "threads":
+        again = run_study(run.folder / "study.yaml", jobs=1)
+        assert again.code_files() == run.code_files()
 
 
 def test_analyze_takes_functions():
