@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.installed
 	$(BIN)/simstudy run estimators
 
+# The tests start many processes, which would each compile the source without bytecode.
 test: .venv/.installed-test
-	$(BIN)/pytest -q -n auto --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
