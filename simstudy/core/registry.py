@@ -20,6 +20,7 @@ class Trait(Flag):
     SUMMARISES = auto()  #: it reduces a sample, so a formula computes it once from the fitted data
     SAMPLES = auto()  #: its values come from the distribution or vector that is its first argument
     TESTS = auto()  #: it is a test, whose arguments may state a null hypothesis
+    CALIBRATED = auto()  #: it takes a `reference`, for which a formula keeps the fitted data
     DROPS_MISSING = auto()  #: it leaves out the observations that are incomplete
     RESAMPLES = auto()  #: it evaluates an argument on other data, and checks its own variables
     READS_SOME = auto()  #: a failed element of a list fails it only if its result is missing

@@ -13,6 +13,7 @@ from simstudy.library.models.estimates import Estimates
 from simstudy.library.models.fit import Fit, Model
 from simstudy.library.models.formulas.coding import Coding, Level, layout_of
 from simstudy.library.models.formulas.frame import Frame
+from simstudy.library.models.formulas.instruments import FIRST_STAGE
 from simstudy.library.models.formulas.levels import check_levels
 from simstudy.library.models.formulas.parsing import INTERCEPT
 from simstudy.library.models.observations import Observations, complete_alike
@@ -28,6 +29,7 @@ def fitted(
     *,
     with_intercept: bool = False,
     mixed: bool = False,
+    instrumented: bool = False,
     **arguments: Batch | None,
 ) -> Value:
     """Fit the rows in groups that have the same levels. `arguments` are further vectors."""
@@ -35,6 +37,8 @@ def fitted(
         raise InputError("only lmm and glmm fit random terms such as (1 | g)")
     if mixed and not frame.formula.random:
         raise InputError("the formula needs a random term such as (1 | g). Or use ols or glm")
+    if bool(frame.formula.instruments) != instrumented:
+        raise InputError(f"iv needs a first stage, and no other model takes one: {FIRST_STAGE}")
     extras = {name: value for name, value in arguments.items() if value is not None}
     for name, value in extras.items():
         if value.ndim > 1:
@@ -63,19 +67,24 @@ def _fit(
     """Fit rows that have the same levels."""
     formula = frame.formula
     values, response, vectors = _observations(frame, extras, context)
-    codings = {name: _coding(name, frame) for name in formula.predictors}
+    codings = {name: _coding(name, frame) for name in formula.coded}
     for name, levels in codings.items():
         if isinstance(levels, tuple) and len(levels) < 2:
             context.fail(True, f"{name} has only one level")
             return VOID
+    exogenous = layout_of(formula.instruments, codings, formula.sum_coded)
+    codings = {name: codings[name] for name in formula.predictors}
     added = (INTERCEPT,) if with_intercept and INTERCEPT not in formula.terms else ()
     layout = layout_of(added + formula.terms, codings, formula.sum_coded)
-    check_levels(layout, values, context, all_occur=True)
+    check_levels(exogenous if formula.instruments else layout, values, context, all_occur=True)
     if not (names := tuple(layout.columns)):
         raise InputError("the formula gives no columns")
     design = layout.design(values, response.shape[0], names)
     random = formula.random_design(codings, values, response.shape[0])
-    estimates = fitter(Observations(names, design, response, vectors, random), context)
+    columns = exogenous.design(values, response.shape[0], tuple(exogenous.columns)).arrays
+    instruments = dict(zip(exogenous.columns, columns, strict=True))
+    sample = Observations(names, design, response, vectors, random, instruments=instruments)
+    estimates = fitter(sample, context)
     given = Lazy(lambda: {"response": frame.values[formula.response], **extras})
     truths = frozenset(
         name for name, coding in codings.items() if not coding and values[name].kind is Kind.TRUTH

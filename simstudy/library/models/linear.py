@@ -5,12 +5,12 @@ import numpy as np
 from simstudy.core.arrays import Floats
 from simstudy.core.context import Context
 from simstudy.core.values import Lazy
+from simstudy.library.models.autocorrelation import LinearCovariance, hac_factor
 from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.observations import FITTED, Observations, report_failures
 from simstudy.library.models.projection import BREAD, CLASSIC, project, residual_sd
 from simstudy.library.models.sandwich import (
     LEVERAGE_POWERS,
-    Covariance,
     clustered_factor,
     robust_factor,
 )
@@ -18,11 +18,13 @@ from simstudy.library.models.sandwich import (
 _PERFECT = 1e-14  # residuals below this share of the response are rounding errors
 
 
-def least_squares(sample: Observations, context: Context, cov: Covariance) -> Estimates:
+def least_squares(
+    sample: Observations, context: Context, cov: LinearCovariance, lags: int | None = None
+) -> Estimates:
     """Fit a linear model, with the sample's `weights`, `offset` and `cluster` if it has them."""
     used = sample.without_zero_weights()
     weights, clustered = used.extra("weights", 1.0), "cluster" in used.extras
-    power = BREAD if clustered else LEVERAGE_POWERS.get(cov, CLASSIC)
+    power = BREAD if clustered or cov == "HAC" else LEVERAGE_POWERS.get(cov, CLASSIC)
     scales = np.sqrt(weights) if "weights" in used.extras else None
     solution = project(used.design, _less_offset(used), scales, used.sizes, power)
     report_failures(solution.status, used, context)
@@ -30,10 +32,13 @@ def least_squares(sample: Observations, context: Context, cov: Covariance) -> Es
     squares = Lazy(lambda: solution.length**2)
     sigma = Lazy(lambda: residual_sd(solution.length, residual_df))
     df: Floats = residual_df.astype(float)
-    if clustered:
+    if clustered or cov == "HAC":
         scores = used.design.combined(-coef, _less_offset(used))
         scores = scores if scales is None else weights * scores
-        cov_factor, df = clustered_factor(used, cov_factor, weights, scores, cov, context)
+        if cov == "HAC":
+            cov_factor = hac_factor(used, cov_factor, weights, scores, lags)
+        else:
+            cov_factor, df = clustered_factor(used, cov_factor, weights, scores, cov, context)
     elif cov != "classic":
         cov_factor = robust_factor(used, solution, cov, context)
     perfect = (solution.status == FITTED) & ~(solution.share > _PERFECT)

@@ -31,6 +31,8 @@ class Observations:
         response's rows, except that `cluster` may be shared.
     random
         The random terms of a mixed model.
+    instruments
+        If there is a first stage, all exogenous columns by name.
     """
 
     terms: tuple[str, ...]
@@ -38,6 +40,7 @@ class Observations:
     response: Batch
     extras: Mapping[str, Batch] = field(default_factory=dict)
     random: RandomDesign | None = None
+    instruments: Mapping[str, Floats] = field(default_factory=dict)
 
     @property
     def sizes(self) -> Ints:

@@ -181,17 +181,19 @@ def _points(
             raise InputError(f"the new {name} must be a vector, not a matrix")
     if any(value.ndim > 1 for value in extras.values()):
         raise InputError("offset and weights must be vectors, not matrices")
-    vectors = _vectors(values) + _vectors(extras) or ([] if values else sized[:1])
+    matrices = {name for name, coding in layout.codings.items() if isinstance(coding, int)}
+    several = {name: value for name, value in values.items() if value.ndim > (name in matrices)}
+    vectors = _vectors(several) + _vectors(extras) or ([] if values else sized[:1])
     lengths = common_lengths(vectors, context) if vectors else None
     width = min((vector.shape[0] for vector in vectors), default=1)
     lengths = lengths if any(vector.lengths is not None for vector in vectors) else None
 
-    def stretched(value: Batch) -> Batch:
-        if value.ndim:
+    def stretched(value: Batch, is_matrix: bool = False) -> Batch:
+        if value.ndim > is_matrix:
             return value.like(value.data[:, :width], value.lengths)
         return value.like(value.data[:, None].repeat(width, axis=1))
 
-    values = {name: stretched(value) for name, value in values.items()}
+    values = {name: stretched(value, name in matrices) for name, value in values.items()}
     check_levels(layout, values, context, all_occur=False)
     design = layout.design(values, width, model.estimates.terms)
     arrays = {name: stretched(value).data for name, value in extras.items()}
@@ -208,6 +210,6 @@ def _as_coded(name: str, value: Batch, coding: Coding) -> Batch:
         if value.ndim > 1:
             raise InputError(f"the new {name} must be a vector, not a matrix")
         return value
-    if value.ndim != 2 or value.shape[1] != coding:
+    if value.shape[-1:] != (coding,) or (value.ndim == 1 and (value.sizes != coding).any()):
         raise InputError(f"the new {name} must be a matrix of {coding} columns")
     return value

@@ -9,6 +9,7 @@ from simstudy.core.errors import InputError, suggest
 from simstudy.core.parameters import Numeric, Rule
 from simstudy.core.registry import register
 from simstudy.core.values import Value
+from simstudy.library.models.autocorrelation import Lags, LinearCovariance, linear_covariance_type
 from simstudy.library.models.families import LINKS, Family, Link
 from simstudy.library.models.fitting import fitted
 from simstudy.library.models.formulas.frame import DataArgument, FormulaArgument
@@ -31,8 +32,9 @@ def ols(
     *,
     weights: Weights | None = None,
     offset: Numeric | None = None,
-    cov: Covariance | None = None,
+    cov: LinearCovariance | None = None,
     cluster: Batch | None = None,
+    lags: Lags | None = None,
     context: Context,
 ) -> Value:
     """Linear regression by least squares, as R's `lm`.
@@ -40,14 +42,15 @@ def ols(
     The names in the formula are the study's variables, or the columns of `data`. `weights` are
     inverse variances. `cov` is `"classic"` by default, or `"HC0"` to `"HC3"` for standard errors
     that allow unequal variances. With `cluster` they allow dependence within clusters: `cov` is
-    then `"HC1"` by default, and G clusters give G - 1 degrees of freedom.
+    then `"HC1"` by default, and G clusters give G - 1 degrees of freedom. `"HAC"` is Newey and
+    West's covariance for a time series, with so many `lags`, or else their automatic choice.
 
     Index the fit by a term for its result. Its fields are `coef`, `se`, `vcov`, `sigma`, `fitted`,
     `residuals`, `deviance`, `null_deviance`, `df`, `n`, `r_squared`, `adjusted_r_squared`,
     `loglik` and `aic`. Incomplete observations are dropped.
     """
-    kind = covariance_type(cov, cluster is not None)
-    fitter = partial(least_squares, cov=kind)
+    kind = linear_covariance_type(cov, lags, cluster is not None)
+    fitter = partial(least_squares, cov=kind, lags=lags)
     return fitted(formula, fitter, context, weights=weights, offset=offset, cluster=cluster)
 
 
@@ -117,7 +120,9 @@ def cox(
     fitter = partial(proportional_hazards, efron=ties == "efron", robust=robust)
     extras = {"event": event or _UNCENSORED, "entry": entry, "strata": strata}
     extras |= {"weights": weights, "offset": offset, "cluster": cluster}
-    return fitted(formula, fitter, context, with_intercept=True, mixed=False, **extras)
+    return fitted(
+        formula, fitter, context, with_intercept=True, mixed=False, instrumented=False, **extras
+    )
 
 
 @register("model", 'survival_regression("time ~ x", event=hit)["x"]')

@@ -10,13 +10,15 @@ from typing import cast
 from simstudy.core.batch import Batch
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError, Problems
-from simstudy.core.registry import Trait
+from simstudy.core.registry import Function, Trait
 from simstudy.core.values import VOID, Value, entry, noun_of
+from simstudy.language.binding import bind
 from simstudy.language.compiler import CONSTANTS, Compiler, Vocabulary
 from simstudy.language.elements import as_columns
 from simstudy.language.scope import Node, Scope, Setting
 from simstudy.language.syntax import parse
 from simstudy.library.models.formulas.coding import Coding, layout_of
+from simstudy.library.models.formulas.instruments import split_instruments
 from simstudy.library.models.formulas.parsing import FormulaFactor, Term, parse_formula
 from simstudy.library.models.formulas.random_terms import (
     RandomDesign,
@@ -40,6 +42,8 @@ class Formula:
         The factors written with `C`, each with the levels given there, if any.
     sum_coded
         Those of them that are written `C(g, Sum)`.
+    instruments
+        If it has a first stage, all exogenous terms.
     """
 
     response: str
@@ -50,6 +54,7 @@ class Formula:
     categorical: Mapping[str, Node | None]
     sum_coded: frozenset[str]
     random: tuple[RandomTerm, ...]
+    instruments: tuple[Term, ...] = ()
 
     @property
     def predictors(self) -> list[str]:
@@ -57,6 +62,12 @@ class Formula:
         terms = [*self.terms, *(term for random in self.random for term in random.terms)]
         written = (factor for term in terms for factor in term)
         return list(dict.fromkeys(f.text for f in written if f.method != "literal"))
+
+    @property
+    def coded(self) -> list[str]:
+        """The predictors, and the factors of the instruments."""
+        others = (f.text for term in self.instruments for f in term if f.method != "literal")
+        return list(dict.fromkeys([*self.predictors, *others]))
 
     @property
     def groups(self) -> list[str]:
@@ -106,6 +117,7 @@ class FormulaScope(Scope):
 def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> Formula:
     """Compile a formula whose names are looked for in `data` first."""
     columns = compiler.vocabulary.columns.get(data.id, ()) if isinstance(data, ast.Name) else ()
+    text, instruments = split_instruments(text)
     fixed, random = split_random_terms(text)
     grouping = {factor.text for term in random for factor in term.group}
     response, terms = parse_formula(fixed, tuple(c for c in columns if c not in grouping))
@@ -113,6 +125,7 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
         raise InputError(f"the response of a formula cannot be {response.text}")
     rewriter = _Rewriter(compiler, _resolver(compiler, data))
     every = [*terms, *(part for term in random for part in (*term.terms, term.group))]
+    every += instruments
     written = dict.fromkeys(
         [response, *(f for term in every for f in term if f.method != "literal")]
     )
@@ -133,6 +146,7 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
         {name: inner.compile(given[name]) if name in given else None for name in levels},
         frozenset(name for name in levels if len(cast(ast.Call, trees[name]).args) == 2),
         random,
+        instruments=instruments,
     )
     if any(node.draws for node in formula.nodes):
         raise InputError("a formula cannot draw. Name the drawn values on their own line")
@@ -211,9 +225,24 @@ class _Rewriter(ast.NodeTransformer):
         named = 1 if function.name == "per_group" else 0  # its first argument is no variable
         args = [*tree.args[:named], *map(self.visit, tree.args[named:])]
         call = ast.Call(tree.func, args, [self.visit(keyword) for keyword in tree.keywords])
-        if not function.has(Trait.SUMMARISES):
-            return call
-        self.summaries[name] = call
+        if function.has(Trait.CALIBRATED):
+            return self._calibrated(function, call)
+        return self._summary(name, call) if function.has(Trait.SUMMARISES) else call
+
+    def _calibrated(self, function: Function, call: ast.Call) -> ast.Call:
+        """Keep a copy of `x` and all other arguments, so that new data get the same knots."""
+        given = {parameter.name: tree for parameter, _, tree in bind(function, call) if tree}
+        x = given.pop("x")
+        kept = [
+            ast.keyword(name, self._summary(f"fitted {ast.unparse(tree)}", tree))
+            for name, tree in ({"reference": x} | given).items()
+        ]
+        return ast.Call(call.func, [x], kept)
+
+    def _summary(self, name: str, tree: ast.expr) -> ast.expr:
+        if isinstance(tree, ast.Constant):
+            return tree
+        self.summaries[name] = tree
         return ast.Name(name)
 
     def _input(self, tree: ast.expr) -> ast.Name:

@@ -96,7 +96,7 @@ class FormulaNode(Node):
         self, frame: Frame, inner: FormulaScope, scope: Scope, faults: Faults
     ) -> Value:
         formula, values = frame.formula, frame.values
-        names = [name for name in formula.predictors if _is_categorical(name, frame)]
+        names = [name for name in formula.coded if _is_categorical(name, frame)]
         if not names:
             return frame
         if (

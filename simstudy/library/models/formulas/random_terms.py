@@ -46,9 +46,9 @@ def split_random_terms(text: str) -> tuple[str, tuple[RandomTerm, ...]]:
         return text, ()
     response, _, right = text.partition("~")
     fixed, by_group = "", dict[frozenset[object], list[RandomTerm]]()
-    for sign, summand in _split(right, ("+", "-")):
+    for sign, summand in split_outside_brackets(right, ("+", "-")):
         inside = summand.strip()[1:-1] if _is_bracketed(summand.strip()) else ""
-        parts = _split(inside, ("|", "||"))
+        parts = split_outside_brackets(inside, ("|", "||"))
         if len(parts) == 1:
             fixed += sign + summand if fixed or sign == "-" else summand
             continue
@@ -80,7 +80,7 @@ def _depths(text: str) -> Iterator[tuple[re.Match[str], int]]:
         yield token, depth
 
 
-def _split(text: str, operators: tuple[str, ...]) -> list[tuple[str, str]]:
+def split_outside_brackets(text: str, operators: tuple[str, ...]) -> list[tuple[str, str]]:
     """The parts between operators outside all brackets, each with the operator before it."""
     parts, before, start = [], "", 0
     for token, depth in _depths(text):
