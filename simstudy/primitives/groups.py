@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.batch import Batch, Kind
+from simstudy.core.batch import Batch, Kind, same_kind
 from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.jit.simd.lanes import (
     WIDTH,
@@ -20,6 +20,7 @@ from simstudy.jit.simd.lanes import (
     store_whole,
 )
 from simstudy.primitives.ranks import ranks
+from simstudy.primitives.sorting import padded
 
 MOST_DIRECT_LABELS = 64
 
@@ -45,6 +46,22 @@ class Groups:
 def groups_of(labels: Batch) -> Groups:
     """Number the labels of each row, or of the one row that all share."""
     return labels.derived(_groups_of)
+
+
+def end_to_end(first: Batch, second: Batch) -> Batch:
+    """Two vectors end to end, with missing values for their padding."""
+    alike, rows = same_kind([first, second]), max(first.rows, second.rows)
+    return alike[0].like(np.hstack([padded(part.spread(rows), np.nan) for part in alike]))
+
+
+def dense_ranks(labels: Batch) -> tuple[Ints, Ints]:
+    """Each label's rank among those of its row, or -1 if it is missing, and their number."""
+    groups = groups_of(labels.like(padded(labels, np.nan)))
+    occurs = np.zeros((labels.rows, groups.slots.max() + 1), np.int64)
+    np.put_along_axis(occurs, groups.codes, 1, axis=1)
+    ranks = occurs.cumsum(axis=1) - 1
+    counts, ranks[:, -1] = occurs[:, :-1].sum(axis=1), -1
+    return np.take_along_axis(ranks, groups.codes, axis=1), counts
 
 
 def _groups_of(labels: Batch) -> Groups:

@@ -1,7 +1,7 @@
 """A model's coefficients and their covariance, in rows that have the same terms."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +37,29 @@ class RandomEffects(Composite, ABC):
 
 
 @dataclass(frozen=True, eq=False)
+class CorrelatedErrors(Composite, ABC):
+    """How the responses of a cluster depend on each other, under a `structure` such as `"ar1"`."""
+
+    structure: str
+
+    @abstractmethod
+    def places(
+        self, fitted: Mapping[str, Value], data: Mapping[str, Value] | None, context: Context
+    ) -> dict[str, Batch]:
+        """The `extras` that number the clusters and visits of new data, or of the fit's own."""
+
+    @abstractmethod
+    def variance(self, extras: Mapping[str, Floats]) -> Floats:
+        """That of each Gaussian response."""
+
+    @abstractmethod
+    def responses(
+        self, mean: Batch, normals: Batch, extras: Mapping[str, Floats], context: Context
+    ) -> Batch:
+        """New responses, made from independent standard normals."""
+
+
+@dataclass(frozen=True, eq=False)
 class Estimates(Composite):
     """The coefficients, shaped (rows, terms) and NaN where the fit failed, and their covariance.
 
@@ -65,6 +88,7 @@ class Estimates(Composite):
     confidence: float
     small_sample: SmallSample | None = None
     random: RandomEffects | None = None
+    errors: CorrelatedErrors | None = None
 
     def field(self, name: str) -> Value:
         fields: dict[str, Value] = {"coef": self.coef, **self.fields}

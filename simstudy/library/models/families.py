@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from simstudy.core.arrays import Floats
+from simstudy.core.errors import InputError, suggest
 from simstudy.jit.kernel import in_place_kernel, inlined
 
 Family: TypeAlias = Literal["gaussian", "binomial", "poisson"]
@@ -31,6 +32,14 @@ LINKS: dict[Family, tuple[Link, ...]] = {
 }
 
 _TINY = 1e-150  # keeps a probability that underflows, and its square, off 0
+
+
+def link_of(family: Family, link: Link | None) -> Link:
+    if link is not None and link not in LINKS[family]:
+        raise InputError(
+            f"the {family} family has no link {link!r}. {suggest(link, LINKS[family])}"
+        )
+    return link or LINKS[family][0]
 
 
 def linked(link: Link, mean: Floats) -> Floats:

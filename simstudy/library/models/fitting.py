@@ -30,10 +30,14 @@ def fitted(
     with_intercept: bool = False,
     mixed: bool = False,
     instrumented: bool = False,
+    absorbs: bool = False,
     **arguments: Batch | None,
 ) -> Value:
     """Fit the rows in groups that have the same levels. `arguments` are further vectors."""
-    if frame.formula.random and not mixed:
+    if frame.formula.absorbs and not absorbs:
+        advice = "(1 | g) in brackets" if mixed else "C(g) as a term"
+        raise InputError(f"only ols absorbs the effects after a |. Write {advice}")
+    if frame.formula.random and not (mixed or absorbs):
         raise InputError("only lmm and glmm fit random terms such as (1 | g)")
     if mixed and not frame.formula.random:
         raise InputError("the formula needs a random term such as (1 | g). Or use ols or glm")

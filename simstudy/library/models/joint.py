@@ -38,9 +38,7 @@ def joint_test(
     if small_sample is not None:
         df, scale = small_sample.joint(weights)
         statistic *= scale
-        context.fail(
-            (df <= 0) | (scale <= 0), "too few clusters for Kenward and Roger's joint test"
-        )
+        context.fail((df <= 0) | (scale <= 0), "too few clusters for a joint test of so many terms")
     return Result.of(
         statistic=statistic / count,
         df=df,

@@ -25,8 +25,8 @@ def lr_test(small: Fit, large: Fit, *, context: Context) -> Value:
     """The likelihood-ratio test of a model within a larger one, as R's `anova`.
 
     Both must be fitted to the same observations, in the same family. It is a chi-square test, but
-    an F test for Gaussian models without random effects. Fits by REML are fitted again by maximum
-    likelihood. The test of a variance that is 0 under the null hypothesis is conservative.
+    an F test for Gaussian models of independent observations. Fits by REML are fitted again by
+    maximum likelihood. The test of a variance that is 0 under the null hypothesis is conservative.
     """
 
     def against_large(inner: Model, rows: Ints | None, own: Context) -> Value:
@@ -50,7 +50,8 @@ def _test(small: Model, large: Model, context: Context) -> Result:
     gain = 2 * (_loglik(outer) - _loglik(inner))
     context.fail(~(gain > -_ROUNDING), "the fit did not converge")
     gain = np.maximum(gain, 0)
-    if outer.family != "gaussian" or large.formula.random:
+    mixed = large.formula.random and not large.formula.absorbs
+    if outer.family != "gaussian" or outer.errors or mixed:
         return chi_square_result(gain, extra)
     df = outer.field("df").data
     f = np.expm1(gain / outer.field("n").data) * df / extra
@@ -84,15 +85,24 @@ def _check_kinds(small: Model, large: Model) -> None:
     }
     if len(kinds) > 1:
         raise InputError("the two fits must be the same kind of model, with one family and link")
+    inner, outer = (fit.estimates.errors for fit in (small, large))
+    if inner and outer and outer.structure not in (inner.structure, "unstructured"):
+        raise InputError(f"{_NOT_NESTED}, but {inner.structure} is none of {outer.structure}")
+    if _absorbed(small) != _absorbed(large):
+        raise InputError("the two fits must absorb the same effects")
     for term in small.formula.random:
         rivals = (other for other in large.formula.random if {*other.group} == {*term.group})
         if not any({*term.terms} <= {*other.terms} for other in rivals):
             raise InputError(f"{_NOT_NESTED}, which lacks a random term for {term.group_name}")
 
 
+def _absorbed(model: Model) -> set[frozenset[object]]:
+    return {frozenset(term.group) for term in model.formula.random if model.formula.absorbs}
+
+
 def _check_observations(small: Model, large: Model, context: Context) -> None:
     first, second = small.observed()[1], large.observed()[1]
-    if names := (first.keys() ^ second.keys()) - {"offset"}:
+    if names := (first.keys() ^ second.keys()) - {"offset", "position"}:
         raise InputError(f"only one of the two fits has {min(names)}")
     for name in sorted(first.keys() - {"offset"}):
         context.fail(

@@ -73,9 +73,11 @@ class Observations:
         weights = self.extras.get("weights")
         if weights is None or not weights.any_in_row(weights.data == 0).any():
             return self
+        return self.where(weights.data != 0)
 
+    def where(self, keep: Bools) -> "Observations":
         def kept(values: Batch) -> Batch:
-            return compress(values, weights.data != 0, self.sizes)
+            return compress(values, keep, self.sizes)
 
         design = Columns(tuple(kept(Batch(column)).data for column in self.design.arrays))
         extras = {name: kept(values) for name, values in self.extras.items()}

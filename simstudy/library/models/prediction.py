@@ -49,6 +49,8 @@ def predict(
     """
 
     def run(model: Model, points: Points, rows: Ints | None, own: Context) -> Value:
+        if interval and model.formula.absorbs:
+            raise InputError("absorbed effects have no intervals. Write them as terms, as in C(g)")
         return predictive.predictions(model.estimates, points, interval, scale, random, own)
 
     return _at_points(run, fit, data, {"offset": offset, "weights": weights}, random, context)
@@ -131,6 +133,8 @@ def _at_points(
             extras = {name: fitted[name] for name in arguments if name in fitted} | extras
         elif "offset" in fitted and "offset" not in extras:
             raise InputError("the fit has an offset, so new data need one too: add offset=...")
+        if errors := model.estimates.errors:
+            extras = extras | errors.places(fitted, new, own)
         sized = [fitted["response"]] if new is None else _vectors(new)
         return function(model, _points(model, values, extras, sized, own), rows, own)
 

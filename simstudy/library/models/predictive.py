@@ -123,9 +123,9 @@ def _fill_standard_errors(cov_factor: Floats, places: Ints, se: Floats) -> None:
 
 def posterior(estimates: Estimates, streams: Streams, context: Context) -> Estimates:
     """Draw the parameters as Gelman and Hill (2007, section 7.2) do."""
-    if estimates.random is not None:
+    if estimates.random or estimates.errors:
         raise InputError(
-            "a mixed model has no posterior here. Draw from simulate(fit) and fit again"
+            "a model of clusters has no posterior here. Draw from simulate(fit) and fit again"
         )
     cov_factor = estimates.require_cov_factor()
     normals = Normal().sample(Size((cov_factor.shape[2],)), streams.part("coef"), context)
@@ -147,6 +147,12 @@ def responses(estimates: Estimates, points: Points, streams: Streams, context: C
     if estimates.random and points.random:
         predictor = predictor + estimates.random.drawn(points.random, streams, context)
     mean = points.batch(response_scale(estimates.link, predictor)[0])
+    if estimates.errors and "weights" in points.extras:
+        raise InputError("a model with correlated errors takes no weights")
+    if estimates.errors and not points.single:
+        zeros = points.batch(np.zeros((1, points.design.width)))
+        normals = draw(Normal(zeros), streams=streams, context=context)
+        return estimates.errors.responses(mean, normals, points.extras, context)
     if estimates.family == "gaussian":
         return draw(
             Normal(mean, points.batch(_noise(estimates, points))), streams=streams, context=context
@@ -171,5 +177,7 @@ def responses(estimates: Estimates, points: Points, streams: Streams, context: C
 def _noise(estimates: Estimates, points: Points) -> Floats:
     """The standard deviation of each new Gaussian response."""
     weights = points.extras.get("weights", np.ones((1, points.design.width)))
+    if estimates.errors:
+        return np.sqrt(estimates.errors.variance(points.extras) / weights)
     sigma: Floats = estimates.field("sigma").data
     return sigma[:, np.newaxis] / np.sqrt(weights)

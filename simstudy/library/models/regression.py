@@ -5,17 +5,17 @@ from typing import Annotated, Literal, TypeAlias
 
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
-from simstudy.core.errors import InputError, suggest
+from simstudy.core.errors import InputError
 from simstudy.core.parameters import Numeric, Rule
 from simstudy.core.registry import register
 from simstudy.core.values import Value
-from simstudy.library.models.autocorrelation import Lags, LinearCovariance, linear_covariance_type
-from simstudy.library.models.families import LINKS, Family, Link
+from simstudy.library.models.autocorrelation import Lags, linear_covariance_type
+from simstudy.library.models.families import Family, Link, link_of
 from simstudy.library.models.fitting import fitted
 from simstudy.library.models.formulas.frame import DataArgument, FormulaArgument
 from simstudy.library.models.formulas.parsing import INTERCEPT
 from simstudy.library.models.generalized import generalized
-from simstudy.library.models.linear import least_squares
+from simstudy.library.models.linear import OlsCovariance, least_squares
 from simstudy.library.models.sandwich import Covariance, covariance_type
 from simstudy.library.models.survival.cox import proportional_hazards
 from simstudy.library.models.survival.lifetimes import parametric_hazards
@@ -32,7 +32,7 @@ def ols(
     *,
     weights: Weights | None = None,
     offset: Numeric | None = None,
-    cov: LinearCovariance | None = None,
+    cov: OlsCovariance | None = None,
     cluster: Batch | None = None,
     lags: Lags | None = None,
     context: Context,
@@ -42,16 +42,33 @@ def ols(
     The names in the formula are the study's variables, or the columns of `data`. `weights` are
     inverse variances. `cov` is `"classic"` by default, or `"HC0"` to `"HC3"` for standard errors
     that allow unequal variances. With `cluster` they allow dependence within clusters: `cov` is
-    then `"HC1"` by default, and G clusters give G - 1 degrees of freedom. `"HAC"` is Newey and
-    West's covariance for a time series, with so many `lags`, or else their automatic choice.
+    then `"HC1"` by default, and G clusters give G - 1 degrees of freedom. `"CR2"` is Bell and
+    McCaffrey's correction for few clusters, with Satterthwaite's degrees of freedom. `"HAC"` is
+    Newey and West's covariance for a time series, with so many `lags`, or else their own choice.
+
+    `"y ~ d | unit + year"` absorbs the effects of `unit` and `year`, as fixest's `feols`.
 
     Index the fit by a term for its result. Its fields are `coef`, `se`, `vcov`, `sigma`, `fitted`,
     `residuals`, `deviance`, `null_deviance`, `df`, `n`, `r_squared`, `adjusted_r_squared`,
     `loglik` and `aic`. Incomplete observations are dropped.
     """
-    kind = linear_covariance_type(cov, lags, cluster is not None)
-    fitter = partial(least_squares, cov=kind, lags=lags)
-    return fitted(formula, fitter, context, weights=weights, offset=offset, cluster=cluster)
+    checked = linear_covariance_type(None if cov == "CR2" else cov, lags, cluster is not None)
+    kind: OlsCovariance = cov or checked
+    fitter, absorbs = partial(least_squares, cov=kind, lags=lags), formula.formula.absorbs
+    if absorbs:
+        from simstudy.library.models.clustered.absorbed import absorbing
+
+        fitter = partial(absorbing, cov=kind)
+    return fitted(
+        formula,
+        fitter,
+        context,
+        with_intercept=absorbs,
+        absorbs=absorbs,
+        weights=weights,
+        offset=offset,
+        cluster=cluster,
+    )
 
 
 @register("model", 'glm("hit ~ x", family="binomial")["x"]')
@@ -77,11 +94,7 @@ def glm(
     The other arguments and the fields are those of `ols`, less R squared. `fitted` and
     `residuals` are on the scale of the response.
     """
-    kind, chosen = covariance_type(cov, cluster is not None), link or LINKS[family][0]
-    if chosen not in LINKS[family]:
-        raise InputError(
-            f"the {family} family has no link {link!r}. {suggest(link, LINKS[family])}"
-        )
+    kind, chosen = covariance_type(cov, cluster is not None), link_of(family, link)
     fitter = partial(generalized, family=family, link=chosen, cov=kind)
     return fitted(formula, fitter, context, weights=weights, offset=offset, cluster=cluster)
 
@@ -121,7 +134,14 @@ def cox(
     extras = {"event": event or _UNCENSORED, "entry": entry, "strata": strata}
     extras |= {"weights": weights, "offset": offset, "cluster": cluster}
     return fitted(
-        formula, fitter, context, with_intercept=True, mixed=False, instrumented=False, **extras
+        formula,
+        fitter,
+        context,
+        with_intercept=True,
+        mixed=False,
+        instrumented=False,
+        absorbs=False,
+        **extras,
     )
 
 

@@ -21,8 +21,9 @@ from simstudy.primitives.moments import moments
 
 Covariance: TypeAlias = Literal["classic", "HC0", "HC1", "HC2", "HC3"]
 
+VANISHES = "the clustered variance is 0: the terms fit every cluster exactly"
 LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
-_LEAST_SLACK = 1e-8  # 1 less a leverage: below this, only rounding keeps it from 0
+LEAST_SLACK = 1e-8  # 1 less a leverage: below this, only rounding keeps it from 0
 
 
 def covariance_type(cov: Covariance | None, clustered: bool) -> Covariance:
@@ -35,7 +36,7 @@ def robust_factor(
     sample: Observations, solution: Projection, cov: Covariance, context: Context
 ) -> Floats:
     """A factor of the covariance that allows for unequal variances."""
-    stuck = 1 - solution.leverage < _LEAST_SLACK
+    stuck = 1 - solution.leverage < LEAST_SLACK
     context.fail(stuck, f"an observation has leverage 1, so {cov} is not defined")
     residual_df = _residual_df(sample)
     scale = (sample.sizes if cov == "HC1" else residual_df) / residual_df
@@ -67,14 +68,14 @@ def clustered_factor(
     scale = (sizes - 1 if cov == "HC1" else residual_df) / residual_df
     if power := LEVERAGE_POWERS[cov]:
         meat, slack = _corrected_meat(sample, groups.codes, slots, bread, weights, scores, power)
-        context.fail(slack < _LEAST_SLACK, f"a cluster has leverage 1, so {cov} is not defined")
+        context.fail(slack < LEAST_SLACK, f"a cluster has leverage 1, so {cov} is not defined")
     else:
         scale *= counts / (counts - 1)
     total_weight = sample.total(weights) if len(weights) == len(scores) else sizes  # else all 1
     dispersion = moments(sample.vector(scores)).squares / total_weight
     cov_factor = sandwich_factor(bread, meat, dispersion)
     vanishes = np.asarray(~cov_factor.any(axis=(1, 2)) & (dispersion > 0))
-    context.fail(vanishes, "the clustered variance is 0: the terms fit every cluster exactly")
+    context.fail(vanishes, VANISHES)
     return _scaled(cov_factor, scale), counts - 1.0
 
 

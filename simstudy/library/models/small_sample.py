@@ -1,5 +1,6 @@
-"""Degrees of freedom for a covariance that rests on several estimated variances."""
+"""Degrees of freedom that differ from test to test."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,28 +13,22 @@ from simstudy.primitives.matrices import row_products, sum_of_squares, transpose
 
 
 @dataclass(frozen=True, eq=False)
-class SmallSample(Composite):
+class SmallSample(Composite, ABC):
     """How uncertain the covariance C = F F' of a fit's p coefficients is.
 
-    Attributes
-    ----------
-    cov_factor
-        F, shaped (rows, p, p), before any adjustment.
-    deviations
-        Symmetric matrices B_j, shaped (rows, J, p, p). To first order the estimate of C is
-        F (I + sum of e_j B_j) F', with independent errors e_j of variance 1.
-    kenward_roger
-        Whether joint tests follow Kenward and Roger (1997), or else Fai and Cornelius (1996).
-        For one combination both give Satterthwaite's formula.
+    `cov_factor` is F, shaped (rows, p, p), before any adjustment. Each method takes k combinations
+    of the coefficients as `weights`, shaped (rows, k, p).
     """
 
     cov_factor: Floats
-    deviations: Floats
-    kenward_roger: bool
 
+    @abstractmethod
     def df(self, weights: Floats) -> Floats:
-        """Satterthwaite's, for each of k combinations of the coefficients, shaped (rows, k, p)."""
-        return self._satterthwaite(row_products(weights, self.cov_factor))
+        """Satterthwaite's degrees of freedom of each combination."""
+
+    @abstractmethod
+    def joint(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The denominator's degrees of freedom of an F test, and the factor of its statistic."""
 
     def given(self, weights: Floats, assumed: int) -> Floats:
         """The later combinations, less their regression on the first `assumed`."""
@@ -42,8 +37,32 @@ class SmallSample(Composite):
         uncorrelated = np.array(np.linalg.solve(lower, weights)[:, assumed:], float)
         return row_products(lower[:, assumed:, assumed:].copy(), uncorrelated)
 
+    def _whitened(self, weights: Floats) -> Floats:
+        """LAPACK would refuse the missing values of a row that failed."""
+        return np.nan_to_num(row_products(weights, self.cov_factor))
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatedVariances(SmallSample):
+    """For a covariance that rests on several estimated variances.
+
+    Attributes
+    ----------
+    deviations
+        Symmetric matrices B_j, shaped (rows, J, p, p). To first order the estimate of C is
+        F (I + sum of e_j B_j) F', with independent errors e_j of variance 1.
+    kenward_roger
+        Whether joint tests follow Kenward and Roger (1997), or else Fai and Cornelius (1996).
+        For one combination both give Satterthwaite's formula.
+    """
+
+    deviations: Floats
+    kenward_roger: bool
+
+    def df(self, weights: Floats) -> Floats:
+        return self._satterthwaite(row_products(weights, self.cov_factor))
+
     def joint(self, weights: Floats) -> tuple[Floats, Floats]:
-        """The denominator's degrees of freedom of an F test, and the factor of its statistic."""
         if weights.shape[1] == 1:
             return self.df(weights)[:, 0], np.ones(1)
         directions = np.linalg.svd(self._whitened(weights), full_matrices=False).Vh
@@ -53,10 +72,6 @@ class SmallSample(Composite):
         pooled = 2 + each.shape[1] / sum(1 / (df - 2) for df in each.T)  # matches the mean of F
         alike = np.ptp(each, axis=1) < 1e-6
         return np.where(alike, each[:, 0], np.where(each.min(axis=1) <= 2, 2, pooled)), np.ones(1)
-
-    def _whitened(self, weights: Floats) -> Floats:
-        """LAPACK would refuse the missing values of a row that failed."""
-        return np.nan_to_num(row_products(weights, self.cov_factor))
 
     def _satterthwaite(self, whitened: Floats) -> Floats:
         df = np.empty(whitened.shape[:2])

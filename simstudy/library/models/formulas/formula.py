@@ -23,6 +23,7 @@ from simstudy.library.models.formulas.parsing import FormulaFactor, Term, parse_
 from simstudy.library.models.formulas.random_terms import (
     RandomDesign,
     RandomTerm,
+    split_absorbed,
     split_random_terms,
 )
 from simstudy.streams.address import Streams
@@ -42,6 +43,8 @@ class Formula:
         The factors written with `C`, each with the levels given there, if any.
     sum_coded
         Those of them that are written `C(g, Sum)`.
+    absorbs
+        Whether the terms in `random` are fixed effects to absorb, as in `y ~ x | g`.
     instruments
         If it has a first stage, all exogenous terms.
     """
@@ -54,6 +57,7 @@ class Formula:
     categorical: Mapping[str, Node | None]
     sum_coded: frozenset[str]
     random: tuple[RandomTerm, ...]
+    absorbs: bool
     instruments: tuple[Term, ...] = ()
 
     @property
@@ -118,7 +122,11 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
     """Compile a formula whose names are looked for in `data` first."""
     columns = compiler.vocabulary.columns.get(data.id, ()) if isinstance(data, ast.Name) else ()
     text, instruments = split_instruments(text)
+    text, absorbed = split_absorbed(text)
     fixed, random = split_random_terms(text)
+    if random and absorbed:
+        raise InputError("a formula cannot have both random terms and absorbed effects")
+    random = random or absorbed
     grouping = {factor.text for term in random for factor in term.group}
     response, terms = parse_formula(fixed, tuple(c for c in columns if c not in grouping))
     if response.method == "literal":
@@ -146,6 +154,7 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
         {name: inner.compile(given[name]) if name in given else None for name in levels},
         frozenset(name for name in levels if len(cast(ast.Call, trees[name]).args) == 2),
         random,
+        bool(absorbed),
         instruments=instruments,
     )
     if any(node.draws for node in formula.nodes):

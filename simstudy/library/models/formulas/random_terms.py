@@ -13,6 +13,8 @@ from simstudy.library.models.formulas.coding import DesignLayout
 from simstudy.library.models.formulas.parsing import INTERCEPT, Term, parse_formula
 
 _TOKEN = re.compile(r"""`[^`]*`|'[^']*'|"[^"]*"|\|\||[][(){}|~+-]""")
+_SLOPES = re.compile(r"[\[^|~]")  # and the rest of fixest's grammar
+_ABSORBED = 'List factors or their interactions, as in "y ~ x | unit + region:year"'
 _FORM = 'Add each random term in its own brackets, as in "y ~ x + (1 + x | g)"'
 
 
@@ -59,6 +61,25 @@ def split_random_terms(text: str) -> tuple[str, tuple[RandomTerm, ...]]:
             alike.append(term._replace(group=alike[0].group) if alike else term)
     terms = tuple(term for alike in by_group.values() for term in alike)
     return (f"{response}~{fixed.rstrip() or ' 1'}", terms) if terms else (text, ())
+
+
+def split_absorbed(text: str) -> tuple[str, tuple[RandomTerm, ...]]:
+    """The formula before a `|` outside all brackets, and an intercept for each factor after it."""
+    parts = (
+        split_outside_brackets(text, ("|",))
+        if "|" in text and len(text) <= MAX_EXPRESSION_LENGTH
+        else []
+    )
+    if len(parts) < 2 or "~" not in parts[0][1]:
+        return text, ()
+    factors = parts[1][1]
+    if len(parts) > 2 or not factors.strip() or _SLOPES.search(factors):
+        raise InputError(f"cannot read what follows the | in {text[:100]!r}. {_ABSORBED}")
+    groups = [term for term in parse_formula(f"y ~ {factors}")[1] if term != INTERCEPT]
+    if not groups or any(factor.method == "literal" for group in groups for factor in group):
+        raise InputError(f"{factors.strip()} is no factor to absorb. {_ABSORBED}")
+    distinct = {frozenset(group): group for group in groups}.values()
+    return parts[0][1].rstrip(), tuple(RandomTerm((INTERCEPT,), group) for group in distinct)
 
 
 def _expanded(effects: str, groups: str, independent: bool) -> Iterator[RandomTerm]:

@@ -15,7 +15,7 @@ from simstudy.library.models.mixed.linear_fit import fit_linear
 from simstudy.library.models.mixed.random_effects import FittedEffects
 from simstudy.library.models.mixed.structure import structure_of
 from simstudy.library.models.observations import FITTED, Observations
-from simstudy.library.models.small_sample import SmallSample
+from simstudy.library.models.small_sample import EstimatedVariances
 
 DegreesOfFreedom: TypeAlias = Literal["satterthwaite", "kenward-roger", "normal"]
 
@@ -49,7 +49,7 @@ def linear_mixed(
     fields = mixed_fields(sample, used, effects, found, lambda: found["loglik"] + weighting())
     fields |= lazy_fields(ml_loglik=ml_loglik)
     deviations = found["deviations"].reshape(len(coef), -1, p, p)
-    small_sample = SmallSample(found["cov_factor"], deviations, kenward_roger)
+    small_sample = EstimatedVariances(found["cov_factor"], deviations, kenward_roger)
     return Estimates(
         used.terms,
         coef,

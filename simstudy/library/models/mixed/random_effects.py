@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.core.batch import Batch, same_kind
+from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.values import Lazy
 from simstudy.jit.driver import PerRow, over_rows
@@ -18,8 +18,7 @@ from simstudy.library.models.formulas.random_terms import RandomDesign
 from simstudy.library.models.mixed.modes import predicted_effects
 from simstudy.library.models.mixed.structure import Structure, structure_of
 from simstudy.library.models.observations import Observations
-from simstudy.primitives.groups import groups_of
-from simstudy.primitives.sorting import padded
+from simstudy.primitives.groups import dense_ranks, end_to_end
 from simstudy.streams.address import Streams
 
 
@@ -62,20 +61,13 @@ class FittedEffects(RandomEffects):
         return FittedEffects(link, factor, Lazy(lambda: structure.design), Lazy(modes))
 
     def predicted(self, design: RandomDesign) -> Floats:
-        old, new = Structure(self.design()), Structure(design)
-        values = {name: _joined(known, design.values[name]) for name, known in old.group_values()}
-        both, total = Structure(design.with_values(values)), np.zeros((1, new.width))
-        for a, column in enumerate(new.columns):
-            codes, counts = _numbered(both.labels[both.factor_of(a)])
-            table = _by_level(self.modes()[..., a], codes[:, : old.width], counts)
-            total = total + column * _at_levels(table, codes[:, old.width :])
-        return total
+        return summed_effects(self.design(), self.modes(), design)
 
     def by_level(self, column: int) -> Batch:
         """One column's predicted effects, in the order of the labels."""
         structure = Structure(self.design())
         labels = structure.labels[structure.factor_of(column)]
-        codes, counts = _numbered(labels)
+        codes, counts = dense_ranks(labels)
         table = _by_level(self.modes()[..., column], codes, counts)
         fixed = labels.rows == 1 and labels.lengths is None
         return Batch(table, None if fixed else np.broadcast_to(counts, len(table)).copy())
@@ -83,7 +75,7 @@ class FittedEffects(RandomEffects):
     def drawn(self, design: RandomDesign, streams: Streams, context: Context) -> Floats:
         structure, total = Structure(design), np.zeros((1, 1))
         for b, loading in enumerate(self._loadings(structure)):
-            codes, counts = _numbered(structure.labels[structure.factor_of(b)])
+            codes, counts = dense_ranks(structure.labels[structure.factor_of(b)])
             size = Size((int(counts.max()),), np.broadcast_to(counts, context.rows).copy())
             normals = Normal().sample(size, streams.part(f"effect {b}"), context)
             total = total + loading * _at_levels(normals.data, codes)
@@ -100,20 +92,16 @@ class FittedEffects(RandomEffects):
         return loadings
 
 
-def _joined(first: Batch, second: Batch) -> Batch:
-    """Two vectors end to end, with missing values for their padding."""
-    alike, rows = same_kind([first, second]), max(first.rows, second.rows)
-    return alike[0].like(np.hstack([padded(part.spread(rows), np.nan) for part in alike]))
-
-
-def _numbered(labels: Batch) -> tuple[Ints, Ints]:
-    """Each label's rank among those of its row, or -1 if it is missing, and their number."""
-    groups = groups_of(labels.like(padded(labels, np.nan)))
-    occurs = np.zeros((labels.rows, groups.slots.max() + 1), np.int64)
-    np.put_along_axis(occurs, groups.codes, 1, axis=1)
-    ranks = occurs.cumsum(axis=1) - 1
-    counts, ranks[:, -1] = occurs[:, :-1].sum(axis=1), -1
-    return np.take_along_axis(ranks, groups.codes, axis=1), counts
+def summed_effects(fitted: RandomDesign, modes: Floats, design: RandomDesign) -> Floats:
+    """What the effects of the fitted observations' levels add at each point of a design."""
+    old, new = Structure(fitted), Structure(design)
+    values = {name: end_to_end(known, design.values[name]) for name, known in old.group_values()}
+    both, total = Structure(design.with_values(values)), np.zeros((1, new.width))
+    for a, column in enumerate(new.columns):
+        codes, counts = dense_ranks(both.labels[both.factor_of(a)])
+        table = _by_level(modes[..., a], codes[:, : old.width], counts)
+        total = total + column * _at_levels(table, codes[:, old.width :])
+    return total
 
 
 def _by_level(values: Floats, codes: Ints, counts: Ints) -> Floats:

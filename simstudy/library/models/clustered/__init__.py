@@ -1,0 +1,1 @@
+"""Models of clustered and repeated observations that have no random effects."""

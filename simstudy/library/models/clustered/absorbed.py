@@ -1,0 +1,157 @@
+"""Least squares with absorbed effects, by the theorem of Frisch, Waugh and Lovell."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.context import Context
+from simstudy.core.errors import InputError
+from simstudy.core.values import Lazy
+from simstudy.jit.driver import PerRow, over_rows
+from simstudy.library.models.algebra import RANK_TOLERANCE
+from simstudy.library.models.clustered.demeaning import counts_of, demeaned, effects_in, plan_of
+from simstudy.library.models.columns import Columns
+from simstudy.library.models.estimates import Estimates, RandomEffects, lazy_fields
+from simstudy.library.models.formulas.random_terms import RandomDesign
+from simstudy.library.models.linear import OlsCovariance, least_squares, less_offset, null_squares
+from simstudy.library.models.mixed.random_effects import summed_effects
+from simstudy.library.models.mixed.structure import structure_of
+from simstudy.library.models.observations import Observations
+from simstudy.primitives.groups import groups_of
+from simstudy.streams.address import Streams
+
+_PERFECT = 1e-13  # of the response's length
+_AS_TERMS = "Write them as terms, such as C(year)"
+
+
+def absorbing(sample: Observations, context: Context, cov: OlsCovariance) -> Estimates:
+    """Fit a linear model whose `random` design holds the factors to absorb."""
+    if cov == "HAC":
+        raise InputError('cov="HAC" is for one series. For a panel, write cluster=unit')
+    if cov in ("HC2", "HC3") or (cov == "CR2" and "cluster" not in sample.extras):
+        raise InputError(f"{cov} needs the leverages of the absorbed effects. {_AS_TERMS}")
+    if len(sample.terms) < 2:
+        raise InputError("the formula needs a term besides the absorbed effects")
+    sample = replace(sample, terms=sample.terms[1:], design=Columns(sample.design.arrays[1:]))
+    used = sample.without_zero_weights()
+    factors = _Factors.of(used)
+    counts, kept = factors.counts(used), used
+    within = _within(used, factors, context)
+    if used.response.any_in_row(counts["kept"] == 0).any():
+        kept, within = used.where(counts["kept"] != 0), within.where(counts["kept"] != 0)
+    n, p = kept.sizes, len(used.terms)
+    residual_df = n - p - counts["effects"]
+    context.fail(residual_df < 1, "the absorbed effects and the terms leave no degrees of freedom")
+    if cov == "CR2":
+        message = f"CR2 can absorb only factors that are nested in the clusters. {_AS_TERMS}"
+        context.fail(counts["nested"] == 0, message)
+    inner = least_squares(within, context, cov)
+    clustered, cov_factor = "cluster" in used.extras, inner.require_cov_factor()
+    if cov in ("classic", "HC1"):
+        left = n - p - counts["beside_clusters" if clustered else "effects"]
+        cov_factor = cov_factor * np.sqrt((n - p) / left)[:, np.newaxis, np.newaxis]
+    design, squares = structure_of(used).design, Lazy(lambda: inner.field("deviance").data)
+    effects = _Effects(
+        Lazy(lambda: design),
+        Lazy(lambda: factors.effects(used.response.data - used.predictor(inner.coef))),
+        Lazy(factors.probe),
+    )
+    fitted = Lazy(
+        lambda: sample.predictor(inner.coef) + effects.predicted(structure_of(sample).design)
+    )
+    total = Lazy(lambda: null_squares(kept, centred=True))
+    fields = inner.fields | lazy_fields(
+        sigma=lambda: np.sqrt(squares() / residual_df),
+        fitted=lambda: sample.vector(fitted()),
+        residuals=lambda: sample.vector(sample.response.data - fitted()),
+        null_deviance=total,
+        df=lambda: residual_df,
+        r_squared=lambda: 1 - squares() / total(),
+        adjusted_r_squared=lambda: 1 - squares() / residual_df * (n - 1) / total(),
+        within_r_squared=inner.fields["r_squared"],
+        aic=lambda: inner.field("aic").data + 2 * counts["effects"],
+    )
+    df = inner.df if clustered else residual_df
+    return replace(inner, cov_factor=cov_factor, df=df, fields=fields, random=effects)
+
+
+@dataclass(frozen=True, eq=False)
+class _Factors:
+    """The absorbed factors, in one row if all replicates share them."""
+
+    codes: PerRow
+    slots: PerRow
+    sizes: PerRow
+    plan: tuple[PerRow, ...]
+
+    @staticmethod
+    def of(used: Observations) -> "_Factors":
+        groups = [groups_of(labels) for labels in structure_of(used).labels]
+        codes = PerRow(_stacked([group.codes for group in groups]))
+        slots = PerRow(_stacked([group.slots for group in groups]))
+        sizes = PerRow(used.sizes[:1] if used.response.lengths is None else used.sizes)
+        plan = over_rows(plan_of, codes, slots, PerRow(used.extra("weights", 1.0)), sizes)
+        whole = ("main", "order", "starts", "others")
+        parts = (
+            PerRow(part.data.astype(np.int64) if name in whole else part.data, part.lengths)
+            for name, part in plan.items()
+        )
+        return _Factors(codes, slots, sizes, tuple(parts))
+
+    def counts(self, used: Observations) -> dict[str, Floats]:
+        given = used.extras.get("cluster")
+        cluster = self.codes.array[:1, 0] if given is None else groups_of(given).codes
+        found = over_rows(counts_of, self.codes, self.slots, PerRow(cluster), self.sizes)
+        return {name: part.data for name, part in found.items()}
+
+    def demeaned(self, column: Floats, tolerance: float) -> Floats:
+        return np.asarray(over_rows(demeaned, PerRow(column), tolerance, *self.plan).data)
+
+    def effects(self, column: Floats) -> Floats:
+        return np.asarray(over_rows(effects_in, PerRow(column), *self.plan).data)
+
+    def probe(self) -> Floats:
+        """Arbitrary effects less their estimates. They sum to 0 just where the data fix the sum."""
+        codes = self.codes.array.transpose(0, 2, 1)
+        arbitrary = np.sin((codes + 1.0) ** 2 * np.sqrt(2 + np.arange(codes.shape[2])))
+        return np.asarray(arbitrary - self.effects(arbitrary.sum(axis=2)))
+
+
+def _stacked(arrays: list[Ints]) -> Ints:
+    return np.stack(np.broadcast_arrays(*arrays), axis=1)
+
+
+def _within(used: Observations, factors: _Factors, context: Context) -> Observations:
+    """The observations once the effects are taken out of the response and each column."""
+    y = used.vector(factors.demeaned(less_offset(used), _PERFECT))
+    columns = tuple(factors.demeaned(column, RANK_TOLERANCE) for column in used.design.arrays)
+    for name, column in zip(used.terms, columns, strict=True):
+        message = f"rank deficiency: {name} is a combination of the absorbed effects"
+        context.fail(np.asarray(~column.any(axis=1)) & (used.sizes > 0), message)
+    for column in (y.data, *columns):
+        message = "the data hold an infinite value, or the absorbed effects did not converge"
+        context.fail(np.isnan(column[:, 0]), message)
+    extras = {name: values for name, values in used.extras.items() if name != "offset"}
+    return Observations(used.terms, Columns(columns), y, extras)
+
+
+@dataclass(frozen=True, eq=False)
+class _Effects(RandomEffects):
+    """`each` and `probe` have a value for each fitted observation and factor."""
+
+    design: Lazy[RandomDesign]
+    each: Lazy[Floats]
+    probe: Lazy[Floats]
+
+    def predicted(self, design: RandomDesign) -> Floats:
+        """Missing for a level that was not fitted, or for levels that the data do not connect."""
+        parts = self.each(), self.probe(), np.ones(self.probe().shape)
+        effects, probe, seen = (summed_effects(self.design(), part, design) for part in parts)
+        return np.where((np.abs(probe) < 1e-6) & (seen == len(design.terms)), effects, np.nan)
+
+    def drawn(self, design: RandomDesign, streams: Streams, context: Context) -> Floats:
+        return self.predicted(design)
+
+    def variance(self, design: RandomDesign) -> Floats:
+        return np.zeros((1, 1))
