@@ -1,6 +1,7 @@
 """A misbehaving function of the user's, from the command line to `replay`."""
 
 import io
+import sys
 
 import pandas as pd
 
@@ -43,7 +44,7 @@ STUDY = """
 """
 RECORDED = {
     "hang": "timed out after 0.3 s",
-    "crash": "crashed its process",
+    "crash": "access violation" if sys.platform == "win32" else "crashed its process",
     "exit": "sys.exit(3)",
     "memory": "MemoryError",
 }

@@ -55,7 +55,7 @@ def test_workers_come_and_go_and_need_no_shared_disk(
         keep_count(self)
 
     monkeypatch.setattr(cluster.Cluster, "_keep_count", hide_files_then_count)
-    slowly = "parameters.pause=0.015", f"parameters.marks='\"{marks}\"'"
+    slowly = "parameters.pause=0.015", f"parameters.marks='\"{marks.as_posix()}\"'"
     running = background(run_study, study, *slowly, backend=scheduler.address)
     busy = [marks / str(command.process.pid) for command in (first, second)]
     wait_until(lambda: busy[0].exists() or running.done())
@@ -73,7 +73,7 @@ def test_a_run_stopped_on_a_cluster_goes_on_with_threads(
     study, marks, scheduler, worker, python, run_study, assert_same, tmp_path
 ):
     only = worker("only")
-    slowly = "parameters.pause=0.02", f"parameters.marks='\"{marks}\"'"
+    slowly = "parameters.pause=0.02", f"parameters.marks='\"{marks.as_posix()}\"'"
     run = python("-m", "simstudy", "run", study, *slowly, "--backend", scheduler.address)
     part = wait_until(lambda: next(tmp_path.glob("outputs/study/*/replicates/part-*"), None))
     run.process.kill()
@@ -105,7 +105,7 @@ def test_a_paused_worker_is_named(study, scheduler, worker, run_study, capsys):
 
 
 def test_a_local_cluster_is_on_loopback_and_stops_with_ctrl_c(study, marks, python):
-    slowly = "parameters.pause=0.1", f"parameters.marks='\"{marks}\"'"
+    slowly = "parameters.pause=0.1", f"parameters.marks='\"{marks.as_posix()}\"'"
     options = "--backend", "dask", "--jobs", 1, "backend.dashboard_port=0"
     run = python("-m", "simstudy", "run", study, *slowly, *options)
     wait_until(lambda: {mark.name for mark in marks.iterdir()} - {str(run.process.pid)})

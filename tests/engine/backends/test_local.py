@@ -19,7 +19,7 @@ PLAIN = {"data": {"x": "draw(normal(), 5)"}, "methods": {"m": "mean(x)"}, "repli
 
 
 def test_a_killed_process_costs_nothing(study, marks, python, run_study, assert_same):
-    slowly = "parameters.pause=0.005", f"parameters.marks='\"{marks}\"'"
+    slowly = "parameters.pause=0.005", f"parameters.marks='\"{marks.as_posix()}\"'"
     run = python("-m", "simstudy", "run", study, *slowly, "--backend", "processes", "--jobs", 2)
     threaded = run_study(study)
     workers = wait_until(lambda: {mark.name for mark in marks.iterdir()} - {str(run.process.pid)})
