@@ -10,7 +10,7 @@ import simstudy
 from simstudy.commands.check.fit import fit_reference
 from simstudy.commands.check.main import Held, judge
 from simstudy.commands.check.reference import Defaults, read_reference
-from simstudy.commands.common.evidence import LEVEL, holm
+from simstudy.measures.evidence import LEVEL, holm
 
 AWKWARD = {
     "replicates": 200,

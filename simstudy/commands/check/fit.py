@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.commands.check.reference import Reference
-from simstudy.commands.common import evidence
-from simstudy.commands.common.evidence import ROUNDING
-from simstudy.commands.common.terms import Output, Replicates, Terms
 from simstudy.core.arrays import Floats, Ints
 from simstudy.engine.blas import one_blas_thread
+from simstudy.measures import evidence
+from simstudy.measures.evidence import ROUNDING
 from simstudy.measures.moments import Ratio
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
 from simstudy.store.reader import ReplicateReader
+from simstudy.store.terms import Output, Replicates, Terms
 
 _SKETCH_WIDTH = 1024
 _RAREST_RATE = 0.05  # a rarer one counts as this, in judging whether a check is sharp

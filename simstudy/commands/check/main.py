@@ -12,9 +12,9 @@ import pyarrow as pa
 from simstudy.commands.check.fit import ReferenceFit, fit_reference
 from simstudy.commands.check.reference import Defaults, Reference, read_reference
 from simstudy.commands.common.cell_table import factors_of, joined_table
-from simstudy.commands.common.evidence import LEVEL, holm, z_of
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.errors import InputError
+from simstudy.measures.evidence import LEVEL, holm, z_of
 from simstudy.render.summary.failures import failure_rules
 from simstudy.render.tables.printing import displays_text
 from simstudy.store.arrow import from_numpy, from_texts

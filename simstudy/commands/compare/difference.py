@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.commands.common import evidence
-from simstudy.commands.common.evidence import ROUNDING, Figure
-from simstudy.commands.common.terms import Replicates, Terms, df_of, row_products, skewness_of
 from simstudy.core.arrays import Bools, Floats
+from simstudy.measures import evidence
 from simstudy.measures.bootstrapped import RESAMPLES, Bootstrapped
+from simstudy.measures.evidence import ROUNDING, Figure
 from simstudy.measures.measure import Measure
 from simstudy.measures.moments import Moment, Ratio
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
+from simstudy.store.terms import Replicates, Terms, df_of, row_products, skewness_of
 
 _BEYOND_CHANCE = 6.0  # standard errors of a correlation
 

@@ -9,20 +9,20 @@ import numpy as np
 import pyarrow as pa
 
 from simstudy.commands.common.cell_table import factors_of, joined_table, output_name
-from simstudy.commands.common.evidence import LEVEL, holm
-from simstudy.commands.common.terms import Output, Replicates
 from simstudy.commands.compare.changes import Change, changes_between
 from simstudy.commands.compare.difference import Difference, difference_of
 from simstudy.commands.compare.pairing import Pairing, constants_of, pair_scenarios
 from simstudy.commands.compare.replicates import differing_replicates
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError, unknown
+from simstudy.measures.evidence import LEVEL, holm
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.render.summary.failures import failure_rules
 from simstudy.render.tables.printing import displays_text, terminal_width
 from simstudy.store.arrow import coded_texts, from_numpy
 from simstudy.store.cells import applicable_measures, chosen_measures, outputs_of
 from simstudy.store.folder import StoredRun
+from simstudy.store.terms import Output, Replicates
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,10 +6,10 @@ change in a rare branch, however large.
 
 import numpy as np
 
-from simstudy.commands.common.evidence import ROUNDING
-from simstudy.commands.common.terms import Replicates
 from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.measures.evidence import ROUNDING
 from simstudy.measures.measure import Measure
+from simstudy.store.terms import Replicates
 
 _TYPICAL_OF = 101  # replicates that show how large a field's values are
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from simstudy.commands.common.evidence import Figure
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.measures.adjusted import AdjustedPower
 from simstudy.measures.apply import estimate_of
 from simstudy.measures.cells import Cells
 from simstudy.measures.estimate import Estimate
+from simstudy.measures.evidence import Figure
 from simstudy.measures.measure import Measure
 from simstudy.measures.moments import Ratio, Smooth
 from simstudy.measures.sample import Sample
