@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.result import Result
 from simstudy.core.values import Composite, Lazy, Value, entry, force
 from simstudy.library.inference.t_result import t_result
-from simstudy.library.models.families import Family, Link
+from simstudy.library.models.families import GlmFamily, Link
 from simstudy.library.models.formulas.random_terms import RandomDesign
 from simstudy.library.models.small_sample import SmallSample
 from simstudy.primitives.matrices import row_products, sum_of_squares, transposed
@@ -67,13 +67,15 @@ class Estimates(Composite):
     ----------
     cov_factor
         Shaped (rows, terms, terms). The covariance is `cov_factor @ cov_factor.T`: kept as a
-        factor, it loses half as many digits. `None` for a draw from the posterior.
+        factor, it loses half as many digits. `None` for a penalized fit or a posterior draw.
     df
         The degrees of freedom of the terms' t distribution, or `None` for the normal.
     fields
         The further fields that expressions can read, such as `sigma`.
     family
         The distribution of the response, or `None` in a survival model.
+    results
+        By term, what stands in for its Wald test and interval.
     small_sample
         Gives each test its own degrees of freedom, in place of `df`.
     """
@@ -83,9 +85,10 @@ class Estimates(Composite):
     cov_factor: Floats | None
     df: Floats | None
     fields: dict[str, Lazy[Value]]
-    family: Family | None
+    family: GlmFamily | None
     link: Link
     confidence: float
+    results: dict[str, Lazy[Result]] = field(default_factory=dict, kw_only=True)
     small_sample: SmallSample | None = None
     random: RandomEffects | None = None
     errors: CorrelatedErrors | None = None
@@ -100,7 +103,7 @@ class Estimates(Composite):
 
     def require_cov_factor(self) -> Floats:
         if self.cov_factor is None:
-            raise InputError("a draw from the posterior has no covariance: use the fit itself")
+            raise InputError("a penalized fit or a draw from the posterior has no covariance")
         return self.cov_factor
 
     def term(self, name: str) -> Result:
@@ -109,6 +112,8 @@ class Estimates(Composite):
         estimate = np.ascontiguousarray(self.coef[:, column])
         if self.cov_factor is None:
             return Result({"estimate": estimate})
+        if name in self.results:
+            return self.results[name]()
         se = np.sqrt(sum_of_squares(self.cov_factor[:, column], 1))
         se[se == 0] = np.nan  # a sandwich with no residuals to go on
         df = self.df_of(np.eye(1, len(self.terms), column))

@@ -11,6 +11,7 @@ from simstudy.core.errors import InputError, suggest
 from simstudy.jit.kernel import in_place_kernel, inlined
 
 Family: TypeAlias = Literal["gaussian", "binomial", "poisson"]
+GlmFamily: TypeAlias = Literal[Family, "negative_binomial"]
 Link: TypeAlias = Literal["identity", "log", "logit", "probit", "cloglog"]
 
 GAUSSIAN, BINOMIAL, POISSON = range(3)
@@ -25,16 +26,17 @@ LINK_CODES = {
 }
 
 #: The links of each family, the canonical one first.
-LINKS: dict[Family, tuple[Link, ...]] = {
+LINKS: dict[GlmFamily, tuple[Link, ...]] = {
     "gaussian": ("identity", "log"),
     "binomial": ("logit", "probit", "cloglog", "log", "identity"),
     "poisson": ("log", "identity"),
+    "negative_binomial": ("log",),
 }
 
 _TINY = 1e-150  # keeps a probability that underflows, and its square, off 0
 
 
-def link_of(family: Family, link: Link | None) -> Link:
+def link_of(family: GlmFamily, link: Link | None) -> Link:
     if link is not None and link not in LINKS[family]:
         raise InputError(
             f"the {family} family has no link {link!r}. {suggest(link, LINKS[family])}"

@@ -18,6 +18,9 @@ from simstudy.library.models.effects import SumCoding, sum_coding
 from simstudy.library.models.estimates import Estimates
 from simstudy.library.models.formulas.coding import DesignLayout
 from simstudy.library.models.formulas.formula import Formula
+from simstudy.library.models.observations import Observations
+
+Fitter = Callable[[Observations, Context], Estimates]
 
 _BRACKETS = re.compile(r"\[[^]]*\]")
 _LEVELS_ARGUMENT = re.compile(r", levels=.*?(?=\)(?:\[|:|$))")
@@ -45,6 +48,8 @@ class Model(Composite):
         The `response`, and the arguments beside the formula such as `offset`, as they were given.
     observed
         The factors and those vectors, for the complete observations.
+    fitter
+        What made the estimates, with its options.
     truths
         The factors that are vectors of truth values, coded as 0 and 1.
     """
@@ -56,6 +61,7 @@ class Model(Composite):
     variables: Lazy[dict[str, Value]]
     vectors: Lazy[dict[str, Value]]
     observed: Lazy[tuple[dict[str, Batch], dict[str, Batch]]]
+    fitter: Fitter
     truths: frozenset[str] = frozenset()
 
     @property

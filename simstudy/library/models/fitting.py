@@ -1,6 +1,6 @@
 """From the values of a formula to a fit: levels, complete observations and the design."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +9,7 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
 from simstudy.core.values import VOID, Lazy, Value, join, row_groups, take
-from simstudy.library.models.estimates import Estimates
-from simstudy.library.models.fit import Fit, Model
+from simstudy.library.models.fit import Fit, Fitter, Model
 from simstudy.library.models.formulas.coding import Coding, Level, layout_of
 from simstudy.library.models.formulas.frame import Frame
 from simstudy.library.models.formulas.instruments import FIRST_STAGE
@@ -18,8 +17,6 @@ from simstudy.library.models.formulas.levels import check_levels
 from simstudy.library.models.formulas.parsing import INTERCEPT
 from simstudy.library.models.observations import Observations, complete_alike
 from simstudy.primitives.sorting import padded
-
-Fitter = Callable[[Observations, Context], Estimates]
 
 
 def fitted(
@@ -95,7 +92,15 @@ def _fit(
     )
     observed = Lazy(lambda: (values, {"response": response, **vectors}))
     model = Model(
-        estimates, formula, layout, frame.unsettled, frame.variables, given, observed, truths
+        estimates,
+        formula,
+        layout,
+        frame.unsettled,
+        frame.variables,
+        given,
+        observed,
+        fitter,
+        truths,
     )
     return Fit((model,))
 

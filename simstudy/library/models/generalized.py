@@ -31,18 +31,28 @@ SEPARATION = {
 
 
 def generalized(
-    sample: Observations, context: Context, family: Family, link: Link, cov: Covariance
+    sample: Observations,
+    context: Context,
+    family: Family,
+    link: Link,
+    cov: Covariance,
+    firth: bool = False,
 ) -> Estimates:
     """Fit a model, with the sample's `weights`, `offset` and `cluster` if it has them."""
     if family == "gaussian" and link == "identity":
         return least_squares(sample, context, cov)
     check_response(sample, family, context)
     used = sample.without_zero_weights()
-    coef, cov_factor, status = maximize(used, family, link)
+    if firth:
+        from simstudy.library.models.likelihood.firth import maximize_penalized
+
+        coef, cov_factor, status = maximize_penalized(used, family, link)
+    else:
+        coef, cov_factor, status = maximize(used, family, link)
     if link == "identity" or (family, link) == ("binomial", "log"):
         edge = _on_boundary(used, family, link, coef)
         status[edge], coef[edge], cov_factor[edge] = DIVERGED, np.nan, np.nan
-    report_constant(used, status != FITTED, family, context)
+    report_constant(used, (status != FITTED) & (not firth), family, context)
     report_failures(status, used, context, SEPARATION.get(family, ""))
     working = Lazy(lambda: _working(used, family, link, used.predictor(coef)))
     deviance = Lazy(lambda: used.total(working()[2]))
@@ -51,12 +61,9 @@ def generalized(
     if family == "gaussian":
         df = residual_df.astype(float)
         sigma = np.sqrt(deviance() / np.where(df > 0, df, np.nan))
-    if "cluster" in used.extras:
-        cov_factor, df = clustered_factor(
-            used, cov_factor, working()[0], working()[1], cov, context
-        )
-    elif cov != "classic":
-        cov_factor = _robust_factor(used, working()[0], working()[1], cov, context)
+    if cov != "classic":
+        cov_factor, own_df = sandwich(used, cov_factor, working()[0], working()[1], cov, context)
+        df = df if own_df is None else own_df
     elif family == "gaussian":
         cov_factor *= sigma[:, np.newaxis, np.newaxis]
     fitted = Lazy(lambda: response_scale(link, sample.predictor(coef))[0])
@@ -66,12 +73,14 @@ def generalized(
         fitted=lambda: sample.vector(fitted()),
         residuals=lambda: sample.vector(sample.response.data - fitted()),
         deviance=deviance,
-        null_deviance=lambda: _null_deviance(used, family, link),
+        null_deviance=lambda: null_deviance(used, family, link),
         df=lambda: residual_df,
         n=lambda: used.sizes,
         loglik=loglik,
         aic=lambda: 2 * (len(used.terms) + (family == "gaussian") - loglik()),
     )
+    if firth:  # its likelihood is no maximum, and its penalty differs between models
+        del fields["aic"]
     return Estimates(used.terms, coef, cov_factor, df, fields, family, link, context.confidence)
 
 
@@ -108,25 +117,37 @@ def _working(sample: Observations, family: Family, link: Link, predictor: Floats
     return values * sample.extra("weights", 1.0)
 
 
-def _robust_factor(
-    sample: Observations, information: Floats, scores: Floats, cov: Covariance, context: Context
-) -> Floats:
-    """At the estimates, the model is a weighted regression with these residuals."""
+def deviance_at(sample: Observations, family: Family, link: Link, predictor: Floats) -> Floats:
+    return sample.total(_working(sample, family, link, predictor)[2])
+
+
+def sandwich(
+    sample: Observations,
+    bread: Floats,
+    information: Floats,
+    scores: Floats,
+    cov: Covariance,
+    context: Context,
+) -> tuple[Floats, Floats | None]:
+    """A factor of the robust covariance, and the degrees of freedom if there are clusters."""
+    if "cluster" in sample.extras:
+        return clustered_factor(sample, bread, information, scores, cov, context)
+    # At the estimates, the model is a weighted regression with these residuals.
     residuals = np.where(information > 0, scores / information, 0)
     solution = project(
         sample.design, residuals, np.sqrt(information), sample.sizes, LEVERAGE_POWERS[cov]
     )
-    return robust_factor(sample, solution, cov, context)
+    return robust_factor(sample, solution, cov, context), None
 
 
-def _null_deviance(sample: Observations, family: Family, link: Link) -> Floats:
+def null_deviance(sample: Observations, family: Family, link: Link) -> Floats:
     predictor = sample.extra("offset", 0.0)
     if sample.has_intercept:
         null = replace(
             sample, terms=("Intercept",), design=Columns((np.ones((1, sample.design.width)),))
         )
         predictor = null.predictor(maximize(null, family, link)[0])
-    return sample.total(_working(sample, family, link, predictor)[2])
+    return deviance_at(sample, family, link, predictor)
 
 
 def _loglik(sample: Observations, family: Family, deviance: Floats) -> Floats:

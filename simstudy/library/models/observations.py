@@ -102,7 +102,7 @@ def report_failures(
     if not failed.any():
         return
     context.fail(failed & (sample.sizes == 0), "there are no complete observations")
-    context.fail(_holds_infinity(sample, failed), "the data hold an infinite value")
+    context.fail(holds_infinity(sample, failed), "the data hold an infinite value")
     too_few = failed & (sample.sizes < len(sample.terms))
     context.fail(too_few, "rank deficiency: there are fewer observations than terms")
     context.fail(status == SEPARATED, separation)
@@ -113,7 +113,7 @@ def report_failures(
         context.fail(status == -1 - column, message)
 
 
-def _holds_infinity(sample: Observations, among: Bools) -> Bools:
+def holds_infinity(sample: Observations, among: Bools) -> Bools:
     rows, found = np.flatnonzero(among), np.zeros(len(among), bool)
     response = sample.response.take(rows)
     infinite = np.isinf(response.data)

@@ -15,7 +15,7 @@ from simstudy.core.parameters import is_whole
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel
 from simstudy.library.distributions.base import Distribution
-from simstudy.library.distributions.discrete import Bernoulli, Binomial, Poisson
+from simstudy.library.distributions.discrete import Bernoulli, Binomial, NegativeBinomial, Poisson
 from simstudy.library.distributions.functions import draw
 from simstudy.library.distributions.positive import chisquare
 from simstudy.library.distributions.size import Size
@@ -137,6 +137,8 @@ def posterior(estimates: Estimates, streams: Streams, context: Context) -> Estim
         inflation = np.sqrt(df / squares.data)
         errors *= inflation[:, np.newaxis]
         fields = lazy_fields(sigma=lambda: estimates.field("sigma").data * inflation)
+    elif estimates.family == "negative_binomial":
+        fields = {"theta": estimates.fields["theta"]}
     return replace(estimates, coef=estimates.coef + errors, cov_factor=None, fields=fields)
 
 
@@ -163,6 +165,10 @@ def responses(estimates: Estimates, points: Points, streams: Streams, context: C
         f"a predicted mean is not possible for the {estimates.family} family",
     )
     mean = Batch(np.where(impossible, np.nan, mean.data), mean.lengths)
+    if estimates.family == "negative_binomial":
+        theta = np.minimum(estimates.field("theta").data, 1e15)  # which is Poisson enough
+        size = points.batch(theta[:, np.newaxis] * np.ones(points.design.width))
+        return draw(NegativeBinomial(size, mean), streams=streams, context=context)
     if estimates.family == "poisson" or "weights" not in points.extras:
         family: Distribution = Poisson(mean) if estimates.family == "poisson" else Bernoulli(mean)
         return draw(family, streams=streams, context=context)

@@ -10,13 +10,14 @@ from simstudy.core.parameters import Numeric, Rule
 from simstudy.core.registry import register
 from simstudy.core.values import Value
 from simstudy.library.models.autocorrelation import Lags, linear_covariance_type
-from simstudy.library.models.families import Family, Link, link_of
+from simstudy.library.models.families import GlmFamily, Link, link_of
 from simstudy.library.models.fitting import fitted
 from simstudy.library.models.formulas.frame import DataArgument, FormulaArgument
 from simstudy.library.models.formulas.parsing import INTERCEPT
 from simstudy.library.models.generalized import generalized
 from simstudy.library.models.linear import OlsCovariance, least_squares
 from simstudy.library.models.sandwich import Covariance, covariance_type
+from simstudy.library.models.scoring import CANONICAL
 from simstudy.library.models.survival.cox import proportional_hazards
 from simstudy.library.models.survival.lifetimes import parametric_hazards
 
@@ -74,7 +75,7 @@ def ols(
 @register("model", 'glm("hit ~ x", family="binomial")["x"]')
 def glm(
     formula: FormulaArgument,
-    family: Family = "gaussian",
+    family: GlmFamily = "gaussian",
     data: DataArgument = None,
     *,
     link: Link | None = None,
@@ -82,6 +83,8 @@ def glm(
     offset: Numeric | None = None,
     cov: Covariance | None = None,
     cluster: Batch | None = None,
+    firth: bool = False,
+    interval: Literal["wald", "profile"] = "wald",
     context: Context,
 ) -> Value:
     """A generalized linear model with Wald tests and intervals, as R's `glm`.
@@ -91,11 +94,30 @@ def glm(
     Gaussian. The first of each is the default. A binomial response is a truth value, or a
     proportion with the numbers of trials as `weights`. Separation is a failure.
 
+    `"negative_binomial"` is R's `glm.nb`, with the log link and the field `theta`, which is
+    infinite if the counts vary no more than Poisson's. `firth=True` gives Firth's bias-reduced
+    logistic or Poisson fit, which is finite under separation and has no `aic`.
+    `interval="profile"` gives each term likelihood-ratio limits and a test to match.
+
     The other arguments and the fields are those of `ols`, less R squared. `fitted` and
     `residuals` are on the scale of the response.
     """
     kind, chosen = covariance_type(cov, cluster is not None), link_of(family, link)
-    fitter = partial(generalized, family=family, link=chosen, cov=kind)
+    if firth and (family, chosen) not in CANONICAL:
+        raise InputError(
+            "firth needs a binomial model with the logit link, or Poisson with the log"
+        )
+    if kind != "classic" and (firth or interval == "profile"):
+        raise InputError("firth and profile intervals rest on the likelihood: drop cov and cluster")
+    fitter = partial(generalized, family=family, link=chosen, cov=kind, firth=firth)
+    if family == "negative_binomial":
+        from simstudy.library.models.likelihood.negative_binomial import negative_binomial_model
+
+        fitter = partial(negative_binomial_model, cov=kind)
+    if interval == "profile" and (family, chosen) != ("gaussian", "identity"):  # there t is exact
+        from simstudy.library.models.likelihood.profile import profiled
+
+        fitter = partial(profiled, fitter=fitter, firth=firth)
     return fitted(formula, fitter, context, weights=weights, offset=offset, cluster=cluster)
 
 

@@ -47,7 +47,7 @@ SAFE_MOVE = 0.9
 #: Overlap below this share of a step is rounding, and does not keep the estimates finite.
 LEAST_OVERLAP = 1e-9
 
-_CANONICAL = ("binomial", "logit"), ("poisson", "log")
+CANONICAL = ("binomial", "logit"), ("poisson", "log")
 _SAFE_GROWTH = -0.5  # nor can a step that leaves over half of a shape
 _SETTLED = 2e-7  # the root mean square of a last step, which the standard errors do not see
 _SETTLED_SLOWLY = 1e-9  # with other links, the error after a step is not its square
@@ -80,7 +80,7 @@ def maximize(
     vectors = y.data, sample.extra("weights", 1.0), sample.extra("offset", 0.0)
     discriminant = link == "logit" and sample.has_intercept and "weights" not in sample.extras
     model = _Model(FAMILY_CODES[family], LINK_CODES[link], with_shape, discriminant)
-    other_link = None if (family, link) in _CANONICAL else model.link
+    other_link = None if (family, link) in CANONICAL else model.link
     design = sample.design.places, sample.design.shared, sample.sizes
     _fit(
         *design,

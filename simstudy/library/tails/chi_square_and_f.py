@@ -34,7 +34,7 @@ _MOST_EXPONENT = 600  # beyond this the first term may underflow
 def chi_square_tail(statistic: Floats, df: Floats) -> Floats:
     statistic, df = alike(statistic, df)
     tails = np.empty(len(df))
-    _fill_chi_square(statistic, df, tails)
+    fill_chi_square_tails(statistic, df, tails)
     if (left := np.isnan(tails)).any():
         tails[left] = scipy.special.chdtrc(df[left], statistic[left])
     return tails
@@ -44,7 +44,7 @@ def f_tail(f: Floats, above: Floats, below: Floats) -> Floats:
     """`above` and `below` are the degrees of freedom of the numerator and the denominator."""
     f, above, below = alike(f, above, below)
     tails = np.empty(len(f))
-    _fill_f(f, above, below, tails)
+    fill_f_tails(f, above, below, tails)
     if not (left := np.isnan(tails)).any():
         return tails
     if (equal := left & (above == below) & (f > 0)).any():
@@ -56,7 +56,7 @@ def f_tail(f: Floats, above: Floats, below: Floats) -> Floats:
 
 
 @in_place_kernel
-def _fill_chi_square(statistic: Floats, df: Floats, tails: Floats) -> None:
+def fill_chi_square_tails(statistic: Floats, df: Floats, tails: Floats) -> None:
     """Write `nan` where the sum does not serve."""
     for start in range(0, len(df), WIDTH):
         count = len(df) - start
@@ -69,7 +69,7 @@ def _fill_chi_square(statistic: Floats, df: Floats, tails: Floats) -> None:
 
 
 @in_place_kernel
-def _fill_f(f: Floats, above: Floats, below: Floats, tails: Floats) -> None:
+def fill_f_tails(f: Floats, above: Floats, below: Floats, tails: Floats) -> None:
     """Write `nan` where the sum does not serve."""
     for start in range(0, len(f), WIDTH):
         count = len(f) - start

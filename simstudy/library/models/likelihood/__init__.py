@@ -1,0 +1,1 @@
+"""Generalized linear models beyond plain maximum likelihood and Wald's tests."""

@@ -1,0 +1,127 @@
+"""Limits and tests from the profile likelihood of each coefficient."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from simstudy.core.arrays import INFINITE, ZERO, Floats, Ints
+from simstudy.core.batch import Batch
+from simstudy.core.context import Context
+from simstudy.core.result import Result
+from simstudy.core.values import Lazy
+from simstudy.jit.driver import over_rows
+from simstudy.jit.intrinsics import keep_loops_plain
+from simstudy.jit.kernel import kernel
+from simstudy.library.models.columns import Columns
+from simstudy.library.models.dense import add_multiple, cholesky, inverse_lower, product
+from simstudy.library.models.estimates import Estimates
+from simstudy.library.models.families import FAMILY_CODES, LINK_CODES, Family
+from simstudy.library.models.fit import Fitter
+from simstudy.library.models.likelihood.deviance import design_of, responses, row_arguments
+from simstudy.library.models.likelihood.negative_binomial import as_logistic
+from simstudy.library.models.likelihood.objective import (
+    MOST_STEPS,
+    Problem,
+    as_row,
+    minimize,
+    objective,
+    whitened,
+)
+from simstudy.library.models.observations import Observations
+from simstudy.library.tails.student import t_p_value, t_quantile
+
+_SETTLED = 1e-4  # in standard errors: Newton's last step leaves an error of about its square
+
+
+def profiled(sample: Observations, context: Context, fitter: Fitter, firth: bool) -> Estimates:
+    """Fit a model, and give its terms likelihood-ratio limits and tests in place of Wald's."""
+    fit, sample = fitter(sample, context), sample.without_zero_weights()
+    family: Family
+    if fit.family == "negative_binomial":
+        sample, family, link = as_logistic(sample, fit.field("theta").data), "binomial", "logit"
+    else:
+        family, link = fit.family or "gaussian", fit.link
+    if family == "gaussian":
+        precision = sample.extra("weights", 1.0) / fit.field("sigma").data[:, np.newaxis] ** 2
+        sample = replace(sample, extras={**sample.extras, "weights": sample.vector(precision)})
+    term = partial(_term, fit, sample, (FAMILY_CODES[family], LINK_CODES[link], firth))
+    return replace(fit, results={name: Lazy(partial(term, name)) for name in fit.terms})
+
+
+def _term(fit: Estimates, sample: Observations, model: tuple[int, int, bool], name: str) -> Result:
+    column, df = fit.terms.index(name), INFINITE if fit.df is None else fit.df
+    order = [*(k for k in range(len(fit.terms)) if k != column), column]
+    design = Columns(tuple(sample.design.arrays[k] for k in order))
+    sample, coef = replace(sample, design=design), Batch(fit.coef[:, order])
+
+    def profile(root: Floats) -> Floats:
+        return np.asarray(
+            over_rows(_profile, *row_arguments(sample), *model, coef, Batch(root)).data
+        )
+
+    critical, statistic = t_quantile((1 + fit.confidence) / 2, df), Lazy(lambda: profile(ZERO))
+    own = {
+        "lower": Lazy(lambda: profile(-critical)),
+        "upper": Lazy(lambda: profile(critical)),
+        "statistic": statistic,
+        "p_value": Lazy(lambda: t_p_value(statistic(), df, "two-sided")),
+    }
+    wald = fit.term(name)
+    return replace(wald, fields=wald.fields | own)
+
+
+@kernel
+def _profile(
+    places: Ints,
+    row: int,
+    y: Floats,
+    weights: Floats,
+    offset: Floats,
+    family: int,
+    link: int,
+    firth: bool,
+    coef: Floats,
+    root: float,
+) -> float:
+    """The last coefficient at which the signed root of the likelihood ratio is `root`.
+
+    If that is 0, give instead the statistic that tests a coefficient of 0.
+    """
+    keep_loops_plain()
+    x, lower = whitened(design_of(places, row, len(y)))
+    data, last = responses(y, weights, offset, family, link), len(x) - 1
+    point = product(as_row(coef), lower)[0]
+    best = objective(Problem(x, data, firth, np.bool_(0)), point)
+    # By the quadratic approximation, the others follow the last one along this, an SE long.
+    tangent = inverse_lower(cholesky(best.information, 0.0))[last]
+    problem, estimate, se = Problem(x, data, firth, np.bool_(1)), point[last], tangent[last]
+    if not math.isfinite(best.value + root) or se == 0:
+        return np.nan
+    side = math.copysign(1.0, root if root else -estimate)
+    # Distances from the estimate, in standard errors
+    goal, reached, inside, outside = abs(root if root else estimate / se), 0.0, 0.0, math.inf
+    distance = goal
+    for _ in range(100):
+        start = point.copy()
+        add_multiple(start, side * (distance - reached), tangent)
+        found, state, converged = minimize(problem, start, np.int64(MOST_STEPS))
+        if not converged:  # as when some mean is impossible
+            distance = (reached + distance) / 2
+            if abs(distance - reached) < _SETTLED:
+                break
+            continue
+        point, reached, ratio = found, distance, math.sqrt(max(state.value - best.value, 0.0))
+        if root == 0:
+            if reached == goal:
+                return -side * ratio
+            distance = goal
+            continue
+        inside, outside = (reached, outside) if ratio < goal else (inside, reached)
+        distance += (goal - ratio) * 2 * ratio / (side * se * state.slope)
+        if abs(distance - reached) < _SETTLED:
+            return float((estimate + side * distance * se) / lower[last, last])
+        if not inside < distance < min(outside, 4 * reached):
+            distance = min((inside + outside) / 2, 4 * reached)
+    return np.nan

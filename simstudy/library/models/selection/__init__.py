@@ -1,0 +1,1 @@
+"""Models that select or shrink their terms."""
