@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import simstudy
-from simstudy.commands.common import terms
+from simstudy.store import terms
 
 STUDY = {
     "replicates": 400,
