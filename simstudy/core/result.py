@@ -67,6 +67,9 @@ class Result(Composite):
     def item(self, key: str) -> Batch:
         return self.field(key)
 
+    def adopt(self, other: Value) -> Value:
+        return as_results(other)[""] if _has_result_fields(other) else other
+
     def join(self, pieces: Sequence[Piece], rows: int) -> Self:
         """Tests that disagree on what is extreme leave it open."""
         extremes = {piece.extreme for _, piece in pieces}
@@ -90,7 +93,7 @@ def as_results(value: Value) -> dict[str, Result]:
         return {"": Result({EVENT if value.kind is Kind.TRUTH else "estimate": value.data})}
     if isinstance(value, Composite):
         return _by_target(value.targets())
-    if isinstance(value, dict) and any(_is_number(value.get(name)) for name in RESULT_FIELDS):
+    if _has_result_fields(value):
         return {"": Result({name: part.data for name, part in value.items() if _is_number(part)})}
     if isinstance(value, dict):
         return _by_target(value)
@@ -100,6 +103,10 @@ def as_results(value: Value) -> dict[str, Result]:
         f"a method must give a number, a truth value, a result, a fit or a mapping of these, "
         f"not {noun_of(value)}{advice}"
     )
+
+
+def _has_result_fields(value: Value) -> bool:
+    return isinstance(value, dict) and any(_is_number(value.get(name)) for name in RESULT_FIELDS)
 
 
 def _is_number(value: Value) -> bool:

@@ -79,6 +79,10 @@ class Composite:
         """This value, without any parts that cannot be joined with those of other rows."""
         return self
 
+    def adopt(self, other: Value) -> Value:
+        """The value of other rows as one of this class, if it can be read as one."""
+        return other
+
     def join(self, pieces: Sequence[Piece], rows: int) -> Self:
         """Join pieces of this class, of which `self` is the first."""
         parts = [(where, piece._parts()) for where, piece in pieces]
@@ -156,6 +160,9 @@ def _join(pieces: Sequence[Piece], rows: int, ragged: bool) -> Value:
     pieces = [(where, _joinable(value)) for where, value in pieces if value is not VOID]
     if not pieces:
         return VOID
+    composite = next((value for _, value in pieces if isinstance(value, Composite)), None)
+    if composite is not None:
+        pieces = [(where, composite.adopt(value)) for where, value in pieces]
     values = [value for _, value in pieces]
     first = values[0]
     if any(isinstance(value, Lazy) for value in values):

@@ -6,7 +6,7 @@ from scipy import stats
 
 import simstudy
 from simstudy import InputError
-from simstudy.commands.common.trial import Trial
+from simstudy.commands.common.trial import Trial, blocks_of
 from simstudy.commands.plan.precision import Goal, for_noise, for_rate, noises
 from simstudy.measures.registry import parse_measure
 from tests.measures.helpers import cells_of
@@ -127,3 +127,13 @@ def test_a_bare_number_is_asked_of_every_measure():
     assert coverage.replicates == 900
     needs = simstudy.plan(study, mcse=["bias=0.1", "0.01"]).needs
     assert [need.size for need in needs] == [0.1, 0.01]
+
+
+@pytest.mark.parametrize(("batch", "row"), [(0.13, 1e-4), (0, 1e-3), (0, 2.0)])
+def test_the_cost_of_a_batch_is_not_charged_to_every_replicate(monkeypatch, batch, row):
+    def timed(worker, span):
+        return batch + row * span.rows, blocks_of(worker, span)
+
+    monkeypatch.setattr("simstudy.commands.plan.cost._timed", timed)
+    plan = simstudy.plan(STUDY | {"replicates": 10_000, "grid": {"sd": [1]}})
+    assert plan.cost.compute_seconds == pytest.approx(10_000 * row, rel=0.5)

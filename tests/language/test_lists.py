@@ -196,3 +196,19 @@ def test_a_root_that_drawn_values_leave_unbracketed_fails_its_replicate():
 def test_mistakes(text, message):
     with pytest.raises(InputError, match=message):
         rows_of(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'otherwise(t_test(x[:k]), {"estimate": 9, "p_value": 1})',
+        'otherwise({"estimate": 9, "p_value": 1 if k < 2 else nan}, t_test(x[:k]))',
+        '{"estimate": 9, "p_value": 1} if k < 2 else t_test(x[:k])',
+    ],
+)
+def test_a_mapping_of_result_fields_can_stand_in_for_a_result(text):
+    """That is what a function of the user's returns."""
+    expected = [9 if k < 2 else x[:k].mean() for x, k in zip(X, K, strict=True)]
+    assert rows_of(f"({text}).estimate") == pytest.approx(expected)
+    alone = [rows_of(f"({text}).se", rows=1, first=row)[0] for row in range(12)]
+    np.testing.assert_array_equal(alone, rows_of(f"({text}).se"))

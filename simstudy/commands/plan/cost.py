@@ -1,5 +1,6 @@
 """The time and disk that a study will take, from timing a little of it."""
 
+import math
 import tempfile
 import time
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from simstudy.store.parts import write_part
 _MOST_TIMED = 16
 _SECONDS_TIMED = 0.5
 _GROWTH = 4
+_TIMES_ONE_ROW = 3
+_SECONDS_OF_SLOW_ROW = 0.5
 _USUAL_MEASURES = 5
 _SECONDS_TO_STORE_BYTE = 4e-9  # writing it, and reading it back for the summary
 _BYTES_OF_HEADERS = 40
@@ -85,17 +88,23 @@ def _representatives(spans: Sequence[Span]) -> list[tuple[Span, float]]:
 
 
 def _time_rows(worker: Worker, span: Span, seconds: float) -> tuple[float, list[Block]]:
-    """The seconds of one row, in a piece that is large enough to tell or is the whole span."""
-    rows = 1
+    """The seconds of one row, in a piece that is large enough to tell or is the whole span.
+
+    A batch has a cost of its own, so a piece must also take much longer than a single row does.
+    """
+    rows, enough = 1, math.inf
     while True:
         count = min(len(span.scenarios), rows)
         places = np.arange(count) * len(span.scenarios) // count
         piece = replace(span, scenarios=span.scenarios[places], stop=min(span.stop, rows // count))
         taken, blocks = _timed(worker, piece)
-        if taken > seconds / _GROWTH or piece.rows == span.rows:
-            again = _timed(worker, piece)[0]  # the first time may have compiled or started Python
-            if again > seconds / _GROWTH or piece.rows == span.rows:
-                return min(taken, again) / piece.rows, blocks
+        is_whole = piece.rows == span.rows
+        if rows == 1 or taken > enough or is_whole:
+            taken = min(taken, _timed(worker, piece)[0])  # the first may have compiled or loaded
+        if rows == 1:
+            enough = max(seconds / _GROWTH, min(_TIMES_ONE_ROW * taken, _SECONDS_OF_SLOW_ROW))
+        if taken > enough or is_whole:
+            return taken / piece.rows, blocks
         rows *= _GROWTH
 
 

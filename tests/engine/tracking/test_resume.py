@@ -215,3 +215,20 @@ def test_a_fresh_sweep_stays_fresh_when_it_goes_on(study, tmp_path, monkeypatch)
             simstudy.sweep(study, "seed=1,2", out=tmp_path, fresh=True)
     assert not any("reused" in r.record for r in simstudy.sweep(study, "seed=1,2", out=tmp_path))
     assert all("reused" in r.record for r in simstudy.sweep(study, "seed=1,2", out=tmp_path))
+
+
+def test_rejected_draws_and_fallbacks_are_counted_once_across_a_resume(
+    run, study, interrupted, assert_as_fresh, run_study
+):
+    study |= {
+        "functions": {"positive()": {"z": "draw(normal())", "require": "z > 0", "value": "z"}},
+        "require": ["x[0] > shift"],
+        "methods": {"t": "otherwise(t_test(x[x > 1]), t_test(x))", "z": "positive()"},
+    }
+    partial = interrupted(study)
+    assert 0 < len(partial.replicates()) < 240
+    resumed = run(study)
+    assert resumed.folder == partial.folder
+    assert_as_fresh(resumed)
+    assert set(resumed.shares["of"]) == {"data", "positive()", "t"}
+    pd.testing.assert_frame_equal(resumed.shares, run_study(study).shares, check_exact=True)
