@@ -114,17 +114,14 @@ def log_determinant(lower: Floats) -> float:
 def solve_lower(lower: Floats, b: Floats) -> Floats:
     """The X with L X = B. Rows whose pivot was lost are zeros, as in a generalized inverse."""
     keep_loops_plain()
-    width = b.shape[1]
-    x = zeros(len(lower), width)
+    x = zeros(len(lower), b.shape[1])
+    add_multiple(x, 1.0, b)
     for i in range(len(lower)):
-        inverse = 1 / lower[i, i] if lower[i, i] != 0 else 0.0
-        for j in range(0, width, WIDTH):
-            rest = load_up_to(b, i * width + j, width - j, 0.0)
-            for k in range(i):
-                rest = multiply_add(
-                    -lower[i, k], load_up_to(x, k * width + j, width - j, 0.0), rest
-                )
-            store_up_to(x, i * width + j, width - j, rest * inverse)
+        if i % 4 == 0:
+            add_product(x[i : i + 4], -1.0, lower[i : i + 4], x[:i])
+        for k in range(i - i % 4, i):
+            add_multiple(x[i], -lower[i, k], x[k])
+        multiply(x[i], 1 / lower[i, i] if lower[i, i] != 0 else 0.0)
     return x
 
 
@@ -192,20 +189,20 @@ def add_elementwise(out: Floats, scale: float, a: Floats, b: Floats) -> None:
 
 @in_place_kernel
 def add_product(out: Floats, scale: float, a: Floats, b: Floats) -> None:
-    """Add `scale` times A B. Two rows at a time share their loads."""
+    """Add `scale` times A B, for as many columns of A as B has rows, four rows at a time."""
     keep_loops_plain()
-    width = b.shape[1]
-    for i in range(0, len(a), 2):
-        below = min(i + 1, len(a) - 1)
+    width, last = b.shape[1], len(a) - 1
+    for i in range(0, len(a), 4):
+        a0, a1, a2, a3 = a[i], a[min(i + 1, last)], a[min(i + 2, last)], a[min(i + 3, last)]
         for j in range(0, width, WIDTH):
-            first = second = copies(0.0)
+            s0 = s1 = s2 = s3 = copies(0.0)
             for k in range(len(b)):
                 values = load_up_to(b, k * width + j, width - j, 0.0)
-                first = multiply_add(a[i, k], values, first)
-                second = multiply_add(a[below, k], values, second)
-            _add_up_to(out, i * width + j, width - j, scale * first)
-            if below > i:
-                _add_up_to(out, below * width + j, width - j, scale * second)
+                s0, s1 = multiply_add(a0[k], values, s0), multiply_add(a1[k], values, s1)
+                s2, s3 = multiply_add(a2[k], values, s2), multiply_add(a3[k], values, s3)
+            for row in range(i, min(i + 4, len(a))):
+                _add_up_to(out, row * width + j, width - j, scale * s0)
+                s0, s1, s2 = s1, s2, s3
 
 
 @in_place_kernel
@@ -213,25 +210,38 @@ def add_cross(out: Floats, scale: float, a: Floats, b: Floats, symmetric: bool) 
     """Add `scale` times A B', two by two. A `symmetric` sum is found below the diagonal only."""
     keep_loops_plain()
     width = a.shape[1]
+    whole = width - width % WIDTH
     for i in range(0, len(a), 2):
         below = min(i + 1, len(a) - 1)
+        a0, a1, top, bottom = a[i], a[below], out[i], out[below]
         for j in range(0, i + 1 if symmetric else len(b), 2):
-            beside = min(j + 1, len(b) - 1)
-            s00 = s01 = s10 = s11 = copies(0.0)
-            for k in range(0, width, WIDTH):
-                a0 = load_up_to(a, i * width + k, width - k, 0.0)
-                a1 = load_up_to(a, below * width + k, width - k, 0.0)
-                b0 = load_up_to(b, j * width + k, width - k, 0.0)
-                b1 = load_up_to(b, beside * width + k, width - k, 0.0)
-                s00, s01 = multiply_add(a0, b0, s00), multiply_add(a0, b1, s01)
-                s10, s11 = multiply_add(a1, b0, s10), multiply_add(a1, b1, s11)
-            top = out[i, j] + scale * total(s00), out[i, beside] + scale * total(s01)
-            bottom = out[below, j] + scale * total(s10), out[below, beside] + scale * total(s11)
-            out[i, j], out[i, beside] = top
-            out[below, j], out[below, beside] = bottom
+            left, right = np.uint64(j), np.uint64(min(j + 1, len(b) - 1))
+            b0, b1, sums = b[left], b[right], (copies(0.0), copies(0.0), copies(0.0), copies(0.0))
+            for k in range(0, whole, WIDTH):
+                sums = _add_four(sums, a0, a1, b0, b1, k, WIDTH)
+            if whole < width:
+                sums = _add_four(sums, a0, a1, b0, b1, whole, width - whole)
+            upper = top[left] + scale * total(sums[0]), top[right] + scale * total(sums[1])
+            lower = bottom[left] + scale * total(sums[2]), bottom[right] + scale * total(sums[3])
+            top[left], top[right] = upper
+            bottom[left], bottom[right] = lower
     for i in range(len(a) if symmetric else 0):
         for j in range(i):
             out[j, i] = out[i, j]
+
+
+@inlined
+def _add_four(
+    sums: tuple[Lanes, ...], a0: Floats, a1: Floats, b0: Floats, b1: Floats, k: int, count: int
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    x0, x1 = load_up_to(a0, k, count, 0.0), load_up_to(a1, k, count, 0.0)
+    y0, y1 = load_up_to(b0, k, count, 0.0), load_up_to(b1, k, count, 0.0)
+    return (
+        multiply_add(x0, y0, sums[0]),
+        multiply_add(x0, y1, sums[1]),
+        multiply_add(x1, y0, sums[2]),
+        multiply_add(x1, y1, sums[3]),
+    )
 
 
 @inlined

@@ -22,7 +22,7 @@ from simstudy.library.models.dense import (
     zeros,
 )
 from simstudy.library.models.mixed.laplace import Marginal, deviance_and_gradient
-from simstudy.library.models.mixed.modes import conditional_of
+from simstudy.library.models.mixed.modes import COARSE, FINE, conditional_of
 from simstudy.library.models.mixed.parameters import (
     factor_of,
     fill_scales,
@@ -164,9 +164,10 @@ def _search(problem: _Problem, start: Floats) -> tuple[Floats, _Deviance, bool]:
 def _deviance(problem: _Problem, point: Floats) -> _Deviance:
     keep_loops_plain()
     model, size, last = problem.model, len(point), problem.last
-    value, gradient = deviance_and_gradient(model, problem.rule, point)
+    first = math.isnan(last[0, 0])  # later, the modes' error shrinks with the steps of the search
+    value, gradient = deviance_and_gradient(model, problem.rule, point, FINE if first else COARSE)
     if math.isfinite(value):
-        if math.isnan(last[0, 0]):
+        if first:
             _differentiate(problem, point, gradient)
         else:
             add_multiple(last[0], -1.0, point)
@@ -190,7 +191,7 @@ def _differentiate(problem: _Problem, point: Floats, here: Floats) -> None:
     for k in range(len(point)):
         moved = point.copy()
         moved[k] += _DIFFERENCE
-        there = deviance_and_gradient(problem.model, problem.rule, moved)[1]
+        there = deviance_and_gradient(problem.model, problem.rule, moved, FINE)[1]
         for j in range(k + 1):
             problem.hessian[k, j] = problem.hessian[j, k] = (there[j] - here[j]) / _DIFFERENCE
 

@@ -59,7 +59,7 @@ class Marginal(NamedTuple):
 
 @kernel
 def deviance_and_gradient(
-    model: Marginal, rule: Floats | None, point: Floats
+    model: Marginal, rule: Floats | None, point: Floats, last_step: float
 ) -> tuple[float, Floats]:
     """At the entries of Lambda, followed by beta. `rule` has a row of nodes and one of weights."""
     keep_loops_plain()
@@ -68,7 +68,7 @@ def deviance_and_gradient(
     loadings = product(transposed(factor_of(point, model.pairs, r)), model.z)
     for j in range(len(model.x)):
         add_multiple(eta, point[count + j], model.x[j])
-    if not find_modes(given, loadings, eta):
+    if not find_modes(given, loadings, eta, last_step):
         return math.nan, gradient
     fill_precision(given, loadings, INFORMATION)
     u, inverse = given.effects[0], packed_inverse(given.upper, given.reach)

@@ -30,7 +30,7 @@ from simstudy.library.models.mixed.pattern import (
 from simstudy.library.models.mixed.responses import CURVATURE, SCORE, Responses, fill_working
 from simstudy.library.models.mixed.structure import Terms, gathered
 
-_LAST_STEP = 1e-5  # of any predictor; the error after it is about its square
+FINE, COARSE = 1e-5, 3e-3  # last steps
 
 
 class Conditional(NamedTuple):
@@ -66,8 +66,11 @@ def conditional_of(responses: Responses, pattern: Pattern) -> Conditional:
 
 
 @in_place_kernel
-def find_modes(model: Conditional, loadings: Floats, eta: Floats) -> bool:
-    """Minimise the loss plus u'u / 2, and add the effects to the fixed predictor `eta`."""
+def find_modes(model: Conditional, loadings: Floats, eta: Floats, last_step: float) -> bool:
+    """Minimise the loss plus u'u / 2, and add the effects to the fixed predictor `eta`.
+
+    It ends once no predictor moves by `last_step`, which leaves an error of about its square.
+    """
     keep_loops_plain()
     pattern, u, step, change = model.pattern, model.effects[0], model.effects[1], model.room[0]
     add_all_effects(eta, pattern, loadings, u)
@@ -88,7 +91,7 @@ def find_modes(model: Conditional, loadings: Floats, eta: Floats) -> bool:
         share = 1.0 if whole else math.log(1 + largest) / largest
         add_multiple(u, share, step)
         add_multiple(eta, share, change)
-        if largest < _LAST_STEP:
+        if largest < last_step:
             fill_working(model.responses, eta, model.working, True)
             return True
     clear(u)
@@ -138,7 +141,7 @@ def predicted_effects(
     if math.isfinite(factor[0, 0]):
         columns, pattern = gathered(places, row, size), pattern_of(groups, size, terms.starts)
         model = conditional_of(Responses(link, columns[1], columns[2]), pattern)
-        found = find_modes(model, product(transposed(factor), columns[3:]), columns[0])
+        found = find_modes(model, product(transposed(factor), columns[3:]), columns[0], FINE)
         for a in range(len(factor)):
             for run in range(len(pattern.bounds) - 1):
                 for i in range(pattern.bounds[run], pattern.bounds[run + 1]):
