@@ -30,6 +30,10 @@ NUMPY = [
 MCPOWER = ["linear", "binary", "cluster_trial", "random_slopes", "crossed", "cluster_binary"]
 #: How many replicates R computes. Its time is that of its loop alone, scaled to ours.
 R_REPLICATES = {
+    "ragged_clusters": 200,
+    "kenward_roger": 60,
+    "maximal": 40,
+    "many_clusters": 4,
     "repeated_measures": 300,
     "imputation": 40,
     "meta": 1500,

@@ -45,4 +45,5 @@ def by_rows(text, **data):
             [np.pad(row, (0, lengths.max() - len(row)), constant_values=7) for row in rows], lengths
         )
 
-    return evaluate(text, {name: batch(rows) for name, rows in data.items()})
+    values = {name: batch(rows) for name, rows in data.items()}
+    return evaluate(text, values, max(value.rows for value in values.values()))

@@ -2,6 +2,7 @@
 
 R takes its Hessians by differences and inverts them with a tolerance, which fails for uncentred
 slopes and huge variances. Where it differs, the definition in dense algebra decides.
+`python -m benchmarks.mixed` runs these tests on all the awkward designs.
 """
 
 import json
@@ -21,6 +22,7 @@ from tests.library.models.mixed.helpers import fit_of, with_fit
 LINES = (Path(__file__).parent / "expected.jsonl").read_text().splitlines()
 EXPECTED = {answers["case"]: answers for answers in map(json.loads, LINES)}
 PUBLISHED = designs.published()
+SOME_LINEAR = (*range(140), 185, 436, 478)  # the last have several maxima or a huge variance
 
 
 def each_df(fit):
@@ -86,10 +88,10 @@ def test_tables_of_effects(name, kind, df, key):
 
 
 @cache
-def at_the_same_maximum(kind):
-    """Fit all awkward designs of a kind, and give those in which R finds our maximum too."""
+def at_the_same_maximum(kind, seeds):
+    """Fit awkward designs of a kind, and give those in which R finds our maximum too."""
     same = []
-    for seed in designs.LINEAR_SEEDS if kind == "linear" else designs.GENERALIZED_SEEDS:
+    for seed in seeds:
         case, r = getattr(designs, kind)(seed), EXPECTED[f"{kind} {seed}"]
         fit = fit_of(case)
         loglik = numbers(fit, "loglik")[0] if case.quadrature == 1 else r["loglik"][0]
@@ -101,25 +103,28 @@ def at_the_same_maximum(kind):
     return same
 
 
-def test_awkward_linear_designs():
-    assert len(at_the_same_maximum("linear")) > 500
-    for _, fit, r in at_the_same_maximum("linear"):
+@pytest.mark.parametrize("seeds", [SOME_LINEAR])
+def test_awkward_linear_designs(seeds):
+    assert len(at_the_same_maximum("linear", seeds)) > 0.85 * len(seeds)
+    for _, fit, r in at_the_same_maximum("linear", seeds):
         check_estimates(fit, r, 1e-3)
         assert_allclose(numbers(fit, "se"), r["se"], rtol=1e-3)
 
 
-def test_satterthwaite_in_awkward_designs():
+@pytest.mark.parametrize("seeds", [SOME_LINEAR])
+def test_satterthwaite_in_awkward_designs(seeds):
     agreed = []
-    for case, fit, r in at_the_same_maximum("linear"):
+    for case, fit, r in at_the_same_maximum("linear", seeds):
         ours = each_df(fit), f_test(fit)[1]
         agreed.append(agree(ours, (r["df"], r["joint"][1])))
         assert agreed[-1] or agree(ours, Dense(fit).satterthwaite(case.reml)), r["case"]
     assert np.mean(agreed) > 0.85
 
 
-def test_kenward_roger_in_awkward_designs():
+@pytest.mark.parametrize("seeds", [SOME_LINEAR])
+def test_kenward_roger_in_awkward_designs(seeds):
     agreed = []
-    for case, _, r in at_the_same_maximum("linear"):
+    for case, _, r in at_the_same_maximum("linear", seeds):
         if case.reml:
             fit = fit_of(case, ', df="kenward-roger"')
             joint, faults = evaluate("wald_test(fit)", {"fit": fit})
@@ -132,10 +137,11 @@ def test_kenward_roger_in_awkward_designs():
     assert np.mean(agreed) > 0.9
 
 
-def test_awkward_generalized_designs():
+@pytest.mark.parametrize("seeds", [range(40)])
+def test_awkward_generalized_designs(seeds):
     agreed = []
-    for _, fit, r in at_the_same_maximum("generalized"):
+    for _, fit, r in at_the_same_maximum("generalized", seeds):
         check_estimates(fit, r, 1e-3)
         agreed.append(agree([numbers(fit, "se")], [r["se"]]))
         assert agreed[-1] or agree([numbers(fit, "se")], [Dense(fit).laplace_se()]), r["case"]
-    assert sum(agreed) > 140
+    assert sum(agreed) > 0.85 * len(seeds)
