@@ -29,6 +29,7 @@ from simstudy.library.models.projection import BREAD, Projection, project
 from simstudy.primitives.matrices import row_products, transposed
 
 _LEAST_SHARE = 1e-14  # of a regressor's sum of squares that the instruments must explain
+_LEAST_SLACK = 1e-10  # of the information that 2SLS has in any direction
 _EXACT = 1e-24  # of the response's sum of squares: an r'Pr below this is rounding error
 
 
@@ -172,7 +173,8 @@ def _limited_information(
     excess = np.where(is_exact, 0, 1 / np.linalg.eigvalsh(products)[:, -1])
     values, axes = np.linalg.eigh(products[:, :-1, :-1])
     slack = 1 - excess[:, np.newaxis] * values
-    context.fail(~(slack[:, -1] > 1e-10), "the likelihood has no maximum")
+    bounded = (slack[:, -1] > _LEAST_SLACK) & (excess < 1 / _LEAST_SHARE)
+    context.fail(~bounded, "the likelihood has no maximum")
     return 1 + excess, row_products(
         bread, np.ascontiguousarray(axes / np.sqrt(slack)[:, np.newaxis])
     )
