@@ -12,6 +12,8 @@ from simstudy.library.resampling.rebinding import Rebinding
 from simstudy.library.resampling.roles import calls_in
 from simstudy.primitives.subset import compress, has_missing
 
+_READ_GAPS = ("isnan", "multiple_imputation")
+
 
 def without_incomplete(
     rebinding: Rebinding, data: Variables, groups: Sequence[Collection[str]], field: str
@@ -36,7 +38,7 @@ def without_incomplete(
 
 def _drops(rebinding: Rebinding) -> bool:
     functions = [call.function for node in rebinding.nodes for call in calls_in(node)]
-    if any(function.name == "isnan" or function.has(Trait.OPAQUE) for function in functions):
+    if any(function.name in _READ_GAPS or function.has(Trait.OPAQUE) for function in functions):
         return False
     return any(function.has(Trait.DROPS_MISSING) for function in functions)
 

@@ -131,16 +131,21 @@ class Rebinding:
     def _values(
         self, parent: Scope, origin: Ints, block: ResampleBlock, data: Variables, faults: Faults
     ) -> dict[str, Value]:
-        values: dict[str, Value] = dict(data)
-        for name in data.keys() & parent.setting.variables.keys():
-            values[name] = as_resample_of(parent.lookup(name).value, origin, data[name])
+        values = self.given_values(parent, origin, data)
         if self.redraw:
             drawing = InnerScope(parent, origin, block.numbers, frozenset())
             for name, node in self.redraw.items():
                 values[name], own_faults = drawing.outcome(node)
                 faults.absorb(own_faults)
                 check_redrawn(name, values[name], parent.lookup(name).value)
-        for name in self.resampled - values.keys():
+        return values
+
+    def given_values(self, parent: Scope, origin: Ints, data: Variables) -> dict[str, Value]:
+        """The variables of the rows `origin` with new vectors, and mappings put together again."""
+        values: dict[str, Value] = dict(data)
+        for name in data.keys() & parent.setting.variables.keys():
+            values[name] = as_resample_of(parent.lookup(name).value, origin, data[name])
+        for name in self.resampled - values.keys() - self.redraw.keys():
             whole = as_columns(parent.lookup(name).value)
             parts = {
                 key: as_resample_of(part, origin, data[f"{name}.{key}"])

@@ -85,7 +85,10 @@ def _resamples(node: Node) -> bool:
 
 def _described(call: Call, lines: Mapping[str, Line]) -> ResamplingCall:
     arguments = {slot.name: slot.node for slot in call.slots}
-    quote, fixed = arguments.pop("expr"), arguments.pop("fixed", None)
+    quote = arguments.pop("expr")
+    fixed = {
+        name for key in ("fixed", "using") if key in arguments for name in arguments.pop(key).names
+    }
     shown: list[str] = [*quote.inferred] if isinstance(quote, Quote) else []
     resampled = set(shown)
     for node in arguments.values():
@@ -96,7 +99,7 @@ def _described(call: Call, lines: Mapping[str, Line]) -> ResamplingCall:
             shown += node.draws_by_name
         elif isinstance(node, Labelling) and node.name:
             shown.append(node.name)
-    roles = VariableRoles.of(quote, lines, {*resampled, *shown}, fixed.names if fixed else ())
+    roles = VariableRoles.of(quote, lines, {*resampled, *shown}, fixed)
     return ResamplingCall(
         call.function.name, tuple(dict.fromkeys(shown)), roles.recomputed, roles.held
     )

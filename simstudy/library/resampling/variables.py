@@ -66,15 +66,18 @@ def refuse_unused(rebinding: Rebinding) -> None:
         )
 
 
-def refuse_unlisted(rebinding: Rebinding, resampled: Iterable[Batch]) -> None:
-    """Refuse data that would silently stay as they are while their fellows are resampled."""
+def unlisted(rebinding: Rebinding, resampled: Iterable[Batch]) -> list[str]:
+    """The data that would silently stay as they are while their fellows are resampled."""
     expr, fixed = rebinding.expr, rebinding.fixed
     held = [name for name in rebinding.roles.held if name not in fixed]
-    unlisted = _reach(expr, held, fixed, lambda name: _is_source(expr, name))
+    names = _reach(expr, held, fixed, lambda name: _is_source(expr, name))
     vectors = list(resampled)
-    unlisted += [n for n in held if any(is_aligned(value_of(expr, n), v) for v in vectors)]
-    if unlisted:
-        names = ", ".join(dict.fromkeys(unlisted))
+    names += [n for n in held if any(is_aligned(value_of(expr, n), v) for v in vectors)]
+    return list(dict.fromkeys(names))
+
+
+def refuse_unlisted(rebinding: Rebinding, resampled: Iterable[Batch]) -> None:
+    if names := ", ".join(unlisted(rebinding, resampled)):
         raise InputError(
             f"the expression needs {names}, which would not be resampled. "
             f"List it in rows= or samples=, or write fixed=[{names}]"

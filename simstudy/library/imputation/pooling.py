@@ -1,0 +1,116 @@
+"""Rubin's (1987) rules, with Barnard and Rubin's (1999) degrees of freedom."""
+
+from collections.abc import Mapping
+from typing import Annotated, TypeAlias
+
+import numpy as np
+
+from simstudy.core.arrays import INFINITE, Floats
+from simstudy.core.batch import Batch
+from simstudy.core.context import Context
+from simstudy.core.errors import InputError
+from simstudy.core.parameters import FINITE, Number
+from simstudy.core.registry import register
+from simstudy.core.result import EVENT, Alternative, Result, as_results
+from simstudy.core.values import VOID, Value, noun_of
+from simstudy.language.elements import Elements
+from simstudy.library.inference.t_result import NO_SPREAD, t_result
+from simstudy.primitives.moments import moments, totals
+
+Null: TypeAlias = Annotated[Number, FINITE] | None
+
+_ALTERNATIVES: dict[object, Alternative] = {"less": "less", "greater": "greater"}
+
+
+@register("helper", "pool([t_test(x), t_test(x / 2 + y)])")
+def pool(
+    results: object, null: Null = None, alternative: Alternative | None = None, *, context: Context
+) -> Value:
+    """Combine a list of analyses, one of each imputed data set, by Rubin's rules, as mice's `pool`.
+
+    Each is a result, a fit, or a mapping with an `estimate`, an `se` and maybe `df`. Without an
+    `se` the estimates are only averaged. `null` and `alternative` are by default those of the
+    analyses, or else 0 and two-sided.
+
+    Further fields are the variances `within` and `between` the imputations, and `fmi`, the
+    fraction of missing information.
+    """
+    listed = Elements.of(results, context.rows)
+    if listed.items is VOID:
+        return VOID
+    context.fail(listed.positions.sizes < 2, "pooling takes at least two analyses")
+    return pooled(essentials(listed.items), listed.positions, null, alternative, context)
+
+
+def essentials(analysis: Value) -> dict[str, Result]:
+    """By target, just the fields that are pooled, which hold on to no data."""
+    try:
+        results = as_results(analysis)
+    except InputError:
+        results = {}
+    if not results:
+        raise InputError(
+            "an analysis must give a number, a result, a fit or a mapping of these, "
+            f"not {noun_of(analysis)}"
+        )
+    return {target: _essential(result) for target, result in results.items()}
+
+
+def _essential(result: Result) -> Result:
+    if EVENT in result:
+        return Result({"estimate": result[EVENT]})
+    if "estimate" not in result:
+        raise InputError("only estimates are pooled, and this test has none. Pick a coefficient")
+    fields = {name: result[name] for name in ("estimate", "se", "df") if name in result}
+    return Result({"df": INFINITE, **fields}, result.extreme, result.null)
+
+
+def pooled(
+    analyses: Mapping[str, Result],
+    positions: Batch,
+    null: Floats | None,
+    alternative: Alternative | None,
+    context: Context,
+) -> Value:
+    """For each row and target, combine the analyses that are in the rows `positions`."""
+    places = np.nan_to_num(positions.data).astype(np.int64)
+
+    def each(values: Floats) -> Batch:
+        return Batch(values.take(places, mode="clip"), positions.lengths)
+
+    results = {}
+    for target, own in analyses.items():
+        if "se" not in own:
+            results[target] = Result({"estimate": moments(each(own["estimate"])).mean})
+            continue
+        own_null = np.zeros(1) if own.null is None else moments(each(own.null)).mean
+        results[target] = _rubin(
+            each(own["estimate"]),
+            each(own["se"] ** 2),
+            each(own["df"]),
+            own_null if null is None else null,
+            alternative or _ALTERNATIVES.get(own.extreme, "two-sided"),
+            context,
+        )
+    return results.get("", results)
+
+
+def _rubin(
+    estimates: Batch,
+    variances: Batch,
+    dfs: Batch,
+    null: Floats,
+    alternative: Alternative,
+    context: Context,
+) -> Result:
+    found = moments(estimates)
+    m, between = found.count, found.variance
+    within, complete_df = totals(variances) / m, totals(dfs) / m
+    total = within + (1 + 1 / m) * between
+    context.fail(within == 0, NO_SPREAD)
+    missing = (1 + 1 / m) * between / total
+    observed_df = (1 - 2 / (complete_df + 3)) * complete_df * (1 - missing)
+    df = 1 / (missing**2 / (m - 1) + 1 / observed_df)
+    result = t_result(found.mean, np.sqrt(total), df, null, alternative, context.confidence)
+    further = {"within": within, "between": between, "fmi": missing + (1 - missing) * 2 / (df + 3)}
+    return Result({**result.fields, **further}, result.extreme, result.null)
