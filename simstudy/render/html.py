@@ -5,7 +5,9 @@ from itertools import groupby
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
+from simstudy.core.mathematics import converted
 from simstudy.render.summary.pivot import Pivot
 from simstudy.render.summary.results import Results
 from simstudy.render.summary.text import extent, notes_of, what_is_shown
@@ -43,9 +45,16 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=_with_mathematics,
     )
     environment.filters |= {"counted": counted, "groups": _groups, "number_parts": _number_parts}
     return environment
+
+
+def _with_mathematics(value: Any) -> Any:
+    if type(value) is not str:
+        return value
+    return Markup(converted(value, escape, lambda formula: formula.html))
 
 
 def _groups(display: Display) -> list[tuple[str, int]]:

@@ -40,6 +40,7 @@ from simstudy.store.summary import (
     summarize_replicates,
 )
 from simstudy.store.tallies import Tally
+from simstudy.study.presentation import KEYS, Presentation
 from simstudy.study.yaml_text import parse_yaml, read_text
 
 if TYPE_CHECKING:
@@ -96,6 +97,15 @@ class StoredRun(RecordedRun):
         """The resolved study as plain data. Results made elsewhere have none."""
         path = self.folder / STUDY_FILE
         return {} if "imported" in self.record else parse_yaml(read_text(path), path)
+
+    @cached_property
+    def presentation(self) -> Presentation:
+        """The study's labels, figures and tables."""
+        path = self.folder / STUDY_FILE
+        lines = read_text(path).splitlines() if path.is_file() else []
+        # A study of many cases takes long to parse, and most have none of these keys.
+        declared = any(line.partition(":")[0] in KEYS for line in lines)
+        return Presentation.of_config(self.config) if declared else Presentation()
 
     def check_has_study(self) -> None:
         if "fingerprints" not in self.record:

@@ -23,6 +23,7 @@ from simstudy.study.names import LEVEL_SETTINGS, check_names
 from simstudy.study.override_syntax import Override
 from simstudy.study.overrides import apply_overrides, long_form
 from simstudy.study.plain import PLACEHOLDER, Config, checked_expression, plain
+from simstudy.study.presentation import Presentation
 from simstudy.study.schema import MethodKeys, StudyKeys, check_keys
 from simstudy.study.sequences import tidy
 from simstudy.study.yaml_text import parse_yaml, read_text
@@ -56,6 +57,7 @@ def read_study(
             config["cases"] = case_rows(existing_file(table, folder))
     config = given.with_calls(config)
     keys = check_keys(config, problems)
+    Presentation.of(keys, problems)  # only checked here: readers take it from the run
     scenarios = _scenarios(config, keys, problems)
     factors = [factor.name for factor in scenarios.factors]
     datasets = _datasets(keys, folder, problems)

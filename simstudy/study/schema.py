@@ -19,6 +19,9 @@ from simstudy.measures.cells import OnFailure
 from simstudy.measures.registry import MEASURES
 from simstudy.study.plain import Config
 
+LATEX_LABEL = r"^[A-Za-z0-9:._-]+$"
+MAX_DIGITS = 15
+
 
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
@@ -41,6 +44,26 @@ def _measure_texts(value: Any) -> Any:
         else:
             raise ValueError("expected a measure for each name, in quotes if it has a comma")
     return texts
+
+
+def _flat(value: Any) -> Any:
+    """`{methods: {mean: A}}`, which an override gives too, becomes `{"methods.mean": A}`."""
+    if not isinstance(value, dict):
+        return value
+    flat = {}
+    for key, part in value.items():
+        inner = _flat(part) if isinstance(part, dict) else None
+        flat |= {key: part} if inner is None else {f"{key}.{k}": v for k, v in inner.items()}
+    return flat
+
+
+def _file_names(entries: dict[str, Any]) -> dict[str, Any]:
+    for name in entries:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", name):
+            raise ValueError(f"{name!r} names files, so it needs up to 100 of a-z, 0-9, _ and -")
+    if len({name.lower() for name in entries}) < len(entries):
+        raise ValueError("the names name files, so they must differ in more than case")
+    return entries
 
 
 def folder_name(name: str) -> str:
@@ -77,6 +100,43 @@ class ReferenceKeys(_Keys):
     file: str = Field(description="A CSV file, relative to the study file.")
     source: str = Field("", description="Where the table was published.")
     replicates: Count | None = Field(None, description="The replicates behind the table.")
+
+
+class _ExhibitKeys(_Keys):
+    measure: Names = Field([], description="The measures to show.")
+    where: str | None = Field(None, description="The scenarios to show.")
+    method: Names = Field([], description="The methods to show.")
+    target: Names = Field([], description="The targets to show.")
+    caption: str = Field("", description="Text, which may quote labels.")
+    label: str | None = Field(None, pattern=LATEX_LABEL, description="For LaTeX's \\ref.")
+
+
+class FigureKeys(_ExhibitKeys):
+    """A figure of the paper. Its keys are the options of `simstudy plot`."""
+
+    kind: str | None = None
+    x: str | None = None
+    y: str | None = None
+    colour: str | None = None
+    facet: Names = []
+    field: str | None = None
+    replicate: int | None = None
+    count: int | None = None
+    against: str | None = None
+    observed: str | None = None
+    scale: Literal["linear", "log"] | None = None
+    title: str | None = None
+    width: Positive = Field(6.5, description="In inches.")
+    height: Positive | None = Field(None, description="In inches. What the panels need by default.")
+
+
+class TableKeys(_ExhibitKeys):
+    """A table of the paper."""
+
+    null: str | None = Field(None, description="The scenarios in which a rejection rate is a size.")
+    digits: int | None = Field(None, ge=0, le=MAX_DIGITS, description="Decimal places.")
+    percent: bool = Field(False, description="Show proportions and relative measures in percent.")
+    mcse: bool = Field(True, description="Show each Monte Carlo SE, or else only the largest.")
 
 
 class StudyKeys(_Keys):
@@ -160,8 +220,22 @@ class StudyKeys(_Keys):
     )
     exact: bool = Field(False, description="Enumerate every outcome instead of simulating.")
     reference: ReferenceKeys | None = Field(None, description="The table to reproduce.")
+    labels: Annotated[dict[str, str], BeforeValidator(_flat)] = Field(
+        {}, description="What readers see for a factor, level, method, target or measure."
+    )
+    figures: Annotated[dict[str, FigureKeys], AfterValidator(_file_names)] = Field(
+        {}, description="The paper's figures: a name to the options of plot."
+    )
+    tables: Annotated[dict[str, TableKeys], AfterValidator(_file_names)] = Field(
+        {}, description="The paper's tables: a name to what each shows."
+    )
 
 
+_NESTED: dict[str, type[_Keys]] = {
+    "reference": ReferenceKeys,
+    "figures": FigureKeys,
+    "tables": TableKeys,
+}
 _SHAPES = {
     "dict_type": "expected a mapping (indented `name: value` lines)",
     "model_type": "expected a mapping (indented `name: value` lines)",
@@ -181,6 +255,11 @@ def json_schema() -> dict[str, Any]:
         if key in ("measures", "keep", "python", "r", "depends", "share_draws"):
             entry.pop("type", None)
             entry["anyOf"] = [{"type": "array"}, {"type": "string"}, {"type": "null"}]
+    for nested in ("FigureKeys", "TableKeys"):
+        for entry in schema["$defs"][nested]["properties"].values():
+            if entry.get("type") == "array":
+                entry["type"] = ["array", "string"]
+    schema["properties"]["labels"]["additionalProperties"] = True
     schema["properties"]["cases"]["anyOf"].append({"type": "string"})
     schema["properties"]["measures"]["anyOf"][:2] = _measures_schema(".")
     built_in = _measures_schema(rf"^({'|'.join(MEASURES)}) *\(|:|\$\{{")
@@ -215,7 +294,7 @@ def check_keys(config: Config, problems: Problems) -> StudyKeys:
 def word_mistake(mistake: Any) -> str:
     if mistake["type"] == "extra_forbidden":
         *parents, key = mistake["loc"]
-        return unknown("key", key, (ReferenceKeys if parents else StudyKeys).model_fields)
+        return unknown("key", key, (_NESTED[parents[0]] if parents else StudyKeys).model_fields)
     if mistake["type"] == "missing":
         return "this key is required"
     rule = mistake["msg"].removeprefix("Value error, ").replace("Input should", "it must")

@@ -36,15 +36,31 @@ class Run(StoredRun):
         return shares_frame(self.reader)
 
     def table(
-        self, format: str = "table", *, where: str | None = None, null: str | None = None
+        self,
+        format: str = "table",
+        *,
+        measure: str | Sequence[str] = (),
+        where: str | None = None,
+        null: str | None = None,
+        digits: int | None = None,
+        percent: bool = False,
+        mcse: bool = True,
+        caption: str = "",
+        label: str = "",
     ) -> str:
         """The summary as text: `table`, `markdown`, `latex`, `csv` or `json`.
 
         `where` keeps some scenarios. `null` picks those in which a rejection rate is a size.
+        `digits` are decimal places, and without `mcse` a note gives only the largest error.
         """
         from simstudy.render.summary.text import summary_text
 
-        return summary_text(self, format, where, null)
+        numbers = {"digits": digits, "percent": percent, "mcse": mcse}
+        measures = texts("measure", measure)
+        with python_names():
+            return summary_text(
+                self, format, measures, where, null, caption=caption, label=label, **numbers
+            )
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """A Matplotlib figure. The options are those of `simstudy plot`.

@@ -20,20 +20,10 @@ from simstudy.render.summary.failures import counted_as_misses, failed_units
 from simstudy.render.summary.results import Results, is_exact, nominal_of
 from simstudy.render.tables.numbers import counted
 from simstudy.render.thinning import by_interest
+from simstudy.render.wording import measure_words
 from simstudy.store.layout import Layout
 
 _IDEALLY_ZERO = ("bias", "relative_bias", "median_bias", "relative_se_error", "relative_precision")
-_TITLES = {
-    "bias_eliminated_coverage": "Bias-eliminated coverage",
-    "empirical_se": "Empirical SE",
-    "failure": "Failure rate",
-    "mae": "MAE",
-    "model_se": "Model SE",
-    "mse": "MSE",
-    "rejection": "Rejection rate",
-    "relative_se_error": "Relative error of the model SE",
-    "rmse": "RMSE",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +140,7 @@ class Measures:
 
 
 def measure_title(name: str) -> str:
-    return _TITLES.get(name, name if "(" in name else name.replace("_", " ").capitalize())
+    return measure_words(name)
 
 
 def pens_for(sheet: Sheet, grid: Grid, name: str) -> dict[int, Pen]:

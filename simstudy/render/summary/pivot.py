@@ -1,22 +1,32 @@
 """The long summary laid out as papers do."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from simstudy.core.arrays import Bools, Ints
+from simstudy.core.arrays import Bools, Floats, Ints
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.values import row_groups
 from simstudy.render.summary.failures import counted_as_misses, failed_units, rate_in_brackets
+from simstudy.render.summary.options import TableOptions, is_fraction
 from simstudy.render.summary.results import COVERAGES, Results, is_exact
 from simstudy.render.tables.display import Display
-from simstudy.render.tables.numbers import plain_number, with_error
+from simstudy.render.tables.numbers import common_decimals, fixed, plain_number, with_error
 from simstudy.render.tables.terminal import terminal_text
 from simstudy.render.thinning import by_interest, spaced
+from simstudy.render.wording import measure_words
 from simstudy.store.arrow import level_label
+from simstudy.study.model import Factor, shown_as_text
+from simstudy.study.presentation import Labels
 
 _MOST_ACROSS = 12  # more methods and targets than this go down the page
 _EXACT_DIGITS = 7
+_MOST_LEVEL_DECIMALS = 4
+_AS_THEY_ARE = TableOptions()
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +37,35 @@ class Pivot:
     rows: Ints
     stacked: bool
     exact: bool
+    options: TableOptions
 
     @classmethod
-    def of(cls, results: Results) -> Self:
+    def of(cls, results: Results, options: TableOptions = _AS_THEY_ARE) -> Self:
         outputs = len(results.outputs)
         stacked = (
             outputs > _MOST_ACROSS
             or (outputs == 1 and len(results.measures) > 1)
             or len(np.unique(results.scenario)) == 1
         )
-        return cls(results, np.arange(len(results.table)), stacked, is_exact(results.run))
+        return cls(results, np.arange(len(results.table)), stacked, is_exact(results.run), options)
+
+    def of_outputs(self, methods: Sequence[str], targets: Sequence[str]) -> Self:
+        """Only these methods and targets, where any are named."""
+        outputs, kept = self.results.outputs, self
+        for side, (noun, wanted) in enumerate({"method": methods, "target": targets}.items()):
+            names = [output[side] for output in outputs]
+            for name in set(wanted).difference(names):
+                raise InputError(
+                    f"{noun}: {unknown(noun, name, filter(None, dict.fromkeys(names)))}"
+                )
+            kept = kept.only("output", np.flatnonzero(np.isin(names, wanted or names)))
+        if not len(kept.rows):
+            raise InputError("no method here has a value of these measures")
+        return kept
+
+    @property
+    def _labels(self) -> Labels:
+        return self.results.run.presentation.labels
 
     def distinct(self, axis: str) -> Ints:
         """The positions that are shown along `scenario`, `output` or `measure`."""
@@ -81,11 +110,13 @@ class Pivot:
         return whole.only("measure", kept)
 
     def displays(self) -> Iterator[Display]:
-        if not self.stacked:
-            for measure in self.distinct("measure"):
-                yield self.only("measure", [measure])._display()
-        elif len(self.rows):
-            yield self._display()
+        measures = self.distinct("measure").tolist()
+        if self.stacked or len(measures) == 1:
+            yield from [self._display()] if measures else []
+            return
+        for place, measure in enumerate(measures):
+            options = self.options.of_part(place, self._measure_label(measure))
+            yield replace(self.only("measure", [measure]), options=options)._display()
 
     def _measures_by_rank(self) -> list[int]:
         names, shown = self.results.measures, self.distinct("measure").tolist()
@@ -104,52 +135,84 @@ class Pivot:
         grid = np.full((len(places), len(first)), "", object)
         grid[column_of, row_of] = self._cells()
         keys, constants = self._keys(rows[first])
-        values = dict(zip(map(self._heading, places), grid.tolist(), strict=True))
+        values = dict(zip(self._headings(places), grid.tolist(), strict=True))
         if results.run.layout.stops:
             keys["replicates"] = results.run.layout.planned[results.scenario[rows[first]]].tolist()
         elif not results.run.complete:
             fewest = np.full(len(first), np.iinfo(np.int64).max)
             np.minimum.at(fewest, row_of, self._replicates_done())
             keys["replicates done"] = fewest.tolist()
-        return Display(keys | values, self._title(constants), len(keys), list(self._footnotes()))
+        title, notes = self._title(constants), [*self._largest_errors(), *self._footnotes()]
+        if caption := self.options.caption:
+            title, notes = self._labels.within(caption), [self._legend(constants), *notes]
+        return Display(keys | values, title, len(keys), notes, self.options.label)
 
     def _replicates_done(self) -> Ints:
         results = self.results
         counts = np.array([results.run.reader.counts(method) for method, _ in results.outputs])
         return np.asarray(counts[results.output[self.rows], results.scenario[self.rows]])
 
-    def _heading(self, place: int) -> tuple[str, str]:
+    def _measure_label(self, place: int) -> str:
+        names = self.results.measures
+        label = self._labels.of_all("measures", names)[names[place]]
+        if label == names[place] and self.options.worded:
+            label = measure_words(label)
+        in_percent = self.options.percent and is_fraction(self.results.definitions[place])
+        return f"{label}, %" if in_percent else label
+
+    def _output_labels(self, places: Ints) -> list[tuple[str, str]]:
+        outputs = self.results.outputs
+        methods = self._labels.of_all("methods", [method for method, _ in outputs])
+        targets = self._labels.of_all("targets", [target for _, target in outputs])
+        return [(methods[outputs[p][0]], targets[outputs[p][1]]) for p in places.tolist()]
+
+    def _headings(self, places: Ints) -> list[tuple[str, str]]:
         if self.stacked:
-            return "", self.results.measures[place]
-        method, target = self.results.outputs[place]
-        return (method, target) if target else ("", method)
+            return [("", self._measure_label(place)) for place in places]
+        return [(m, t) if t else ("", m) for m, t in self._output_labels(places)]
 
     def _keys(self, rows: Ints) -> tuple[dict[Any, Any], list[str]]:
         """The columns that tell rows apart, and the words for what all have in common."""
         results, columns = self.results, {}
-        scenarios = results.run.layout.scenarios
-        for factor, codes in zip(
-            scenarios.factors, scenarios.codes[results.scenario[rows]].T.tolist(), strict=True
-        ):
-            labels = {code: level_label(factor.levels[code]) for code in set(codes)}
-            columns[factor.name] = [labels[code] for code in codes]
+        layout = results.run.layout
+        headings = self._labels.of_all("factors", [*layout.factor_names, "method", "target"])
+        every_code = layout.scenarios.codes[results.scenario[rows]].T.tolist()
+        for factor, codes in zip(layout.scenarios.factors, every_code, strict=True):
+            labels = self._level_labels(factor, sorted(set(codes)))
+            columns[headings[factor.name]] = [labels[code] for code in codes]
         if self.stacked:
-            outputs = [results.outputs[output] for output in results.output[rows].tolist()]
-            columns["method"] = [method for method, _ in outputs]
-            columns["target"] = [target for _, target in outputs]
+            outputs = self._output_labels(results.output[rows])
+            columns[headings["method"]] = [method for method, _ in outputs]
+            columns[headings["target"]] = [target for _, target in outputs]
         keys = {name: texts for name, texts in columns.items() if len(set(texts)) > 1}
         if not keys and self.stacked:
-            keys = {"method": columns["method"]}
+            keys = {headings["method"]: columns[headings["method"]]}
         return keys, [f"{n} = {t[0]}" for n, t in columns.items() if n not in keys and t[0]]
 
+    def _level_labels(self, factor: Factor, codes: Sequence[int]) -> dict[int, str]:
+        names = [level_label(factor.levels[code]) for code in codes]
+        labels = list(map(self._labels.of_all(factor.name, names).__getitem__, names))
+        if self.options.even and all(re.fullmatch(r"-?\d+(\.\d+)?", text) for text in labels):
+            decimals = max(len(text.partition(".")[2]) for text in labels)
+            if 0 < decimals <= _MOST_LEVEL_DECIMALS and not shown_as_text(factor.levels):
+                labels = [fixed(float(text), decimals) for text in labels]
+        return dict(zip(codes, labels, strict=True))
+
     def _title(self, constants: Sequence[str]) -> str:
-        results = self.results
-        subject = (
-            results.run.name if self.stacked else results.measures[self.distinct("measure")[0]]
-        )
-        title = f"{subject} ({'exact' if self.exact else 'Monte Carlo SE'})"
-        title += f" for {', '.join(constants)}" * bool(constants)
-        return title + ", from a partial run" * (not results.run.complete)
+        run, measure = self.results.run, self.distinct("measure")[0]
+        title = run.name if self.stacked else self._measure_label(measure)
+        if self.exact or self.options.mcse:
+            title += " (exact)" if self.exact else " (Monte Carlo SE)"
+        if constants:
+            title += f" for {', '.join(constants)}"
+        return title if run.complete else f"{title}, from a partial run"
+
+    def _legend(self, constants: Sequence[str]) -> str:
+        """What the title would have said, for a table that has a caption of its own."""
+        run = self.results.run
+        title = self._title(constants)
+        title = f"Values{title.removeprefix(run.name)}" if self.stacked else title
+        return f"{title}." if self.exact else f"{title}; {run.replicates_in_words}."
 
     def _numbers(self, column: str) -> Any:
         return self.results.numbers(column, self.rows)
@@ -163,19 +226,50 @@ class Pivot:
         used, failed = self._numbers("used"), self._numbers("failed")
         misses = failed * counted_as_misses(self.results, self.rows)
         marks = np.array(["", "*", "†", "*†"])[self._off() + 2 * (failed > misses)]
-        arrays = [self._numbers("value"), self._numbers("mcse"), used, misses, is_share, marks]
+        arrays = [*self._scaled(), used, misses, is_share, self._decimals(), marks]
         rows = zip(*(array.tolist() for array in arrays), strict=True)
         return [
-            self._cell(value, mcse, used + misses, share) + rate_in_brackets(used, misses) + mark
-            for value, mcse, used, misses, share, mark in rows
+            self._cell(value, mcse, used + misses if share else 0, decimals)
+            + rate_in_brackets(used, misses)
+            + mark
+            for value, mcse, used, misses, share, decimals, mark in rows
         ]
 
-    def _cell(self, value: float, mcse: float, used: int, is_share: bool) -> str:
-        if self.exact:
-            return plain_number(value, _EXACT_DIGITS)
-        if is_share and mcse == 0:  # none or all of the replicates, known to about 1 / used
-            return f"{value:.{len(str(used - 1))}f} (0)"
+    def _scaled(self) -> tuple[Floats, Floats]:
+        """The values and their errors, in percent where that is asked for."""
+        percent = [self.options.percent and is_fraction(m) for m in self.results.definitions]
+        factor = np.where(percent, 100, 1)[self.results.measure[self.rows]]
+        return factor * self._numbers("value"), factor * self._numbers("mcse")
+
+    def _decimals(self) -> Any:
+        """For each row, those of its measure and target, or `None` if its own error decides."""
+        decimals = np.full(len(self.rows), self.options.digits, object)
+        if self.options.digits is None and self.options.even:
+            results, (value, mcse) = self.results, self._scaled()
+            target = np.unique([target for _, target in results.outputs], return_inverse=True)[1]
+            for own in row_groups([results.measure[self.rows], target[results.output[self.rows]]]):
+                decimals[own] = common_decimals(value[own], mcse[own])
+        return decimals
+
+    def _cell(self, value: float, mcse: float, trials: int, decimals: int | None) -> str:
+        """`trials` are the replicates behind a proportion, and 0 for other measures."""
+        with_mcse = self.options.mcse and not self.exact
+        if decimals is not None and math.isfinite(value):
+            error = f" ({fixed(mcse, decimals)})" if with_mcse else ""
+            return fixed(value, decimals) + error
+        if not with_mcse:
+            return plain_number(value, _EXACT_DIGITS if self.exact else 3)
+        if trials and mcse == 0:  # none or all of the replicates, known to about 1 / trials
+            return f"{value:.{len(str(trials - 1))}f} (0)"
         return with_error(value, mcse)
+
+    def _largest_errors(self) -> Iterator[str]:
+        if self.options.mcse or self.exact:
+            return
+        for measure in self.distinct("measure"):
+            largest = np.fmax.reduce(self.only("measure", [measure])._scaled()[1])
+            whose = f" ({self._measure_label(measure)})" if self.stacked else ""
+            yield f"The largest Monte Carlo SE is {plain_number(largest, 2)}{whose}."
 
     def _footnotes(self) -> Iterator[str]:
         results, off = self.results, self.rows[self._off()]
@@ -186,7 +280,8 @@ class Pivot:
             ("Size", "is above", off[marked == "rejection"]),
         ):
             if len(levels := np.unique(results.nominal[rows])):
-                level = plain_number(levels[0]) if len(levels) == 1 else "its nominal level"
+                level = f"{100 * levels[0]:g}%" if self.options.percent else plain_number(levels[0])
+                level = level if len(levels) == 1 else "its nominal level"
                 holds = results.null or "the truth is 0, or the value that a test names"
                 null = f" The null is taken to hold where {holds}."
                 verb = unsafe if self.exact else "differs from"

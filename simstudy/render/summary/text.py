@@ -1,14 +1,16 @@
 """A run's summary as text, and what is said when a run ends."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from simstudy.core.durations import duration
 from simstudy.core.shell import command_text, quoted
 from simstudy.render.hints import measure_hints
+from simstudy.render.summary.options import TableOptions
 from simstudy.render.summary.pivot import Pivot
 from simstudy.render.summary.results import Results, is_exact
 from simstudy.render.summary.shares import shares_display
-from simstudy.render.tables.display import one_line
+from simstudy.render.tables.display import Display, one_line
 from simstudy.render.tables.numbers import counted
 from simstudy.render.tables.printing import print_remark, print_table, table_text, terminal_width
 from simstudy.store.cells import chosen_measures, outputs_of
@@ -29,16 +31,28 @@ def print_summary(
     measures: Sequence[str] | None = None,
     where: str | None = None,
     null: str | None = None,
+    **options: Any,
 ) -> None:
     """Print every measure. `null` picks the scenarios in which a rejection rate is a size."""
     results = Results.of(run, measures, where, null)
-    print_table(results.table, style, Pivot.of(results).displays())
+    print_table(results.table, style, _displays(results, style, **options))
     _print_remarks(results, style, 10 * _MOST_MESSAGES)
 
 
-def summary_text(run: StoredRun, style: str, where: str | None, null: str | None) -> str:
-    results = Results.of(run, None, where, null)
-    return table_text(results.table, style, Pivot.of(results).displays())
+def summary_text(
+    run: StoredRun,
+    style: str,
+    measures: Sequence[str] | None = None,
+    where: str | None = None,
+    null: str | None = None,
+    **options: Any,
+) -> str:
+    results = Results.of(run, measures, where, null)
+    return table_text(results.table, style, _displays(results, style, **options))
+
+
+def _displays(results: Results, style: str, **options: Any) -> Iterator[Display]:
+    return Pivot.of(results, TableOptions.given(style, **options)).displays()
 
 
 def print_finished(run: StoredRun, style: str) -> None:
@@ -51,7 +65,7 @@ def print_finished(run: StoredRun, style: str) -> None:
             print_remark(f"\n{omitted} For the rest:", style)
             print_remark(f"  simstudy summary {quoted(str(run.folder))}", style, wrap=False)
     else:
-        print_table(results.table, style, Pivot.of(results).displays())
+        print_table(results.table, style, _displays(results, style))
     given = {output: run.reader.fields(*output) for output in outputs_of(run.reader)}
     hints = list(measure_hints(given, chosen_measures(run.reader)))
     _print_remarks(results, style, _MOST_MESSAGES, hints)

@@ -60,12 +60,15 @@ class Display:
         How many leading columns name the row. They repeat where a wide table is split.
     notes
         Footnotes.
+    label
+        What LaTeX's `\\ref` knows it by.
     """
 
     cells: Mapping[Any, Sequence[Any]]
     title: str = ""
     keys: int = 0
     notes: Sequence[str] = ()
+    label: str = ""
 
     @cached_property
     def columns(self) -> list[Column]:

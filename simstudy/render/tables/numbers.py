@@ -1,8 +1,10 @@
 """Numbers as a reader should see them."""
 
 import math
+from collections.abc import Iterable
 
 _ROUNDING = 1e-15  # a smaller error than this share of the value is the arithmetic's own
+_MOST_DECIMALS = 7
 
 
 def plain_number(value: float, digits: int = 6) -> str:
@@ -25,15 +27,28 @@ def with_error(value: float, mcse: float) -> str:
     size = max(abs(value), mcse)
     if size < 1e-4 or size >= 1e7:
         return f"{_scientific(value, decimals)} ({_scientific(mcse, decimals)})"
-    return f"{_fixed(value, decimals)} ({_fixed(mcse, decimals)})"
+    return f"{fixed(value, decimals)} ({fixed(mcse, decimals)})"
+
+
+def common_decimals(values: Iterable[float], errors: Iterable[float]) -> int | None:
+    """Decimals for a column: enough for a digit of the least error, or else four of each value.
+
+    There are none that suit values which need an exponent.
+    """
+    pairs = [(abs(v), e) for v, e in zip(values, errors, strict=True) if math.isfinite(v)]
+    sizes = [size for size, _ in pairs if size]
+    known = [error for size, error in pairs if size * _ROUNDING < error < math.inf]
+    least = min(known or [size / 1000 for size in sizes if size % 1] or [1])
+    decimals = max(0, -int(f"{least:.0e}".split("e")[1]))
+    return decimals if decimals <= _MOST_DECIMALS and max(sizes, default=0) < 1e7 else None
+
+
+def fixed(value: float, decimals: int) -> str:
+    return f"{round(value, decimals):z.{max(decimals, 0)}f}"
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _fixed(value: float, decimals: int) -> str:
-    return f"{round(value, decimals):z.{max(decimals, 0)}f}"
 
 
 def _scientific(value: float, decimals: int) -> str:

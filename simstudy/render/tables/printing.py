@@ -10,7 +10,8 @@ from rich.console import Console
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.render.tables.display import Display, one_line
-from simstudy.render.tables.markup import latex_text, markdown_text
+from simstudy.render.tables.latex import latex_text
+from simstudy.render.tables.markdown import markdown_text
 from simstudy.render.tables.records import (
     Columns,
     column_names,

@@ -6,6 +6,7 @@ from itertools import groupby, zip_longest
 
 from rich.cells import cell_len, chop_cells
 
+from simstudy.core.mathematics import plain_text
 from simstudy.render.tables.display import NUMBER_CELL, Column, Display, one_line
 
 _GAP = "  "
@@ -21,10 +22,10 @@ class _Sized:
 
     @classmethod
     def of(cls, column: Column) -> "_Sized":
-        cells = _aligned(column.cells) if column.numeric else column.cells
+        cells = _aligned(column.cells) if column.numeric else list(map(plain_text, column.cells))
         widths = {cell: cell_len(cell) for cell in set(cells)}
         numbers = (w for c, w in widths.items() if column.numeric or NUMBER_CELL.fullmatch(c))
-        wanted = max(1, cell_len(column.name), *widths.values())
+        wanted = max(1, cell_len(plain_text(column.name)), *widths.values())
         return cls(column, cells, max(numbers, default=0), wanted)
 
     def width(self, most: int) -> int:
@@ -33,11 +34,11 @@ class _Sized:
 
 def terminal_text(display: Display, width: int) -> str:
     """Text wraps to fit the width, and columns that still do not fit go in further tables."""
-    lines = wrapped(one_line(display.title), width) if display.title else []
+    lines = wrapped(_plain(display.title), width) if display.title else []
     if columns := [_Sized.of(column) for column in display.columns]:
         for place, (panel, most) in enumerate(_panels(columns, display.keys, width)):
             lines += [""] * bool(place) + list(_panel_lines(panel, most))
-    lines += [line for note in display.notes for line in wrapped(one_line(note), width)]
+    lines += [line for note in display.notes for line in wrapped(_plain(note), width)]
     return "\n".join(lines)
 
 
@@ -57,6 +58,10 @@ def wrapped(text: str, width: int) -> list[str]:
         else:
             lines += chop_cells(word, max(width, 2))
     return lines or [""]
+
+
+def _plain(text: str) -> str:
+    return plain_text(one_line(text))
 
 
 def _aligned(cells: Sequence[str]) -> list[str]:
@@ -103,9 +108,10 @@ def _panel_lines(panel: Sequence[_Sized], most: int) -> Iterator[str]:
     right = [sized.column.numeric for sized in panel]
     if any(sized.column.group for sized in panel):
         runs = [(g, _span(list(run), most)) for g, run in groupby(panel, lambda s: s.column.group)]
-        yield from _row([g for g, _ in runs], [span for _, span in runs], [False] * len(runs))
+        groups = [plain_text(group) for group, _ in runs]
+        yield from _row(groups, [span for _, span in runs], [False] * len(runs))
         yield _GAP.join(("─" if group else " ") * span for group, span in runs).rstrip()
-    yield from _row([sized.column.name for sized in panel], widths, right)
+    yield from _row([plain_text(sized.column.name) for sized in panel], widths, right)
     yield _GAP.join("─" * width for width in widths)
     for cells in zip(*(sized.cells for sized in panel), strict=True):
         yield from _row(cells, widths, right)
