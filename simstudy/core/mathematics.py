@@ -43,8 +43,13 @@ SYMBOLS = {
 }
 #: What each command with one argument puts after it in plain text.
 DECORATIONS = {
-    "hat": "\u0302", "widehat": "\u0302", "bar": "\u0304", "overline": "\u0304",
-    "tilde": "\u0303", "widetilde": "\u0303", "dot": "\u0307",
+    "hat": "\u0302",
+    "widehat": "\u0302",
+    "bar": "\u0304",
+    "overline": "\u0304",
+    "tilde": "\u0303",
+    "widetilde": "\u0303",
+    "dot": "\u0307",
     **dict.fromkeys(["mathrm", "mathit", "mathbf", "mathsf", "mathcal", "mathbb"], ""),
     **dict.fromkeys(["boldsymbol", "operatorname"], ""),
 }

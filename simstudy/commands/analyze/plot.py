@@ -8,7 +8,7 @@ from simstudy.commands.analyze.main import Finding, Findings
 from simstudy.core.errors import InputError
 from simstudy.render.plots.resampling import Resampling, draw_resamplings, resampled_values
 from simstudy.render.plots.sheet import Sheet, finished
-from simstudy.render.plots.style import DATA, text
+from simstudy.render.plots.style import DATA
 
 _MOST_ROWS = 50
 
@@ -41,7 +41,7 @@ def _draw_estimates(every: Sequence[Finding]) -> Sheet:
     left, right = axes.get_xlim()  # which an infinite limit reaches
     axes.hlines(rows, lower.clip(left, right), upper.clip(left, right), DATA.colour)
     axes.set_xlim(left, right)
-    sheet.name_rows([text(_name(finding), 44, 2) for finding in shown])
+    sheet.name_rows(list(map(_name, shown)))
     if len(shown) < len(every):
         sheet.note(f"The first {len(shown)} of {len(every):,}.")
     return sheet

@@ -14,7 +14,7 @@ from simstudy.core.errors import InputError
 from simstudy.render.plots.grid import MEASURE, METHOD, TARGET, Dimension, Grid
 from simstudy.render.plots.measured import measure_title
 from simstudy.render.plots.sheet import Sheet, finished
-from simstudy.render.plots.style import INK, MUTED, NOMINAL, Pen, text
+from simstudy.render.plots.style import INK, MUTED, NOMINAL, Pen
 from simstudy.store.arrow import to_numpy
 from simstudy.study.model import Level
 
@@ -97,7 +97,7 @@ def _draw(gaps: _Gaps, title: str, base_label: str, gap_label: str) -> Sheet:
         sheet.name(axes, measure_title(panel.label(MEASURE)))
         axes.locator_params(axis="x", nbins=4)
     if named:
-        sheet.name_rows([text(row.describe(names), 60) for row in grid.groups(names)])
+        sheet.name_rows([row.describe(names) for row in grid.groups(names)], 60, 1)
     sheet.label(*((gap_label,) if named else (base_label, gap_label)))
     sheet.tally("Not drawn for lack of a value: {}.", int((~np.isfinite(gaps.gap)).sum()), "cell")
     if len(panels) < len(every):

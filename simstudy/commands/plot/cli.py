@@ -35,12 +35,18 @@ Kinds:
 @click.option("--against", metavar="EXPR", help="The distribution to compare data with.")
 @click.option("--observed", metavar="EXPR", help="Real data to show with the simulated.")
 @click.option("--scale", type=click.Choice(["linear", "log"]), help="Of the measure's axis.")
+@click.option("--title", help="In place of the usual title. '' leaves it out.")
+@click.option(
+    "--width", type=float, help="In inches: a figure for a paper, without title or notes."
+)
+@click.option("--height", type=float, help="In inches. [default: what the panels need]")
 @picture_option("--to", "A .png, .svg or .pdf file. [default: a PNG in the run's folder]")
 @out_option
 def plot(run: str, to: Path | None, out: Path, **options: Any) -> None:
     """Draw a run's measures, replicates or data."""
     from simstudy.commands.plot import main
     from simstudy.render.plots import sheet
+    from simstudy.render.tables.display import one_line
     from simstudy.store.folder import StoredRun
     from simstudy.store.locate import find_run
 
@@ -48,6 +54,8 @@ def plot(run: str, to: Path | None, out: Path, **options: Any) -> None:
     figure = main.plot(stored, **options)
     path = to or stored.folder / "plots" / _file_name(str(figure.get_label()), options)
     sheet.save(figure, path)
+    if isinstance(figure, sheet.Picture) and figure.for_print:
+        click.echo(f"Caption: {one_line(figure.caption)}", err=True)
     click.echo(path)
 
 

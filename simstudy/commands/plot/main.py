@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy.commands.solve import plot as solution  # noqa: F401 (they fill KINDS)
 from simstudy.commands.solve.solution import is_solution
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.mathematics import plain_text
 from simstudy.render.plots import (
     data,  # noqa: F401 (they fill KINDS)
     intervals,  # noqa: F401 (they fill KINDS)
@@ -19,6 +22,7 @@ from simstudy.render.plots import (
 from simstudy.render.plots.choice import draw_performance
 from simstudy.render.plots.grid import MEASURE, METHOD, TARGET
 from simstudy.render.plots.kinds import KINDS, Subset
+from simstudy.render.plots.look import Look
 from simstudy.render.plots.measured import Measures, measure_title
 from simstudy.render.plots.style import MOST_COLOURS, styled
 from simstudy.store.folder import StoredRun
@@ -36,9 +40,20 @@ def plot(
     where: str | None = None,
     method: str | Sequence[str] = (),
     target: str | Sequence[str] = (),
+    title: str | None = None,
+    width: float | None = None,
+    height: float | None = None,
+    figsize: Sequence[float] | None = None,
+    ax: Axes | Sequence[Axes] | None = None,
     **options: Any,
 ) -> Figure:
     """Draw a run. Without a kind, the options and the grid decide."""
+    if figsize is not None:
+        if np.shape(figsize) != (2,) or width or height:
+            raise InputError("`figsize` is a width and a height in inches, in place of those two")
+        width, height = figsize
+    axes = [] if ax is None else np.ravel(np.array(ax, object)).tolist()
+    look = Look(run.presentation.labels, title, width, height, axes)
     given = {name: value for name, value in options.items() if value not in (None, (), [])}
     given |= {name: _listed(given[name]) for name in _LISTS if name in given}
     if given.get("scale", "log") not in _SCALES:
@@ -48,19 +63,19 @@ def plot(
     kind = kind or _implied_kind(run, given)
     if kind not in KINDS:
         raise InputError(f"--kind: {unknown('kind', kind, KINDS)}")
-    with styled():
+    with styled(look):
         return KINDS[kind].figure(Subset(run, where, _listed(method), _listed(target)), **given)
 
 
-def main_figures(run: StoredRun) -> list[tuple[str, Figure]]:
+def main_figures(run: StoredRun, width: float | None = None) -> list[tuple[str, Figure]]:
     """A titled picture of each leading measure. It reads the summary, not the replicates."""
-    with styled():
+    with styled(Look(run.presentation.labels, width=width)):
         try:
             measures = Measures.of(Subset(run))
         except InputError:  # no measure has a value yet
             return []
         return [
-            (measure_title(name), _main_figure(measures, name))
+            (plain_text(measure_title(name)), _main_figure(measures, name))
             for name in measures.names[:_MOST_MAIN_FIGURES]
         ]
 

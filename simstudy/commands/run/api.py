@@ -65,6 +65,9 @@ class Run(StoredRun):
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """A Matplotlib figure. The options are those of `simstudy plot`.
 
+        `figsize` stands for `width` and `height`. `ax` is your own axes to draw in, or a list
+        with one for each panel. Your Matplotlib style applies.
+
         Examples
         --------
         >>> run.plot("curve", measure="variance", x="n", where="noise == 'heavy'")

@@ -46,11 +46,15 @@ def solution_figure(found: Solution) -> Sheet:
 
 def _draw(found: Solution, answers: Sequence[Answer]) -> Sheet:
     question, panels = found.question, dict[str, list[Answer]]()
+    labels = found.run.presentation.labels
+    factor = labels.of("factors", question.factor)
     for answer in answers:
-        parts = [*(f"{name} = {level}" for name, level in answer.levels.items()), answer.target]
+        levels = answer.levels.items()
+        parts = [f"{labels.of('factors', n)} = {labels.of(n, str(level))}" for n, level in levels]
+        parts.append(labels.of("targets", answer.target))
         panels.setdefault(", ".join(filter(None, parts)), []).append(answer)
     goal = f"{question.measure} {question.relation} {question.goal:g}"
-    sheet = Sheet(f"{question.factor} for {goal}", min(len(panels), USUAL_PANELS), size=(3.6, 2.7))
+    sheet = Sheet(f"{factor} for {goal}", min(len(panels), USUAL_PANELS), size=(3.6, 2.7))
     for axes, (name, own) in zip(sheet.axes, panels.items(), strict=False):
         ends = np.array([question.low, question.high])
         if spans_decades(ends):
@@ -58,11 +62,11 @@ def _draw(found: Solution, answers: Sequence[Answer]) -> Sheet:
         for answer in own:
             pen = pen_at(found.run.layout.methods.index(answer.method))
             _draw_answer(axes, answer, pen, ends)
-            sheet.key(answer.method, pen.key())
+            sheet.key(labels.of("methods", answer.method), pen.key())
         axes.axhline(question.goal, linewidth=1, **NOMINAL.line)
         sheet.name(axes, name)
-        reached = (f"{answer.method}: {_reached(answer)}" for answer in own)
-        axes.set_xlabel(f"{text(question.factor)}\n{text(', '.join(reached), 48, 3)}")
+        reached = (f"{labels.of('methods', answer.method)}: {_reached(answer)}" for answer in own)
+        axes.set_xlabel(f"{text(factor)}\n{text(', '.join(reached), 48, 3)}")
     sheet.key("target", NOMINAL.key())
     if not question.exact:
         sheet.key("95% interval of the answer", Patch(color=MUTED, alpha=0.2))
@@ -78,7 +82,7 @@ def _draw_answer(axes: Axes, answer: Answer, pen: Pen, ends: Floats) -> None:
     points = np.array([[p.at, p.value, p.lower, p.upper] for p in answer.points]).reshape(-1, 4)
     at, value, lower, upper = points.T
     axes.vlines(at, lower, upper, pen.colour, linewidth=1, alpha=0.4)
-    axes.plot(at, value, marker=pen.marker, markersize=2.5, linewidth=1, **pen.line)
+    axes.plot(at, value, marker=pen.marker, markersize=3, mfc="none", linewidth=1, **pen.line)
     crossing = answer.crossing
     if math.isfinite(crossing.value):
         axes.axvline(crossing.value, color=pen.colour, linewidth=1)

@@ -53,7 +53,7 @@ def draw_performance(
         return draw_curves(fitted(measures, named, roles.facets), roles, scale)
     if named:
         grid.at_most(1, [MEASURE], "measures over a large grid")
-    measures = measures.first(1)
+    measures = measures.first(1).on_one_scale()
     grid, sides = measures.grid, longest[:2]
     if len(sides) == 2 and scale is None:
         across, up = (len(grid.present(name)) for name in sides)

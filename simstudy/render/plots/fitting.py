@@ -107,7 +107,9 @@ def _part_ticks(axis: Axis, gap: float) -> bool:
     low, high = sorted(axis.get_view_interval())
     places = axis.get_majorticklocs()
     ticks = zip(places, axis.get_major_ticks(len(places)), strict=True)
-    shown = {at: tick.label1 for at, tick in ticks if low <= at <= high and tick.label1.get_visible()}
+    shown = {
+        at: tick.label1 for at, tick in ticks if low <= at <= high and tick.label1.get_visible()
+    }
     boxes = {at: label.get_window_extent() for at, label in shown.items() if label.get_text()}
     if not _touch(list(boxes.values()), gap):
         return False

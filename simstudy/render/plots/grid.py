@@ -11,6 +11,8 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.shell import quoted
 from simstudy.core.values import row_groups
+from simstudy.render.plots.look import current_look
+from simstudy.render.plots.style import titled
 from simstudy.render.thinning import spaced
 from simstudy.store.arrow import level_label
 from simstudy.study.model import Factor, Level, Scenarios
@@ -86,6 +88,11 @@ class Grid:
     def labels(self, name: str) -> list[str]:
         return [self[name].label(code) for code in self.present(name)]
 
+    def shown(self, name: str) -> list[str]:
+        """The levels as readers see them, through the study's labels."""
+        names = self.labels(name)
+        return list(map(current_look().labels.of_all(_group(name), names).__getitem__, names))
+
     def label(self, name: str) -> str:
         """The level of the first cell."""
         return self[name].label(self[name].codes[self.rows[0]])
@@ -130,7 +137,8 @@ class Grid:
     def describe(self, names: Sequence[str]) -> str:
         """The first cell's levels, such as `n = 10, welch`."""
         bare = (METHOD, TARGET, MEASURE)
-        parts = (self.label(n) if n in bare else f"{n} = {self.label(n)}" for n in names)
+        levels = {n: current_look().labels.of(_group(n), self.label(n)) for n in names}
+        parts = (level if n in bare else f"{titled(n)} = {level}" for n, level in levels.items())
         return ", ".join(filter(None, parts))
 
     def constants(self) -> str:
@@ -171,6 +179,11 @@ def output_dimensions(
     places = {method: code for code, method in enumerate(methods)}
     codes = np.array([(places[m], targets[t]) for m, t in outputs], np.int64)[output]
     return {METHOD: Dimension(methods, codes[:, 0]), TARGET: Dimension(list(targets), codes[:, 1])}
+
+
+def _group(name: str) -> str:
+    """What stands before a level in a label's key."""
+    return f"{name}s" if name in (METHOD, TARGET, MEASURE) else name
 
 
 def _are_numbers(levels: Sequence[Level]) -> bool:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from simstudy.core.arrays import Bools
 from simstudy.core.errors import InputError
 from simstudy.render.plots.grid import METHOD, TARGET, Grid
+from simstudy.render.plots.look import current_look
 from simstudy.render.plots.sheet import Sheet
 from simstudy.render.summary.results import kept_scenarios
 from simstudy.store.folder import StoredRun
@@ -57,7 +58,8 @@ class Kind:
         if not subset.run.complete:
             sheet.note("This run is partial.")
         figure = sheet.finish()
-        figure.set_label(self.name)
+        if not current_look().axes:
+            figure.set_label(self.name)
         return figure
 
 

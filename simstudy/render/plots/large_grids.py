@@ -11,8 +11,10 @@ from matplotlib.patches import Patch
 from simstudy.core.arrays import Floats
 from simstudy.core.errors import InputError
 from simstudy.core.values import row_groups
+from simstudy.render.plots.fitting import OPTIONAL
 from simstudy.render.plots.grid import MEASURE, METHOD, TARGET, Grid
 from simstudy.render.plots.kinds import Subset, kind
+from simstudy.render.plots.look import current_look
 from simstudy.render.plots.measured import Measures, measure_title, pens_for
 from simstudy.render.plots.performance import (
     MOST_PANELS,
@@ -23,12 +25,14 @@ from simstudy.render.plots.performance import (
 )
 from simstudy.render.plots.scales import LevelAxis, dodges, name_ticks, spans_decades
 from simstudy.render.plots.sheet import Sheet
-from simstudy.render.plots.style import FAINT, INK, MUTED, NOMINAL, text
+from simstudy.render.plots.style import FAINT, INK, MUTED, NOMINAL, text, titled
 from simstudy.render.tables.numbers import counted
+from simstudy.render.thinning import spaced
 
 MOST_STEPS = 1000
 MOST_TILES = 1_000_000  # in one panel
 _MOST_PRINTED_TILES = 8  # along a side
+_MARKED_STEPS = 8
 _MOST_BINS = 60  # along a factor of an overview
 
 
@@ -59,7 +63,10 @@ def draw_heatmap(measures: Measures, x: str, y: str, facet: Sequence[str] = ()) 
         raise InputError(f"{x} and {y} have too many levels. Narrow them: {grid.narrowing([x, y])}")
     panels = grid.groups(facets)
     sheet = Sheet(
-        measures.title(f"{x} and {y}"), len(panels), panel_columns(grid, facets), (3.3, 2.7)
+        measures.title(f"{titled(x)} and {titled(y)}"),
+        len(panels),
+        panel_columns(grid, facets),
+        (3.3, 2.7),
     )
     shades, norm = _shading(measures)
     for axes, panel in zip(sheet.axes, panels, strict=True):
@@ -71,14 +78,18 @@ def draw_heatmap(measures: Measures, x: str, y: str, facet: Sequence[str] = ()) 
         )
         if max(tiles.shape) <= _MOST_PRINTED_TILES:
             _print_tiles(axes, tiles, shades(norm(tiles)))
-        name_ticks(axes.xaxis, grid.labels(x), 8)
-        name_ticks(axes.yaxis, grid.labels(y))
+        name_ticks(axes.xaxis, grid.shown(x), 8)
+        name_ticks(axes.yaxis, grid.shown(y))
         axes.grid(False)
         sheet.name(axes, panel.describe(facets))
     label = text(measure_title(grid.label(MEASURE)))
     bar = sheet.figure.colorbar(image, ax=sheet.axes, label=label, format="%g", aspect=30)
     if measures.definitions[grid.label(MEASURE)].is_proportion:
         bar.ax.set_ylim(*np.clip(bar.ax.get_ylim(), 0, 1))
+    ideal = measures.ideal[grid.rows]
+    if np.ptp(ideal) == 0 and min(bar.ax.get_ylim()) < ideal[0] < max(bar.ax.get_ylim()):
+        bar.ax.axhline(ideal[0], color=INK, linewidth=1)
+        sheet.note(f"The line on the colour bar is at {ideal[0]:g}.")
     sheet.label(x, y)
     measures.annotate(sheet)
     if np.isfinite(measures.value[grid.rows]).sum() < tiles.size * len(panels):
@@ -87,14 +98,17 @@ def draw_heatmap(measures: Measures, x: str, y: str, facet: Sequence[str] = ()) 
 
 
 def _shading(measures: Measures) -> tuple[mpl.colors.Colormap, Normalize]:
-    """Two hues around the nominal level, unless the values lie far to one side, as power does."""
+    """Two hues around the nominal level, unless the values lie far to one side, as power does.
+
+    Print gets one ramp from dark to light, since in grey the two hues look alike.
+    """
     values, ideal = (v[measures.grid.rows] for v in (measures.value, measures.ideal))
     values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     name, norm = "viridis", Normalize(values.min(), values.max())
     is_power = [measures.definitions[name].kind for name in measures.names] == [
         "rejection"
     ] and values.max() > 4 * ideal[0]
-    if np.ptp(ideal) == 0 and not is_power:
+    if np.ptp(ideal) == 0 and not is_power and not current_look().width:
         reach = np.abs(values - ideal[0]).max() or 1e-3
         name, norm = "RdBu", Normalize(ideal[0] - reach, ideal[0] + reach)
     elif np.isnan(ideal[0]) and spans_decades(values):
@@ -111,7 +125,9 @@ def _print_tiles(axes: Axes, tiles: Floats, colours: Floats) -> None:
             if abs(tiles[row, column]) >= 0.1
             else f"{tiles[row, column]:.2g}"
         )
-        axes.text(column, row, value, color=ink, ha="center", va="center", fontsize=6.5)
+        axes.text(
+            column, row, value, color=ink, ha="center", va="center", fontsize=6.5, label=OPTIONAL
+        )
 
 
 @kind
@@ -133,9 +149,9 @@ def draw_nested_loop(measures: Measures, scale: str | None = None) -> Sheet:
         heights[place[cells.rows]] = values
         return heights.repeat(2)[:-2]
 
-    sheet = Sheet(measures.title("scenario"), 2, 1, (8.5, 1.7 + 0.22 * len(names)))
+    size, heights = (8.5, 1.7 + 0.22 * len(names)), [3, 0.48 * len(names)]
+    sheet = Sheet(measures.title("scenario"), 2, 1, size, heights)
     top, bottom = sheet.axes
-    top.get_gridspec().set_height_ratios([3, 0.42 * len(names)])  # type: ignore[union-attr]
     measures.scale(top, "y", grid, scale)
     at, pens = edges.repeat(2)[1:-1], pens_for(sheet, grid, METHOD)
     for line in grid.groups([METHOD]):
@@ -143,12 +159,15 @@ def draw_nested_loop(measures: Measures, scale: str | None = None) -> Sheet:
         lower, upper = (steps(line, v[line.rows]) for v in (measures.lower, measures.upper))
         top.fill_between(at, lower, upper, color=pen.colour, alpha=0.2, linewidth=0)
         top.plot(at, steps(line, measures.value[line.rows]), linewidth=1.1, **pen.line)
+        marked = line.rows[np.argsort(place[line.rows])][spaced(len(line), _MARKED_STEPS)]
+        top.plot(place[marked] + 0.5, measures.value[marked], **pen.rings)
     if not measures.draw_ideal(sheet, top, "y", grid):
         top.plot(at, steps(grid, measures.ideal[grid.rows]), linewidth=1, **NOMINAL.line)
     for row, name in enumerate(names):
         rank = grid.places([name])
         bottom.plot(at, steps(grid, 0.45 * rank / rank.max() - row), color=MUTED, linewidth=1)
-        bottom.text(0, 0.52 - row, text(f"{name}: {', '.join(grid.labels(name))}", 120), size=8)
+        levels = text(f"{titled(name)}: {', '.join(grid.shown(name))}", sheet.letters)
+        bottom.text(0, 0.54 - row, levels, size=mpl.rcParams["xtick.labelsize"])
     bottom.set(xlim=(0, edges[-1]), ylim=(0.9 - len(names), 0.9))
     bottom.set_axis_off()
     top.set(xlim=(0, edges[-1]), xticks=[], ylabel=text(measure_title(grid.label(MEASURE))))
@@ -183,9 +202,9 @@ def draw_overview(measures: Measures, scale: str | None = None) -> Sheet:
             else:
                 axes.vlines(at + shift, low, high, color=pen.colour, alpha=0.3, linewidth=4)
             if not axis.numeric or len(at) < 20:
-                axes.plot(at + shift * (not axis.numeric), median, **pen.dots)
+                axes.plot(at + shift * (not axis.numeric), median, **pen.rings)
         axis.mark(axes)
-        axes.set_xlabel(text(name))
+        axes.set_xlabel(text(titled(name)))
         if len(axis.ticks) > _MOST_BINS:
             sheet.note(f"Neighbouring levels of {name} are pooled.")
     sheet.key("middle half of scenarios", Patch(color=MUTED, alpha=0.2))
@@ -218,4 +237,4 @@ def _factors_and_target(grid: Grid) -> list[str]:
 def _single(subset: Subset, names: Sequence[str], name: str) -> Measures:
     if len(names) > 1:
         raise InputError(f"--kind {name} shows one measure, not {', '.join(names)}")
-    return Measures.of(subset, names).first(1)
+    return Measures.of(subset, names).first(1).on_one_scale()

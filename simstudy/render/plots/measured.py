@@ -11,18 +11,21 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError
 from simstudy.measures.goals import lacking
 from simstudy.measures.registry import Measure
-from simstudy.render.plots.grid import MEASURE, METHOD, Dimension, Grid, output_dimensions
+from simstudy.render.plots.grid import MEASURE, METHOD, TARGET, Dimension, Grid, output_dimensions
 from simstudy.render.plots.kinds import Subset
+from simstudy.render.plots.look import current_look
 from simstudy.render.plots.scales import Side, log_scale, spans_decades
 from simstudy.render.plots.sheet import Sheet
-from simstudy.render.plots.style import MOST_COLOURS, NOMINAL, Pen, ordered_pens, pen_at
+from simstudy.render.plots.style import MOST_COLOURS, NOMINAL, Pen, ordered_pens, pen_at, titled
 from simstudy.render.summary.failures import counted_as_misses, failed_units
+from simstudy.render.summary.options import is_fraction
 from simstudy.render.summary.results import Results, is_exact, nominal_of
 from simstudy.render.tables.numbers import counted
 from simstudy.render.thinning import by_interest
 from simstudy.render.wording import measure_words
 from simstudy.store.layout import Layout
 
+_SCALES_APART = 4  # a ratio of typical values
 _IDEALLY_ZERO = ("bias", "relative_bias", "median_bias", "relative_se_error", "relative_precision")
 
 
@@ -40,6 +43,7 @@ class Measures:
     as_misses: Bools
     definitions: Mapping[str, Measure]
     omitted: Sequence[str] = ()
+    other_targets: Sequence[str] = ()
 
     @classmethod
     def of(cls, subset: Subset, names: Sequence[str] = ()) -> Self:
@@ -83,12 +87,28 @@ class Measures:
         names, count = self.names, max(1, count)
         return replace(self, grid=self.grid.only(MEASURE, names[:count]), omitted=names[count:])
 
+    @property
+    def targets_apart(self) -> bool:
+        """Whether one axis for all targets would flatten those with the smallest values."""
+        reach = np.fmax(abs(self.lower), abs(self.upper))
+        for own in self.grid.groups([MEASURE]):
+            if not is_fraction(self.definitions[own.label(MEASURE)]):
+                reaches = (reach[target.rows] for target in own.groups([TARGET]))
+                sizes = [np.median(some[some > 0]) for some in reaches if (some > 0).any()]
+                if sizes and max(sizes) > _SCALES_APART * min(sizes):
+                    return True
+        return False
+
+    def on_one_scale(self) -> Self:
+        """For a picture with one scale: only the first target, if the others need their own."""
+        if not self.targets_apart:
+            return self
+        first, *others = self.grid.labels(TARGET)
+        return replace(self, grid=self.grid.only(TARGET, [first]), other_targets=others)
+
     def title(self, by: str = "") -> str:
-        first, *others = map(measure_title, self.names)
-        others = [name if name[:2].isupper() else name[0].lower() + name[1:] for name in others]
-        listed = " and ".join(
-            filter(None, [", ".join([first, *others][:-1]), [first, *others][-1]])
-        )
+        *leading, last = [measure_title(self.names[0]), *map(_in_a_sentence, self.names[1:])]
+        listed = f"{', '.join(leading)} and {last}" if leading else last
         shared = self.grid.constants()
         return f"{listed}{by and ' by '}{by}{shared and f' ({shared})'}"
 
@@ -112,12 +132,14 @@ class Measures:
                 worst = failing.take(np.argsort(-self.failed[failing.rows]))
                 sheet.note(
                     f"{failed_units(run, as_misses)}: up to "
-                    f"{100 * self.failed[worst.rows[0]]:.3g}% of a cell ({worst.label(METHOD)})."
+                    f"{100 * self.failed[worst.rows[0]]:.3g}% of a cell ({worst.describe([METHOD])})."
                 )
         if missing := int(np.isnan(self.value[rows]).sum()):
             sheet.note(f"Not drawn: {counted(missing, 'missing or infinite value')}.")
         if self.omitted:
             sheet.note(f"--measure also shows {', '.join(self.omitted)}.")
+        if self.other_targets:
+            sheet.note(f"On other scales, --target also shows {', '.join(self.other_targets)}.")
 
     def scale(self, axes: Axes, side: Side, cells: Grid, scale: str | None) -> None:
         """Make the measure's axis logarithmic if asked, or if its values call for that."""
@@ -140,7 +162,13 @@ class Measures:
 
 
 def measure_title(name: str) -> str:
-    return measure_words(name)
+    return current_look().labels.of("measures", name, measure_words(name))
+
+
+def _in_a_sentence(measure: str) -> str:
+    title = measure_title(measure)
+    is_name = title[:2].isupper() or title != measure_words(measure)
+    return title if is_name else title[0].lower() + title[1:]
 
 
 def pens_for(sheet: Sheet, grid: Grid, name: str) -> dict[int, Pen]:
@@ -149,8 +177,8 @@ def pens_for(sheet: Sheet, grid: Grid, name: str) -> dict[int, Pen]:
     codes = grid.present(name).tolist()
     pens = [pen_at(code) for code in codes] if name == METHOD else ordered_pens(len(codes))
     if len(codes) > 1:
-        sheet.legend_title = "" if name == METHOD else name
-        for label, pen in zip(grid.labels(name), pens, strict=True):
+        sheet.legend_title = "" if name in (METHOD, TARGET) else titled(name)
+        for label, pen in zip(grid.shown(name), pens, strict=True):
             sheet.key(label, pen.key())
     return dict(zip(codes, pens, strict=True))
 

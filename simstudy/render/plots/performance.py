@@ -1,6 +1,6 @@
 """Measures against the factors of a study."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,14 +13,17 @@ from simstudy.render.plots.grid import MEASURE, METHOD, TARGET, Grid
 from simstudy.render.plots.kinds import Subset, kind
 from simstudy.render.plots.measured import Measures, measure_title, pens_for
 from simstudy.render.plots.scales import LevelAxis, Side, dodges
-from simstudy.render.plots.sheet import Sheet, columns_for
-from simstudy.render.plots.style import MOST_COLOURS, NOMINAL, PALETTE, Pen, pen_at, text
+from simstudy.render.plots.sheet import Sheet, columns_for, most_columns
+from simstudy.render.plots.style import MOST_COLOURS, NOMINAL, PALETTE, Pen, pen_at, text, titled
+from simstudy.render.summary.options import is_fraction
+from simstudy.render.thinning import spaced
 
 MOST_PANELS = 36
 USUAL_PANELS = 12
 MOST_LOLLIPOPS = 150  # in one panel
 _USUAL_MEASURES = 3
-_MOST_MARKERS = 25  # on one line
+_MOST_MARKERS, _SPARSE_MARKERS = 25, 7  # on one line, and on a line with more points
+_MOST_NAMED_CASES = 12
 
 
 @dataclass(frozen=True)
@@ -35,16 +38,20 @@ class Roles:
     def of(
         cls, grid: Grid, x: str | None = None, colour: str | None = None, facet: Sequence[str] = ()
     ) -> Self:
+        """Targets that are given no other role get panels, since their scales may differ."""
         check_roles(grid, x=[x], colour=[colour], facet=facet)
         x = x or next(iter(by_length(grid, [colour, *facet])), METHOD)
         if colour is None:
-            others = [name for name in grid.undetermined([x]) if name not in (MEASURE, *facet)]
+            others = [
+                name for name in grid.undetermined([x]) if name not in (MEASURE, TARGET, *facet)
+            ]
             few = [name for name in others if len(grid.present(name)) <= len(PALETTE) + 4]
-            many = grid.count([name for name in others if name != TARGET]) > 3
+            many = grid.count(others) > 3
             colour = few[-1] if few and many and METHOD not in grid.varying() else METHOD
         # Cells on one line must differ in x alone, or in what moves along with it.
         taken = [x, colour, MEASURE, *facet]
-        rest = [name for name in grid.undetermined([x]) if name not in taken]
+        apart = {*grid.undetermined([x]), TARGET}
+        rest = [name for name in grid.varying(taken) if name in apart]
         return cls(x, colour, [*facet, *rest])
 
 
@@ -65,14 +72,16 @@ def curve(
 
 
 def draw_curves(measures: Measures, roles: Roles, scale: str | None = None) -> Sheet:
-    grid, axis = measures.grid, LevelAxis.of(measures.grid, roles.x)
+    grid = measures.grid
+    # Where other factors change with x, a line would claim a trend that x alone may not have.
     along = [n for n in grid.factors if n not in (roles.x, roles.colour, *roles.facets)]
-    x_label = roles.x + (f" (with {', '.join(along)})" if along else "")
-    sheet, panels = measure_panels(measures, roles.facets, roles.x, "y", scale)
+    by_case = bool(along) and len(grid.present(roles.x)) <= _MOST_NAMED_CASES
+    axis = LevelAxis.of_cases(grid, roles.x, along) if by_case else LevelAxis.of(grid, roles.x)
+    sheet, panels = measure_panels(measures, roles.facets, titled(roles.x), "y", scale)
     pens = pens_for(sheet, grid, roles.colour)
-    joined = grid[roles.x].ordered and roles.x != roles.colour
-    apart = not joined and roles.x != roles.colour
-    shifts = dict(zip(pens, dodges(len(pens), 0.5 * apart), strict=True))
+    joined = grid[roles.x].ordered and roles.x != roles.colour and not along
+    apart = not (joined or axis.numeric or roles.x == roles.colour)
+    shifts = dict(zip(pens, dodges(len(pens), 0.5 if apart else 0), strict=True))
     sheet.share("x")
     for axes, panel in zip(sheet.axes, panels, strict=True):
         ruled = measures.draw_ideal(sheet, axes, "y", panel)
@@ -81,10 +90,14 @@ def draw_curves(measures: Measures, roles: Roles, scale: str | None = None) -> S
             at = axis.at(line) + shifts[code]
             _draw_line(axes, measures, line, at, pens[code], joined, min(0.2, 0.6 / len(pens)))
             if not ruled:
-                axes.plot(at, measures.ideal[line.rows], marker="_", linewidth=1, **NOMINAL.line)
+                nominal = NOMINAL.line if joined else NOMINAL.dots
+                axes.plot(at, measures.ideal[line.rows], **nominal | {"marker": "_"}, linewidth=1)
         axis.mark(axes)
-    sheet.label(x=x_label)
+    others = ", ".join(map(titled, along))
+    pattern = "{}, {}" if by_case else "{} (with {})"
+    sheet.label(x=pattern.format(titled(roles.x), others) if along else roles.x)
     measures.annotate(sheet, "Bands" if joined else "Bars")
+    sheet.note(*_coinciding(measures, roles.colour))
     return sheet
 
 
@@ -95,12 +108,25 @@ def _draw_line(
     known = np.pad(np.isfinite(value) & joined, 1)
     alone = ~known[:-2] & ~known[2:]  # a band needs a neighbour
     axes.vlines(at[alone], lower[alone], upper[alone], color=pen.colour, linewidth=1)
-    marked = alone | (len(line) <= _MOST_MARKERS)
-    axes.plot(at[marked], value[marked], markersize=4 if len(line) < 100 else 2, **pen.dots)
+    marked = alone.copy()
+    marked[spaced(len(line), len(line) if len(line) <= _MOST_MARKERS else _SPARSE_MARKERS)] = True
+    small = {"markersize": 2} if marked.sum() >= 100 else {}
+    axes.plot(at[marked], value[marked], **pen.rings, **small)
     if joined:
         dense = len(line) > 2000
         axes.fill_between(at, lower, upper, color=pen.colour, alpha=opacity, lw=0, rasterized=dense)
         axes.plot(at, value, **pen.line)
+
+
+def _coinciding(measures: Measures, name: str) -> Iterator[str]:
+    """A sentence for each set of series that have the same values throughout."""
+    grid, alike = measures.grid, dict[bytes, list[str]]()
+    for label, own in zip(grid.shown(name), grid.groups([name]), strict=True):
+        places = [own.codes(other) for other in grid.varying([name])]
+        values = measures.value[own.rows].astype(np.float32)
+        if np.isfinite(values).any():
+            alike.setdefault(np.array([*places, values]).tobytes(), []).append(label)
+    yield from (f"The same values: {' and '.join(same)}." for same in alike.values() if same[1:])
 
 
 @kind
@@ -121,6 +147,8 @@ def draw_lollipops(
     measures: Measures, facets: Sequence[str] = (), scale: str | None = None
 ) -> Sheet:
     grid = measures.grid
+    if TARGET not in facets and measures.targets_apart:
+        facets = [*facets, TARGET]
     names = grid.varying([METHOD, MEASURE, *facets])
     colours = len(grid.present(METHOD))
     sparse = 2 * grid.count([*names, METHOD]) <= colours * grid.count(names)
@@ -128,7 +156,7 @@ def draw_lollipops(
         names = [*names, METHOD]
     methods = [] if METHOD in (*names, *facets) else grid.present(METHOD).tolist()
     grid.at_most(MOST_LOLLIPOPS, [*names, METHOD], "marks in a panel")
-    labels = [text(row.describe(names), 44, 2) for row in grid.groups(names)]
+    labels = [row.describe(names) for row in grid.groups(names)]
     place = np.zeros(len(measures.value))
     place[grid.rows] = grid.places(names)
     height = 0.6 + len(labels) * max(0.32, 0.13 * len(methods) + 0.08)
@@ -148,8 +176,8 @@ def draw_lollipops(
             if not ruled:
                 axes.plot(measures.ideal[rows], at, "|", color=NOMINAL.colour, markersize=9)
             limits = measures.lower[rows], measures.upper[rows]
-            axes.hlines(at, *limits, color=pen.colour, linewidth=5, alpha=0.35)
-            axes.plot(value, at, **pen.dots)
+            axes.hlines(at, *limits, color=pen.colour, linewidth=4, alpha=0.3)
+            axes.plot(value, at, **pen.rings)
         if axes.get_xscale() != "log":
             axes.locator_params(axis="x", nbins=5)
     measures.annotate(sheet, "Thick bars")
@@ -167,13 +195,17 @@ def measure_panels(
     """A panel for each measure and combination of facets, with the measure on one `side`."""
     grid, names = measures.grid, [MEASURE, *facets]
     grid.at_most(MOST_PANELS, names, "panels")
+    if panel_columns(grid, names) > most_columns() >= panel_columns(grid, names[::-1]):
+        names.reverse()  # a narrow figure has rows for what a wide one has columns for
     panels = grid.groups(names)
     sheet = Sheet(measures.title(by), len(panels), panel_columns(grid, names), size)
-    # Targets may be on scales of their own, unless the measure has a nominal level.
+    # Targets may be on scales of their own, unless the measure has no unit.
     ranges = [
         (
             p.label(MEASURE),
-            TARGET in facets and not measures.ideal[p.rows[0]] > 0 and p.label(TARGET),
+            TARGET in facets
+            and not is_fraction(measures.definitions[p.label(MEASURE)])
+            and p.label(TARGET),
         )
         for p in panels
     ]
@@ -181,7 +213,7 @@ def measure_panels(
     for place, (axes, panel, key) in enumerate(zip(sheet.axes, panels, ranges, strict=True)):
         sheet.name(axes, panel.describe(facets))
         if side == "x" or place % sheet.columns == 0 or key[0] != ranges[place - 1][0]:
-            getattr(axes, f"set_{side}label")(text(measure_title(key[0]), 30, 2))
+            getattr(axes, f"set_{side}label")(text(measure_title(key[0]), 30, 3))
         alike = [p.rows for p, other in zip(panels, ranges, strict=True) if other == key]
         measures.scale(axes, side, Grid(grid.dimensions, np.concatenate(alike)), scale)
     return sheet, panels

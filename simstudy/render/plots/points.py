@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
@@ -14,7 +15,7 @@ from simstudy.render.plots.marks import FAILED, MISSING
 from simstudy.render.plots.regenerated import codes, flat, regenerate
 from simstudy.render.plots.scales import name_ticks
 from simstudy.render.plots.sheet import Sheet
-from simstudy.render.plots.style import DATA, INK, PALETTE, Pen, pen_at, text
+from simstudy.render.plots.style import DATA, INK, PALETTE, Pen, pen_at, text, titled
 from simstudy.render.tables.numbers import counted, plain_number
 from simstudy.render.thinning import spaced
 
@@ -91,15 +92,15 @@ def _draw_coloured(
     if len(distinct) > len(PALETTE):
         if source.kind is Kind.TEXT:
             raise InputError(f"--colour: {name} has {len(distinct)} levels, and {len(PALETTE)} fit")
-        sheet.figure.colorbar(axes.scatter(across, up, c=values, **dots), label=text(name))
+        sheet.figure.colorbar(axes.scatter(across, up, c=values, **dots), label=text(titled(name)))
         return
-    sheet.legend_title = name
+    sheet.legend_title = titled(name)
     for value in distinct:
         words = {Kind.TEXT: source.levels, Kind.TRUTH: ("false", "true")}.get(source.kind)
         label = words[int(value)] if words else plain_number(value)
         pen, own = pens.setdefault(label, pen_at(len(pens))), values == value
         axes.scatter(across[own], up[own], color=pen.colour, marker=pen.marker, **dots)
-        sheet.key(label, Pen(pen.colour, pen.marker, "").key())
+        sheet.key(label, Line2D([], [], **pen.dots))
 
 
 def _dots(count: int, opacity: float = 0.7) -> dict[str, Any]:

@@ -188,7 +188,7 @@ def regenerate(
     notes = ["The run is exact; these data are a random draw."] * is_exact(run)
     if len(grid) < len(every):
         example = every.narrowing(every.factors)
-        notes.append(f"{len(grid)} of {len(every):,} scenarios. Pick others, as with {example}.")
+        notes += [f"{len(grid)} of {len(every):,} scenarios.", f"Pick others, as with {example}."]
     with load_design(run.folder / STUDY_FILE, ["exact=false"] * is_exact(run)) as (design, _):
         scenarios = [
             Scenario(design, int(chosen[cell.rows[0]]), cell.describe(grid.factors))

@@ -26,7 +26,7 @@ from simstudy.render.plots.performance import Roles
 from simstudy.render.plots.scales import dodges, log_scale, name_ticks
 from simstudy.render.plots.sheet import Sheet
 from simstudy.render.plots.stored import Draws, Stored, chosen_field, failed_tally, pen_of
-from simstudy.render.plots.style import INK, MUTED, NOMINAL, TRUTH, Pen
+from simstudy.render.plots.style import INK, MUTED, NOMINAL, TRUTH, Pen, titled
 from simstudy.render.thinning import spaced
 from simstudy.store.cells import applicable_measures, cells_for
 
@@ -46,7 +46,9 @@ def box(
     roles = Roles.of(stored.grid, x, None if METHOD in (x, *facet) else METHOD, facet)
     facets = [*roles.facets, *[roles.colour] * (roles.colour != METHOD)]
     stored = stored.thinned([roles.x, METHOD], _MOST_BOXES, "boxes in a panel")
-    stored, sheet, panels = stored.panels(f"{_title(field)} by {roles.x}", facets, (3.4, 2.5))
+    stored, sheet, panels = stored.panels(
+        f"{_title(field)} by {titled(roles.x)}", facets, (3.4, 2.5)
+    )
     grid = stored.grid
     apart = [] if METHOD in (roles.x, *facets) else list(pens_for(sheet, grid, METHOD))
     shifts = dict(zip(apart, dodges(max(1, len(apart)), 0.8), strict=False))
@@ -64,7 +66,7 @@ def box(
                     axes.plot(at + reach, [draws.fixed_truth] * 2, linewidth=1, **TRUTH.line)
                     sheet.key("truth", TRUTH.key())
         _fit_boxes(sheet, axes, boxes)
-        name_ticks(axes.xaxis, grid.labels(roles.x))
+        name_ticks(axes.xaxis, grid.shown(roles.x))
         axes.set_xlim(-0.5, len(grid.present(roles.x)) - 0.5)
         axes.grid(False, axis="x")
     sheet.label(roles.x, _title(field))
@@ -94,6 +96,7 @@ def _draw_box(
         medianprops={"color": pen.colour, "linewidth": 1.6},
         flierprops={"marker": ".", "markersize": 3, "mfc": (pen.colour, 0.4), "mec": "none"},
     )
+    axes.plot(at, median, **pen.rings)  # which tells the methods apart in grey
     return ends, outliers[: 0 if draws.exact else None]
 
 
@@ -213,12 +216,13 @@ def versus(
     places = grid.places(names)
     if not len(grid := grid.take(np.bincount(places)[places] == 2)):
         raise InputError(f"{pair[0]} and {pair[1]} share no scenario and target")
-    title = f"{_title(field)}: {pair[1]} against {pair[0]}"
+    across, up = (grid.only(METHOD, [name]).shown(METHOD)[0] for name in pair)
+    title = f"{_title(field)}: {up} against {across}"
     stored, sheet, panels = replace(stored, grid=grid).panels(title, names, (2.8, 2.6))
     for axes, panel in zip(sheet.axes, panels, strict=True):
         _draw_pairs(sheet, axes, stored, [panel.only(METHOD, [name]) for name in pair], field)
     sheet.key("equal", NOMINAL.key())
-    sheet.label(pair[0], pair[1])
+    sheet.label(across, up)
     return sheet
 
 

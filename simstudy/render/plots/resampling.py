@@ -120,7 +120,7 @@ def predictive(
             _draw_predictive(sheet, axes, name, values, real)
         sheet.note(f"{counted(len(replicates), 'replicate')}.", *study.notes)
         if len(panels) > USUAL_PANELS:
-            sheet.note(f"The first {USUAL_PANELS} of {len(panels):,}. Index --x to see others.")
+            sheet.note(f"The first {USUAL_PANELS} of {len(panels):,}.", "Index --x to see others.")
         sheet.label(x=x)
         return sheet
 

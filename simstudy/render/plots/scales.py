@@ -10,6 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from simstudy.core.arrays import Floats
+from simstudy.core.mathematics import plain_text
 from simstudy.render.plots.grid import Grid
 from simstudy.render.plots.style import text
 
@@ -33,11 +34,20 @@ class LevelAxis:
         dimension, present = grid[name], grid.present(name)
         if (numbers := dimension.numbers) is not None:
             used = numbers[present]
-            labels = grid.labels(name) if len(used) <= _MOST_NAMED_NUMBERS else []
+            labels = grid.shown(name) if len(used) <= _MOST_NAMED_NUMBERS else []
             return cls(name, numbers, used, labels, True, _is_geometric(used))
         places = np.zeros(len(dimension.levels))
         places[present] = np.arange(len(present))
-        return cls(name, places, places[present], grid.labels(name), False, False)
+        return cls(name, places, places[present], grid.shown(name), False, False)
+
+    @classmethod
+    def of_cases(cls, grid: Grid, name: str, along: Sequence[str]) -> Self:
+        """Evenly spaced places, each named by the levels of all the factors that move together."""
+        places = np.zeros(len(grid[name].levels))
+        places[grid.present(name)] = ticks = np.arange(len(grid.present(name)), dtype=np.float64)
+        cases = grid.groups([name])
+        labels = [", ".join(case.shown(n)[0] for n in (name, *along)) for case in cases]
+        return cls(name, places, ticks, labels, False, False)
 
     def at(self, cells: Grid) -> Floats:
         return self.places[cells.codes(self.name)]
@@ -51,9 +61,9 @@ class LevelAxis:
         if self.log:
             log_scale(axes, "x", self.ticks)
         shown = np.log(self.ticks) if self.log else self.ticks
-        longest = max(map(len, self.labels), default=0)
+        longest = max(map(len, map(plain_text, self.labels)), default=0)
         if longest and (np.diff(shown) >= np.ptp(shown) * 0.03 * longest).all():
-            axes.set_xticks(self.ticks, self.labels)
+            axes.set_xticks(self.ticks, list(map(text, self.labels)))
 
 
 def name_ticks(axis: Axis, labels: Sequence[str], most: int = 12) -> None:
@@ -61,7 +71,8 @@ def name_ticks(axis: Axis, labels: Sequence[str], most: int = 12) -> None:
     shown = range(0, len(labels), -(-len(labels) // most))
     names = [text(labels[place], 24) for place in shown]
     axis.set_ticks(shown, names)
-    if axis is axis.axes.xaxis and len(names) * (max(map(len, names)) + 1) > 36:
+    longest = max(min(len(plain_text(labels[place])), 24) for place in shown)
+    if axis is axis.axes.xaxis and len(names) * (longest + 1) > 36:
         for label in axis.get_ticklabels():
             label.set(rotation=40, ha="right", rotation_mode="anchor")
 

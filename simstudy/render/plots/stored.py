@@ -83,11 +83,9 @@ class Stored:
         shown = (
             grid.thinned(factors, room) if room else grid.thinned(factors, 1).thinned(names, most)
         )
-        note = (
-            f"{shown.count(names)} of {total:,} {noun}. "
-            f"Pick others, as with {grid.narrowing(names)}."
-        )
-        return replace(self, grid=shown, notes=(*self.notes, note))
+        note = f"{shown.count(names)} of {total:,} {noun}."
+        hint = f"Pick others, as with {grid.narrowing(names)}."
+        return replace(self, grid=shown, notes=(*self.notes, note, hint))
 
     def panels(
         self, title: str, names: Sequence[str], size: tuple[float, float] = (3.0, 2.3)

@@ -22,8 +22,7 @@ def with_error(value: float, mcse: float) -> str:
         mcse = 0.0
     if not 0 < mcse < math.inf:
         return f"{plain_number(value, 6 if mcse == 0 else 4)} ({plain_number(mcse)})"
-    leading, exponent = f"{mcse:.1e}".split("e")
-    decimals = (leading < "3") - int(exponent)
+    decimals = _decimals_for(mcse)
     size = max(abs(value), mcse)
     if size < 1e-4 or size >= 1e7:
         return f"{_scientific(value, decimals)} ({_scientific(mcse, decimals)})"
@@ -31,15 +30,17 @@ def with_error(value: float, mcse: float) -> str:
 
 
 def common_decimals(values: Iterable[float], errors: Iterable[float]) -> int | None:
-    """Decimals for a column: enough for a digit of the least error, or else four of each value.
+    """Decimals for a column: those of its median error, and enough for a digit of the least.
 
-    There are none that suit values which need an exponent.
+    Exact values keep four digits. No number of decimals suits values that need an exponent.
     """
     pairs = [(abs(v), e) for v, e in zip(values, errors, strict=True) if math.isfinite(v)]
     sizes = [size for size, _ in pairs if size]
     known = [error for size, error in pairs if size * _ROUNDING < error < math.inf]
     least = min(known or [size / 1000 for size in sizes if size % 1] or [1])
-    decimals = max(0, -int(f"{least:.0e}".split("e")[1]))
+    decimals = max(0, -int(f"{least:.1e}".split("e")[1]))
+    if known:
+        decimals = max(decimals, _decimals_for(sorted(known)[len(known) // 2]))
     return decimals if decimals <= _MOST_DECIMALS and max(sizes, default=0) < 1e7 else None
 
 
@@ -49,6 +50,11 @@ def fixed(value: float, decimals: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _decimals_for(mcse: float) -> int:
+    leading, exponent = f"{mcse:.1e}".split("e")
+    return (leading < "3") - int(exponent)
 
 
 def _scientific(value: float, decimals: int) -> str:
