@@ -173,8 +173,8 @@ def test_an_exact_run_has_no_errors_and_marks_the_unsafe_side(run_study):
     run = run_study(study)
     # The first interval holds the truth unless k is 0: 1 - (1 - prob) ** 3.
     assert tables(run)["coverage (exact)"][1:] == [
-        ["0.05", "0.142625*", "1"],
-        ["0.5", "0.875*", "1"],
+        ["0.05", "0.142625*", "1.000000"],
+        ["0.50", "0.875000*", "1.000000"],
     ]
     assert "Coverage is below 0.95." in run.table()
 

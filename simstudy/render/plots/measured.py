@@ -130,9 +130,10 @@ class Measures:
                 )
             ):
                 worst = failing.take(np.argsort(-self.failed[failing.rows]))
+                share = self.failed[worst.rows[0]]
                 sheet.note(
-                    f"{failed_units(run, as_misses)}: up to "
-                    f"{100 * self.failed[worst.rows[0]]:.3g}% of a cell ({worst.describe([METHOD])})."
+                    f"{failed_units(run, as_misses)}: up to {100 * share:.3g}% of a cell "
+                    f"({worst.describe([METHOD])})."
                 )
         if missing := int(np.isnan(self.value[rows]).sum()):
             sheet.note(f"Not drawn: {counted(missing, 'missing or infinite value')}.")

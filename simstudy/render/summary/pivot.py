@@ -15,7 +15,13 @@ from simstudy.render.summary.failures import counted_as_misses, failed_units, ra
 from simstudy.render.summary.options import TableOptions, is_fraction
 from simstudy.render.summary.results import COVERAGES, Results, is_exact
 from simstudy.render.tables.display import Display
-from simstudy.render.tables.numbers import common_decimals, fixed, plain_number, with_error
+from simstudy.render.tables.numbers import (
+    common_decimals,
+    exact_decimals,
+    fixed,
+    plain_number,
+    with_error,
+)
 from simstudy.render.tables.terminal import terminal_text
 from simstudy.render.thinning import by_interest, spaced
 from simstudy.render.wording import measure_words
@@ -248,7 +254,11 @@ class Pivot:
             results, (value, mcse) = self.results, self._scaled()
             target = np.unique([target for _, target in results.outputs], return_inverse=True)[1]
             for own in row_groups([results.measure[self.rows], target[results.output[self.rows]]]):
-                decimals[own] = common_decimals(value[own], mcse[own])
+                decimals[own] = (
+                    exact_decimals(value[own])
+                    if self.exact
+                    else common_decimals(value[own], mcse[own])
+                )
         return decimals
 
     def _cell(self, value: float, mcse: float, trials: int, decimals: int | None) -> str:

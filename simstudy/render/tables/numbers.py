@@ -32,16 +32,22 @@ def with_error(value: float, mcse: float) -> str:
 def common_decimals(values: Iterable[float], errors: Iterable[float]) -> int | None:
     """Decimals for a column: those of its median error, and enough for a digit of the least.
 
-    Exact values keep four digits. No number of decimals suits values that need an exponent.
+    None suit values without errors, or those that need an exponent.
     """
     pairs = [(abs(v), e) for v, e in zip(values, errors, strict=True) if math.isfinite(v)]
-    sizes = [size for size, _ in pairs if size]
-    known = [error for size, error in pairs if size * _ROUNDING < error < math.inf]
-    least = min(known or [size / 1000 for size in sizes if size % 1] or [1])
-    decimals = max(0, -int(f"{least:.1e}".split("e")[1]))
-    if known:
-        decimals = max(decimals, _decimals_for(sorted(known)[len(known) // 2]))
-    return decimals if decimals <= _MOST_DECIMALS and max(sizes, default=0) < 1e7 else None
+    known = sorted(error for size, error in pairs if size * _ROUNDING < error < math.inf)
+    if not known or max(pairs)[0] >= 1e7:
+        return None
+    decimals = max(0, -int(f"{known[0]:.1e}".split("e")[1]), _decimals_for(known[len(known) // 2]))
+    return decimals if decimals <= _MOST_DECIMALS else None
+
+
+def exact_decimals(values: Iterable[float]) -> int | None:
+    """Decimals for a column of exact values, unless one of them needs an exponent."""
+    texts = [plain_number(value, _MOST_DECIMALS) for value in values if math.isfinite(value)]
+    if not texts or any("e" in text for text in texts):
+        return None
+    return min(max(len(text.partition(".")[2]) for text in texts), _MOST_DECIMALS)
 
 
 def fixed(value: float, decimals: int) -> str:

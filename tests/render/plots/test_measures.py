@@ -22,7 +22,7 @@ def test_a_curve_shows_the_summary_in_rising_order_with_its_band_and_level(tests
     rows = rows.sort_values("n")
     nominal, *_, line = axes.lines
     assert line.get_xydata().tolist() == rows[["n", "value"]].to_numpy().tolist()
-    assert line.get_color() == PALETTE[1]  # that of the second method, though it is alone
+    assert line.get_color() == PALETTE[1].lower()  # that of the second method, though it is alone
     assert nominal.get_ydata()[0] == 0.95
     band = axes.collections[-1].get_paths()[0].vertices[:, 1]
     assert set(band) == {*rows.lower, *rows.upper}
@@ -81,7 +81,7 @@ def test_the_advice_on_a_crowded_picture_works(run_study):
     options = {"x": "a", "facet": ["b", "c"]}
     with pytest.raises(InputError, match="56 panels") as caught:
         run.plot(**options)
-    _, where = shlex.split(re.search("--where.*", str(caught.value))[0])
+    _, where = shlex.split(re.search("`where`.*", str(caught.value))[0])
     assert len(run.plot(where=where, **options).axes) == 7
 
 
