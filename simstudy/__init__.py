@@ -13,8 +13,13 @@ if TYPE_CHECKING:
     from simstudy.commands.check.reproduce import Scoreboard
     from simstudy.commands.compare.api import compare
     from simstudy.commands.compare.main import Comparison
+    from simstudy.commands.effects.api import effects
+    from simstudy.commands.effects.main import Effects
+    from simstudy.commands.history.api import history
+    from simstudy.commands.history.main import History
     from simstudy.commands.plan.api import plan
     from simstudy.commands.plan.main import Plan
+    from simstudy.commands.plot.api import plot
     from simstudy.commands.replay.api import replay
     from simstudy.commands.replay.main import Replay
     from simstudy.commands.run.api import Run, load, run, sweep
@@ -27,6 +32,8 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "Check": "check",
     "Comparison": "compare",
+    "Effects": "effects",
+    "History": "history",
     "Plan": "plan",
     "Replay": "replay",
     "Run": "run",
@@ -35,9 +42,12 @@ _MODULE_OF = {
     "analyze": "analyze",
     "check": "check",
     "compare": "compare",
+    "effects": "effects",
+    "history": "history",
     "load": "run",
     "merge": "tracking",
     "plan": "plan",
+    "plot": "plot",
     "replay": "replay",
     "reproduce": "check",
     "run": "run",
@@ -52,6 +62,8 @@ _MODULE_OF = {
 __all__ = [
     "Check",
     "Comparison",
+    "Effects",
+    "History",
     "InputError",
     "Plan",
     "Replay",
@@ -64,10 +76,13 @@ __all__ = [
     "check",
     "compare",
     "compiled",
+    "effects",
+    "history",
     "load",
     "measure",
     "merge",
     "plan",
+    "plot",
     "replay",
     "reproduce",
     "run",

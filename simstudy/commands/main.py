@@ -15,6 +15,8 @@ from simstudy.commands.analyze.cli import analyze
 from simstudy.commands.catalog.cli import functions, new, studies
 from simstudy.commands.check.cli import check, reproduce
 from simstudy.commands.compare.cli import compare
+from simstudy.commands.effects.cli import effects
+from simstudy.commands.history.cli import history
 from simstudy.commands.merge.cli import merge
 from simstudy.commands.plan.cli import plan
 from simstudy.commands.plot.cli import plot
@@ -36,9 +38,9 @@ _NO_MEMORY = "there is not enough memory. Free some, allow more, or use fewer --
 _SECTIONS = {
     "Write a study": [new, studies, functions],
     "Run it": [plan, run, solve, merge],
-    "Read the results": [summary, plot, report, replay],
+    "Read the results": [summary, effects, plot, report, replay],
     "Compare and check": [compare, check, reproduce, verify],
-    "Keep track": [runs, show, tag, note, delete],
+    "Keep track": [runs, history, show, tag, note, delete],
     "Data from elsewhere": [analyze, summarize],
 }
 

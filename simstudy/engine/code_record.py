@@ -29,7 +29,8 @@ class CodeRecord:
         self._code = code = prepared.code
         self._listed = code.listed
         self._root = code.listed.root
-        self._places = places_for(prepared.design.study)
+        self._study = prepared.design.study
+        self._places = places_for(self._study)
         self._depends = {path: stamp(path) for path in code.listed.depended_files()}
         self._written: set[str] = set()
 
@@ -41,6 +42,26 @@ class CodeRecord:
             if here != then or any(found not in (then, None) for found in at_first):
                 return label
         return None
+
+    def is_as_in(self, run: RecordedRun) -> bool:
+        """Whether a run holds this very code, measures included, and all that it would read."""
+        places = places_for(self._study)  # a trial, which must reserve no place
+        files: dict[Path, bytes | None] = dict.fromkeys(self._depends)
+        copied = set(run.record.get("copied", ()))
+        for language, provider in self._code.providers.items():
+            entry = run.record.get(language, {})
+            doubtful = entry.get("untracked") or entry.get("unlucky") or self._untracked(provider)
+            if doubtful or self.what_changed(run, language):
+                return False
+            places.of_sources(provider.inputs.sources)
+            reads = [own[0] for _, own, _ in self._earlier_reads(provider, entry)]
+            paths = [Path(read.name) for read in reads if read.kind in AT_A_PATH]
+            files |= {p: None for p in paths if p.is_file() and places.of(p) in copied}
+            files |= provider.inputs.sources
+        return all((run.folder / place).is_file() for place in copied) and all(
+            _read(run.folder / places.of(path)) == (_read(path) if own is None else own)
+            for path, own in files.items()
+        )
 
     def other_surroundings(self, run: RecordedRun) -> Iterator[str]:
         """What a run's code read outside its folder, and that is no longer as it was."""

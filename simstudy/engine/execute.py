@@ -8,11 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from simstudy.core.errors import InputError, RunError
+from simstudy.core.git import git_state
 from simstudy.core.paths import check_writable
 from simstudy.engine.backends.choice import BackendChoice
 from simstudy.engine.code_record import CodeRecord
@@ -21,7 +23,7 @@ from simstudy.engine.identity import identify
 from simstudy.engine.precision import Stage, fill_in_stages
 from simstudy.engine.prepare import Prepared, StudySource, prepare
 from simstudy.engine.progress import progress_meter
-from simstudy.engine.provenance import git_state, machine, packages
+from simstudy.engine.provenance import machine, packages
 from simstudy.engine.reuse import Reuse
 from simstudy.engine.spans import Span
 from simstudy.engine.stream_advice import redrawn_scenarios, varying_truths
@@ -51,6 +53,8 @@ class Options:
         The words that started the run, for its record.
     sweep_place
         The run's place in a sweep.
+    new_folder
+        Make a run even if an earlier one is just the same.
     """
 
     out: Path = Path("outputs")
@@ -62,6 +66,7 @@ class Options:
     shard: Shard | None = None
     command: Sequence[str] = ("simstudy.run",)
     sweep_place: Mapping[str, Any] | None = None
+    new_folder: bool = False
 
     def __post_init__(self) -> None:
         if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
@@ -80,7 +85,7 @@ def run_study(source: StudySource, overrides: Sequence[str], options: Options) -
 
 
 def run_prepared(prepared: Prepared, options: Options) -> StoredRun:
-    """Go on with the unfinished run of this very study, or else make a new one."""
+    """Go on with, or keep, the run of this very study. Or else make a new one."""
     check_tags(options.tags, prepared.design.study.name, options.out)
     with ThreadPoolExecutor(1) as background, ExitStack() as locks:
         attempt = _Attempt(prepared, options, background)
@@ -136,20 +141,33 @@ class _Attempt:
             print(text, file=sys.stderr)
 
     def made_before(self) -> StoredRun | None:
-        options = self.options
-        run = (
-            self.reuse.finished(options.sweep_place, self.shard, self.wanted)
-            if options.sweep_place
-            else None
-        )
+        options, place = self.options, self.options.sweep_place
+        run = self.reuse.finished(place, self.shard, self.wanted) if place else None
+        if not (run or options.fresh or options.new_folder or options.shard):
+            run = None if place and place["fresh"] else self._repeated()
         if run and options.tags:
             run.tag(*options.tags)
         return run
 
+    def _repeated(self) -> StoredRun | None:
+        """The run of which a new one would be a copy, now marked as the latest."""
+        options = self.options
+        if (run := self.reuse.unchanged(self.study.overrides, self._files, self.wanted)) is None:
+            return None
+        now = datetime.now(UTC).isoformat()
+        repeat = {"started": now, "command": list(options.command), "git": self.git.result()}
+        sweep_place = options.sweep_place or run.record.get("sweep")
+        run.update(repeats=[*run.repeats, repeat], sweep=sweep_place)
+        self.say(f"Nothing has changed since {run.id}, which is kept. --fresh computes it again.")
+        return run
+
+    @cached_property
+    def _files(self) -> dict[str, bytes]:
+        return snapshot(self.study) | self.identity.fingerprints.file()
+
     def open(self, locks: ExitStack) -> tuple[StoredRun, Work]:
         """The run to work in, held until `locks` closes, and what it lacks."""
-        options, study = self.options, self.study
-        files = snapshot(study) | self.identity.fingerprints.file()
+        options, study, files = self.options, self.study, self._files
         if options.fresh:
             for other in self.reuse.unfinished(self.shard)[:1]:
                 self.say(f"Starting again. Without --fresh, {other.id} would go on.")

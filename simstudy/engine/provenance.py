@@ -2,10 +2,8 @@
 
 import os
 import platform
-import subprocess
 from functools import cache
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import llvmlite.binding
@@ -20,7 +18,6 @@ from simstudy.streams.address import STREAM_VERSION
 
 _LOADED = (numpy, scipy, numba, llvmlite, pyarrow)  # quicker to ask than their metadata
 _OTHERS = ("formulaic", "pandas", "simstudy")
-_SECONDS_FOR_GIT = 5
 
 
 def installed_version(distribution: str) -> str | None:
@@ -57,29 +54,3 @@ def machine() -> dict[str, Any]:
 def processor() -> str:
     """The kind that kernels are compiled for, which can decide a number's last bits."""
     return os.environ.get("NUMBA_CPU_NAME") or str(llvmlite.binding.get_host_cpu_name())
-
-
-def git_state(folder: Path) -> dict[str, Any] | None:
-    """A folder's commit. It is dirty with an edited file, or a study or Python file never added."""
-    try:
-        lines = _git(folder, "status", "--porcelain=v2", "--branch", "--untracked-files=no")
-        dirty = any(not line.startswith("#") for line in lines) or bool(
-            _git(folder, "ls-files", "-o", "--exclude-standard", ":(glob)*.y*ml", ":(glob)*.py")
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
-    headers = dict(line.split(" ", 2)[1:] for line in lines if line.startswith("# branch."))
-    commit = None if headers["branch.oid"] == "(initial)" else headers["branch.oid"]
-    return {"commit": commit, "branch": headers["branch.head"], "dirty": dirty}
-
-
-def _git(folder: Path, *words: str) -> list[str]:
-    return subprocess.run(
-        ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *words],
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        errors="replace",
-        timeout=_SECONDS_FOR_GIT,
-        check=True,
-    ).stdout.splitlines()

@@ -54,11 +54,25 @@ class Reuse:
             same = self._is_same(found, shard) and found.record.get("sweep") == sweep_place
             if same and "finished" in found.record:
                 with suppress(RunError):
-                    results = StoredResults(StoredRun(found.folder))
-                    sound = not results.faults and not self._doubts(results.run, wanted)
-                    if sound and not results_in(self._unlucky(results)):
+                    if self._still_holds(run := StoredRun(found.folder), wanted):
                         self._say(f"Keeping {found.id}, which this sweep has already made.")
-                        return results.run
+                        return run
+        return None
+
+    def unchanged(
+        self, overrides: Sequence[str], files: Mapping[str, bytes], wanted: Work
+    ) -> StoredRun | None:
+        """A complete run that has all that a new one would, down to the comments in its code."""
+        if self.unfinished(None):
+            return None
+        for found in self._earlier:
+            if self._is_same(found, None) and found.record["overrides"] == list(overrides):
+                with suppress(RunError, OSError):
+                    run = StoredRun(found.folder)
+                    same = all((run.folder / at).read_bytes() == own for at, own in files.items())
+                    if same and self._code.is_as_in(run) and self._still_holds(run, wanted):
+                        _ = run.summarize(), run.reader, run.tags  # each refuses a damaged file
+                        return run
         return None
 
     def resume(
@@ -133,6 +147,12 @@ class Reuse:
         for run, counts in self._unsaid.items():
             self._say(f"Reused {counts.total():,} results of {', '.join(counts)} from {run}.")
         self._unsaid.clear()
+
+    def _still_holds(self, run: StoredRun, wanted: Work) -> bool:
+        results = StoredResults(run)
+        return not (
+            results.faults or self._doubts(run, wanted) or results_in(self._unlucky(results))
+        )
 
     def _is_same(self, run: RecordedRun, shard: str | None) -> bool:
         same = run.record.get("fingerprints", {}).get("study") == self._identity.study

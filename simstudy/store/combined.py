@@ -14,22 +14,27 @@ from simstudy.study.yaml_text import parse_yaml, plain_scalar, read_text
 
 
 def combined_summary(runs: Sequence[StoredRun], tables: Sequence[pa.Table]) -> pa.Table:
-    """Stack a table for each run, led by `run` and by the overrides in which the runs differ."""
+    """Stack a table for each run, led by `run`, and by the tags and overrides that differ."""
     factors = list(dict.fromkeys(name for run in runs for name in run.layout.factor_names))
     own = list(dict.fromkeys(n for table in tables for n in table.column_names if n not in factors))
     leading = {"run": [run.id for run in runs]}
     if len({run.name for run in runs}) > 1:
         leading["study"] = [run.name for run in runs]
+    if len({frozenset(run.tags) for run in runs}) > 1:
+        leading["tags"] = [", ".join(run.tags) for run in runs]
     places = from_numpy(np.arange(len(runs)).repeat([len(table) for table in tables]))
+    leading_columns = {key: from_texts(texts) for key, texts in leading.items()}
+    leading_columns |= {key: _column(texts) for key, texts in swept_values(runs).items()}
     columns = {
-        f"{key}_" if key in (*factors, *own) else key: _column(texts, key != "run").take(places)
-        for key, texts in (leading | _swept(runs)).items()
+        f"{key}_" if key in (*factors, *own) else key: column.take(places)
+        for key, column in leading_columns.items()
     }
     columns |= {name: _stacked(tables, name) for name in [*factors, *own]}
     return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
-def _swept(runs: Sequence[StoredRun]) -> dict[str, list[str]]:
+def swept_values(runs: Sequence[StoredRun]) -> dict[str, list[str]]:
+    """Each run's value for each key that an override makes differ between them."""
     parsed = [map(Override.parse, run.record["overrides"]) for run in runs]
     given = [{o.key: unquoted(o.text) for o in own if not o.on_factor} for own in parsed]
     swept = {}
@@ -50,9 +55,9 @@ def _in_file(run: StoredRun, key: str) -> str:
     return str(value)
 
 
-def _column(texts: Sequence[str], may_be_numbers: bool) -> pa.Array:
+def _column(texts: Sequence[str]) -> pa.Array:
     values = np.array([plain_scalar(text) for text in texts])
-    return from_numpy(values) if may_be_numbers and values.dtype.kind in "if" else from_texts(texts)
+    return from_numpy(values) if values.dtype.kind in "if" else from_texts(texts)
 
 
 def _stacked(tables: Sequence[pa.Table], name: str) -> pa.ChunkedArray:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from simstudy.core.errors import InputError, RunError, SimstudyError, unknown
+from simstudy.core.git import commit_named
 from simstudy.core.paths import given_path
 from simstudy.core.shell import command_text
 from simstudy.store.names import (
@@ -18,6 +19,10 @@ from simstudy.store.names import (
 from simstudy.store.record import RecordedRun, labels_in
 
 _MOST_NAMED = 10
+
+
+class _UnknownName(InputError):
+    """No study, tag or id has the name."""
 
 
 def runs_in(
@@ -58,8 +63,13 @@ def list_runs(
 
 
 def find_run(name: str | Path, out: Path) -> Path:
-    """The folder of one run: a folder, an id or its start or last part, a tag, or a study."""
+    """The folder of one run: a folder, an id or its start or last part, a tag, study or commit."""
     folders = find_runs(name, out)
+    if len(folders) > 1 and name not in labels_in(folders[0])["tags"]:
+        raise InputError(
+            f"{len(folders)} runs were made at {name}: {_named(folders)}. "
+            "Give an id, or STUDY@COMMIT for those of one study"
+        )
     if len(folders) > 1:
         hint = f"Give an id, or {name}~0 for the latest"
         raise InputError(f"{len(folders)} runs have the tag {name!r}: {_named(folders)}. {hint}")
@@ -67,12 +77,17 @@ def find_run(name: str | Path, out: Path) -> Path:
 
 
 def find_runs(name: str | Path, out: Path) -> list[Path]:
-    """As `find_run`, but a tag gives all its runs, earliest first."""
+    """As `find_run`, but a tag or a commit gives all its runs, earliest first."""
     path, out = given_path("run", name), given_path("out", out)
     if os.path.isfile(path / RECORD_FILE):  # noqa: PTH113 (Path's raises for a long name)
         return [path]
     stepped = re.fullmatch(r"(.+)~(\d{1,9})", str(name))
-    kind, runs = _lookup(stepped[1] if stepped else str(name), out)
+    try:
+        kind, runs = _lookup(stepped[1] if stepped else str(name), out)
+    except _UnknownName:
+        if not (runs := _made_at(str(name), out)):
+            raise
+        return [run.folder for run in reversed(runs)]
     if stepped is None:
         return [run.folder for run in (reversed(runs) if kind == "tag" else runs[:1])]
     if (steps := int(stepped[2])) >= len(runs):
@@ -90,7 +105,13 @@ def find_deletable(name: str | Path, out: Path) -> Path:
     named = [folder for folder in out.glob("*/*/") if str(name) in _folder_ids(folder)]
     if len(named) == 1 and _looks_like_run(named[0]):
         return named[0]
-    return RecordedRun(find_run(name, out)).folder
+    run = RecordedRun(find_run(name, out))
+    if run.repeats and str(name) not in _ids(run):  # the user may take it for a second copy
+        raise InputError(
+            f"{name} is the only copy of {run.id}, which was run {len(run.occasions)} times "
+            "unchanged. To delete it, give that id"
+        )
+    return run.folder
 
 
 def _looks_like_run(folder: Path) -> bool:
@@ -127,7 +148,7 @@ def _lookup(name: str, out: Path) -> tuple[str, list[RecordedRun]]:
         mistake = unknown("run", name, names) if everything else "there are no runs. See --out"
         if name.endswith((".yaml", ".yml")) and Path(name).stem in names:
             mistake = f"a run is named by its study, not its file. Write {Path(name).stem}"
-        raise InputError("\n".join([f"in {out}: {mistake}", *map(str, faults[:_MOST_NAMED])]))
+        raise _UnknownName("\n".join([f"in {out}: {mistake}", *map(str, faults[:_MOST_NAMED])]))
     if len(found) > 1 or len(kinds["id"]) > 1:
         meant = [*kinds["id"], *kinds["tag"], *kinds["study"][:1]]
         raise InputError(f"{name!r} is ambiguous: {_named([run.folder for run in meant])}")
@@ -139,6 +160,28 @@ def _lookup(name: str, out: Path) -> tuple[str, list[RecordedRun]]:
     if kind == "id":
         runs = [run for run in everything[everything.index(runs[0]) :] if run.name == runs[0].name]
     return kind, runs
+
+
+def _made_at(name: str, out: Path) -> list[RecordedRun]:
+    """The runs of `COMMIT` or `STUDY@COMMIT`: the latest for each study and set of overrides."""
+    runs = [run for run in runs_in(out, 2) if not run.record.get("shard")]
+    study, _, revision = name.partition("@")
+    if own := [run for run in runs if run.name == study]:
+        runs, name = own, revision
+    # A hash needs no repository, which may have stayed behind when the runs were moved.
+    if not (start := name if re.fullmatch(r"[0-9a-f]{7,64}", name) else commit_named(name)):
+        return []
+    states = [(run, own["git"]) for run in runs for own in run.occasions if own["git"]]
+    states = [(run, git) for run, git in states if (git["commit"] or "").startswith(start)]
+    clean: dict[tuple[str, ...], RecordedRun] = {}
+    for run in (run for run, git in states if not git["dirty"]):
+        clean.setdefault((run.name, *run.record["overrides"]), run)
+    if states and not clean:
+        edited = _named(list(dict.fromkeys(run.folder for run, _ in states)))
+        raise InputError(f"every run at {name} had uncommitted changes. Give an id: {edited}")
+    if not states and start != name:
+        raise InputError(f"in {out}: no run was made at {name}, which is the commit {start[:7]}")
+    return list(clean.values())
 
 
 def _refuse_unreadable_later(latest: RecordedRun) -> None:

@@ -25,6 +25,7 @@ _RECORDING = {"kept": list | None, "needed": list, "needs_truth": bool, "fields"
 _TOGETHER: dict[str, dict[str, Any]] = {
     "format_version": _ALWAYS,
     "finished": {"parts": dict},
+    "repeats": {"repeats": list},
     **{key: {key: {"files": list, "modules": dict, "packages": dict}} for key in LANGUAGES},
     "fingerprints": {
         "fingerprints": {"study": str, "methods": dict, "recording": _RECORDING},
@@ -61,6 +62,12 @@ class RecordedRun:
         return str(self.record["study"])
 
     @property
+    def title(self) -> str:
+        """The study and the id, then any tags."""
+        tags = f" ({', '.join(self.tags)})" if self.tags else ""
+        return f"{self.name}/{self.id}{tags}"
+
+    @property
     def complete(self) -> bool:
         return bool(self.record["status"] == "complete")
 
@@ -86,8 +93,19 @@ class RecordedRun:
         return f"up to {words}" if layout.get("until") and not stops else words
 
     @property
+    def repeats(self) -> list[dict[str, Any]]:
+        """When, by what `command` and at what `git` state the run was asked for again."""
+        return list(self.record.get("repeats", ()))
+
+    @property
+    def occasions(self) -> list[dict[str, Any]]:
+        """The run's own start, then its repeats. Each has `started` and `git`."""
+        started = self.record.get("resumed") or self.record["started"]
+        return [{"started": started, "git": self.record.get("git")}, *self.repeats]
+
+    @property
     def last_started(self) -> str:
-        return str(self.record.get("resumed") or self.record["started"])
+        return str(self.occasions[-1]["started"])
 
     @property
     def tags(self) -> list[str]:

@@ -163,7 +163,7 @@ def test_the_page_names_neither_the_machine_nor_its_folders(cli, tmp_path, monke
     monkeypatch.setattr("sys.argv", ["simstudy", *words])
     for host in ("secret-one", "secret-two"):
         monkeypatch.setattr("platform.node", lambda host=host: host)
-        assert cli(*words).exit_code == 0
+        assert cli(*words, "--fresh").exit_code == 0
     assert cli("report", "s~1", "s", "--to", "page.html").exit_code == 0
     page = Path("page.html").read_text(encoding="utf-8")
     assert "mine.py.absent" in page

@@ -13,7 +13,7 @@ from simstudy.commands.compare.changes import Change, changes_between
 from simstudy.commands.compare.difference import Difference, difference_of
 from simstudy.commands.compare.pairing import Pairing, constants_of, pair_scenarios
 from simstudy.commands.compare.replicates import differing_replicates
-from simstudy.core.arrays import Ints
+from simstudy.core.arrays import Bools, Ints
 from simstudy.core.errors import InputError, unknown
 from simstudy.measures.evidence import LEVEL, holm
 from simstudy.measures.registry import Measure, parse_measure
@@ -95,21 +95,31 @@ class _Rows:
     differing: Ints
 
 
-def compare_runs(a: StoredRun, b: StoredRun, measures: Sequence[str] | None = None) -> Comparison:
-    """Compare the cells that two runs share, by default on the measures of either."""
+def compare_runs(
+    a: StoredRun,
+    b: StoredRun,
+    measures: Sequence[str] | None = None,
+    kept: tuple[Bools, Bools] | None = None,
+) -> Comparison:
+    """Compare the cells that two runs share, by default on the measures of either.
+
+    `kept` marks the scenarios of each that count.
+    """
     changes = changes_between(a, b)
     constants = constants_of(a.layout, a.config), constants_of(b.layout, b.config)
     pairing = pair_scenarios((a.layout, b.layout), constants)
+    in_a, in_b = kept or (np.ones(len(run.layout.scenarios), bool) for run in (a, b))
+    both = in_a[pairing.a] & in_b[pairing.b]
+    pairing = replace(pairing, a=pairing.a[both], b=pairing.b[both])
     first, second = _outputs(a), _outputs(b)
     couples = [(output, second[key]) for key, output in first.items() if key in second]
     one_sided = [
         *_lone_outputs("A", first, second),
         *_lone_outputs("B", second, first),
-        *_lone_scenarios("A", a, pairing.a),
-        *_lone_scenarios("B", b, pairing.b),
+        *_lone_scenarios("A", a, in_a, pairing.a),
+        *_lone_scenarios("B", b, in_b, pairing.b),
     ]
-    names = f"{a.name}/{a.id}", f"{b.name}/{b.id}"
-    return _compare((a, b), names, couples, pairing, measures, changes, one_sided)
+    return _compare((a, b), (a.title, b.title), couples, pairing, measures, changes, one_sided)
 
 
 def compare_methods(
@@ -194,9 +204,9 @@ def _lone_outputs(
         yield f"Only {side} has the method{'s' * (len(lone) > 1)} {', '.join(lone)}."
 
 
-def _lone_scenarios(side: str, run: StoredRun, matched: Ints) -> Iterator[str]:
+def _lone_scenarios(side: str, run: StoredRun, kept: Bools, matched: Ints) -> Iterator[str]:
     scenarios = run.layout.scenarios
-    if len(lone := np.setdiff1d(np.arange(len(scenarios)), matched)):
+    if len(lone := np.setdiff1d(np.flatnonzero(kept), matched)):
         listed = "; ".join(map(scenarios.describe, lone[:_LEVELS_NAMED]))
         more = f"; and {len(lone) - _LEVELS_NAMED:,} more" if len(lone) > _LEVELS_NAMED else ""
         yield f"Only {side} has the scenario{'s' * (len(lone) > 1)} {listed}{more}."

@@ -46,7 +46,7 @@ def pair_scenarios(
         for lacks, has in ((0, 1), (1, 0)):
             if name not in factors[lacks]:
                 factor = factors[has][name]
-                level = _level_held(factor, constants[lacks].get(name))
+                level = level_held(factor, constants[lacks].get(name))
                 notes.append(_note(factor, level, "AB"[lacks], "AB"[has]))
                 count = len(layouts[lacks].scenarios)
                 columns[lacks] = [] if level is None else [level_text(level)] * count
@@ -68,7 +68,7 @@ def _texts(layout: Layout, name: str) -> list[str]:
     return [texts[code] for code in layout.scenarios.codes[:, place].tolist()]
 
 
-def _level_held(factor: Factor, constant: Any) -> Any:
+def level_held(factor: Factor, constant: Any) -> Any:
     """The level that a constant stands for. A label stands for its expression."""
     if constant is None:
         return None

@@ -31,8 +31,8 @@ def comparison_displays(
         cells = {
             "in": [change.part for change in changes],
             "what": [change.key for change in changes],
-            "A": [_shortened(change.a, change.b) for change in changes],
-            "B": [_shortened(change.b, change.a) for change in changes],
+            "A": [shortened(change.a, change.b) for change in changes],
+            "B": [shortened(change.b, change.a) for change in changes],
         }
         yield Display(cells, "What changed", keys=2)
     if len(table := comparison.cells.slice(0, most)):
@@ -92,7 +92,7 @@ def key_columns(table: pa.Table, factors: Sequence[str]) -> tuple[dict[Any, list
     return {("", name): columns[name] for name in varying}, ending
 
 
-def _shortened(text: str, other: str) -> str:
+def shortened(text: str, other: str) -> str:
     """A long setting, from a little before the place where the two part."""
     if len(text) <= _LONGEST_SETTING:
         return text or "-"

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from simstudy.commands.common.options import out_option, picture_option, run_argument
+from simstudy.commands.common.options import out_option, picture_option, runs_argument
 
 _KINDS = """\b
 Kinds:
@@ -19,7 +19,7 @@ Kinds:
 
 
 @click.command(epilog=_KINDS)
-@run_argument
+@runs_argument
 @click.option("--kind", help="The kind of picture. [default: one that suits the grid]")
 @click.option("--measure", multiple=True, help="Any measure, stored or not. May be repeated.")
 @click.option("--x", help="A factor; or an expression of the study; for versus, a method.")
@@ -42,16 +42,20 @@ Kinds:
 @click.option("--height", type=float, help="In inches. [default: what the panels need]")
 @picture_option("--to", "A .png, .svg or .pdf file. [default: a PNG in the run's folder]")
 @out_option
-def plot(run: str, to: Path | None, out: Path, **options: Any) -> None:
-    """Draw a run's measures, replicates or data."""
+def plot(names: tuple[str, ...], to: Path | None, out: Path, **options: Any) -> None:
+    """Draw a run's measures, replicates or data.
+
+    Over several runs, or a tag that several have, it draws measures, with overrides as factors.
+    """
+    from simstudy.commands.common.runs import as_one, open_runs
     from simstudy.commands.plot import main
     from simstudy.render.plots import sheet
     from simstudy.render.tables.display import one_line
-    from simstudy.store.folder import StoredRun
-    from simstudy.store.locate import find_run
 
-    stored = StoredRun(find_run(run, out))
+    stored = as_one(runs := open_runs(names, out))
     figure = main.plot(stored, **options)
+    if len(runs) > 1:  # so that the picture replaces none of the last run alone
+        options["runs"] = [run.id[-4:] for run in runs]
     path = to or stored.folder / "plots" / _file_name(str(figure.get_label()), options)
     sheet.save(figure, path)
     if isinstance(figure, sheet.Picture) and figure.for_print:

@@ -68,7 +68,7 @@ def plot(
 
 
 def main_figures(run: StoredRun, width: float | None = None) -> list[tuple[str, Figure]]:
-    """A titled picture of each leading measure. It reads the summary, not the replicates."""
+    """A titled picture of each leading measure."""
     with styled(Look(run.presentation.labels, width=width)):
         try:
             measures = Measures.of(Subset(run))

@@ -71,7 +71,7 @@ def solve_study(
     config = family.config(places_of(finals), question.replicates)
     if study.on_failure is None and _counts_failures_as_misses(family, searches):
         config["on_failure"] = "count"  # so that the run's summary agrees with the answers
-    run = run_study(config, (), options)
+    run = run_study(config, (), replace(options, new_folder=True))  # it will hold the solution
     solution = Solution(run, question, list(_answers(family, run, searches, finals)))
     solution.save()
     return solution

@@ -1,21 +1,20 @@
 """Finding, combining, merging and verifying runs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from simstudy.commands.common.arguments import texts
+from simstudy.commands.common.runs import open_runs, run_names
 from simstudy.commands.run.api import Run, RunName, load
 from simstudy.commands.tracking.text import run_columns
 from simstudy.commands.verify.main import Verification, verify_run
-from simstudy.core.errors import InputError
 from simstudy.core.paths import given_path
 from simstudy.engine.execute import Options
 from simstudy.engine.merge import merge_runs
 from simstudy.store.combined import combined_summary
-from simstudy.store.folder import StoredRun
-from simstudy.store.locate import find_runs, list_runs
+from simstudy.store.locate import list_runs
 
 
 def runs(
@@ -38,14 +37,12 @@ def summary(
     on_failure: str | None = None,
     out: str | Path = "outputs",
 ) -> pd.DataFrame:
-    """The summaries of runs as one table, with `run` and the overrides in which they differ.
+    """The summaries of runs as one table, with `run` and the tags and overrides that differ.
 
     A tag stands for all its runs. Other `measures` are computed from the stored replicates,
     as they are for another `on_failure`: `drop`, `drop_all` or `count`.
     """
-    found = [
-        StoredRun(path) for name in _names(runs) for path in find_runs(name, given_path("out", out))
-    ]
+    found = open_runs(runs, out)
     chosen = [measures] if isinstance(measures, str) else measures
     tables = [run.counting_failures(on_failure).summarize(chosen).table for run in found]
     frame: pd.DataFrame = combined_summary(found, tables).to_pandas()
@@ -62,7 +59,7 @@ def merge(
 
     A study's name stands for all the shards of its latest version.
     """
-    merged = merge_runs(_names(shards), given_path("out", out), texts("tag", tag))
+    merged = merge_runs(run_names(shards), given_path("out", out), texts("tag", tag))
     runs = [Run(run.folder) for run in merged]
     return runs if len(runs) > 1 else runs[0]
 
@@ -77,10 +74,3 @@ def verify(
 ) -> Verification:
     """Check a run's files, and compute a sample of its replicates (or `all`) again."""
     return verify_run(load(run, out=out), all, Options(given_path("out", out), jobs, progress))
-
-
-def _names(runs: RunName | Sequence[RunName]) -> list[str | Path]:
-    listed = list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
-    if not listed:
-        raise InputError("name at least one run")
-    return [run.folder if isinstance(run, StoredRun) else run for run in listed]

@@ -93,8 +93,10 @@ def _entries(run: RecordedRun, record: Mapping[str, Any]) -> Iterator[tuple[str,
     yield "Methods", ", ".join(layout["methods"])
     for key in ("started", "resumed", "finished"):
         if key in record:
-            time = datetime.fromisoformat(record[key]).astimezone()
-            yield key.title(), f"{time:%Y-%m-%d %H:%M:%S %Z}"
+            yield key.title(), local_time(record[key])
+    for repeat in record.get("repeats", ()):
+        git = f", at {_git(repeat['git'])}" if repeat["git"] else ""
+        yield "Repeated", local_time(repeat["started"]) + git
     yield "Time", duration(record["seconds"]) if "seconds" in record else ""
     seconds = record.get("method_seconds", {})
     yield "Time by method", ", ".join(f"{m} {duration(s)}" for m, s in seconds.items())
@@ -109,6 +111,10 @@ def _entries(run: RecordedRun, record: Mapping[str, Any]) -> Iterator[tuple[str,
     yield "Git", _git(record["git"]) if "git" in record else ""
     for key in ("packages", "machine"):
         yield key.title(), ", ".join(f"{k} {v}" for k, v in record.get(key, {}).items())
+
+
+def local_time(stamp: str) -> str:
+    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
 def _status(run: RecordedRun) -> str:

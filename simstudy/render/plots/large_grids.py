@@ -1,6 +1,6 @@
 """Measures over more scenarios than curves can show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import matplotlib as mpl
 import numpy as np
@@ -26,6 +26,7 @@ from simstudy.render.plots.performance import (
 from simstudy.render.plots.scales import LevelAxis, dodges, name_ticks, spans_decades
 from simstudy.render.plots.sheet import Sheet
 from simstudy.render.plots.style import FAINT, INK, MUTED, NOMINAL, text, titled
+from simstudy.render.summary.variation import variation_of
 from simstudy.render.tables.numbers import counted
 from simstudy.render.thinning import spaced
 
@@ -33,6 +34,7 @@ MOST_STEPS = 1000
 MOST_TILES = 1_000_000  # in one panel
 _MOST_PRINTED_TILES = 8  # along a side
 _MARKED_STEPS = 8
+_NOTABLE_SHARE = 0.05
 _MOST_BINS = 60  # along a factor of an overview
 
 
@@ -177,13 +179,14 @@ def draw_nested_loop(measures: Measures, scale: str | None = None) -> Sheet:
 
 @kind
 def overview(subset: Subset, *, measure: Sequence[str] = (), scale: str | None = None) -> Sheet:
-    """One measure against each factor alone: its quartiles over the other factors."""
+    """One measure against each factor, most important first: its quartiles over the others."""
     return draw_overview(_single(subset, measure, "overview"), scale)
 
 
 def draw_overview(measures: Measures, scale: str | None = None) -> Sheet:
     grid = measures.grid
-    every = _factors_and_target(grid)
+    shares = _shares(measures)
+    every = sorted(_factors_and_target(grid), key=lambda name: -_weight(shares, name))
     names = every[:USUAL_PANELS]
     scenarios = counted(grid.count(grid.factors), "scenario")
     sheet = Sheet(measures.title(f"each factor, over {scenarios}"), len(names))
@@ -205,15 +208,37 @@ def draw_overview(measures: Measures, scale: str | None = None) -> Sheet:
                 axes.plot(at + shift * (not axis.numeric), median, **pen.rings)
         axis.mark(axes)
         axes.set_xlabel(text(titled(name)))
+        if (name,) in shares:
+            sheet.name(axes, f"{shares[name,]:z.0%} of the variation")
         if len(axis.ticks) > _MOST_BINS:
             sheet.note(f"Neighbouring levels of {name} are pooled.")
     sheet.key("middle half of scenarios", Patch(color=MUTED, alpha=0.2))
     sheet.label(y=measure_title(grid.label(MEASURE)))
     sheet.note("Medians over the other factors.", f"For detail, add {grid.narrowing(names)}.")
     if len(names) < len(every):
-        sheet.note(f"The first {len(names)} of {len(every)} factors.")
+        which = "most important" if shares else "first"
+        sheet.note(f"The {len(names)} {which} of {len(every)} factors.")
+    others = [(f, share) for f, share in shares.items() if len(f) == 2 or f == (METHOD,)]
+    if large := [
+        f"{' with '.join(map(titled, f))} {s:.0%}" for f, s in others if s >= _NOTABLE_SHARE
+    ][:4]:
+        sheet.note(f"Other shares: {', '.join(large)}.")
     measures.annotate(sheet)
     return sheet
+
+
+def _shares(measures: Measures) -> dict[tuple[str, ...], float]:
+    """Those that `effects` gives each factor and pair, largest first, where it can."""
+    subset, name = measures.subset, measures.grid.label(MEASURE)
+    try:
+        found = variation_of(subset.run, name, subset.where, subset.methods, subset.targets)
+    except InputError:
+        return {}
+    return {own.factors: own.share for own in found.shares if own.factors}
+
+
+def _weight(shares: Mapping[tuple[str, ...], float], name: str) -> float:
+    return sum(share for factors, share in shares.items() if name in factors)
 
 
 def _ranges(axis: LevelAxis, line: Grid, values: Floats) -> Floats:

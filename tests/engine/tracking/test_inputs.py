@@ -75,7 +75,7 @@ def test_a_subprocess_counts_only_if_vouched_for(run, own, write, interrupted, c
 
     study["depends"] = [script]
     assert (run(study, jobs=1).folder / "script.py").read_text() == "print(2)"
-    assert reused(run(study, jobs=1)) == 400
+    assert reused(run(study, "description=again", jobs=1)) == 400
     script.write_text("print(3)")
     assert largest(run(study, jobs=1)) == 3
 

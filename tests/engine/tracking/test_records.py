@@ -60,7 +60,7 @@ def test_the_record(run, study, write, tmp_path, monkeypatch, cli):
 
 def test_every_way_to_name_a_run(run, study, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    first, second, third = run(study, tag="base"), run(study, tag="both"), run(study, tag="both")
+    first, second, third = (run(study, tag=tag, fresh=True) for tag in ("base", "both", "both"))
     names = [first.folder, first.id, first.id[-4:], f"demo/{first.id}", "base", "demo~2"]
     for name in [*names, f"{second.id}~1"]:
         assert simstudy.load(name).id == first.id
@@ -82,7 +82,7 @@ def test_every_way_to_name_a_run(run, study, tmp_path, monkeypatch):
 
 def test_a_damaged_latest_run_is_not_passed_over(run, study, cli):
     run(study)
-    (run(study).folder / "run.json").write_text("{")
+    (run(study, "seed=1").folder / "run.json").write_text("{")
     assert cli("summary", "demo").exit_code == 1
     listed = cli("runs", "--format", "csv")
     assert len(table(listed)) == 1
@@ -179,7 +179,7 @@ def test_an_exact_run_records_no_replicates(run):
 @pytest.mark.parametrize("content", [None, "{", '{"format_version": 1}', '{"format_version": 99}'])
 @pytest.mark.parametrize("by_id", [False, True])
 def test_a_run_with_an_unreadable_record_can_be_deleted(run, study, cli, content, by_id):
-    sound, damaged = run(study), run(study)
+    sound, damaged = run(study), run(study, "seed=1")
     record = damaged.folder / "run.json"
     record.unlink() if content is None else record.write_text(content)
     name = damaged.id if by_id else damaged.folder

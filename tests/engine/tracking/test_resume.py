@@ -165,7 +165,7 @@ def test_a_sweep_goes_on_without_repeating_a_run(study, tmp_path, monkeypatch):
             sweep()
     made = sweep()
     assert sorted(simstudy.runs(tag="all", out=tmp_path).id) == made
-    assert set(sweep()).isdisjoint(made)
+    assert sweep() == made
 
 
 def test_fresh_names_the_run_that_it_passes_over(run, study, interrupted, capsys):
@@ -214,7 +214,7 @@ def test_a_fresh_sweep_stays_fresh_when_it_goes_on(study, tmp_path, monkeypatch)
         with pytest.raises(KeyboardInterrupt):
             simstudy.sweep(study, "seed=1,2", out=tmp_path, fresh=True)
     assert not any("reused" in r.record for r in simstudy.sweep(study, "seed=1,2", out=tmp_path))
-    assert all("reused" in r.record for r in simstudy.sweep(study, "seed=1,2", out=tmp_path))
+    assert all(r.repeats for r in simstudy.sweep(study, "seed=1,2", out=tmp_path))
 
 
 def test_rejected_draws_and_fallbacks_are_counted_once_across_a_resume(

@@ -25,7 +25,6 @@ def reused(run):
 @pytest.mark.parametrize(
     ("overrides", "expected"),
     [
-        ([], ALL),
         (["replicates=50"], ALL),
         (["replicates=10"], ALL // 3),
         (["+methods.average=mean(x)"], ALL),
@@ -116,7 +115,7 @@ def test_the_users_python(run, study, write, monkeypatch, capsys, assert_as_fres
     first = run(study, jobs=1)
     assert "called" in (first.folder / "printed.log").read_text()
     assert capsys.readouterr().err.count("printed.log") == 1
-    assert reused(run(study, jobs=1)) == ALL
+    assert run(study, jobs=1).id == first.id
 
     late.write_text("FACTOR = 2  # a remark")
     assert reused(run(study, jobs=1)) == ALL
@@ -146,7 +145,7 @@ def test_a_module_that_one_replicate_loads_still_counts(run, study, write):
     study |= {"methods": {"own": f"own(x, {float(values[1000:].max())!r})"}}
     write("rare.py", "VALUE = 1.0")
     run(study, jobs=1)
-    copy = run(study, jobs=1)
+    copy = run(study, "description=again", jobs=1)
     assert reused(copy) == 2000
     assert (copy.folder / "rare.py").read_text() == "VALUE = 1.0"
     write("rare.py", "VALUE = 2.0")
@@ -205,7 +204,7 @@ def test_modules_loaded_in_other_ways(run, long_study, write, tmp_path, place, s
     long_study["python"] = str(own)
     write(place, RARE.format(1))
     first = run(long_study, jobs=1)
-    assert reused(run(long_study, jobs=1)) == 2000
+    assert reused(run(long_study, "description=again", jobs=1)) == 2000
     module = write(place, RARE.format(2))
     assert reused(run(long_study, jobs=1)) == 0
     module.unlink()
@@ -213,7 +212,7 @@ def test_modules_loaded_in_other_ways(run, long_study, write, tmp_path, place, s
 
 
 def test_damage_to_a_run_spares_those_that_reused_it(run, study, assert_as_fresh):
-    first, second = run(study), run(study)
+    first, second = run(study), run(study, "description=again")
     first.reader.paths[0].write_bytes(b"")
     assert_as_fresh(second)
 

@@ -44,7 +44,7 @@ def test_what_is_missing_is_named(run, study, cli, interrupted, assert_as_fresh)
         assert run(study, shard=f"{number}/4").status == "shard"
     assert cli("merge", "demo", "--tag", "whole").exit_code == 0
     assert_as_fresh(simstudy.load("whole"))
-    assert sum(run(study).record["reused"].values()) == 240
+    assert sum(run(study, "description=again").record["reused"].values()) == 240
 
 
 def test_shards_of_different_studies_are_refused(run, study, write):

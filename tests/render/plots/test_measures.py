@@ -46,7 +46,8 @@ def test_lollipops_and_steps_follow_their_labels(tests_run):
 
 
 def test_an_overview_gives_medians_over_the_other_factors(tests_run):
-    by_noise, _ = tests_run.plot("overview", measure="width", method="t").axes
+    panels = tests_run.plot("overview", measure="width", method="t").axes
+    [by_noise] = [axes for axes in panels if axes.get_xlabel() == "noise"]
     rows = tests_run.summary.query("method == 't' and measure == 'width'")
     medians = rows.groupby("noise").value.median()[["normal", "heavy"]]
     assert np.allclose(by_noise.lines[0].get_ydata(), medians)
