@@ -95,9 +95,21 @@ def test_a_normal_may_be_truncated_far_out(low, high):
 
 @pytest.mark.parametrize("significance", [0.005, 0.15, 0.2])
 def test_anderson_refuses_a_level_outside_its_table(run_study, significance):
-    study = {"data": {"x": "draw(normal(), 20)"}, "methods": {"a": "scipy.anderson(x)"}}
+    study = {"data": {"x": "draw(normal(), 20)"}, "methods": {"a": "scipy.anderson(x**2, 'expon')"}}
     with pytest.raises(InputError, match=r"0\.01 or more and below 0\.15"):
         run_study(study | {"significance": significance, "replicates": 10})
+
+
+def test_anderson_gives_the_normals_p_values_beyond_its_table():
+    from statsmodels.stats.diagnostic import normal_ad
+
+    samples = np.random.default_rng(0).standard_t(3, (60, 40))
+    ours = np.array([numbers(on("scipy.anderson(x).p_value", x=x))[0] for x in samples])
+    theirs = np.array([normal_ad(x)[1] for x in samples])
+    beyond = (theirs < 0.009) | (theirs > 0.16)
+    assert theirs.min() < 0.001 < 0.9 < theirs.max()
+    np.testing.assert_allclose(ours[beyond], theirs[beyond], rtol=1e-6)
+    np.testing.assert_allclose(ours, theirs, rtol=0.15)
 
 
 def test_scipys_moment_takes_a_number_as_its_centre():

@@ -20,6 +20,7 @@ from simstudy.core.parameters import COUNT, Numeric, Vector
 from simstudy.core.registry import NAMESPACES, Function
 from simstudy.core.result import Alternative
 from simstudy.core.values import Value
+from simstudy.library.from_scipy.anderson import BEYOND_TABLE, check_level, unclipped
 from simstudy.library.from_scipy.calls import ALONE, Routine, apply
 from simstudy.primitives.subset import complete
 
@@ -115,14 +116,6 @@ _OWN_OPTIONS: dict[str, dict[str, Any]] = {
         for name in ("ttest_ind", "pearsonr", "spearmanrho", "chi2_contingency", "fisher_exact")
     },
 }
-#: The least and the greatest p-value in the tables of `anderson`, which clips others to them.
-_ANDERSON_LEVELS = {
-    "norm": (0.01, 0.15),
-    "expon": (0.01, 0.15),
-    "logistic": (0.005, 0.25),
-    "weibull_min": (0.005, 0.5),
-}
-_GUMBEL_LEVELS = 0.01, 0.25
 
 
 def _load() -> Mapping[str, Function]:
@@ -151,17 +144,21 @@ def _function(name: str, original: Callable[..., Any], usage: _Usage) -> Functio
         options = _defaults(name, declared, context) | given | ({"axis": 1} if stacked else {})
         if "cdf" in options:
             options["cdf"] = _cdf_named(str(options["cdf"]))
+        dist = str(options.get("dist", "norm"))
         if name == "anderson":
-            _check_table(str(options.get("dist", "norm")), context.significance)
+            check_level(dist, context.significance)
 
         def call(arrays: list[Floats]) -> Any:
-            return original(*arrays, **options)
+            result = original(*arrays, **options)
+            return unclipped(result, dist, len(arrays[0])) if name == "anderson" else result
 
         samples = _prepared(name, samples, usage, context)
         return apply(Routine(call, stacked, usage.stack), samples, context)
 
     implementation.__signature__ = signature  # type: ignore[attr-defined]
     implementation.__doc__ = f"SciPy's `scipy.stats.{name}`, whose manual explains its arguments."
+    if name == "anderson":
+        implementation.__doc__ += f"\n\n{BEYOND_TABLE}"
     return Function(f"scipy.{name}", implementation, usage.group)
 
 
@@ -186,15 +183,6 @@ def _defaults(name: str, declared: Mapping[str, Parameter], context: Context) ->
     if name == "theilslopes":
         return {"alpha": context.confidence}
     return {"method": "interpolate"} if name == "anderson" and "method" in declared else {}
-
-
-def _check_table(dist: str, significance: float) -> None:
-    least, greatest = _ANDERSON_LEVELS.get(dist.lower(), _GUMBEL_LEVELS)
-    if not least <= significance < greatest:
-        raise InputError(
-            f"its p-values come from a table, so significance must be {least} or more and below "
-            f"{greatest}, not {significance:g}. For normality, shapiro_test takes any level"
-        )
 
 
 def _cdf_named(name: str) -> Any:
