@@ -98,6 +98,8 @@ def test_any_text_gives_a_fit_or_a_message(text):
         ("ols('y ~ log(g)^3')", r"write I\(log\(g\)\*\*3\)"),
         ("ols('y ~ x * x')", r"write I\(x\*\*2\)"),
         ("ols('y ~ x - g')", r"write I\(x - g\)"),
+        ("ols('y ~ x / g')", r"only numbers \(x, g\). For a ratio, write I"),
+        ("ols('y ~ a + (x + g) / 2')", "For a ratio"),
         ("ols('y - g ~ x')", "one response"),
         ("ols('y - 1 ~ x')", "one response"),
         ("cox('Surv(x, y, b) ~ g')", "entry=start"),

@@ -1,5 +1,6 @@
 """Refusing arithmetic that the grammar of formulas would silently read as something else."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from simstudy.core.errors import InputError
@@ -38,3 +39,14 @@ def refuse_arithmetic(tree: Any, context: dict[str, Any]) -> None:
             f"in a formula, - removes a term, and {second[0]} is not among those before it. "
             f"For a minus sign, write I({before[-1]}- {second[0]})"
         )
+
+
+def nestings(tree: Any, context: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    """The factors on both sides of each `/`. Only their values tell whether it was to divide."""
+    if not hasattr(tree, "operator"):
+        return
+    if tree.operator.symbol == "/":
+        factors = (factor for term in tree.to_terms(context=context) for factor in term.factors)
+        yield tuple(dict.fromkeys(f.expr for f in factors if f.eval_method.value != "literal"))
+    for part in tree.args:
+        yield from nestings(part, context)

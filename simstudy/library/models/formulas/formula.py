@@ -19,7 +19,12 @@ from simstudy.language.scope import Node, Scope, Setting
 from simstudy.language.syntax import parse
 from simstudy.library.models.formulas.coding import Coding, layout_of
 from simstudy.library.models.formulas.instruments import split_instruments
-from simstudy.library.models.formulas.parsing import FormulaFactor, Term, parse_formula
+from simstudy.library.models.formulas.parsing import (
+    FormulaFactor,
+    Term,
+    nested_factors,
+    parse_formula,
+)
 from simstudy.library.models.formulas.random_terms import (
     RandomDesign,
     RandomTerm,
@@ -47,6 +52,8 @@ class Formula:
         Whether the terms in `random` are fixed effects to absorb, as in `y ~ x | g`.
     instruments
         If it has a first stage, all exogenous terms.
+    nested
+        For each `/` among the fixed terms, the factors on its two sides.
     """
 
     response: str
@@ -59,6 +66,7 @@ class Formula:
     random: tuple[RandomTerm, ...]
     absorbs: bool
     instruments: tuple[Term, ...] = ()
+    nested: tuple[tuple[str, ...], ...] = ()
 
     @property
     def predictors(self) -> list[str]:
@@ -128,7 +136,8 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
         raise InputError("a formula cannot have both random terms and absorbed effects")
     random = random or absorbed
     grouping = {factor.text for term in random for factor in term.group}
-    response, terms = parse_formula(fixed, tuple(c for c in columns if c not in grouping))
+    columns = tuple(column for column in columns if column not in grouping)
+    response, terms = parse_formula(fixed, columns)
     if response.method == "literal":
         raise InputError(f"the response of a formula cannot be {response.text}")
     rewriter = _Rewriter(compiler, _resolver(compiler, data))
@@ -156,6 +165,7 @@ def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> For
         random,
         bool(absorbed),
         instruments=instruments,
+        nested=nested_factors(fixed, columns),
     )
     if any(node.draws for node in formula.nodes):
         raise InputError("a formula cannot draw. Name the drawn values on their own line")

@@ -78,6 +78,7 @@ class FormulaNode(Node):
         sizes = [value.data.size // value.rows for value in values.values()]
         scope.widest = max(scope.widest, sum(sizes))  # for the design
         frame = Frame(formula, values, {}, frozenset(), Lazy(lambda: variables))
+        _refuse_division(frame)
         return self._with_levels(frame, inner, scope, faults)
 
     def _chosen(self, scope: Scope, faults: Faults) -> Formula | None:
@@ -136,6 +137,17 @@ class FormulaNode(Node):
 
 def _is_categorical(name: str, frame: Frame) -> bool:
     return name in frame.formula.categorical or frame.values[name].kind is Kind.TEXT
+
+
+def _refuse_division(frame: Frame) -> None:
+    """Among numbers alone, `/` is far more often meant to divide than to nest."""
+    for factors in frame.formula.nested:
+        kept = [name for name in factors if name in frame.values]
+        if not any(frame.values[n].kind is Kind.TRUTH or _is_categorical(n, frame) for n in kept):
+            raise InputError(
+                f"in a formula, / nests terms, but here it has only numbers ({', '.join(factors)})"
+                ". For a ratio, write I(a / b), and for nesting, C(a) / b or a + a:b"
+            )
 
 
 def _in_order(values: Batch) -> Batch:

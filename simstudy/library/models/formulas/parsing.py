@@ -16,7 +16,7 @@ from uuid import uuid4
 from simstudy.core.errors import InputError
 from simstudy.core.limits import MAX_EXPRESSION_LENGTH, MAX_FORMULA_TERMS
 from simstudy.jit.cache import cache_root
-from simstudy.library.models.formulas.arithmetic import ONE_RESPONSE, refuse_arithmetic
+from simstudy.library.models.formulas.arithmetic import ONE_RESPONSE, nestings, refuse_arithmetic
 
 _CACHE_FORMAT = 2
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -58,6 +58,23 @@ def parse_formula(
     return response[0], tuple(terms)
 
 
+@lru_cache(maxsize=1024)
+def nested_factors(text: str, columns: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+    """For each `/` between terms, the factors on its two sides."""
+    response, terms = parse_formula(text, columns)
+    factors = {response, *(factor for term in terms for factor in term)}
+    if text.count("/") <= sum(factor.text.count("/") for factor in factors):
+        return ()
+    from formulaic.parser import DefaultFormulaParser
+
+    context = _context(columns)
+    return tuple(nestings(DefaultFormulaParser().get_ast(text, context=context), context))
+
+
+def _context(columns: tuple[str, ...]) -> dict[str, Any]:
+    return {"__formulaic_variables_available__": list(columns)} if columns else {}
+
+
 def _parsed(text: str, columns: tuple[str, ...]) -> list[list[tuple[str, str]]]:
     from formulaic import Formula, SimpleFormula
     from formulaic.errors import FormulaicError
@@ -65,7 +82,7 @@ def _parsed(text: str, columns: tuple[str, ...]) -> list[list[tuple[str, str]]]:
 
     if len(text) > MAX_EXPRESSION_LENGTH:
         raise InputError(f"the formula is longer than {MAX_EXPRESSION_LENGTH:,} characters")
-    context = {"__formulaic_variables_available__": list(columns)} if columns else {}
+    context = _context(columns)
     try:
         tree = DefaultFormulaParser().get_ast(text, context=context)
         _most_terms(tree, len(columns))
