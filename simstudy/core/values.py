@@ -153,7 +153,9 @@ def join(pieces: Sequence[Piece], rows: int, *, ragged: bool = True) -> Value:
     """
     joined = _join(pieces, rows, ragged)
     originals = [(where, own) for where, part in pieces if (own := originals_of(part)) is not None]
-    return with_originals(joined, _join_arrays(originals, rows)) if originals else joined
+    if not originals or isinstance(joined, Composite):  # which has adopted the mappings
+        return joined
+    return with_originals(joined, _join_arrays(originals, rows))
 
 
 def _join(pieces: Sequence[Piece], rows: int, ragged: bool) -> Value:

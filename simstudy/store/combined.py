@@ -15,6 +15,8 @@ from simstudy.study.yaml_text import parse_yaml, plain_scalar, read_text
 
 def combined_summary(runs: Sequence[StoredRun], tables: Sequence[pa.Table]) -> pa.Table:
     """Stack a table for each run, led by `run`, and by the tags and overrides that differ."""
+    if any("on_failure" in table.column_names for table in tables):
+        tables = list(map(_with_failure_rule, tables))
     factors = list(dict.fromkeys(name for run in runs for name in run.layout.factor_names))
     own = list(dict.fromkeys(n for table in tables for n in table.column_names if n not in factors))
     leading = {"run": [run.id for run in runs]}
@@ -31,6 +33,13 @@ def combined_summary(runs: Sequence[StoredRun], tables: Sequence[pa.Table]) -> p
     }
     columns |= {name: _stacked(tables, name) for name in [*factors, *own]}
     return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def _with_failure_rule(table: pa.Table) -> pa.Table:
+    """A summary without the column was made by the default rule."""
+    if "on_failure" in table.column_names:
+        return table
+    return table.append_column("on_failure", from_texts(["drop"] * len(table)))
 
 
 def swept_values(runs: Sequence[StoredRun]) -> dict[str, list[str]]:

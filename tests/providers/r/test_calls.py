@@ -20,6 +20,7 @@ risky <- function(i, action) {
   i + runif(1)
 }
 give <- function(code) eval(str2lang(code))
+mine <- function() list(estimate = 7, p.value = 1)
 normal <- function() rnorm(1)
 counted <- function() calls <<- calls + 1
 cached <- function() if (is.null(cache$value)) cache$value <- runif(1) else cache$value
@@ -150,3 +151,10 @@ def test_a_missing_r(load, monkeypatch, tmp_path):
     monkeypatch.delenv("R_HOME", raising=False)
     with pytest.raises(InputError, match=r"Rscript.*R_HOME"):
         load("f <- function() 1")("f()")
+
+
+def test_a_result_from_r_can_stand_in_for_a_built_in_one(code):
+    value, _ = code(
+        "otherwise(t_test([1, 2, 3][:i]), mine()).estimate", rows=5, i=Batch(np.arange(5) % 4)
+    )
+    assert value.data.tolist() == [7, 7, 1.5, 2, 7]
