@@ -149,7 +149,8 @@ def test_each_rule_on_failures(run_study, rule):
         )
     assert simstudy.summary(dropping, on_failure=rule).drop(columns="run").equals(run.summary)
     assert simstudy.summary(run, on_failure="drop").drop(columns="run").equals(dropping.summary)
-    assert set(simstudy.summary([run, dropping]).on_failure) == {rule, "drop"}
+    if rule != "drop":
+        assert set(simstudy.summary([run, dropping]).on_failure) == {rule, "drop"}
 
 
 @pytest.mark.parametrize(

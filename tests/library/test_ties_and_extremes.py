@@ -103,7 +103,7 @@ def test_anderson_refuses_a_level_outside_its_table(run_study, significance):
 def test_anderson_gives_the_normals_p_values_beyond_its_table():
     from statsmodels.stats.diagnostic import normal_ad
 
-    samples = np.random.default_rng(0).standard_t(3, (60, 40))
+    samples = np.random.default_rng(0).standard_t(np.repeat([3, 300], 30)[:, None], (60, 40))
     ours = np.array([numbers(on("scipy.anderson(x).p_value", x=x))[0] for x in samples])
     theirs = np.array([normal_ad(x)[1] for x in samples])
     beyond = (theirs < 0.009) | (theirs > 0.16)

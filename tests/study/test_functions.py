@@ -221,6 +221,39 @@ def test_a_step_that_draws_leaves_the_data_alone():
     assert values(study | {"steps": {"fold": "draw(integers(0, folds), 6)"}}) == values(study)
 
 
+RANDOM_ANALYSIS = "mean(x) + 0 * draw(normal())"
+
+
+def test_a_method_that_draws_follows_the_resamples(run_study):
+    methods = {
+        "random": RANDOM_ANALYSIS,
+        "gap": "bootstrap(methods.random - mean(x), resamples=20).se",
+    }
+    run = run_study({"replicates": 5, "data": {"x": "draw(normal(), 9)"}, "methods": methods})
+    assert run.replicates().query("method == 'gap'").estimate.tolist() == [0] * 5
+
+
+@pytest.mark.parametrize(
+    ("section", "text"),
+    [("steps", RANDOM_ANALYSIS), ("data", f"{RANDOM_ANALYSIS} + 0 * jackknife(mean(x)).se")],
+)
+def test_analysis_that_draws_is_not_silently_held_in_resamples(run_study, section, text):
+    def gaps(twice, options=""):
+        study = {
+            "replicates": 5,
+            "functions": {"again()": RANDOM_ANALYSIS},
+            "data": {"x": "draw(normal(), 9)"},
+            "methods": {"gap": f"bootstrap({twice} - 2 * mean(x), resamples=20{options}).se"},
+        }
+        study[section] = study.get(section, {}) | {"random": text, "twice": "2 * random"}
+        return run_study(study).replicates().estimate
+
+    with pytest.raises(InputError, match=r"random draws, so it would not change with x"):
+        gaps("twice")
+    assert (gaps("twice", ", fixed=[random]") > 0).all()
+    assert (gaps("2 * again()") == 0).all()
+
+
 def test_the_users_names_win():
     data = {"methods": '{"m": 2}', "first": "3", "root": "4", "range": "5"}
     found = values({"data": data, "methods": {"m": "methods.m + first + root + range"}}, rows=1)

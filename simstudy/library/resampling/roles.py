@@ -34,7 +34,7 @@ class VariableRoles:
         downstream = set(resampled)
         for name, line in lines.items():
             follows = not downstream.isdisjoint(line.node.names)
-            if follows and name not in fixed and not draws_data(line.node):
+            if follows and name not in fixed and not keeps_its_draws(line):
                 downstream.add(name)
         needed = set(node.names)
         for name in reversed(list(lines)):
@@ -68,6 +68,11 @@ def describe_resampling(node: Node, program: Program) -> list[ResamplingCall]:
 
 def calls_in(node: Node) -> Iterator[Call]:
     return (part for part in walk(node) if isinstance(part, Call))
+
+
+def keeps_its_draws(line: Line) -> bool:
+    """Whether a line may hold drawn data, which no resample draws again. A method holds none."""
+    return line.section != "methods" and draws_data(line.node)
 
 
 def draws_data(node: Node) -> bool:

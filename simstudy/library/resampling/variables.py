@@ -7,14 +7,14 @@ import numpy as np
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
-from simstudy.core.values import VOID, Value, noun_of
+from simstudy.core.values import VOID, Composite, Value, noun_of
 from simstudy.language import indexing
 from simstudy.language.elements import Elements
 from simstudy.language.nodes import Elementwise, Name, Operation
 from simstudy.language.scope import Node, walk
 from simstudy.library.resampling.quoting import Quoted
 from simstudy.library.resampling.rebinding import Rebinding, given_above, value_of
-from simstudy.library.resampling.roles import calls_in, draws_data
+from simstudy.library.resampling.roles import calls_in, keeps_its_draws
 
 
 class Unavailable(Exception):
@@ -58,12 +58,35 @@ def infer_variable(expr: Quoted, fixed: Collection[str]) -> str:
 
 
 def refuse_unused(rebinding: Rebinding) -> None:
+    """Refuse an expression that would not follow the resampled variables, in whole or in part."""
+    _refuse_random_analysis(rebinding)
     if not rebinding.roles.read:
         listed = ", ".join(sorted(rebinding.resampled)[:10])
         raise InputError(
             f"the expression does not change with {listed}, so all resamples would be the same. "
             "A line that draws is not drawn again"
         )
+
+
+def _refuse_random_analysis(rebinding: Rebinding) -> None:
+    """A line that draws is held as data. But a step or a result may be analysis."""
+    expr, lines = rebinding.expr, rebinding.expr.scope.setting.variables
+
+    def may_be_analysis(name: str) -> bool:
+        if name not in lines or not keeps_its_draws(lines[name]):
+            return False
+        if lines[name].section == "steps":
+            return True
+        value = value_of(expr, name)
+        is_result = lines[name].node.costly or isinstance(value, Composite)
+        return is_result and value is not VOID and not _is_data(value)
+
+    for name in _follow(expr, rebinding.roles.held, rebinding.fixed, may_be_analysis):
+        if read := _follow(expr, lines[name].node.names, (), rebinding.resampled.__contains__):
+            raise InputError(
+                f"{name} draws, so it would not change with {', '.join(read)}. To compute it in "
+                f"each resample, write it under `functions`. To keep it, write fixed=[{name}]"
+            )
 
 
 def unlisted(rebinding: Rebinding, resampled: Iterable[Batch]) -> list[str]:
@@ -101,7 +124,7 @@ def refuse_dependent(rebinding: Rebinding, samples: Sequence[str]) -> None:
     """Refuse independent samples of which one is a part of another, or picks from it."""
     expr = rebinding.expr
     for name in samples:
-        if (line := expr.scope.setting.variables.get(name)) and not draws_data(line.node):
+        if (line := expr.scope.setting.variables.get(name)) and not keeps_its_draws(line):
             for other in _samples_under(expr, line.node, samples):
                 raise InputError(_dependent(name, "is computed from", other))
     for node in (part for root in rebinding.nodes for part in walk(root) if _is_subset(part)):
@@ -144,7 +167,7 @@ def _picks_by_row(node: Node, expr: Quoted, selector: str, picked: str) -> bool:
 
     def keeps_rows(part: Node) -> bool:
         name = part.name if isinstance(part, Name) else ""
-        if name in lines and name not in (selector, picked) and not draws_data(lines[name].node):
+        if name in lines and name not in (selector, picked) and not keeps_its_draws(lines[name]):
             return keeps_rows(lines[name].node)
         is_summary = getattr(getattr(part, "function", None), "group", "") in ("statistic", "test")
         return name == selector or (not is_summary and any(map(keeps_rows, part.children)))
@@ -189,7 +212,7 @@ def _follow(
         seen.add(name)
         if stops(name):
             found.append(name)
-        elif name in lines and not draws_data(lines[name].node):
+        elif name in lines and not keeps_its_draws(lines[name]):
             pending += lines[name].node.names
     return sorted(found)
 
@@ -197,7 +220,7 @@ def _follow(
 def _is_source(expr: Quoted, name: str) -> bool:
     """Whether a variable is given, drawn, or made by the user's Python from no other data."""
     line = expr.scope.setting.variables.get(name)
-    if line is None or draws_data(line.node) or name in given_above(expr.scope):
+    if line is None or keeps_its_draws(line) or name in given_above(expr.scope):
         return True
     return line.node.fresh and not _reach(expr, line.node.names, (), lambda name: True)
 
