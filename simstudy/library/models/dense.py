@@ -15,6 +15,8 @@ from simstudy.jit.simd.lanes import (
     WIDTH,
     Lanes,
     copies,
+    load,
+    load_first,
     load_up_to,
     multiply_add,
     store,
@@ -29,6 +31,11 @@ def zeros(rows: int, columns: int) -> Floats:
 
 
 @kernel
+def empty(rows: int, columns: int) -> Floats:
+    return np.empty((rows, columns))
+
+
+@kernel
 def identity(size: int) -> Floats:
     keep_loops_plain()
     matrix = zeros(size, size)
@@ -39,8 +46,7 @@ def identity(size: int) -> Floats:
 
 @kernel
 def transposed(matrix: Floats) -> Floats:
-    keep_loops_plain()
-    flipped = zeros(matrix.shape[1], len(matrix))
+    flipped = empty(matrix.shape[1], len(matrix))
     for i in range(len(matrix)):
         for j in range(matrix.shape[1]):
             flipped[j, i] = matrix[i, j]
@@ -114,8 +120,8 @@ def log_determinant(lower: Floats) -> float:
 def solve_lower(lower: Floats, b: Floats) -> Floats:
     """The X with L X = B. Rows whose pivot was lost are zeros, as in a generalized inverse."""
     keep_loops_plain()
-    x = zeros(len(lower), b.shape[1])
-    add_multiple(x, 1.0, b)
+    x = empty(len(lower), b.shape[1])
+    assign(x, b)
     for i in range(len(lower)):
         if i % 4 == 0:
             add_product(x[i : i + 4], -1.0, lower[i : i + 4], x[:i])
@@ -150,47 +156,72 @@ def dot(a: Floats, b: Floats) -> float:
     """The sum of the products of two arrays of one shape."""
     keep_loops_plain()
     sums = copies(0.0)
-    for k in range(0, a.size, WIDTH):
-        left = a.size - k
-        sums = multiply_add(load_up_to(a, k, left, 0.0), load_up_to(b, k, left, 0.0), sums)
+    whole, left = a.size - a.size % WIDTH, a.size % WIDTH
+    for k in range(0, whole, WIDTH):
+        sums = multiply_add(load(a, k), load(b, k), sums)
+    if left:
+        sums = multiply_add(load_first(a, whole, left, 0.0), load_first(b, whole, left, 0.0), sums)
     return float(total(sums))
 
 
 @in_place_kernel
 def clear(out: Floats) -> None:
     keep_loops_plain()
-    for k in range(0, out.size, WIDTH):
-        store_up_to(out, k, out.size - k, copies(0.0))
+    whole = out.size - out.size % WIDTH
+    for k in range(0, whole, WIDTH):
+        store(out, k, copies(0.0))
+    if whole < out.size:
+        store_first(out, whole, out.size - whole, copies(0.0))
+
+
+@inlined
+def assign(out: Floats, a: Floats) -> None:
+    assign_multiple(out, 1.0, a)
+
+
+@inlined
+def multiply(out: Floats, scale: float) -> None:
+    assign_multiple(out, scale, out)
 
 
 @in_place_kernel
-def multiply(out: Floats, scale: float) -> None:
+def assign_multiple(out: Floats, scale: float, a: Floats) -> None:
+    """Set an array to `scale` times another of its shape."""
     keep_loops_plain()
-    for k in range(0, out.size, WIDTH):
-        store_up_to(out, k, out.size - k, scale * load_up_to(out, k, out.size - k, 0.0))
+    whole = a.size - a.size % WIDTH
+    for k in range(0, whole, WIDTH):
+        store(out, k, scale * load(a, k))
+    if whole < a.size:
+        left = a.size - whole
+        store_first(out, whole, left, scale * load_first(a, whole, left, 0.0))
 
 
 @in_place_kernel
 def add_multiple(out: Floats, scale: float, a: Floats) -> None:
     """Add `scale` times an array to another of its shape."""
     keep_loops_plain()
-    for k in range(0, a.size, WIDTH):
-        _add_up_to(out, k, a.size - k, scale * load_up_to(a, k, a.size - k, 0.0))
+    whole = a.size - a.size % WIDTH
+    for k in range(0, whole, WIDTH):
+        store(out, k, multiply_add(scale, load(a, k), load(out, k)))
+    if whole < a.size:
+        _add_up_to(out, whole, a.size - whole, scale * load_first(a, whole, a.size - whole, 0.0))
 
 
 @in_place_kernel
 def add_elementwise(out: Floats, scale: float, a: Floats, b: Floats) -> None:
     """Add `scale` times the products of two arrays' elements."""
     keep_loops_plain()
-    for k in range(0, a.size, WIDTH):
-        left = a.size - k
-        _add_up_to(out, k, left, scale * load_up_to(a, k, left, 0.0) * load_up_to(b, k, left, 0.0))
+    whole, left = a.size - a.size % WIDTH, a.size % WIDTH
+    for k in range(0, whole, WIDTH):
+        store(out, k, multiply_add(scale * load(a, k), load(b, k), load(out, k)))
+    if left:
+        products = load_first(a, whole, left, 0.0) * load_first(b, whole, left, 0.0)
+        _add_up_to(out, whole, left, scale * products)
 
 
 @in_place_kernel
 def add_product(out: Floats, scale: float, a: Floats, b: Floats) -> None:
     """Add `scale` times A B, for as many columns of A as B has rows, four rows at a time."""
-    keep_loops_plain()
     width, last = b.shape[1], len(a) - 1
     for i in range(0, len(a), 4):
         a0, a1, a2, a3 = a[i], a[min(i + 1, last)], a[min(i + 2, last)], a[min(i + 3, last)]

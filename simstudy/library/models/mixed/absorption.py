@@ -14,19 +14,20 @@ from typing import NamedTuple
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
-from simstudy.jit.simd.lanes import WIDTH, copies, load_up_to, multiply_add
 from simstudy.library.models.algebra import span_of
 from simstudy.library.models.dense import (
     add_cross,
     add_multiple,
     add_product,
+    assign,
+    assign_multiple,
     cholesky,
     cross,
     dot,
+    empty,
     gram,
     log_determinant,
     solve_lower,
-    store_up_to,
     transposed,
     zeros,
 )
@@ -62,7 +63,6 @@ class Block(NamedTuple):
 @kernel
 def reduced(pattern: Pattern, z: Floats, xy: Floats) -> tuple[list[Block], Floats]:
     """The blocks, and the part of [X y]'[X y] that lies within the clusters."""
-    keep_loops_plain()
     packed, sums = zeros(len(pattern.column), pattern.slots), zeros(len(xy), len(pattern.column))
     add_packed_products(packed, pattern, z, z)
     for j in range(len(xy)):
@@ -115,7 +115,7 @@ def covariance_sums(
     _add_corner(sums.products, within_xy)
     for block in blocks:
         q, (rows, width) = len(block.own_columns), block.between.shape
-        t, g = zeros(rows + count * c, width), zeros((count + 2) * q, width)
+        t, g = empty(rows + count * c, width), zeros((count + 2) * q, width)
         sums.traces[0, 0] += _whiten(block, psi, units, t, g)
         if len(block.other_columns):
             _add_with_others(sums, block, units, factor, g, t[q:])
@@ -198,14 +198,14 @@ def _add_with_others(
 
     # V_k V^-1 [X y] is the clusters' G_k t or else Z2 w_k, with w_k = E_k Z2'V^-1 [X y].
     on_u, on_z, w = cross(t[d:], u), cross(t[d:], t[:d]), zeros((count + 1) * c, d)
-    m, unaccounted = zeros(d, d), gram(t[d:end])
+    m, unaccounted = empty(d, d), gram(t[d:end])
     for i in range(c):
         for j in range(c):
             unaccounted[i, j] = s[d + i, d + j] - unaccounted[i, j]
         for j in range(d):
             on_u[i, j], on_z[i, j] = 0.0, s[d + i, j]
     for j in range(d):
-        add_multiple(m[j], 1.0, s[j, :d])
+        assign(m[j], s[j, :d])
     for k in range(count):
         turned = _by_level(units[k * r : (k + 1) * r], columns, transposed(on_z[:c]))
         add_multiple(w[(k + 1) * c : (k + 2) * c], 1.0, transposed(turned))
@@ -226,7 +226,7 @@ def _add_other_traces(
     count, d, r = len(traces) - 1, len(m), units.shape[1]
     q, is_own = len(g) // (count + 2), zeros(1, count)[0]
     squares = zeros(count * d, d)  # U'G_k U for a parameter of the clusters, or else E_k M
-    g_u, other = zeros(d, u.shape[1]), zeros(d, u.shape[1])
+    g_u, other = empty(d, u.shape[1]), empty(d, u.shape[1])
     for k in range(count):
         is_own[k] = dot(g[k * q : (k + 1) * q], g[k * q : (k + 1) * q])
     for k in range(count):
@@ -255,7 +255,7 @@ def _add_other_traces(
 
 @kernel
 def _by_level(matrix: Floats, columns: Ints, rows: Floats) -> Floats:
-    out = zeros(len(columns), rows.shape[1])
+    out = empty(len(columns), rows.shape[1])
     _fill_by_level(out, matrix, columns, rows)
     return out
 
@@ -264,16 +264,12 @@ def _by_level(matrix: Floats, columns: Ints, rows: Floats) -> Floats:
 def _fill_by_level(out: Floats, matrix: Floats, columns: Ints, rows: Floats) -> None:
     """Multiply the rows of each level's effects by that factor's part of an r by r matrix."""
     keep_loops_plain()
-    width = out.shape[1]
     for j in range(len(columns)):
-        a = columns[j]
-        for i in range(0, width, WIDTH):
-            sums = copies(0.0)
-            for b in range(len(matrix)):
-                if matrix[a, b] != 0:
-                    row = load_up_to(rows, (j - a + b) * width + i, width - i, 0.0)
-                    sums = multiply_add(matrix[a, b], row, sums)
-            store_up_to(out, j * width + i, width - i, sums)
+        a, own = columns[j], out[j]
+        assign_multiple(own, matrix[a, a], rows[j])
+        for b in range(len(matrix)):
+            if b != a and matrix[a, b] != 0:
+                add_multiple(own, matrix[a, b], rows[j - a + b])
 
 
 @in_place_kernel

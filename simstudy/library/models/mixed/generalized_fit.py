@@ -13,6 +13,7 @@ from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.algebra import RANK_TOLERANCE
 from simstudy.library.models.dense import (
     add_multiple,
+    assign,
     cholesky,
     dot,
     gram,
@@ -102,7 +103,8 @@ def fit_generalized(
     for j in range(p):
         point[count + j] = dot(x[j], rest[3]) / size
     conditional = conditional_of(Responses(link, rest[0], rest[1]), pattern)
-    model, last = Marginal(conditional, x, z, rest[2], ones, pairs), zeros(2, count + p)
+    inverse, last = zeros(len(pattern.column), pattern.slots), zeros(2, count + p)
+    model = Marginal(conditional, x, z, rest[2], ones, pairs, inverse, zeros(2 * r + 4, size))
     problem = _Problem(model, rule, own_scale, last, zeros(count + p, count + p))
 
     point, found, converged = _search(problem, point)
@@ -163,37 +165,45 @@ def _search(problem: _Problem, start: Floats) -> tuple[Floats, _Deviance, bool]:
 @kernel
 def _deviance(problem: _Problem, point: Floats) -> _Deviance:
     keep_loops_plain()
-    model, size, last = problem.model, len(point), problem.last
-    first = math.isnan(last[0, 0])  # later, the modes' error shrinks with the steps of the search
-    value, gradient = deviance_and_gradient(model, problem.rule, point, FINE if first else COARSE)
-    if math.isfinite(value):
-        if first:
-            _differentiate(problem, point, gradient)
-        else:
-            add_multiple(last[0], -1.0, point)
-            add_multiple(last[1], -1.0, gradient)
-            _update(problem.hessian, last[0], last[1])
-        for k in range(size):
-            last[0, k], last[1, k] = point[k], gradient[k]
-    hessian, scale = zeros(size, size), zeros(1, size)[0]
-    add_multiple(hessian, 1.0, problem.hessian)
-    for k in range(size):
+    pairs, own_scale, table = (
+        problem.model.pairs,
+        problem.own_scale,
+        zeros(len(point) + 2, len(point)),
+    )
+    gradient, scale, hessian = table[0], table[1], table[2:]
+    value = _evaluate(problem, point, gradient, scale)
+    assign(hessian, problem.hessian)
+    for k in range(len(point)):
         scale[k] = 1.0
-    factor = factor_of(point, model.pairs, len(problem.own_scale))
-    fill_scales(factor, model.pairs, problem.own_scale, scale)
+    fill_scales(factor_of(point, pairs, len(own_scale)), pairs, own_scale, scale)
     return _Deviance(value, gradient, hessian, scale)
 
 
-@kernel
-def _differentiate(problem: _Problem, point: Floats, here: Floats) -> None:
-    """`here` is the gradient. It is exact enough at a point that has been tried before."""
+@in_place_kernel
+def _evaluate(problem: _Problem, point: Floats, gradient: Floats, room: Floats) -> float:
+    """Give the deviance, set its gradient, and bring the problem's Hessian up to date."""
     keep_loops_plain()
-    for k in range(len(point)):
-        moved = point.copy()
-        moved[k] += _DIFFERENCE
-        there = deviance_and_gradient(problem.model, problem.rule, moved, FINE)[1]
-        for j in range(k + 1):
-            problem.hessian[k, j] = problem.hessian[j, k] = (there[j] - here[j]) / _DIFFERENCE
+    model, (last, last_gradient) = problem.model, (problem.last[0], problem.last[1])
+    first = math.isnan(last[0])  # later, the modes' error shrinks with the steps of the search
+    value = deviance_and_gradient(model, problem.rule, point, FINE if first else COARSE, gradient)
+    if not math.isfinite(value):
+        return value
+    if first:
+        for k in range(len(point)):
+            assign(last, point)
+            last[k] += _DIFFERENCE
+            deviance_and_gradient(model, problem.rule, last, FINE, room)
+            for j in range(k + 1):
+                problem.hessian[k, j] = problem.hessian[j, k] = (
+                    room[j] - gradient[j]
+                ) / _DIFFERENCE
+    else:
+        add_multiple(last, -1.0, point)
+        add_multiple(last_gradient, -1.0, gradient)
+        _update(problem.hessian, last, last_gradient)
+    assign(last, point)
+    assign(last_gradient, gradient)
+    return value
 
 
 @in_place_kernel

@@ -16,10 +16,9 @@ from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.dense import (
     add_elementwise,
     add_multiple,
+    assign,
     clear,
     dot,
-    product,
-    transposed,
     zeros,
 )
 from simstudy.library.models.families import LOG, LOGIT
@@ -30,11 +29,10 @@ from simstudy.library.models.mixed.modes import (
     find_modes,
 )
 from simstudy.library.models.mixed.packed import (
-    packed_inverse,
+    fill_packed_inverse,
     packed_log_determinant,
     solve_packed,
 )
-from simstudy.library.models.mixed.parameters import factor_of
 from simstudy.library.models.mixed.pattern import Pattern, add_by_effect, add_effects, add_to_run
 from simstudy.library.models.mixed.responses import (
     CURVATURE,
@@ -47,7 +45,11 @@ from simstudy.library.models.mixed.responses import (
 
 
 class Marginal(NamedTuple):
-    """The responses with their effects integrated out. `ones` has a 1 for each observation."""
+    """The responses with their effects integrated out.
+
+    `ones` has a 1 for each observation. `inverse` is room for a packed matrix, and `room` for
+    2 r + 4 values of each observation.
+    """
 
     conditional: Conditional
     x: Floats
@@ -55,37 +57,43 @@ class Marginal(NamedTuple):
     offset: Floats
     ones: Floats
     pairs: Ints
+    inverse: Floats
+    room: Floats
 
 
-@kernel
+@in_place_kernel
 def deviance_and_gradient(
-    model: Marginal, rule: Floats | None, point: Floats, last_step: float
-) -> tuple[float, Floats]:
+    model: Marginal, rule: Floats | None, point: Floats, last_step: float, gradient: Floats
+) -> float:
     """At the entries of Lambda, followed by beta. `rule` has a row of nodes and one of weights."""
     keep_loops_plain()
-    given, count, (r, size) = model.conditional, len(model.pairs), model.z.shape
-    gradient, eta = zeros(1, len(point))[0], model.offset.copy()
-    loadings = product(transposed(factor_of(point, model.pairs, r)), model.z)
+    given, count, r, room = model.conditional, len(model.pairs), len(model.z), model.room
+    eta, loadings, u = room[0], room[4 : 4 + r], given.effects[0]
+    clear(room)
+    assign(eta, model.offset)
     for j in range(len(model.x)):
         add_multiple(eta, point[count + j], model.x[j])
+    for k in range(count):
+        add_multiple(loadings[model.pairs[k, 1]], point[k], model.z[model.pairs[k, 0]])
     if not find_modes(given, loadings, eta, last_step):
-        return math.nan, gradient
+        return math.nan
     fill_precision(given, loadings, INFORMATION)
-    u, inverse = given.effects[0], packed_inverse(given.upper, given.reach)
+    fill_packed_inverse(model.inverse, given.upper, given.reach)
     value = 2 * dot(given.working[LOSS], model.ones[0]) + dot(u, u)
     value += packed_log_determinant(given.upper, given.reach)
     # The deviance's derivatives by each predictor, by each loading at a fixed predictor, and by u
-    by_eta, by_loading, by_u = zeros(1, size)[0], zeros(r, size), zeros(1, len(u))[0]
+    by_eta, by_loading, by_u = room[1], room[4 + r :], given.effects[1]
+    clear(by_u)
     if rule is None:
         add_multiple(by_eta, -2.0, given.working[SCORE])
     else:
-        value += _quadrature(model, rule, loadings, eta, inverse, by_eta, by_loading[0], by_u)
-    _add_implicit(given, loadings, inverse, zeros(2, size), by_eta, by_loading, by_u)
+        value += _quadrature(model, rule, loadings, eta, model.inverse, by_eta, by_loading[0], by_u)
+    _add_implicit(given, loadings, model.inverse, room[2:4], by_eta, by_loading, by_u)
     for k in range(count):
         gradient[k] = dot(model.z[model.pairs[k, 0]], by_loading[model.pairs[k, 1]])
     for j in range(len(model.x)):
         gradient[count + j] = dot(model.x[j], by_eta)
-    return value, gradient
+    return value
 
 
 @in_place_kernel

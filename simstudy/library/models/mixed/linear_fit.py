@@ -189,10 +189,11 @@ def _start(problem: _Problem) -> tuple[Floats, int, bool]:
     keep_loops_plain()
     pairs, r = problem.pairs, len(problem.own_scale)
     factor, nu = zeros(r, r), problem.size - len(problem.within) + 1
-    add_multiple(factor, 0.4, identity(r))
-    psi, identified = gram(factor), True
+    psi, identified = identity(r), True
+    units = _units(psi, pairs)
+    add_multiple(factor, 0.4, psi)
     for attempt in range(8):
-        sums = covariance_sums(problem.blocks, problem.within, _units(identity(r), pairs), factor)
+        sums = covariance_sums(problem.blocks, problem.within, units, factor)
         found = profile(sums, problem.size, True)
         lower = cholesky(found.information, LOST_INFORMATION)
         for k in range(len(pairs) if attempt == 0 else 0):

@@ -39,7 +39,7 @@ class Conditional(NamedTuple):
     Attributes
     ----------
     effects
-        A row for the last modes u, and one for a step.
+        A row for the last modes u, and one of room.
     working
         The working values there.
     upper

@@ -5,7 +5,7 @@ import math
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined, kernel
-from simstudy.library.models.dense import add_multiple, dot, zeros
+from simstudy.library.models.dense import add_multiple, clear, dot
 from simstudy.library.models.mixed.pattern import Pattern, integer_rows
 
 
@@ -68,11 +68,11 @@ def solve_packed(upper: Floats, reach: Ints, x: Floats) -> None:
         x[e] = rest / upper[e, reach[e, 0]]
 
 
-@kernel
-def packed_inverse(upper: Floats, reach: Ints) -> Floats:
+@in_place_kernel
+def fill_packed_inverse(inverse: Floats, upper: Floats, reach: Ints) -> None:
     """The packed entries of (L L')^-1, by the recursion of Takahashi, Fagan and Chen (1973)."""
     keep_loops_plain()
-    inverse = zeros(len(upper), upper.shape[1])
+    clear(inverse)
     for e in range(len(upper) - 1, -1, -1):
         own, end = reach[e, 0], reach[e, 1]
         pivot = upper[e, own]
@@ -84,4 +84,3 @@ def packed_inverse(upper: Floats, reach: Ints) -> Floats:
             )
         later = dot(upper[e, own + 1 : end], inverse[e, own + 1 : end])
         inverse[e, own] = (1 / pivot - later) / pivot
-    return inverse

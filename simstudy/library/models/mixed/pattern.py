@@ -175,27 +175,35 @@ def _root(parent: Ints, j: int) -> int:
 @in_place_kernel
 def add_packed_products(packed: Floats, pattern: Pattern, z: Floats, weighted: Floats) -> None:
     """Add Z'WZ to a packed matrix, given the random columns without and with their weights."""
-    keep_loops_plain()
     for a in range(len(z)):
         for b in range(len(z)):
             if pattern.slot[a, 0] <= pattern.slot[b, 0]:
                 effect, slot, x, y = pattern.effect[a], pattern.slot[b], z[a], weighted[b]
-                for run in range(len(effect)):
-                    entry = np.uint64(effect[run]), np.uint64(slot[run])
-                    packed[entry] += _run_product(pattern.bounds, run, x, y)
+                pending = 0.0
+                for run in range(np.uint64(len(effect))):
+                    pending += _run_product(pattern.bounds, run, x, y)
+                    if a != b or _is_last(effect, run):
+                        packed[np.uint64(effect[run]), np.uint64(slot[run])] += pending
+                        pending = 0.0
 
 
 @in_place_kernel
 def add_by_effect(sums: Floats, pattern: Pattern, z: Floats, values: Floats) -> None:
     """Add Z' times a vector, which has a value for each observation."""
-    keep_loops_plain()
     for a in range(len(z)):
         effect, column, pending = pattern.effect[a], z[a], 0.0
-        for run in range(len(effect)):
+        for run in range(np.uint64(len(effect))):
             pending += _run_product(pattern.bounds, run, column, values)
-            if run + 1 == len(effect) or effect[run + 1] != effect[run]:
+            if _is_last(effect, run):
                 sums[np.uint64(effect[run])] += pending
                 pending = 0.0
+
+
+@inlined
+def _is_last(effect: Ints, run: int) -> bool:
+    """Whether the next run has another effect. Until then, a sum is best kept out of memory."""
+    following = np.uint64(run) + np.uint64(1)
+    return bool(following == np.uint64(len(effect)) or effect[following] != effect[run])
 
 
 @in_place_kernel
@@ -221,7 +229,7 @@ def add_to_run(out: Floats, bounds: Ints, run: int, column: Floats, value: float
 def _run_product(bounds: Ints, run: int, x: Floats, y: Floats) -> float:
     if len(bounds) > len(x):  # as in crossed designs, every observation is a run
         return float(x[run] * y[run])
-    start, end, sums = bounds[run], bounds[run + 1], copies(0.0)
+    start, end, sums = bounds[run], bounds[1:][run], copies(0.0)
     for i in range(start, end, WIDTH):
         sums = multiply_add(load_up_to(x, i, end - i, 0.0), load_up_to(y, i, end - i, 0.0), sums)
     return float(total(sums))

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from simstudy.core.arrays import Floats
-from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel
 from simstudy.jit.simd.exponentials import exp_and_expm1, log1p
 from simstudy.jit.simd.lanes import WIDTH, if_less, load_up_to
@@ -28,7 +27,6 @@ class Responses(NamedTuple):
 @in_place_kernel
 def fill_working(responses: Responses, eta: Floats, working: Floats, in_full: bool) -> None:
     """Unless `in_full`, all but the score and the curvature may be left out."""
-    keep_loops_plain()
     if responses.link == LOGIT or responses.link == LOG:
         _fill_canonical(responses, eta, working, in_full)
         return
@@ -40,7 +38,6 @@ def fill_working(responses: Responses, eta: Floats, working: Floats, in_full: bo
 
 @in_place_kernel
 def _fill_canonical(responses: Responses, eta: Floats, working: Floats, in_full: bool) -> None:
-    keep_loops_plain()
     size = len(eta)
     for i in range(0, size, WIDTH):
         left = size - i

@@ -14,7 +14,7 @@ from simstudy.jit.driver import PerRow
 from simstudy.jit.kernel import kernel
 from simstudy.library.models.algebra import RANK_TOLERANCE
 from simstudy.library.models.columns import Columns, column_values
-from simstudy.library.models.dense import add_multiple, zeros
+from simstudy.library.models.dense import assign, empty
 from simstudy.library.models.formulas.random_terms import RandomDesign
 from simstudy.library.models.mixed.parameters import first_lost
 from simstudy.library.models.mixed.pattern import Pattern, pattern_of
@@ -146,9 +146,9 @@ def _crossed(first: Batch, second: Batch) -> Batch:
 @kernel
 def gathered(places: Ints, row: int, size: int) -> Floats:
     """A replicate's own copy of some columns, as rows."""
-    columns = zeros(len(places), size)
+    columns = empty(len(places), size)
     for k in range(len(places)):
-        add_multiple(columns[k], 1.0, column_values(places, k, row, size))
+        assign(columns[k], column_values(places, k, row, size))
     return columns
 
 
