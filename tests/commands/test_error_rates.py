@@ -113,15 +113,15 @@ def test_the_misfit_allows_for_methods_that_share_data(judge_table):
     checks = [judge_table(rng, 0) for _ in range(60)]
     assert_at_most([not check.passed for check in checks], LEVEL)
     # Taking the 160 cells as independent would put a fifth of these below 0.05.
-    assert_at_most([check.misfit.p_value < 0.05 for check in checks], 0.05)
-    assert np.mean([check.misfit.p_value < 0.5 for check in checks]) > 0.3
+    assert_at_most([check.details.misfit.p_value < 0.05 for check in checks], 0.05)
+    assert np.mean([check.details.misfit.p_value < 0.5 for check in checks]) > 0.3
 
 
 def test_power_for_one_cell_and_for_a_slight_general_misfit(judge_table):
     rng = np.random.default_rng(0)
     one = np.zeros((40, 4))
     one[3, 2] = 6
-    assert np.mean(["disagrees" in judge_table(rng, one).verdicts for _ in range(15)]) > 0.8
+    assert np.mean(["disagrees" in judge_table(rng, one).details.verdicts for _ in range(15)]) > 0.8
     checks = [judge_table(rng, 1.3) for _ in range(15)]
-    assert np.mean([check.misfit.found for check in checks]) > 0.8
-    assert np.mean(["disagrees" in check.verdicts for check in checks]) < 0.5
+    assert np.mean([check.details.misfit.found for check in checks]) > 0.8
+    assert np.mean(["disagrees" in check.details.verdicts for check in checks]) < 0.5

@@ -137,7 +137,7 @@ def test_what_would_mislead_is_refused(method, message, run_study):
     ("method", "reason"),
     [
         ("bootstrap(mean(x), resamples=19)", intervals.TOO_FEW),
-        ("bootstrap(min(x), resamples=99)", intervals.INFINITE_CORRECTION),
+        ("bootstrap(sum(diff(sort(x)) > 0), resamples=99)", intervals.INFINITE_CORRECTION),
     ],
 )
 def test_a_bootstrap_without_limits_fails_with_its_reason(method, reason, run_study):

@@ -118,7 +118,8 @@ class Inputs:
             case "import":
                 return Input("present" if self._can_import(read.name) else None)
             case "module":
-                source = self.sources.get(Path(read.name)) or _content(path)
+                held = self.sources.get(Path(read.name))
+                source = _content(path) if held is None else held
                 return Input(None if source is None else digests.module_digest(source), source)
         stamp = digests.stamp(path)
         wanted = read.kind == "file" and read.copy and stamp and stamp[0] <= self._room

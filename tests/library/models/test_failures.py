@@ -153,7 +153,7 @@ def test_a_term_whose_reference_can_shift_is_refused(formula, shifting, steady):
     fit = evaluate(f"ols('{formula}')", lines=lines).value
     assert "estimate" in fit.item(steady)
     for name in shifting:
-        with pytest.raises(InputError, match="first level of C"):
+        with pytest.raises(InputError, match="depends on the levels of C"):
             fit.item(name)
 
 
