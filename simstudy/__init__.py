@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from simstudy.commands.compare.main import Comparison
     from simstudy.commands.effects.api import effects
     from simstudy.commands.effects.main import Effects
+    from simstudy.commands.export.api import export
+    from simstudy.commands.export.main import Export
     from simstudy.commands.history.api import history
     from simstudy.commands.history.main import History
     from simstudy.commands.plan.api import plan
@@ -33,6 +35,7 @@ _MODULE_OF = {
     "Check": "check",
     "Comparison": "compare",
     "Effects": "effects",
+    "Export": "export",
     "History": "history",
     "Plan": "plan",
     "Replay": "replay",
@@ -43,6 +46,7 @@ _MODULE_OF = {
     "check": "check",
     "compare": "compare",
     "effects": "effects",
+    "export": "export",
     "history": "history",
     "load": "run",
     "merge": "tracking",
@@ -63,6 +67,7 @@ __all__ = [
     "Check",
     "Comparison",
     "Effects",
+    "Export",
     "History",
     "InputError",
     "Plan",
@@ -77,6 +82,7 @@ __all__ = [
     "compare",
     "compiled",
     "effects",
+    "export",
     "history",
     "load",
     "measure",

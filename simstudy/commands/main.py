@@ -16,6 +16,7 @@ from simstudy.commands.catalog.cli import functions, new, studies
 from simstudy.commands.check.cli import check, reproduce
 from simstudy.commands.compare.cli import compare
 from simstudy.commands.effects.cli import effects
+from simstudy.commands.export.cli import export
 from simstudy.commands.history.cli import history
 from simstudy.commands.merge.cli import merge
 from simstudy.commands.plan.cli import plan
@@ -40,7 +41,7 @@ _SECTIONS = {
     "Run it": [plan, run, solve, merge],
     "Read the results": [summary, effects, plot, report, replay],
     "Compare and check": [compare, check, reproduce, verify],
-    "Keep track": [runs, history, show, tag, note, delete],
+    "Keep track": [runs, history, show, tag, note, delete, export],
     "Data from elsewhere": [analyze, summarize],
 }
 

@@ -117,7 +117,9 @@ class StackedRuns(StoredRun):
                 notes += results.notes
         if not tables:
             raise InputError(f"no run has a value of {', '.join(texts) or 'any measure'}")
-        return Summary(pa.concat_tables(tables), list(dict.fromkeys(notes)))
+        return Summary(
+            pa.concat_tables(tables, promote_options="permissive"), list(dict.fromkeys(notes))
+        )
 
     @cached_property
     def _stored(self) -> list[Results]:

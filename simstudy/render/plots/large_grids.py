@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from simstudy.core.arrays import Floats
 from simstudy.core.errors import InputError
 from simstudy.core.values import row_groups
+from simstudy.measures.variation import REST
 from simstudy.render.plots.fitting import OPTIONAL
 from simstudy.render.plots.grid import MEASURE, METHOD, TARGET, Grid
 from simstudy.render.plots.kinds import Subset, kind
@@ -209,7 +210,8 @@ def draw_overview(measures: Measures, scale: str | None = None) -> Sheet:
         axis.mark(axes)
         axes.set_xlabel(text(titled(name)))
         if (name,) in shares:
-            sheet.name(axes, f"{shares[name,]:z.0%} of the variation")
+            in_pairs = _weight(shares, name) - shares[name,]
+            sheet.name(axes, f"explains {shares[name,]:z.0%}, and {in_pairs:z.0%} in pairs")
         if len(axis.ticks) > _MOST_BINS:
             sheet.note(f"Neighbouring levels of {name} are pooled.")
     sheet.key("middle half of scenarios", Patch(color=MUTED, alpha=0.2))
@@ -222,19 +224,21 @@ def draw_overview(measures: Measures, scale: str | None = None) -> Sheet:
     if large := [
         f"{' with '.join(map(titled, f))} {s:.0%}" for f, s in others if s >= _NOTABLE_SHARE
     ][:4]:
-        sheet.note(f"Other shares: {', '.join(large)}.")
+        sheet.note(f"Shares of the variation: {', '.join(large)}.")
+    if abs(shared := shares.get((), 0)) >= _NOTABLE_SHARE:
+        sheet.note(f"Factors that vary together share another {shared:.0%}.")
     measures.annotate(sheet)
     return sheet
 
 
 def _shares(measures: Measures) -> dict[tuple[str, ...], float]:
-    """Those that `effects` gives each factor and pair, largest first, where it can."""
+    """Those that `effects` gives factors and pairs, where it can. `()` has what they share."""
     subset, name = measures.subset, measures.grid.label(MEASURE)
     try:
         found = variation_of(subset.run, name, subset.where, subset.methods, subset.targets)
     except InputError:
         return {}
-    return {own.factors: own.share for own in found.shares if own.factors}
+    return {own.factors: own.share for own in found.shares if own.term != REST}
 
 
 def _weight(shares: Mapping[tuple[str, ...], float], name: str) -> float:
