@@ -22,6 +22,9 @@ from simstudy.measures.cells import Cells
 
 #: What an expression may read besides result fields.
 _OF_THE_CELL = ("truth", "significance", "confidence")
+#: The functions of a vector that also take a single number.
+_REDUCTIONS = ("all", "any", "length", "max", "mean", "min", "sum")
+_LISTS = ast.List | ast.Tuple | ast.ListComp | ast.GeneratorExp
 _VALUES_AT_ONCE = 1 << 18
 _TRIAL_ROWS = 4
 _OPERATOR = re.compile(r"[<>=!*+^&|,'\"`]")
@@ -73,9 +76,10 @@ def parse_expression(text: str) -> Expression:
     tree = parse(text)
     if isinstance(tree, ast.Constant) and isinstance(tree.value, str):
         return field_expression(tree.value)
-    called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    _refuse_unfit_calls({ast.unparse(function) for function in called})
-    in_calls = {node for function in called for node in ast.walk(function)}
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    for call in calls:
+        _refuse_unfit(call)
+    in_calls = {node for call in calls for node in ast.walk(call.func)}
     variables = [n for n in ast.walk(tree) if isinstance(n, ast.Name) and n not in in_calls]
     names = tuple(dict.fromkeys(n.id for n in variables if n.id not in CONSTANTS))
     if not names:
@@ -101,11 +105,21 @@ def _field_named(text: str) -> str | None:
     return None if _OPERATOR.search(text) or text.count("(") != text.count(")") else text
 
 
-def _refuse_unfit_calls(called: set[str]) -> None:
-    if "isnan" in called:
-        raise InputError("a replicate with a missing value is a failure: use the measure failure")
-    for name in called & {"draw", "sample"}:
+def _refuse_unfit(call: ast.Call) -> None:
+    name = ast.unparse(call.func)
+    if name in ("isnan", "failed", "otherwise"):
+        raise InputError(
+            "a replicate with a missing value is a failure: use the measure failure, "
+            "on_failure, or otherwise(...) in the method"
+        )
+    if name in ("draw", "sample"):
         raise InputError(f"a measure cannot call {name}: draw in a method, and return the value")
+    has_list = any(isinstance(node, _LISTS) for node in ast.walk(call))
+    if name in _REDUCTIONS and len(call.args) == 1 and not has_list:
+        raise InputError(
+            f"within a measure, {ast.unparse(call)} would see one replicate at a time. "
+            "For a function of all replicates, write a @simstudy.measure"
+        )
 
 
 def _read(name: str, cells: Cells) -> Floats:
