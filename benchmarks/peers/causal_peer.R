@@ -21,7 +21,7 @@ imputed <- function(method, binary = FALSE) function(n) {
 }
 studies <- list(
   iv = function(n) sqrt(vcov(instrumented(n))[2, 2]),
-  iv_robust = function(n) sqrt(sandwich::vcovHC(instrumented(n), type = "HC1")[2, 2]),
+  iv_robust = function(n) sqrt(sandwich::sandwich(instrumented(n), adjust = TRUE)[2, 2]),
   iv_clustered = function(n) sqrt(sandwich::vcovCL(instrumented(n), (1:n - 1) %/% 5, type = "HC1")[2, 2]),
   hac = function(n) {
     x <- rnorm(n); y <- rnorm(n, x)
