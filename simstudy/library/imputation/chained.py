@@ -70,7 +70,7 @@ def impute(
 def _find_gaps(data: Floats, size: int) -> _Gaps:
     keep_loops_plain()
     places, counts = np.zeros((len(data), size), np.int64), np.zeros((2, len(data)), np.int64)
-    gaps = _Gaps(places, counts[0], dense.zeros(1, len(data))[0], counts[1])
+    gaps = _Gaps(places, counts[0], np.zeros(len(data)), counts[1])
     for k in range(len(data)):
         observed, total = 0, 0.0
         for i in range(size):
@@ -105,7 +105,7 @@ def _redraw(
             return TOO_FEW, state
         half_chi_square, state = next_gamma(state, df / 2)
         sigma = lower[terms, terms] / math.sqrt(2 * half_chi_square)
-    noise = dense.zeros(1, terms)[0]
+    noise = np.zeros(terms)
     for term in range(terms):
         noise[term], state = next_normal(state)
     drawn = _predicted(_design(values, gaps, target, unseen), lower, sigma, noise)
@@ -146,7 +146,7 @@ def _predicted(design: Floats, lower: Floats, sigma: float, noise: Floats) -> Fl
     """X b, where L'b = c + sigma * noise. `lower` holds L, with X'X = L L', above c = L^-1 X'y."""
     keep_loops_plain()
     terms = len(noise)
-    coef, predicted = dense.zeros(1, terms)[0], dense.zeros(1, design.shape[1])[0]
+    coef, predicted = np.zeros(terms), np.zeros(design.shape[1])
     for j in range(terms - 1, -1, -1):
         if lower[j, j] > 0:
             rest = lower[terms, j] + sigma * noise[j]
@@ -175,7 +175,7 @@ def _logistic_fit(design: Floats, share: float) -> tuple[Floats, bool]:
             for i in range(size):
                 scaled[term, i] = roots[i] * data[term, i]
         lower = dense.cholesky(dense.gram(scaled), _COLLINEAR)
-        following, step = _predicted(data, lower, 0.0, dense.zeros(1, terms)[0]), 0.0
+        following, step = _predicted(data, lower, 0.0, np.zeros(terms)), 0.0
         for i in range(size):
             step += information[i] * (following[i] - predictor[i]) ** 2
         predictor = following
@@ -194,7 +194,7 @@ def _augmented(design: Floats, share: float) -> tuple[Floats, Floats]:
     keep_loops_plain()
     terms, size = len(design) - 1, design.shape[1]
     width = size + 4 * (terms - 1)
-    data, weights = dense.zeros(terms + 1, width), dense.zeros(1, width)[0]
+    data, weights = dense.zeros(terms + 1, width), np.zeros(width)
     for term in range(terms):
         mean = dense.dot(design[term], design[0]) / size
         squares = max(dense.dot(design[term], design[term]) - size * mean**2, 0.0)

@@ -31,6 +31,8 @@ def fitted(
     **arguments: Batch | None,
 ) -> Value:
     """Fit the rows in groups that have the same levels. `arguments` are further vectors."""
+    if bool(frame.formula.instruments) != instrumented:
+        raise InputError(f"iv needs a first stage, and no other model takes one: {FIRST_STAGE}")
     if frame.formula.absorbs and not absorbs:
         advice = "(1 | g) in brackets" if mixed else "C(g) as a term"
         raise InputError(f"only ols absorbs the effects after a |. Write {advice}")
@@ -38,8 +40,6 @@ def fitted(
         raise InputError("only lmm and glmm fit random terms such as (1 | g)")
     if mixed and not frame.formula.random:
         raise InputError("the formula needs a random term such as (1 | g). Or use ols or glm")
-    if bool(frame.formula.instruments) != instrumented:
-        raise InputError(f"iv needs a first stage, and no other model takes one: {FIRST_STAGE}")
     extras = {name: value for name, value in arguments.items() if value is not None}
     for name, value in extras.items():
         if value.ndim > 1:

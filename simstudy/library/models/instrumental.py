@@ -47,7 +47,7 @@ def iv(
     """Two-stage least squares, as AER's `ivreg`, or limited-information maximum likelihood.
 
     In `"y ~ w + [x ~ z1 + z2]"`, `x` is endogenous, `z1` and `z2` are its instruments, and `w` is
-    exogenous. `cov`, `cluster` and `lags` are as in `ols`.
+    exogenous. `cov`, `cluster` and `lags` are as in `ols`, less `"CR2"`.
 
     The fields are `coef`, `se`, `vcov`, `sigma`, `fitted`, `residuals`, `df`, `n`, `kappa` (1 for
     2SLS) and `first_stage_f`. That tests the instruments with the same kind of covariance, and is

@@ -108,6 +108,7 @@ def test_degenerate_data_fail_by_name(text, error):
     ("text", "error"),
     [
         ('iv("y ~ x")', "needs a first stage"),
+        ('iv("y ~ x | z1")', "needs a first stage"),
         ('ols("y ~ [x ~ z1]")', "no other model"),
         ('iv("y ~ x + [x ~ z1]")', "x is endogenous"),
         ('iv("y ~ [x + x2 ~ z1]")', "add 1 more"),
