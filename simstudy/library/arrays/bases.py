@@ -13,7 +13,9 @@ from simstudy.core.limits import MAX_FORMULA_TERMS, check_size
 from simstudy.core.parameters import FINITE, Numeric, Rule
 from simstudy.core.registry import Trait, register
 from simstudy.jit.driver import PerRow, over_rows
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import inlined, kernel
+from simstudy.library.models import dense
 from simstudy.library.statistics.quantiles import sample_quantiles
 from simstudy.primitives.moments import moments, moments_of_present
 from simstudy.primitives.subset import complete
@@ -175,25 +177,24 @@ def _splines(x: Batch, breaks: Floats, degree: int, natural: bool) -> Batch:
 def _polynomials(x: Floats, reference: Floats, mean: float, degree: int) -> tuple[Floats, bool]:
     """By the three-term recurrence (Forsythe 1957), run on both vectors end to end."""
     known, size = len(reference), len(reference) + len(x)
-    columns, work = np.zeros((len(x), degree)), np.zeros((3, size))
+    columns, work = np.empty((len(x), degree)), np.zeros((3, size))
     points, before, latest = work[0], work[1], work[2]
-    for i in range(size):
-        points[i] = (reference[i] if i < known else x[i - known]) - mean
-        latest[i] = 1 / math.sqrt(known)
+    for i in range(known):
+        points[i] = reference[i] - mean
+    for i in range(len(x)):
+        points[known + i] = x[i] - mean
+    latest[:] = 1 / math.sqrt(max(known, 1))
     length, sound = 0.0, known > degree
     for column in range(degree):
-        middle = whole = squares = 0.0
-        for i in range(known):
-            middle += points[i] * latest[i] ** 2
-            whole += (points[i] * latest[i]) ** 2
         for i in range(size):
-            before[i], latest[i] = latest[i], (points[i] - middle) * latest[i] - length * before[i]
-        for i in range(known):
-            squares += latest[i] ** 2
-        length = math.sqrt(squares)
-        sound &= length > _LEAST_SHARE * math.sqrt(whole)
+            before[i] = points[i] * latest[i] - length * before[i]
+        middle = dense.dot(before[:known], latest[:known])
+        dense.add_multiple(before, -middle, latest)
+        earlier, length = length, math.sqrt(dense.dot(before[:known], before[:known]))
+        sound &= length > _LEAST_SHARE * math.hypot(middle, earlier)
+        before, latest, inverse = latest, before, 1 / length
         for i in range(size):
-            latest[i] /= length
+            latest[i] *= inverse
         for i in range(len(x)):
             columns[i, column] = latest[known + i]
     return columns, sound
@@ -202,8 +203,9 @@ def _polynomials(x: Floats, reference: Floats, mean: float, degree: int) -> tupl
 @kernel
 def _spline_basis(x: Floats, knots: Floats, degree: int, natural: bool) -> Floats:
     """`knots` repeats each boundary `degree` more times."""
+    keep_loops_plain()
     count, dropped = len(knots) - degree - 1, 3 if natural else 1
-    columns, values = np.zeros((len(x), count - dropped)), np.zeros((3, count))
+    columns, values = np.empty((len(x), count - dropped)), np.zeros((3, count))
     low, high, row = knots[0], knots[-1], 2
     if natural:
         _curvature_mirrors(knots, values)

@@ -93,7 +93,7 @@ def multiple_imputation(
     if expr.scope.setting.checking:  # for the expression's mistakes
         first = np.zeros(1, np.int64)
         given = {name: data.variables[name].take(first) for name in data.methods}
-        _analyse(rebinding, data, given, first, Repeats(series, first + 1), Faults(1))
+        _analyse(rebinding, given, first, Repeats(series, first + 1), Faults(1))
     if expr.scope.setting.checking or not len(sound):
         return VOID
 
@@ -102,7 +102,8 @@ def multiple_imputation(
         own = streams.take(rows)
         own = Streams(repeats.shift(own.keys), own.counters)
         given = data.imputed(rows, iterations, donors, own, faults)
-        return _analyse(rebinding, data, given, rows, repeats, faults)
+        value, footprint = _analyse(rebinding, given, rows, repeats, faults)
+        return value, footprint + 2 * data.columns[0].size
 
     analyses, faults = _in_blocks(analyse, len(sound) * imputations, expr.scope)
     context.faults.absorb_part(faults, sound.repeat(imputations))
@@ -147,7 +148,6 @@ def _vectors(expr: Quoted, listed: Listed | None) -> dict[str, Batch]:
 
 def _analyse(
     rebinding: Rebinding,
-    data: IncompleteData,
     imputed: Variables,
     rows: Ints,
     repeats: Repeats,
@@ -163,8 +163,7 @@ def _analyse(
     value, met = scope.whole_outcome(expr.node)
     faults.absorb(met.prefixed("in an imputation: "))
     faults.withdraw_warnings((NO_INTERVAL, EXTREME_LIMIT))  # a resampler's limits are not pooled
-    footprint = scope.footprint + 2 * data.columns[0].size
-    return value if value is VOID else essentials(value), footprint
+    return value if value is VOID else essentials(value), scope.footprint
 
 
 def _in_blocks(

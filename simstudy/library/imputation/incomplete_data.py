@@ -63,9 +63,10 @@ class IncompleteData:
         states = PerRow(streams.states())
         found = over_rows(chained.impute, data, sizes, codes, iterations, donors, states)
         status, culprits = found["status"].data, found["culprit"].data
-        for row in np.flatnonzero(status != chained.IMPUTED):
-            message = _FAILURES[int(status[row])].format(self.owners[int(culprits[row])])
-            faults.fail(np.arange(len(rows)) == row, message)
+        for failure, message in _FAILURES.items():
+            for culprit in np.unique(culprits[status == failure]):
+                name = self.owners[int(culprit)]
+                faults.fail((status == failure) & (culprits == culprit), message.format(name))
         return {name: self._variable(name, found["values"].data, rows) for name in self.methods}
 
     def _variable(self, name: str, columns: Floats, rows: Ints) -> Batch:
@@ -80,7 +81,7 @@ class IncompleteData:
 
 def _columns(values: Batch) -> Floats:
     if values.kind is not Kind.TEXT:
-        return values.data.reshape(values.rows, values.shape[0], -1).swapaxes(1, 2)
+        return np.atleast_3d(values.data).swapaxes(1, 2)
     flags = values.data[..., np.newaxis] == np.argsort(values.levels)  # in any batch, one order
     return _columns(Batch(flags))
 

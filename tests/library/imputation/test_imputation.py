@@ -94,6 +94,8 @@ def test_it_nests_and_depends_on_its_own_row_alone(text):
 def test_downstream_lines_are_computed_again():
     plain, doubled = (drawn(f"multiple_imputation(mean({v}), [x], [z])") for v in ("x", "twice"))
     assert_allclose(doubled["estimate"], 2 * plain["estimate"])
+    held = drawn("multiple_imputation(mean(x + gone), [x], [z], fixed=[gone])", gone="isnan(x)")
+    assert_allclose(held["estimate"], plain["estimate"] + drawn("mean(isnan(x))").data)
 
 
 def test_no_two_imputations_share_a_stream():
@@ -154,6 +156,7 @@ def test_awkward_data_are_imputed(method, y, using, mean):
     ("text", "error"),
     [
         ("mean(none), [none], [z]", "none has no observed values"),
+        ("mean(empty), [empty]", "not enough observations"),
         ("mean(two), [two], [z]", "two has too few observed values"),
         ("mean(x), [x], [wide]", "x has too few observed values"),
         ("mean(x), [x], [y]", "y has missing values: list it in impute="),
@@ -164,7 +167,7 @@ def test_awkward_data_are_imputed(method, y, using, mean):
 def test_degenerate_data_fail_by_name(text, error):
     data = DATA | {"none": np.full(40, np.nan), "two": [1, 2, *[np.nan] * 38]}
     wide = np.random.default_rng(0).normal(size=(40, 50))
-    assert error in failure(f"multiple_imputation({text})", **data, wide=wide)
+    assert error in failure(f"multiple_imputation({text})", **data, wide=wide, empty=[])
 
 
 @pytest.mark.parametrize(
