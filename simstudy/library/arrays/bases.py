@@ -23,7 +23,7 @@ from simstudy.primitives.subset import complete
 _TRAITS = Trait.SPREADS | Trait.CALIBRATED
 _LEAST_SHARE = 1e-7  # of a polynomial's length that the lower degrees must leave
 
-Count: TypeAlias = Annotated[
+ColumnCount: TypeAlias = Annotated[
     int, Rule(f"from 1 to {MAX_FORMULA_TERMS:,}", lambda k: (k >= 1) & (k <= MAX_FORMULA_TERMS))
 ]
 Knots: TypeAlias = Annotated[Numeric, FINITE]
@@ -47,7 +47,7 @@ def scale(x: Numeric, *, reference: Numeric | None = None, context: Context) -> 
 @register("helper", "poly(x, 2)", traits=_TRAITS)
 def poly(
     x: Numeric,
-    degree: Count = 1,
+    degree: ColumnCount = 1,
     *,
     raw: bool = False,
     reference: Numeric | None = None,
@@ -69,9 +69,9 @@ def poly(
 @register("helper", "bs(x, df=5)", traits=_TRAITS)
 def bs(
     x: Numeric,
-    df: Count | None = None,
+    df: ColumnCount | None = None,
     knots: Knots | None = None,
-    degree: Count = 3,
+    degree: ColumnCount = 3,
     *,
     boundary: Knots | None = None,
     reference: Numeric | None = None,
@@ -90,7 +90,7 @@ def bs(
 @register("helper", "ns(x, df=3)", traits=_TRAITS)
 def ns(
     x: Numeric,
-    df: Count | None = None,
+    df: ColumnCount | None = None,
     knots: Knots | None = None,
     *,
     boundary: Knots | None = None,
