@@ -2,7 +2,7 @@
 
 import unicodedata
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,10 @@ import pyarrow as pa
 
 from simstudy.core.batch import ValueLabel
 from simstudy.core.errors import InputError
+from simstudy.tables.column import TEXT_MARK
 from simstudy.tables.csv import ROW_NAMES, text_table
 from simstudy.tables.records import Records
+from simstudy.tables.spelling import MISSING, QUOTE_MARK
 
 
 def read_file(path: Path) -> pd.DataFrame | None:
@@ -81,10 +83,19 @@ def _from_workbook(path: Path) -> pd.DataFrame:
         sheets = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names)
         rows = next(filter(None, sheets), [[""]])
     left = next((at for at in range(len(rows[0])) if any(row[at] != "" for row in rows)), 0)
-    cells = pa.array([_printed(cell) for row in rows for cell in row[left:]], pa.string())
+    columns = (_cells_of(column) for column in zip(*(row[left:] for row in rows), strict=True))
+    cells = pa.array([cell for row in zip(*columns, strict=True) for cell in row], pa.string())
     sizes = np.full(len(rows), len(rows[0]) - left)
     records = Records(cells, sizes, np.arange(len(rows)) + 1, "," if sizes[0] > 1 else "", [])
     return text_table(path, iter([records])).into_frame()
+
+
+def _cells_of(column: Iterable[Any]) -> list[str]:
+    """A workbook has no quotes, so in a column marked as text only an empty cell is missing."""
+    cells = list(map(_printed, column))
+    if any(cell.endswith(TEXT_MARK) for cell in cells):
+        return [f"{cell}{QUOTE_MARK}" if cell and cell in MISSING else cell for cell in cells]
+    return cells
 
 
 def _printed(cell: Any) -> str:

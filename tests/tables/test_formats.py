@@ -138,6 +138,16 @@ def test_a_workbook_and_a_compressed_file_read_as_a_csv_file(tmp_path, write):
         load_frame(tmp_path / "d.xlsx")
 
 
+def test_na_is_a_word_in_a_workbooks_text_column(tmp_path):
+    words = ["EU", "NA", None]
+    pd.DataFrame({"region:text": words, "other": words, "y": 1}).to_excel(
+        tmp_path / "d.xlsx", index=False
+    )
+    frame = load_frame(tmp_path / "d.xlsx")
+    assert frame.region.fillna("").tolist() == ["EU", "NA", ""]
+    assert frame.other.fillna("").tolist() == ["EU", "", ""]
+
+
 @pytest.mark.parametrize("suffix", ["xlsx", "dta", "sav", "xpt", "sas7bdat", "rds", "rda", "gz"])
 @pytest.mark.parametrize("content", ["", "x\n1\n"])
 def test_a_damaged_file_is_a_mistake(write, suffix, content):
