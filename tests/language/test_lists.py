@@ -186,6 +186,7 @@ def test_a_root_that_drawn_values_leave_unbracketed_fails_its_replicate():
         ("[i for i, j in x]", "takes one name"),
         ("[i for i in x if x > 0]", "must be true or false, not a vector"),
         ("[i for i in x][0] + i", "unknown variable 'i'"),
+        ("first([3, 4])", r"true or false \(the first value of x is x\[0\]\)"),
         ("looks + 1", "Pick a field or an element"),
         ("looks.pvalue", "Did you mean 'p_value'"),
         ("looks[3]", "index 3 is not among 0 to 2"),

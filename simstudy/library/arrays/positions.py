@@ -6,12 +6,17 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
-from simstudy.core.parameters import WHOLE, Number, Vector
+from simstudy.core.parameters import WHOLE, Number, Rule, Vector
 from simstudy.core.registry import Trait, register
 from simstudy.jit.kernel import in_place_kernel
 from simstudy.jit.simd.lanes import WIDTH, copies, greatest, if_less, if_nan, load, load_first
 from simstudy.primitives.flags import flags_of
 from simstudy.primitives.ordering import ascending_order
+
+_FLAGS = Rule(
+    "true or false (the first value of x is x[0])",
+    lambda values: (values == 0) | (values == 1) | np.isnan(values),
+)
 
 
 @register("helper", "argsort(x)")
@@ -39,7 +44,9 @@ def argmax(x: Vector) -> Batch:
 
 
 @register("helper", "first(x > 1, default=0)", traits=Trait.READS_SOME)
-def first(flags: Vector, default: Annotated[Number, WHOLE] | None = None) -> Batch:
+def first(
+    flags: Annotated[Vector, _FLAGS], default: Annotated[Number, WHOLE] | None = None
+) -> Batch:
     """The position, from 0, of the first true flag, or `default` if none is true.
 
     It is missing if a missing flag comes before, or if none is true and there is no default.
