@@ -182,3 +182,13 @@ def test_mistakes(call, message):
 
 def test_a_constant_response_leaves_a_penalized_fit_its_intercept():
     assert_allclose(numbers(on("penalized('I(0 * y + 3) ~ x + z').coef", **DATA)), [3, 0, 0])
+
+
+def test_random_folds_choose_as_glmnet_does_on_average():
+    expected = json.loads(Path(__file__).with_name("random_folds.json").read_text())
+    lines = {"X": "draw(normal(), [60, 6])", "y": "0.5 * X[:, 0] + draw(normal(), 60)"}
+    fit = evaluate("penalized('y ~ X', folds=5)", rows=1000, lines=lines).value
+    slopes = fit.field("coef").data[:, 1:]
+    found = np.array([np.log(fit.field("penalty").data), slopes[:, 0], (slopes != 0).sum(axis=1)])
+    se = np.hypot(expected["se"], stats.sem(found, axis=1))
+    assert (np.abs(found.mean(axis=1) - expected["mean"]) < 3 * se).all()

@@ -83,6 +83,8 @@ def _observations(model: Model) -> Observations:
             "stepwise needs a plain fit of ols or glm: Gaussian, binomial or Poisson, without "
             "firth or profile intervals"
         )
+    if estimates.small_sample:
+        raise InputError('stepwise cannot give CR2 errors: use cov="HC2" or "HC3"')
     if "Intercept" not in estimates.terms:
         raise InputError("stepwise needs a model with an intercept")
     values, extras = model.observed()[0], dict(model.observed()[1])
