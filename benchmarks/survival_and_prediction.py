@@ -134,7 +134,9 @@ def in_r(expression, size):
         while (used() - start < {SECONDS}) values <- c(values, one())
         cat(mean(values), (used() - start) / length(values))
     """
-    done = subprocess.run(["Rscript", "-"], input=script, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        ["Rscript", "-"], input=script, capture_output=True, text=True, check=True
+    )
     return map(float, done.stdout.split()[-2:])
 
 

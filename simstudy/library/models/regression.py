@@ -109,11 +109,12 @@ def glm(
         )
     if kind != "classic" and (firth or interval == "profile"):
         raise InputError("firth and profile intervals rest on the likelihood: drop cov and cluster")
-    fitter = partial(generalized, family=family, link=chosen, cov=kind, firth=firth)
     if family == "negative_binomial":
         from simstudy.library.models.likelihood.negative_binomial import negative_binomial_model
 
         fitter = partial(negative_binomial_model, cov=kind)
+    else:
+        fitter = partial(generalized, family=family, link=chosen, cov=kind, firth=firth)
     if interval == "profile" and (family, chosen) != ("gaussian", "identity"):  # there t is exact
         from simstudy.library.models.likelihood.profile import profiled
 

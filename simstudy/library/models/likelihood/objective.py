@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from simstudy.core.arrays import Floats
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import kernel
@@ -30,8 +32,9 @@ _LARGE_LEVERAGE = 0.3  # below it, each step without the penalty's curvature sti
 class Problem(NamedTuple):
     x: Floats  # a row for each column, with a mean square near 1
     data: Responses
-    firth: bool
-    hold_last: bool  # whether the last coefficient stays where it starts
+    # NumPy's constants keep Numba from compiling again for each literal.
+    firth: bool | np.bool_
+    hold_last: bool | np.bool_  # whether the last coefficient stays where it starts
 
 
 class State(NamedTuple):

@@ -61,7 +61,7 @@ class _Entered(NamedTuple):
 
 
 @kernel
-def path(net: Net, penalties: Floats, may_end: bool, precise: bool) -> Path:
+def path(net: Net, penalties: Floats, may_end: bool | np.bool_, precise: bool | np.bool_) -> Path:
     """With `may_end` it stops once the fit no longer improves. `precise` refines the last fit."""
     keep_loops_plain()
     terms, source = len(net.x), net.moments if len(net.moments) else net.x
@@ -73,7 +73,7 @@ def path(net: Net, penalties: Floats, may_end: bool, precise: bool) -> Path:
     coef, before, weights = own.coef[0], vectors[2], working[3]
     found, gradient = zeros(len(penalties), terms), vectors[3]
     add_multiple(weights, 1.0, net.data.weights)
-    size = _enter(net, own, np.int64(0), np.int64(0), weights)
+    size = _enter(net, own, columns[0], columns[0], weights)  # the intercept
     coef[0], places[0], null, deviance = net.intercept, 1, 0.0, 0.0
     for k in range(len(penalties)):
         if k > 1:  # a Gaussian lasso is linear in the penalty, until a column enters or leaves

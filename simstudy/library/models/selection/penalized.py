@@ -79,7 +79,9 @@ def penalized(
             zeros = Batch(np.zeros_like(response.data), response.lengths)
             extras["lots"] = draw(Normal(zeros), streams=streams, context=context)
     fitter = partial(_elastic_net, family=family, alpha=float(alpha))
-    return fitted(formula, fitter, context, with_intercept=False, mixed=False, **extras)
+    return fitted(
+        formula, fitter, context, with_intercept=False, mixed=False, absorbs=False, **extras
+    )
 
 
 def _elastic_net(sample: Observations, context: Context, family: Family, alpha: float) -> Estimates:
@@ -122,4 +124,4 @@ def _folds(sample: Observations, context: Context) -> Ints:
         return groups_of(folds).codes
     counts = np.rint(np.nan_to_num(folds.data[:, :1], nan=2).clip(2, 1e9)).astype(np.int64)
     context.fail(counts.sum(axis=1) > sample.sizes, "there are more folds than observations")
-    return ranks(sample.extras["lots"]).order % counts
+    return np.asarray(ranks(sample.extras["lots"]).order % counts)

@@ -112,8 +112,8 @@ def _hierarchy(model: Model, keep: list[str]) -> tuple[Ints, Bools, Bools]:
     needs = np.array([[other < term for other in terms] for term in terms])
     forced = np.array([not term for term in terms])
     for name in keep:
-        for column in model.columns(name) or model.columns(model.formula_term(name)):
-            forced[owners[model.estimates.terms.index(column)]] = True
+        for own in model.columns(name) or model.columns(model.formula_term(name)):
+            forced[owners[model.estimates.terms.index(own)]] = True
     return owners, needs, forced | needs[forced].any(axis=0)
 
 

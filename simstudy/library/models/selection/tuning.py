@@ -94,7 +94,7 @@ def tuned(
 @kernel
 def _shares(weights: Floats) -> Floats:
     keep_loops_plain()
-    shares, total = zeros(1, len(weights))[0], 0.0
+    shares, total = np.zeros(len(weights)), 0.0
     for weight in weights:
         total += weight
     add_multiple(shares, 1 / total, weights)
@@ -102,11 +102,11 @@ def _shares(weights: Floats) -> Floats:
 
 
 @kernel
-def _falling(top: float, ratio: float, count: int) -> Floats:
+def _falling(top: float, ratio: float, count: int | np.int64) -> Floats:
     keep_loops_plain()
-    values = zeros(1, count)[0]
+    values = np.zeros(count)
     for k in range(count):
-        values[k] = top * ratio ** (k / max(count - 1, 1))
+        values[k] = top * ratio ** (k / max(len(values) - 1, 1))
     return values
 
 

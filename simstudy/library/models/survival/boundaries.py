@@ -104,7 +104,7 @@ def _crossed_with(points: Floats, masses: Floats, step: float, chance: float) ->
 
     The log of that chance is concave, so after its first step Newton's method closes in from above.
     """
-    bound = points[-1] + step * math.sqrt(-math.log(chance))
+    bound: float = points[-1] + step * math.sqrt(-math.log(chance))
     for _ in range(100):
         tail = density = 0.0
         for j in range(len(points)):

@@ -149,7 +149,7 @@ class _TwoMeans(NamedTuple):
 
 @kernel
 def _curve(
-    time: Floats, cause: Floats, closes: Marks, kind: int, of: float, at: float
+    time: Floats, cause: Floats, closes: Marks, kind: int | np.int64, of: float, at: float
 ) -> _Estimate:
     """Walk back from `at`, with the value that awaits someone who has survived so far.
 
