@@ -36,6 +36,8 @@ STEPS = {
     "plan {}.yaml": lambda name: simstudy.plan(f"{name}.yaml"),
     "summary {}": lambda name: simstudy.load(name).summary,
     "compare {}~1 {}": lambda name: simstudy.compare(f"{name}~1", name),
+    "history {} --limit 1": lambda name: simstudy.history(name, limit=1),
+    "effects {}": simstudy.effects,
     "check {} reference.csv": lambda name: simstudy.check(name, "reference.csv"),
     "verify {}": simstudy.verify,
     "replay {} --where WHERE": lambda name: simstudy.replay(name, ONE_SCENARIO),

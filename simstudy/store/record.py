@@ -147,8 +147,16 @@ class RecordedRun:
         write_json(self.folder / RECORD_FILE, self.record | entries)
         self.record |= entries
 
-    def delete(self) -> None:
-        """Remove the run's folder. Runs that reused its results keep them."""
+    def delete(self, *, repeated: bool = False) -> None:
+        """Remove the run's folder. Runs that reused its results keep them.
+
+        A run that was `repeated` unchanged may be taken for a spare copy, so it has to be said.
+        """
+        if not repeated and RecordedRun(self.folder).repeats:  # as it is now, not as it was read
+            raise InputError(
+                f"{self.id} was run again unchanged, and this is its only copy. "
+                "To delete it, pass repeated=True"
+            )
         delete_run(self.folder)
 
     @cached_property

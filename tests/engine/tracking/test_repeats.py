@@ -15,6 +15,8 @@ def test_an_unchanged_rerun_is_the_same_run_and_the_latest(run, study, cli):
     assert again.tags == ["paper", "scratch"]
     assert simstudy.load("demo~1").id == other.id
     assert "is the only copy" in cli("delete", "scratch", "--yes").stderr
+    with pytest.raises(simstudy.InputError, match="only copy"):
+        first.delete()
     fresh = run(study, fresh=True)
     assert fresh.id != first.id
     assert "reused" not in fresh.record
