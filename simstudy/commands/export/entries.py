@@ -28,7 +28,7 @@ def parameters(run: StoredRun) -> dict[str, str]:
 
 def metrics(run: StoredRun) -> dict[str, float]:
     """`bias/median/n 25` and `bias/median/n 25/mcse`, for each cell. Stores distort infinity."""
-    found, factors = {}, run.layout.factor_names
+    found, factors = dict[str, float](), run.layout.factor_names
     for row in run.summarize().table.to_pylist():
         words = [row["measure"], row["method"], *filter(None, [row["target"]])]
         name = _name((*words, *(f"{factor} {row[factor]}" for factor in sorted(factors))), "/")
@@ -39,12 +39,13 @@ def metrics(run: StoredRun) -> dict[str, float]:
 
 
 def tags(run: StoredRun) -> dict[str, str]:
-    commits = (own["git"] for own in run.occasions if own["git"] and not own["git"]["dirty"])
+    states = filter(None, (occasion["git"] for occasion in run.occasions))
+    commits = (state["commit"] for state in states if not state["dirty"])
     found = {
         ID_TAG: run.id,
         "simstudy.tags": ", ".join(run.tags),
         "mlflow.note.content": "\n\n".join(filter(None, [run.record["description"], *run.notes])),
-        "mlflow.source.git.commit": next(commits, {}).get("commit") or "",
+        "mlflow.source.git.commit": next(commits, None) or "",
     }
     return {key: text[:_LONGEST_VALUE] for key, text in found.items()}
 
