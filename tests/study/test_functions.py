@@ -254,6 +254,16 @@ def test_analysis_that_draws_is_not_silently_held_in_resamples(run_study, sectio
     assert (gaps("2 * again()") == 0).all()
 
 
+def test_a_step_that_draws_is_not_silently_held_in_imputations(run_study):
+    study = {
+        "data": {"z": "draw(normal(), 20)", "x": "where(z > 1, nan, draw(normal(z)))"},
+        "steps": {"random": "mean(x[not isnan(x)]) + draw(normal())"},
+        "methods": {"m": "multiple_imputation(t_test(x - random), [x], [z])"},
+    }
+    with pytest.raises(InputError, match="random draws, so it would not change with x"):
+        run_study(study)
+
+
 def test_the_users_names_win():
     data = {"methods": '{"m": 2}', "first": "3", "root": "4", "range": "5"}
     found = values({"data": data, "methods": {"m": "methods.m + first + root + range"}}, rows=1)

@@ -27,7 +27,7 @@ from simstudy.library.resampling.outcome import Count, resampling
 from simstudy.library.resampling.quoting import Listed, Names, Quote, Quoted
 from simstudy.library.resampling.rebinding import Rebinding, ResampleScope
 from simstudy.library.resampling.sampling import check_rows
-from simstudy.library.resampling.variables import unlisted, vectors_of
+from simstudy.library.resampling.variables import refuse_random_analysis, unlisted, vectors_of
 from simstudy.streams.address import Repeats, Streams
 
 Method: TypeAlias = Literal["pmm", "norm", "logistic"]
@@ -129,6 +129,7 @@ def _prepare(
     targets, predictors = _vectors(expr, impute), _vectors(expr, using)
     check_rows(targets | predictors, context)
     rebinding = Rebinding(expr, frozenset(impute.variables).union(targets), held)
+    refuse_random_analysis(rebinding)
     if names := ", ".join(unlisted(rebinding, targets.values())):
         raise InputError(
             f"the expression needs {names}, which the imputations would ignore. "

@@ -59,7 +59,7 @@ def infer_variable(expr: Quoted, fixed: Collection[str]) -> str:
 
 def refuse_unused(rebinding: Rebinding) -> None:
     """Refuse an expression that would not follow the resampled variables, in whole or in part."""
-    _refuse_random_analysis(rebinding)
+    refuse_random_analysis(rebinding)
     if not rebinding.roles.read:
         listed = ", ".join(sorted(rebinding.resampled)[:10])
         raise InputError(
@@ -68,7 +68,7 @@ def refuse_unused(rebinding: Rebinding) -> None:
         )
 
 
-def _refuse_random_analysis(rebinding: Rebinding) -> None:
+def refuse_random_analysis(rebinding: Rebinding) -> None:
     """A line that draws is held as data. But a step or a result may be analysis."""
     expr, lines = rebinding.expr, rebinding.expr.scope.setting.variables
 
@@ -84,8 +84,8 @@ def _refuse_random_analysis(rebinding: Rebinding) -> None:
     for name in _follow(expr, rebinding.roles.held, rebinding.fixed, may_be_analysis):
         if read := _follow(expr, lines[name].node.names, (), rebinding.resampled.__contains__):
             raise InputError(
-                f"{name} draws, so it would not change with {', '.join(read)}. To compute it in "
-                f"each resample, write it under `functions`. To keep it, write fixed=[{name}]"
+                f"{name} draws, so it would not change with {', '.join(read)}. To compute it "
+                f"anew each time, write it under `functions`. To keep it, write fixed=[{name}]"
             )
 
 
