@@ -77,6 +77,8 @@ def _check_kinds(small: Model, large: Model) -> None:
     for model in (small, large):
         if not {"loglik", "aic"} <= model.estimates.fields.keys():
             raise InputError("this fit has no likelihood to compare. Use wald_test")
+        if "selected" in model.estimates.fields:
+            raise InputError("a stepwise fit has no fixed terms to compare")
         if "cluster" in model.vectors():
             raise InputError("a likelihood ratio would ignore cluster=. Use wald_test")
     kinds = {

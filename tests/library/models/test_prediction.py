@@ -168,6 +168,7 @@ def test_failures(call, message):
         ("glm('b ~ x', 'binomial', interval='profile', cluster=g)", "drop cov and cluster"),
         ("stepwise(glm('b ~ x', 'binomial', firth=True))", "plain fit"),
         ("stepwise(ols('y ~ x'), keep=['v'])", "term 'v'"),
+        ("lr_test(ols('y ~ 1'), stepwise(ols('y ~ x')))", "no fixed terms"),
         ("wald_test(penalized('y ~ x'))", "no covariance"),
         (
             "lr_test(glm('b ~ 1', 'binomial'), glm('b ~ x', 'binomial', firth=True))",
@@ -192,3 +193,10 @@ def test_random_folds_choose_as_glmnet_does_on_average():
     found = np.array([np.log(fit.field("penalty").data), slopes[:, 0], (slopes != 0).sum(axis=1)])
     se = np.hypot(expected["se"], stats.sem(found, axis=1))
     assert (np.abs(found.mean(axis=1) - expected["mean"]) < 3 * se).all()
+
+
+def test_firth_has_finite_limits_in_small_separated_samples():
+    lines = {"X": "draw(normal(), [20, 5])", "b": "draw(bernoulli(expit(3 * X[:, 0] - 1)))"}
+    call = "glm('b ~ X', 'binomial', firth=True, interval='profile')"
+    for term in evaluate(call, rows=100, seed=1, lines=lines).value.targets().values():
+        assert ((term["lower"] < term["estimate"]) & (term["estimate"] < term["upper"])).all()

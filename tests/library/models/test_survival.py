@@ -82,6 +82,10 @@ def test_failures(call, message):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (
+            "lr_test(cox('t ~ x', weights=t), cox('t ~ x + I(t % 3)', weights=t))",
+            "no likelihood",
+        ),
         ("boundaries([2, 1])", "must not fall"),
         ("boundaries([0.25, 0.5])", "total=1"),
         ("boundaries([1, 2], 0.975)", "below 0.5"),
@@ -89,7 +93,7 @@ def test_failures(call, message):
 )
 def test_mistakes(call, message):
     with pytest.raises(InputError, match=message):
-        on(call)
+        on(call, t=np.arange(1.0, 7), x=[0, 1, 1, 0, 1, 0])
 
 
 def test_splitting_follow_up_or_scaling_weights_changes_no_cox_fit():

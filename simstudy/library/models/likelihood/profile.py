@@ -100,28 +100,33 @@ def _profile(
     if not math.isfinite(best.value + root) or se == 0:
         return np.nan
     side = math.copysign(1.0, root if root else -estimate)
-    # Distances from the estimate, in standard errors
-    goal, reached, inside, outside = abs(root if root else estimate / se), 0.0, 0.0, math.inf
+    # Distances from the estimate, in standard errors. Each search starts from the `point` that is
+    # `inside`, so as to stay on the estimate's ridge where the likelihood has several.
+    goal, inside, outside = abs(root if root else estimate / se), 0.0, math.inf
     distance = goal
-    for _ in range(100):
-        start = point.copy()
-        add_multiple(start, side * (distance - reached), tangent)
+    for _ in range(200):
+        start, tried = point.copy(), distance
+        add_multiple(start, side * (tried - inside), tangent)
         found, state, converged = minimize(problem, start, np.int64(MOST_STEPS))
+        ratio = math.sqrt(max(state.value - best.value, 0.0))
         if not converged:  # as when some mean is impossible
-            distance = (reached + distance) / 2
-            if abs(distance - reached) < _SETTLED:
+            distance = (inside + tried) / 2
+            if distance - inside < _SETTLED:
                 break
-            continue
-        point, reached, ratio = found, distance, math.sqrt(max(state.value - best.value, 0.0))
-        if root == 0:
-            if reached == goal:
+        elif root == 0:
+            if tried == goal:
                 return -side * ratio
-            distance = goal
-            continue
-        inside, outside = (reached, outside) if ratio < goal else (inside, reached)
-        distance += (goal - ratio) * 2 * ratio / (side * se * state.slope)
-        if abs(distance - reached) < _SETTLED:
-            return float((estimate + side * distance * se) / lower[last, last])
-        if not inside < distance < min(outside, 4 * reached):
-            distance = min((inside + outside) / 2, 4 * reached)
+            point, inside, distance = found, tried, goal
+        else:
+            distance += (goal - ratio) * 2 * ratio / (side * se * state.slope)
+            if abs(distance - tried) < _SETTLED:
+                return float((estimate + side * distance * se) / lower[last, last])
+            if ratio < goal:
+                point, inside = found, tried
+            else:
+                outside = tried
+            if outside - inside < 0.01 * inside and not inside < distance < outside:
+                outside = math.inf  # that point lay on a lower ridge
+            if not inside < distance < min(outside, 4 * tried):
+                distance = (inside + min(outside, 2 * tried)) / 2
     return np.nan

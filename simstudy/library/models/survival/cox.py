@@ -105,6 +105,8 @@ def proportional_hazards(
         loglik=lambda: logliks[1],
         aic=lambda: 2 * (terms - 1 - logliks[1]),
     )
+    if robust and "weights" in used.extras:  # a pseudo-likelihood, which cannot compare models
+        del fields["aic"]
     slopes = np.ascontiguousarray(coef[:, 1:])
     return Estimates(
         sample.terms[1:], slopes, cov_factor, None, fields, None, "log", context.confidence
