@@ -1,7 +1,7 @@
 """The lasso, ridge regression and the elastic net."""
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def penalized(
     """
     if INTERCEPT not in formula.formula.terms:
         raise InputError("a penalized model needs its intercept")
-    extras = {"weights": weights, "offset": offset}
+    extras: dict[str, Any] = {"weights": weights, "offset": offset}
     if not isinstance(penalty, str):
         if penalty.ndim:
             raise InputError(f'penalty must be a number, "cv" or "1se", not {penalty.noun}')
@@ -79,9 +79,7 @@ def penalized(
             zeros = Batch(np.zeros_like(response.data), response.lengths)
             extras["lots"] = draw(Normal(zeros), streams=streams, context=context)
     fitter = partial(_elastic_net, family=family, alpha=float(alpha))
-    return fitted(
-        formula, fitter, context, with_intercept=False, mixed=False, absorbs=False, **extras
-    )
+    return fitted(formula, fitter, context, **extras)
 
 
 def _elastic_net(sample: Observations, context: Context, family: Family, alpha: float) -> Estimates:

@@ -53,7 +53,7 @@ def robust_factor(
     found = over_rows(_meat, PerRow(design.stacked), *own, efron, PerRow(bread))
     context.fail(found["clusters"].data < 2, "there are fewer than two clusters")
     factor = sandwich_factor(bread, found["meat"].data, found["weight"].data)
-    context.fail(~factor.any(axis=(1, 2)), "the robust variance is 0")
+    context.fail(np.asarray(~factor.any(axis=(1, 2))), "the robust variance is 0")
     return factor
 
 
