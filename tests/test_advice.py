@@ -95,7 +95,7 @@ def test_a_field_that_was_not_stored_is_there_after_the_advised_run(run_study):
 
 def test_python_hears_of_its_own_arguments(run_study, tmp_path):
     calls = {
-        "`figsize`": lambda: run_study(STUDY).plot(figsize=(3, 3)),
+        "`linewidth`": lambda: run_study(STUDY).plot(linewidth=3),
         "`mcse`": lambda: simstudy.plan(STUDY, mcse={"rejection": -1}),
         "`factor`": lambda: simstudy.solve(
             STUDY, factor="m", between=(1, 9), target="rejection=0.8", out=tmp_path

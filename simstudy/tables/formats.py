@@ -80,8 +80,8 @@ def _from_workbook(path: Path) -> pd.DataFrame:
 
     with CalamineWorkbook.from_path(path) as book:
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names)
-        rows = next(filter(None, sheets), [[""]])
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        rows = next(filter(None, (s.to_python(skip_empty_area=False) for s in sheets)), [[""]])
     left = next((at for at in range(len(rows[0])) if any(row[at] != "" for row in rows)), 0)
     columns = (_cells_of(column) for column in zip(*(row[left:] for row in rows), strict=True))
     cells = pa.array([cell for row in zip(*columns, strict=True) for cell in row], pa.string())
