@@ -58,6 +58,9 @@ class _DiskCache:
         return CompileResult._rebuild(context, *pickle.loads(stored))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        # As loading does. A callee that prints a value would deadlock without its environment.
+        for environment in compiled._find_referenced_environments():
+            compiled.library.codegen.set_env(environment.env_name, environment)
         if not compiled.library.has_dynamic_globals:  # addresses hold only in this process
             write_entry(self._path(signature), dumps(compiled._reduce()))
 

@@ -25,6 +25,7 @@ STEP = {step}
 
 @inlined
 def inner(x):
+    print(x)  # this needs the environment that Numba keeps for a function
     return x + STEP
 """
 TESTED, UNTESTED = (0, 61), (99, 0)
@@ -41,10 +42,14 @@ def start(tmp_path):
             program.write_text(PROGRAM.format(version=version))
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")} | settings
         done = subprocess.run(
-            [sys.executable, "-B", program], env=environment, capture_output=True, text=True
+            [sys.executable, "-B", program],
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=120,
         )
         assert done.returncode == 0, done.stderr
-        return done.stdout.split(), "Compiling" in done.stderr
+        return done.stdout.split()[1:], "Compiling" in done.stderr
 
     return run
 
