@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from simstudy.commands.export.main import Export
     from simstudy.commands.history.api import history
     from simstudy.commands.history.main import History
+    from simstudy.commands.paper.api import paper
     from simstudy.commands.plan.api import plan
     from simstudy.commands.plan.main import Plan
     from simstudy.commands.plot.api import plot
@@ -50,6 +51,7 @@ _MODULE_OF = {
     "history": "history",
     "load": "run",
     "merge": "tracking",
+    "paper": "paper",
     "plan": "plan",
     "plot": "plot",
     "replay": "replay",
@@ -87,6 +89,7 @@ __all__ = [
     "load",
     "measure",
     "merge",
+    "paper",
     "plan",
     "plot",
     "replay",

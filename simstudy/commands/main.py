@@ -19,6 +19,7 @@ from simstudy.commands.effects.cli import effects
 from simstudy.commands.export.cli import export
 from simstudy.commands.history.cli import history
 from simstudy.commands.merge.cli import merge
+from simstudy.commands.paper.cli import paper
 from simstudy.commands.plan.cli import plan
 from simstudy.commands.plot.cli import plot
 from simstudy.commands.replay.cli import replay
@@ -39,7 +40,7 @@ _NO_MEMORY = "there is not enough memory. Free some, allow more, or use fewer --
 _SECTIONS = {
     "Write a study": [new, studies, functions],
     "Run it": [plan, run, solve, merge],
-    "Read the results": [summary, effects, plot, report, replay],
+    "Read the results": [summary, effects, plot, report, paper, replay],
     "Compare and check": [compare, check, reproduce, verify],
     "Keep track": [runs, history, show, tag, note, delete, export],
     "Data from elsewhere": [analyze, summarize],

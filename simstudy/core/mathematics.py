@@ -15,7 +15,7 @@ from simstudy.core.errors import InputError, unknown
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _MARKED = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
 # As in Pandoc, no space stands just inside the dollar signs, so "$5 or $10" is text.
-_WRITTEN = re.compile(r"\\\$|\$(?=\S)([^$]+)(?<=\S)\$(?!\d)")
+_WRITTEN = re.compile(r"\\\$|\$(?=\S)([^$]+)(?<![\s\\])\$(?!\d)")
 _TOKEN = re.compile(r"\\text\{[A-Za-z0-9 .,;:()=+/-]+\}|\\[A-Za-z]+|\\.|\S")
 _LONGEST = 200  # characters in a formula, which bounds its nesting too
 

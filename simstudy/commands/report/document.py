@@ -1,31 +1,28 @@
 """The report: one HTML file that needs nothing else."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from simstudy.commands.plot.main import main_figures
+from simstudy.commands.report.design import ademp, shown_study
 from simstudy.commands.report.gallery import Gallery
 from simstudy.commands.report.privacy import shareable_record, without_folders
 from simstudy.commands.report.sections import checked, compared
 from simstudy.commands.tracking.text import run_entries
-from simstudy.core.errors import InputError, Problems
+from simstudy.core.errors import InputError
 from simstudy.core.paths import given_path
 from simstudy.render.destination import write_to
 from simstudy.render.html import render
-from simstudy.render.summary.failures import failure_rules
 from simstudy.render.summary.pivot import Pivot
 from simstudy.render.summary.results import Results
 from simstudy.render.summary.shares import shares_display
 from simstudy.render.summary.text import extent, notes_of, replay_command, what_is_shown
-from simstudy.store.arrow import level_label
 from simstudy.store.folder import StoredRun
 from simstudy.store.names import STUDY_FILE
 from simstudy.store.tallies import Tally
-from simstudy.study.model import Factor, Study
-from simstudy.study.read import read_study
 from simstudy.study.yaml_text import read_text
 
 _MOST_BYTES = 4_900_000  # so that the report can go by e-mail
@@ -33,7 +30,7 @@ _MOST_SHARES = 200  # rows in the table of rejected draws and fallbacks
 _PICTURE_BYTES, _STUDY_CHARACTERS, _CELLS = 2_000_000, 200_000, 30_000  # shared among the runs
 _FINDING_BYTES = 500_000  # for the pictures of all checks, and again of all comparisons
 _CELLS_A_ROW = 50  # so that a check or a comparison takes a fifth of the summary's room
-_MOST_LEVELS, _MOST_MESSAGES = 24, 40
+_MOST_MESSAGES = 40
 _SHOWN_ELSEWHERE = ("Study", "About", "Folder", "Factor", "Methods")
 
 
@@ -80,10 +77,7 @@ def _destination(runs: Sequence[StoredRun], to: Path | None) -> Path:
 def _chapter(results: Results, runs: int) -> dict[str, Any]:
     """All that the page says of one run, but for the tables of its measures."""
     run, file = results.run, results.run.folder / STUDY_FILE
-    # The study is only shown, so a file of code or data that is no longer there does no harm.
-    study, text = (
-        (read_study(file, (), Problems()), read_text(file)) if file.exists() else (None, "")
-    )
+    study, text = shown_study(run), read_text(file) if file.exists() else ""
     tallies, entries = run.tallies(), run_entries(run, shareable_record(run.record))
     home = file.resolve().parts[1:][-4:]  # such as outputs/study/id/study.yaml
     return {
@@ -94,12 +88,7 @@ def _chapter(results: Results, runs: int) -> dict[str, Any]:
         "outputs": home[0],
         "extent": extent(run),
         "notes": notes_of(results),
-        "failure_rules": list(failure_rules(run)),
-        "factors": [(f.name, _levels(f)) for f in run.layout.scenarios.factors],
-        "functions": {f.head: str(f) for f in study.functions.values()} if study else {},
-        "truths": list(_truths(study)) if study else [],
-        "measures": [(measure.name, measure.description) for measure in results.definitions],
-        "kinds": [m.kind for m in results.definitions if m.probability is None],
+        "design": ademp(results, study),
         "shares": shares_display(results, _MOST_SHARES),
         "messages": [
             (t, without_folders(t.message), replay_command(run, t, run.id))
@@ -119,23 +108,3 @@ def _commonest(tallies: Sequence[Tally]) -> list[Tally]:
 def _tables(pivot: Pivot, cells: int) -> dict[str, Any]:
     shown = pivot.within(cells)
     return {"displays": shown.displays(), "omitted": what_is_shown(shown)}
-
-
-def _levels(factor: Factor) -> str:
-    labels = [level_label(level) for level in factor.levels]
-    if factor.expressions:
-        labels = [f"{label}: {factor.expressions[label]}" for label in labels]
-    separator = "\n" if factor.expressions else ", "
-    if len(labels) <= _MOST_LEVELS:
-        return separator.join(labels)
-    return f"{separator.join([*labels[:3], '...', labels[-1]])} ({len(labels):,} levels)"
-
-
-def _truths(study: Study) -> Iterator[tuple[str, str]]:
-    """Whose estimand each is, and its expression."""
-    own = [(name, method.truth) for name, method in study.methods.items() if method.truth]
-    for owner, truth in [("Other methods" if own else "Every method", study.truth), *own]:
-        if isinstance(truth, str):
-            yield owner, truth
-        elif truth:
-            yield from ((f"{owner}, {target}", text) for target, text in truth.items())

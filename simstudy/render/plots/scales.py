@@ -12,6 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from simstudy.core.arrays import Floats
 from simstudy.core.mathematics import plain_text
 from simstudy.render.plots.grid import Grid
+from simstudy.render.plots.look import current_look
 from simstudy.render.plots.style import text
 
 Side = Literal["x", "y"]
@@ -69,9 +70,10 @@ class LevelAxis:
 def name_ticks(axis: Axis, labels: Sequence[str], most: int = 12) -> None:
     """Name the places 0, 1, ..., or an even choice of them, slanted where they would touch."""
     shown = range(0, len(labels), -(-len(labels) // most))
-    names = [text(labels[place], 24) for place in shown]
+    letters, lines = (14, 4) if current_look().width else (24, 1)
+    names = [text(labels[place], letters, lines) for place in shown]
     axis.set_ticks(shown, names)
-    longest = max(min(len(plain_text(labels[place])), 24) for place in shown)
+    longest = max(min(len(plain_text(labels[place])), letters) for place in shown)
     if axis is axis.axes.xaxis and len(names) * (longest + 1) > 36:
         for label in axis.get_ticklabels():
             label.set(rotation=40, ha="right", rotation_mode="anchor")

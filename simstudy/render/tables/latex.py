@@ -34,7 +34,6 @@ _LATEX = {
 }
 _LATEX_MARKS = str.maketrans({"†": r"\dagger", "‡": r"\ddagger"})
 _PAGE_WIDTH = 345  # points: the text of a 10-point article
-_HEADING_LETTERS = 11  # on a line, where headings wrap
 #: Widths in Computer Modern at 9 points. Any other character counts as a digit does.
 _WIDTHS = {
     **dict.fromkeys(" .,:;il'[]", 2.8),
@@ -53,7 +52,7 @@ class _Setting:
     scale: float
     padding: int
     page_lines: int
-    wraps_headings: bool = False
+    heading_letters: int = 0  # on a line, if headings wrap
     errors_beneath: bool = False
 
     def fits(self, columns: Sequence[Column]) -> bool:
@@ -62,8 +61,8 @@ class _Setting:
         return sum(spans) <= _PAGE_WIDTH
 
     def heading(self, column: Column) -> list[str]:
-        if self.wraps_headings and plain_text(column.name) == column.name:
-            return textwrap.wrap(column.name, _HEADING_LETTERS, break_long_words=False) or [""]
+        if self.heading_letters and plain_text(column.name) == column.name:
+            return textwrap.wrap(column.name, self.heading_letters, break_long_words=False) or [""]
         return [column.name]
 
     def lines_of(self, column: Column) -> list[Column]:
@@ -92,8 +91,8 @@ _USUAL = _Setting("small", 1, 6, 36)
 _SETTINGS = (
     _USUAL,
     _Setting("footnotesize", 0.92, 4, 44),
-    _Setting("footnotesize", 0.92, 3, 43, wraps_headings=True),
-    _Setting("footnotesize", 0.92, 3, 21, wraps_headings=True, errors_beneath=True),
+    _Setting("footnotesize", 0.92, 3, 43, heading_letters=11),
+    _Setting("footnotesize", 0.92, 3, 21, heading_letters=7, errors_beneath=True),
 )
 
 
