@@ -232,6 +232,8 @@ def _picked(values: Batch, positions: Batch, context: Context) -> Batch:
     wanted = positions.data.reshape(positions.rows, positions.data.size // positions.rows)
     check_size(wanted.shape[1] * per_element)
     counts = positions.sizes * per_position if positions.ndim else np.ones(1, np.int64)
+    if (common := _common_places(values, positions)) is not None:
+        return values.like(values.data.take(common, axis=1))
     source = values.data.reshape(values.rows, values.shape[0], per_element)
     picked = np.empty((rows, wanted.shape[1], per_element))
     refused = _gather(source, values.sizes, wanted, counts, picked)
@@ -242,6 +244,15 @@ def _picked(values: Batch, positions: Batch, context: Context) -> Batch:
         context.reject(bad, message)
     lengths = None if positions.lengths is None else np.broadcast_to(positions.sizes, rows).copy()
     return values.like(picked.reshape(rows, *positions.shape, *values.shape[1:]), lengths)
+
+
+def _common_places(values: Batch, positions: Batch) -> Ints | None:
+    """Plain positions that all rows share, as in `effects[cluster]`, which need one check."""
+    if positions.rows > 1 or values.lengths is not None or positions.lengths is not None:
+        return None
+    wanted = positions.data[0]
+    plain = (wanted >= 0) & (wanted < values.shape[0]) & (wanted == np.rint(wanted))
+    return wanted.astype(np.int64) if plain.all() else None
 
 
 @kernel

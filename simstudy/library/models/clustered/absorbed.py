@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.core.arrays import Floats, Ints
+from simstudy.core.arrays import Floats
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.values import Lazy
 from simstudy.jit.driver import PerRow, over_rows
-from simstudy.library.models.algebra import RANK_TOLERANCE
-from simstudy.library.models.clustered.demeaning import counts_of, demeaned, effects_in, plan_of
+from simstudy.library.models.clustered.demeaning import Labels, demean, effects_in
+from simstudy.library.models.clustered.free_effects import counts_of
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.estimates import Estimates, RandomEffects, lazy_fields
 from simstudy.library.models.formulas.random_terms import RandomDesign
@@ -21,7 +21,6 @@ from simstudy.library.models.observations import Observations
 from simstudy.primitives.groups import groups_of
 from simstudy.streams.address import Streams
 
-_PERFECT = 1e-13  # of the response's length
 _AS_TERMS = "Write them as terms, such as C(year)"
 
 
@@ -35,10 +34,9 @@ def absorbing(sample: Observations, context: Context, cov: OlsCovariance) -> Est
         raise InputError("the formula needs a term besides the absorbed effects")
     sample = replace(sample, terms=sample.terms[1:], design=Columns(sample.design.arrays[1:]))
     used = sample.without_zero_weights()
-    factors = _Factors.of(used)
-    counts, kept = factors.counts(used), used
-    within = _within(used, factors, context)
-    if used.response.any_in_row(counts["kept"] == 0).any():
+    labels = _labels(used)
+    counts, kept, within = _counts(used, labels), used, _within(used, labels, context)
+    if (counts["kept"].sum(axis=1) < used.sizes).any():
         kept, within = used.where(counts["kept"] != 0), within.where(counts["kept"] != 0)
     n, p = kept.sizes, len(used.terms)
     residual_df = n - p - counts["effects"]
@@ -54,8 +52,8 @@ def absorbing(sample: Observations, context: Context, cov: OlsCovariance) -> Est
     design, squares = structure_of(used).design, Lazy(lambda: inner.field("deviance").data)
     effects = _Effects(
         Lazy(lambda: design),
-        Lazy(lambda: factors.effects(used.response.data - used.predictor(inner.coef))),
-        Lazy(factors.probe),
+        Lazy(lambda: _effects(labels, used.response.data - used.predictor(inner.coef))),
+        Lazy(lambda: _probe(labels)),
     )
     fitted = Lazy(
         lambda: sample.predictor(inner.coef) + effects.predicted(structure_of(sample).design)
@@ -76,59 +74,43 @@ def absorbing(sample: Observations, context: Context, cov: OlsCovariance) -> Est
     return replace(inner, cov_factor=cov_factor, df=df, fields=fields, random=effects)
 
 
-@dataclass(frozen=True, eq=False)
-class _Factors:
-    """The absorbed factors, in one row if all replicates share them."""
-
-    codes: PerRow
-    slots: PerRow
-    sizes: PerRow
-    plan: tuple[PerRow, ...]
-
-    @staticmethod
-    def of(used: Observations) -> "_Factors":
-        groups = [groups_of(labels) for labels in structure_of(used).labels]
-        codes = PerRow(_stacked([group.codes for group in groups]))
-        slots = PerRow(_stacked([group.slots for group in groups]))
-        sizes = PerRow(used.sizes[:1] if used.response.lengths is None else used.sizes)
-        plan = over_rows(plan_of, codes, slots, PerRow(used.extra("weights", 1.0)), sizes)
-        whole = ("main", "order", "starts", "others")
-        parts = (
-            PerRow(part.data.astype(np.int64) if name in whole else part.data, part.lengths)
-            for name, part in plan.items()
-        )
-        return _Factors(codes, slots, sizes, tuple(parts))
-
-    def counts(self, used: Observations) -> dict[str, Floats]:
-        given = used.extras.get("cluster")
-        cluster = self.codes.array[:1, 0] if given is None else groups_of(given).codes
-        found = over_rows(counts_of, self.codes, self.slots, PerRow(cluster), self.sizes)
-        return {name: part.data for name, part in found.items()}
-
-    def demeaned(self, column: Floats, tolerance: float) -> Floats:
-        return np.asarray(over_rows(demeaned, PerRow(column), tolerance, *self.plan).data)
-
-    def effects(self, column: Floats) -> Floats:
-        return np.asarray(over_rows(effects_in, PerRow(column), *self.plan).data)
-
-    def probe(self) -> Floats:
-        """Arbitrary effects less their estimates. They sum to 0 just where the data fix the sum."""
-        codes = self.codes.array.transpose(0, 2, 1)
-        arbitrary = np.sin((codes + 1.0) ** 2 * np.sqrt(2 + np.arange(codes.shape[2])))
-        return np.asarray(arbitrary - self.effects(arbitrary.sum(axis=2)))
+def _labels(used: Observations) -> Labels:
+    groups = [groups_of(labels) for labels in structure_of(used).labels]
+    codes = np.stack(np.broadcast_arrays(*(group.codes for group in groups)), axis=1)
+    slots = np.stack(np.broadcast_arrays(*(group.slots for group in groups)), axis=1)
+    sizes = used.sizes[:1] if used.response.lengths is None else used.sizes
+    return Labels(codes, slots, used.extra("weights", 1.0).copy(), sizes.copy())
 
 
-def _stacked(arrays: list[Ints]) -> Ints:
-    return np.stack(np.broadcast_arrays(*arrays), axis=1)
+def _counts(used: Observations, labels: Labels) -> dict[str, Floats]:
+    given = used.extras.get("cluster")
+    cluster = labels.codes[:1, 0] if given is None else groups_of(given).codes
+    found = over_rows(counts_of, *map(PerRow, (labels.codes, labels.slots, cluster, labels.sizes)))
+    return {name: part.data for name, part in found.items()}
 
 
-def _within(used: Observations, factors: _Factors, context: Context) -> Observations:
+def _effects(labels: Labels, column: Floats) -> Floats:
+    rows = PerRow(np.arange(max(map(len, labels))))
+    return np.asarray(over_rows(effects_in, labels, rows, PerRow(column)).data)
+
+
+def _probe(labels: Labels) -> Floats:
+    """Arbitrary effects less their estimates. They sum to 0 just where the data fix the sum."""
+    codes = labels.codes.transpose(0, 2, 1)
+    arbitrary = np.sin((codes + 1.0) ** 2 * np.sqrt(2 + np.arange(codes.shape[2])))
+    return np.asarray(arbitrary - _effects(labels, arbitrary.sum(axis=2)))
+
+
+def _within(used: Observations, labels: Labels, context: Context) -> Observations:
     """The observations once the effects are taken out of the response and each column."""
-    y = used.vector(factors.demeaned(less_offset(used), _PERFECT))
-    columns = tuple(factors.demeaned(column, RANK_TOLERANCE) for column in used.design.arrays)
+    given, planned = Columns((less_offset(used), *used.design.arrays)), max(map(len, labels))
+    rows = np.maximum([len(column) for column in given.arrays], planned)
+    found = Columns(tuple(np.zeros((count, given.width)) for count in rows))
+    demean(labels, planned == 1, rows, given.places, found.places)
+    y, columns = used.vector(found.arrays[0]), found.arrays[1:]
     for name, column in zip(used.terms, columns, strict=True):
         message = f"rank deficiency: {name} is a combination of the absorbed effects"
-        context.fail(np.asarray(~column.any(axis=1)) & (used.sizes > 0), message)
+        context.fail(np.vecdot(column, column) == 0, message)
     for column in (y.data, *columns):
         message = "the data hold an infinite value, or the absorbed effects did not converge"
         context.fail(np.isnan(column[:, 0]), message)

@@ -58,9 +58,15 @@ def picked(rows: Floats, places: Ints) -> Floats:
 @kernel
 def coordinates(vectors: Floats) -> Floats:
     """The shortest B with B'B = V V', by Gram and Schmidt's method. It overwrites V."""
-    keep_loops_plain()
     count, size = vectors.shape
-    found, rank, least = zeros(min(count, size), count), 0, _NEGLIGIBLE * dot(vectors, vectors)
+    found = zeros(min(count, size), count)
+    return found[: max(_orthogonalize(vectors, found), 1)]
+
+
+@in_place_kernel
+def _orthogonalize(vectors: Floats, found: Floats) -> int:
+    keep_loops_plain()
+    count, rank, least = len(vectors), 0, _NEGLIGIBLE * dot(vectors, vectors)
     for j in range(count):
         square = dot(vectors[j], vectors[j])
         if square > least and rank < len(found):
@@ -69,7 +75,7 @@ def coordinates(vectors: Floats) -> Floats:
                 found[rank, k] = dot(vectors[j], vectors[k]) / length
                 add_multiple(vectors[k], -found[rank, k] / length, vectors[j])
             rank += 1
-    return found[: max(rank, 1)]
+    return rank
 
 
 @kernel

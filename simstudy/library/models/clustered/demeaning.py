@@ -1,8 +1,8 @@
-"""Taking the effects of several factors out of one replicate's columns.
+"""Taking the effects of several factors out of a replicate's columns.
 
 The *main* factor, which has the most levels, goes by subtracting its means. The other factors'
-effects then solve a small system, by conjugate gradients: in one step if the design is balanced.
-`codes` has a row for each factor, with numbers below that factor's `slots`.
+effects then solve a small system, directly where most pairs of levels occur, as in a panel, and
+else by conjugate gradients.
 """
 
 import math
@@ -13,236 +13,227 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
-from simstudy.library.models.clustered.clusters import members
-from simstudy.library.models.dense import add_multiple, dot, zeros
-from simstudy.library.models.mixed.pattern import _root, integer_rows, integers
+from simstudy.library.models.algebra import RANK_TOLERANCE
+from simstudy.library.models.columns import column_values
+from simstudy.library.models.dense import (
+    add_cross,
+    add_elementwise,
+    add_multiple,
+    cholesky,
+    cross,
+    dot,
+    inverse_lower,
+    product,
+    zeros,
+)
+from simstudy.library.models.mixed.pattern import integer_rows
 
 _SOLVED = 1e-12**2  # the squares that the other factors could still explain, as a share of all
 _SPARE_STEPS = 1000
+_SPARSEST, _MOST_DENSE = 8, 200  # cells of the table for each observation, and its other levels
+_LOST = 1e-11  # a pivot, against its diagonal entry
+_PERFECT = 1e-13  # of the response's length
 
 
-class Plan(NamedTuple):
-    """What depends on the labels and weights alone. Observations are in the main factor's `order`.
+class Labels(NamedTuple):
+    """Each array has all rows on its first axis, or one row that stands for all.
+
+    A row's `codes` have a row for each factor, with numbers below that factor's `slots`.
+    """
+
+    codes: Ints
+    slots: Ints
+    weights: Floats
+    sizes: Ints
+
+
+class _Plan(NamedTuple):
+    """What depends on the labels and weights alone. The other factors' levels share one numbering.
 
     Attributes
     ----------
-    starts
-        Where each level of the main factor begins, and then the end.
-    others
-        For each observation, its levels of the other factors, numbered through all of them.
+    main, others
+        Each observation's levels, as rows. `main_factor` is the place of the main one.
     main_shares, other_shares
-        1 over each level's total weight.
+        1 over each level's total of the `weights`, whose mean is 1.
+    table, whitener
+        The total weight of each other level in each main one, and the inverse of the Cholesky
+        factor of the other effects' normal equations. Both are empty if the table would be sparse.
     """
 
-    main: int
-    order: Ints
-    starts: Ints
+    main_factor: int
+    main: Ints
     others: Ints
     weights: Floats
     main_shares: Floats
     other_shares: Floats
+    table: Floats
+    whitener: Floats
 
 
 @kernel
-def plan_of(codes: Ints, slots: Ints, weights: Floats, size: int) -> Plan:
-    keep_loops_plain()
-    main, labels, total = 0, zeros(1, size)[0], 0
-    for f in range(len(codes)):
-        main = f if slots[f] > slots[main] else main
-    for i in range(size):
-        labels[i] = codes[main, i]
-    order, starts = members(labels, np.arange(size))
-    others, own = integer_rows(size, len(codes) - 1), zeros(1, size)[0]
-    for f in range(len(codes)):
-        if f != main:
-            for k in range(size):
-                others[k, f - (f > main)] = total + codes[f, order[k]]
-            total += slots[f]
-    main_shares, other_shares = zeros(1, len(starts) - 1)[0], zeros(1, total)[0]
-    for g in range(len(main_shares)):
-        for k in range(starts[g], starts[g + 1]):
-            own[k] = weights[order[k]]
-            main_shares[g] += own[k]
-            for f in range(others.shape[1]):
-                other_shares[others[k, f]] += own[k]
-    for shares in (main_shares, other_shares):
-        for g in range(len(shares)):
-            shares[g] = 1 / shares[g] if shares[g] else 0.0
-    return Plan(main, order, starts, others, own, main_shares, other_shares)
+def demean(labels: Labels, shared: bool, rows: Ints, places: Ints, targets: Ints) -> None:
+    """Write the residuals of so many `rows` of each column, or `nan` without convergence.
 
-
-@kernel
-def demeaned(column: Floats, tolerance: float, *parts: Floats) -> Floats:
-    """The residuals of a column, given the fields of a `Plan`. They are `nan` without convergence.
-
-    They are 0 if they are no longer than `tolerance` times the column.
+    `shared` labels are planned for once. The first column is the response. Residuals that are lost
+    beside their column become 0.
     """
     keep_loops_plain()
-    plan, found = Plan(*parts), zeros(1, len(column))[0]
-    order, x = plan.order, _solved(plan, column)[0]
-    if not dot(x, x) < tolerance * tolerance * dot(column[: len(x)], column[: len(x)]) < math.inf:
-        for k in range(len(x)):
-            found[np.uint64(order[k])] = x[k]
-    return found
+    plan = _plan(labels, 0)
+    for row in range(rows.max()):
+        if row and not shared:
+            plan = _plan(labels, row)
+        for j in range(len(places)):
+            if row < rows[j]:
+                column = column_values(places, j, row, len(plan.weights))
+                x = column_values(targets, j, row, len(plan.weights))
+                _solve(plan, column, x)
+                tolerance = RANK_TOLERANCE if j else _PERFECT
+                if dot(x, x) < tolerance * tolerance * dot(column, column) < math.inf:
+                    x[:] = 0.0
 
 
 @kernel
-def effects_in(column: Floats, *parts: Floats) -> Floats:
+def effects_in(labels: Labels, row: int, column: Floats) -> Floats:
     """For each observation, the least-squares effect of its level of each factor."""
     keep_loops_plain()
-    plan = Plan(*parts)
-    (x, effects), found = _solved(plan, column), zeros(len(column), plan.others.shape[1] + 1)
-    for k, i in enumerate(plan.order):
-        found[i, plan.main] = column[i] - x[k]
-        for f in range(plan.others.shape[1]):
-            found[i, f + (f >= plan.main)] = effects[plan.others[k, f]]
-            found[i, plan.main] -= effects[plan.others[k, f]]
+    plan = _plan(labels, row)
+    x, found = zeros(1, len(plan.weights))[0], zeros(len(column), len(plan.others) + 1)
+    effects, main = _solve(plan, column[: len(x)], x), plan.main_factor
+    for i in range(len(x)):
+        found[i, main] = column[i] - x[i]
+        for f in range(len(plan.others)):
+            found[i, f + (f >= main)] = effects[0, plan.others[f, i]]
+            found[i, main] -= effects[0, plan.others[f, i]]
     return found
 
 
 @kernel
-def _solved(plan: Plan, column: Floats) -> tuple[Floats, Floats]:
-    """The residuals in the plan's order, and the other factors' effects."""
+def _plan(labels: Labels, row: int) -> _Plan:
     keep_loops_plain()
-    x, move = np.empty(len(plan.order)), np.empty(len(plan.order))
-    work = zeros(4, len(plan.other_shares))
-    effects, gradient, direction, change = work[0], work[1], work[2], work[3]
-    least, before = _SOLVED * _load(plan, column, x), math.inf
-    _center(plan, x, gradient)
-    for _ in range(2 * len(effects) + _SPARE_STEPS):
-        left = 0.0
-        for j in range(len(effects)):
-            left += gradient[j] * gradient[j] * plan.other_shares[j]
-        if not left > least:
-            return x, effects
-        for j in range(len(effects)):
-            direction[j] = gradient[j] * plan.other_shares[j] + left / before * direction[j]
-            change[j] = 0.0
-        _look_up(plan.others, direction, move)
-        _center(plan, move, change)
-        step, before = left / dot(direction, change), left
-        add_multiple(effects, step, direction)
-        add_multiple(gradient, -step, change)
-        add_multiple(x, -step, move)
-    x[:] = np.nan
-    return x, effects
-
-
-@in_place_kernel
-def _load(plan: Plan, column: Floats, x: Floats) -> float:
-    """Sort a column, less each level's first value to keep its digits. Give its squares."""
-    keep_loops_plain()
-    order, starts, weights, squares = plan.order, plan.starts, plan.weights, 0.0
-    for g in range(len(starts) - 1):
-        first, own = column[order[starts[g]]], 0.0
-        for k in range(np.uint64(starts[g]), np.uint64(starts[g + 1])):
-            x[k] = value = column[np.uint64(order[k])] - first
-            own += weights[k] * value * value
-        squares += own
-    return squares
-
-
-@in_place_kernel
-def _look_up(others: Ints, effects: Floats, x: Floats) -> None:
-    keep_loops_plain()
-    for f in range(others.shape[1]):
-        for k in range(len(x)):
-            x[k] = effects[np.uint64(others[k, f])] + (x[k] if f else 0.0)
-
-
-@in_place_kernel
-def _center(plan: Plan, x: Floats, totals: Floats) -> None:
-    """Subtract the main factor's means, and add what is left to the other levels' `totals`."""
-    keep_loops_plain()
-    starts, weights, others = plan.starts, plan.weights, plan.others
-    for g in range(len(starts) - 1):
-        total = 0.0
-        for k in range(np.uint64(starts[g]), np.uint64(starts[g + 1])):
-            total += weights[k] * x[k]
-        mean = total * plan.main_shares[g]
-        for k in range(np.uint64(starts[g]), np.uint64(starts[g + 1])):
-            x[k] -= mean
-    for f in range(others.shape[1]):
-        for k in range(len(x)):
-            totals[np.uint64(others[k, f])] += weights[k] * x[k]
-
-
-class Counts(NamedTuple):
-    """Of the observations that are `kept`: the free effects, and those that count beside clusters.
-
-    The effects of a factor that is nested in the clusters count as one. `nested` says if all are.
-    """
-
-    effects: int
-    beside_clusters: int
-    nested: bool
-    kept: Floats
-
-
-@kernel
-def counts_of(codes: Ints, slots: Ints, cluster: Ints, size: int) -> Counts:
-    """A factor loses an effect for each part that it forms with an earlier one, whichever has most.
-
-    For two factors that gives the exact rank (Abowd, Creecy and Kramarz 2002).
-    """
-    keep_loops_plain()
-    kept = _without_singletons(codes, slots, size)
-    nested, counted = integers(len(codes)), integers(len(codes))
+    codes = labels.codes[min(row, len(labels.codes) - 1)]
+    slots = labels.slots[min(row, len(labels.slots) - 1)]
+    given = labels.weights[min(row, len(labels.weights) - 1)]
+    size, factor, count = labels.sizes[min(row, len(labels.sizes) - 1)], 0, 0
     for f in range(len(codes)):
-        nested[f] = _is_nested(codes[f], slots[f], cluster, kept)
-    effects = inner = factors = 0
-    for inside in (1, 0):
-        for f in range(len(codes)):
-            if nested[f] == inside:
-                lost = 0
-                for other in range(len(codes)):
-                    if counted[other]:
-                        lost = max(lost, _parts(codes, slots, f, other, kept))
-                free, counted[f] = _parts(codes, slots, f, f, kept) - lost, 1
-                effects, inner, factors = effects + free, inner + inside * free, factors + inside
-    return Counts(effects, effects - max(inner - 1, 0), factors == len(codes), kept)
+        factor = f if slots[f] > slots[factor] else factor
+    main, others = integer_rows(1, size), integer_rows(len(codes) - 1, size)
+    for f in range(len(codes)):
+        levels, first = (main[0], 0) if f == factor else (others[f - (f > factor)], count)
+        for i in range(size):
+            levels[i] = first + codes[f, i]
+        count += 0 if f == factor else slots[f]
+    weights, ones = zeros(1, size)[0], zeros(1, size)[0]
+    ones[:] = 1.0
+    add_multiple(weights, size / dot(given[:size], ones), given[:size])
+    main_shares = _reciprocals(_totals(main, slots[factor], weights, ones))
+    other_shares = _reciprocals(_totals(others, count, weights, ones))
+    dense = count * slots[factor] <= _SPARSEST * size and count <= _MOST_DENSE
+    table, whitener = zeros(0, 0), zeros(0, 0)
+    if dense:
+        table, whitener = _normal_equations(main[0], others, weights, main_shares, count)
+    return _Plan(factor, main, others, weights, main_shares, other_shares, table, whitener)
 
 
 @kernel
-def _without_singletons(codes: Ints, slots: Ints, size: int) -> Floats:
-    """Flags that drop each observation that is alone in a level, until none is (Correia 2015)."""
+def _normal_equations(
+    main: Ints, others: Ints, weights: Floats, main_shares: Floats, count: int
+) -> tuple[Floats, Floats]:
     keep_loops_plain()
-    kept, dropped = zeros(1, codes.shape[1])[0], True
-    kept[:size] = 1.0
-    while dropped:
-        dropped = False
-        for f in range(len(codes)):
-            sizes = integers(slots[f])
-            for i in range(size):
-                sizes[codes[f, i]] += kept[i] != 0
-            for i in range(size):
-                if kept[i] and sizes[codes[f, i]] == 1:
-                    kept[i], dropped = 0.0, True
-    return kept
+    table, products = zeros(count, main_shares.shape[1]), zeros(count, count)
+    for f in range(len(others)):
+        for i in range(len(main)):
+            table[others[f, i], main[i]] += weights[i]
+            for earlier in range(f + 1):
+                products[others[f, i], others[earlier, i]] += weights[i]
+    add_cross(products, -1.0, _scaled(table, main_shares), table, True)
+    return table, inverse_lower(cholesky(products, _LOST))
 
 
 @kernel
-def _is_nested(codes: Ints, slots: int, cluster: Ints, kept: Floats) -> bool:
-    keep_loops_plain()
-    owner = integers(slots)
-    for i in range(len(kept)):
-        if kept[i]:
-            if owner[codes[i]] not in (0, cluster[i] + 1):
-                return False
-            owner[codes[i]] = cluster[i] + 1
-    return True
+def _solve(plan: _Plan, column: Floats, x: Floats) -> Floats:
+    """Fill `x` with the residuals, and give the other factors' effects as a row."""
+    if not len(plan.table) and len(plan.others):
+        return _iterate(plan, column, x)
+    means, effects = _means(plan, column), zeros(1, len(plan.table))
+    if len(plan.table):
+        gradient = _totals(plan.others, len(plan.table), plan.weights, column)
+        add_cross(gradient, -1.0, means, plan.table, False)
+        effects = product(cross(gradient, plan.whitener), plan.whitener)
+        add_elementwise(means, -1.0, product(effects, plan.table), plan.main_shares)
+    _subtract(column, means, plan.main, x)
+    _subtract(x, effects, plan.others, x)
+    return effects
 
 
 @kernel
-def _parts(codes: Ints, slots: Ints, first: int, second: int, kept: Floats) -> int:
-    """The number of sets of two factors' levels that observations connect, by union and find."""
+def _iterate(plan: _Plan, column: Floats, x: Floats) -> Floats:
+    """Hestenes and Stiefel's conjugate gradients, scaled by the levels' weights."""
     keep_loops_plain()
-    parent, seen = np.arange(slots[first] + slots[second]), integers(slots[first] + slots[second])
-    count = 0
-    for i in range(len(kept)):
-        if kept[i]:
-            one, other = codes[first, i], slots[first] + codes[second, i]
-            count, seen[one], seen[other] = count + 2 - seen[one] - seen[other], 1, 1
-            one, other = _root(parent, one), _root(parent, other)
-            parent[max(one, other)], count = min(one, other), count - (one != other)
-    return count
+    count, move = plan.other_shares.shape[1], np.empty(len(x))
+    _subtract(column, _means(plan, column), plan.main, x)
+    least, before = _SOLVED * dot(x, x), math.inf
+    _subtract(x, _means(plan, x), plan.main, x)  # what rounding left would keep it from ending
+    effects, direction = zeros(1, count), zeros(1, count)
+    gradient = _totals(plan.others, count, plan.weights, x)
+    for _ in range(2 * count + _SPARE_STEPS):
+        scaled = _scaled(gradient, plan.other_shares)
+        left = dot(gradient, scaled)
+        if not left > least:
+            return effects
+        add_multiple(scaled, left / before, direction)
+        direction, move[:] = scaled, 0.0
+        _subtract(move, direction, plan.others, move)
+        _subtract(move, _means(plan, move), plan.main, move)
+        change = _totals(plan.others, count, plan.weights, move)
+        step, before = -left / dot(direction, change), left
+        add_multiple(effects, step, direction)
+        add_multiple(gradient, step, change)
+        add_multiple(x, step, move)
+    x[:] = np.nan
+    return effects
+
+
+@kernel
+def _means(plan: _Plan, x: Floats) -> Floats:
+    count = plan.main_shares.shape[1]
+    return _scaled(_totals(plan.main, count, plan.weights, x), plan.main_shares)
+
+
+@kernel
+def _totals(levels: Ints, count: int, weights: Floats, x: Floats) -> Floats:
+    """Weighted sums by level, as a row. Neighbours often share one, so runs are summed first."""
+    totals = zeros(1, count)
+    for f in range(len(levels) if len(x) else 0):
+        level, run = levels[f, 0], 0.0
+        for i in range(len(x)):
+            if levels[f, i] != level:
+                totals[0, np.uint64(level)] += run
+                level, run = levels[f, i], 0.0
+            run += weights[i] * x[i]
+        totals[0, level] += run
+    return totals
+
+
+@in_place_kernel
+def _subtract(column: Floats, effects: Floats, levels: Ints, x: Floats) -> None:
+    """Set `x` to a column less its effects. For several factors, `x` must be the column."""
+    for f in range(len(levels)):
+        for i in range(len(x)):
+            x[i] = column[i] - effects[0, np.uint64(levels[f, i])]
+
+
+@kernel
+def _scaled(rows: Floats, by: Floats) -> Floats:
+    found = zeros(len(rows), rows.shape[1])
+    for j in range(len(rows)):
+        add_elementwise(found[j], 1.0, rows[j], by[0])
+    return found
+
+
+@kernel
+def _reciprocals(totals: Floats) -> Floats:
+    keep_loops_plain()
+    for j in range(totals.shape[1]):
+        totals[0, j] = 1 / totals[0, j] if totals[0, j] else 0.0
+    return totals

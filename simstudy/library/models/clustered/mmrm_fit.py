@@ -253,7 +253,8 @@ def _point(data: StandIns, theta: Floats, structure: int, reml: bool) -> _Point:
     sigma, slopes = _covariance(theta, structure, visits)
     inverse, sums, p = stack(visits, visits, count), zeros(c, c), c - 1
     value = _fill_inverses(data, sigma, zeros(visits, visits), inverse)
-    plain, weighted = _times(inverse, data.columns), stack(visits, c, count)
+    plain, weighted = stack(visits, c, count), stack(visits, c, count)
+    _add_times(plain, inverse, data.columns)
     for s in range(visits):
         add_cross(sums, 1.0, data.columns[s], plain[s], True)
     lower = cholesky(sums, 0.0)
@@ -303,25 +304,33 @@ def _spread(data: StandIns, pattern: int, matrix: Floats, each: Floats) -> None:
                 each[s, t, np.uint64(i)] = matrix[s, t]
 
 
-@kernel
-def _times(matrices: Floats, columns: Floats) -> Floats:
-    """Each stand-in's matrix over the visits, times its columns."""
+@in_place_kernel
+def _add_times(found: Floats, matrices: Floats, columns: Floats) -> None:
+    """Add each stand-in's matrix over the visits, times its columns."""
     keep_loops_plain()
-    visits, c, count = columns.shape
-    found = stack(visits, c, count)
+    visits, c, _ = columns.shape
     for s in range(visits):
         for t in range(visits):
             for j in range(c):
                 add_elementwise(found[s, j], 1.0, matrices[s, t], columns[t, j])
-    return found
 
 
 @kernel
 def _sandwiches(left: Floats, slopes: Floats, right: Floats) -> Floats:
     """The sum over the stand-ins of A'V_k B, as a row for each k."""
-    keep_loops_plain()
-    visits, c, count = left.shape
+    _, c, count = left.shape
     found = stack(len(slopes), c, c)
+    _add_sandwiches(found, left, slopes, right, zeros(c, count))
+    return found.reshape(len(slopes), c * c)
+
+
+@in_place_kernel
+def _add_sandwiches(
+    found: Floats, left: Floats, slopes: Floats, right: Floats, work: Floats
+) -> None:
+    """Row by row of V_k. If Sigma is unstructured, two rows have one entry and the rest none."""
+    keep_loops_plain()
+    visits = len(left)
     for k in range(len(slopes)):
         for s in range(visits):
             terms, last = 0, 0
@@ -331,11 +340,10 @@ def _sandwiches(left: Floats, slopes: Floats, right: Floats) -> Floats:
             if terms == 1:
                 add_cross(found[k], slopes[k, s * visits + last], left[s], right[last], False)
             elif terms:
-                combined = zeros(c, count)
+                work[:] = 0.0
                 for t in range(visits):
-                    add_multiple(combined, slopes[k, s * visits + t], right[t])
-                add_cross(found[k], 1.0, left[s], combined, False)
-    return found.reshape(len(slopes), c * c)
+                    add_multiple(work, slopes[k, s * visits + t], right[t])
+                add_cross(found[k], 1.0, left[s], work, False)
 
 
 @kernel
@@ -350,15 +358,7 @@ def _derivatives(
     keep_loops_plain()
     visits, c, count = here.weighted.shape
     middle, by_entry, p = stack(visits, visits, count), zeros(1, visits * visits), c - 1
-    for s in range(visits):
-        for t in range(visits):
-            entry, h = dot(data.share, here.inverse[s, t]), middle[s, t]
-            add_elementwise(h, -1.0 if exact else 1.0, data.share, here.inverse[s, t])
-            for j in range(0 if reml else p, c):
-                entry -= dot(here.weighted[s, j], here.weighted[t, j])
-                if exact:
-                    add_elementwise(h, 2.0, here.weighted[s, j], here.weighted[t, j])
-            by_entry[0, s * visits + t] = entry
+    _fill_middle(data, here, 0 if reml else p, exact, middle, by_entry[0])
     hessian = cross(here.slopes, _sandwiches(here.inverse, here.slopes, middle))
     products = _sandwiches(here.weighted, here.slopes, here.weighted) if exact else zeros(0, c * c)
     if exact:
@@ -374,6 +374,26 @@ def _derivatives(
         if not _is_informed(data, here.slopes[k]):
             hessian[k, k] = 1.0
     return _Derivatives(cross(by_entry, here.slopes), hessian, products)
+
+
+@in_place_kernel
+def _fill_middle(
+    data: StandIns, here: _Point, first: int, exact: bool, middle: Floats, by_entry: Floats
+) -> None:
+    """2H - W for each stand-in, and the sum of W - H. H is of the columns from the `first` on."""
+    keep_loops_plain()
+    visits, c, _ = here.weighted.shape
+    for s in range(visits):
+        for t in range(s + 1):
+            entry, own = dot(data.share, here.inverse[s, t]), middle[s, t]
+            add_elementwise(own, -1.0 if exact else 1.0, data.share, here.inverse[s, t])
+            for j in range(first, c):
+                entry -= dot(here.weighted[s, j], here.weighted[t, j])
+                if exact:
+                    add_elementwise(own, 2.0, here.weighted[s, j], here.weighted[t, j])
+            by_entry[s * visits + t] = by_entry[t * visits + s] = entry
+            if t < s:
+                add_multiple(middle[t, s], 1.0, own)
 
 
 @in_place_kernel
@@ -405,7 +425,8 @@ def _kenward_roger(data: StandIns, best: _Point, directions: Floats, deviations:
         for k in range(len(slopes)):
             add_product(middle, 2.0, product(slopes[k], inverse), slopes[k])
         _spread(data, g, middle, middles)
-    moved, adjusted = _times(middles, best.weighted), identity(c - 1)
+    moved, adjusted = stack(visits, c, count), identity(c - 1)
+    _add_times(moved, middles, best.weighted)
     for s in range(visits):
         add_cross(adjusted, 2.0, best.weighted[s][: c - 1], moved[s][: c - 1], True)
     add_product(adjusted, -2.0, transposed(deviations), deviations)

@@ -7,6 +7,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import kernel
+from simstudy.library.models.algebra import span_of
 from simstudy.library.models.clustered.clusters import coordinates, members
 from simstudy.library.models.dense import zeros
 from simstudy.library.models.mixed.pattern import integer_rows, integers
@@ -55,7 +56,7 @@ def stand_ins(
     seen, together, reduced = zeros(patterns, visits), zeros(visits, visits), []
     for g in range(patterns):
         own = order[bounds[g] : bounds[g + 1]]
-        values, subjects[g] = zeros(visits * c, len(own)), len(own)
+        values, subjects[g] = zeros(visits * c, span_of(len(own))), len(own)
         for s in range(visits):
             if cells[own[0], s]:
                 seen[g, s] = 1.0
@@ -67,7 +68,8 @@ def stand_ins(
                         values[np.uint64(s * c + j), i] = columns[j, place]
         reduced.append(coordinates(values))
         starts[g + 1] = starts[g] + len(reduced[g])
-    found, share = stack(visits, c, starts[patterns]), zeros(1, starts[patterns])[0]
+    count = span_of(starts[patterns])  # further ones of zeros save the slow ends of SIMD loops
+    found, share = stack(visits, c, count), zeros(1, count)[0]
     for g in range(patterns):
         values = reduced[g]
         for i in range(len(values)):

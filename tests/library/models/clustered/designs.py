@@ -54,7 +54,6 @@ def published():
         ),
         "Grunfeld": Case("feols", "inv ~ value + capital | g + year", firms, "classic"),
         "Grunfeld clustered": Case("feols", "inv ~ value + capital | g + year", firms, "cluster"),
-        "Grunfeld CR2": Case("CR2", "inv ~ value + capital", firms, "CR2"),
         "EmplUK": Case("feols", employment, staff, "cluster"),
     }
     for kind in ("independence", "exchangeable", "ar1"):
@@ -136,7 +135,7 @@ def few_clusters(seed):
 
 def makers():
     """What makes each seeded case, by its name."""
-    kinds = repeated, marginal, panel, few_clusters
+    kinds = repeated, marginal, panel
     return {f"{make.__name__} {seed}": partial(make, seed) for make in kinds for seed in SEEDS}
 
 

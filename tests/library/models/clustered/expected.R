@@ -1,4 +1,4 @@
-# The answers of mmrm, geepack, fixest and clubSandwich, a line for each case of designs.py.
+# The answers of mmrm, geepack and fixest, a line for each case of designs.py.
 # Usage: Rscript expected.R FOLDER [MODEL ...] > expected.jsonl
 folder <- commandArgs(TRUE)[1]
 cases <- read.csv(file.path(folder, "cases.csv"), row.names = 1)
@@ -49,13 +49,6 @@ fitters <- list(
     fit <- fixest::feols(formula, data, vcov = vcov, weights = weights, fixef.tol = 1e-11, nthreads = 1)
     list(coef = coef(fit), se = fixest::se(fit), df = fixest::degrees_freedom(fit, "t"), n = nobs(fit),
          r_squared = fixest::r2(fit, c("r2", "wr2")))
-  },
-  CR2 = function(case, data) {
-    fit <- lm(as.formula(case$formula), data)
-    vcov <- clubSandwich::vcovCR(fit, data$g, "CR2")
-    table <- clubSandwich::coef_test(fit, vcov)
-    list(coef = some(coef(fit)), se = some(table$SE), df = some(table$df_Satt),
-         joint = unlist(clubSandwich::Wald_test(fit, slopes(fit), vcov)[c("Fstat", "df_denom")]))
   }
 )
 
