@@ -15,6 +15,7 @@ from tests.library.models.helpers import numbers
 
 LINES = Path(__file__).with_name("expected.jsonl").read_text("utf-8").splitlines()
 EXPECTED = {found.pop("case"): found for found in map(json.loads, LINES)}
+HIGHER = {"repeated 48"}  # seven complete subjects, where mmrm stops at a lower maximum
 SOME = slice(1, 3)  # the terms whose figures are stored, unless effects are absorbed
 
 
@@ -51,8 +52,12 @@ def check(name, case):
     found = figures(case)
     if case.model == "mmrm":
         assert found["loglik"] > max(expected["loglik"] + expected["default_loglik"]) - 1e-7, name
+        if name in HIGHER:
+            assert found["loglik"] > expected["loglik"][0] + 1
+            return
     for key, values in found.items():
-        assert_allclose(values, expected[key], rtol=2e-5, err_msg=f"{key} of {name}")
+        wanted = np.broadcast_to(expected[key], len(values))
+        assert_allclose(values, wanted, rtol=2e-5, err_msg=f"{key} of {name}")
 
 
 def test_the_manuals_examples():
