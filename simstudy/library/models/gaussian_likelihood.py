@@ -130,7 +130,7 @@ def _fill_profile(
             residual -= dot(p_k[y, :y], p_m[y, :y])
             hessian[k, m] = hessian[m, k] = nu * (2 * residual - p_k[y, y] * p_m[y, y]) - both
             information[k, m] = information[m, k] = both - traces[k] * traces[m] / nu
-    return value
+    return float(value)
 
 
 @kernel
