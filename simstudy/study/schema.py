@@ -50,7 +50,7 @@ def _flat(value: Any) -> Any:
     """`{methods: {mean: A}}`, which an override gives too, becomes `{"methods.mean": A}`."""
     if not isinstance(value, dict):
         return value
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, part in value.items():
         inner = _flat(part) if isinstance(part, dict) else None
         flat |= {key: part} if inner is None else {f"{key}.{k}": v for k, v in inner.items()}
@@ -103,12 +103,12 @@ class ReferenceKeys(_Keys):
 
 
 class _ExhibitKeys(_Keys):
-    measure: Names = Field([], description="The measures to show.")
-    where: str | None = Field(None, description="The scenarios to show.")
-    method: Names = Field([], description="The methods to show.")
-    target: Names = Field([], description="The targets to show.")
-    caption: str = Field("", description="Text, which may quote labels.")
-    label: str | None = Field(None, pattern=LATEX_LABEL, description="For LaTeX's \\ref.")
+    measure: Names = Field(default=[], description="The measures to show.")
+    where: str | None = Field(default=None, description="The scenarios to show.")
+    method: Names = Field(default=[], description="The methods to show.")
+    target: Names = Field(default=[], description="The targets to show.")
+    caption: str = Field(default="", description="Text, which may quote labels.")
+    label: str | None = Field(default=None, pattern=LATEX_LABEL, description="For LaTeX's \\ref.")
 
 
 class FigureKeys(_ExhibitKeys):
@@ -126,17 +126,25 @@ class FigureKeys(_ExhibitKeys):
     observed: str | None = None
     scale: Literal["linear", "log"] | None = None
     title: str | None = None
-    width: Positive = Field(6.5, description="In inches.")
-    height: Positive | None = Field(None, description="In inches. What the panels need by default.")
+    width: Positive = Field(default=6.5, description="In inches.")
+    height: Positive | None = Field(
+        default=None, description="In inches. What the panels need by default."
+    )
 
 
 class TableKeys(_ExhibitKeys):
     """A table of the paper."""
 
-    null: str | None = Field(None, description="The scenarios in which a rejection rate is a size.")
-    digits: int | None = Field(None, ge=0, le=MAX_DIGITS, description="Decimal places.")
-    percent: bool = Field(False, description="Show proportions and relative measures in percent.")
-    mcse: bool = Field(True, description="Show each Monte Carlo SE, or else only the largest.")
+    null: str | None = Field(
+        default=None, description="The scenarios in which a rejection rate is a size."
+    )
+    digits: int | None = Field(default=None, ge=0, le=MAX_DIGITS, description="Decimal places.")
+    percent: bool = Field(
+        default=False, description="Show proportions and relative measures in percent."
+    )
+    mcse: bool = Field(
+        default=True, description="Show each Monte Carlo SE, or else only the largest."
+    )
 
 
 class StudyKeys(_Keys):

@@ -28,7 +28,7 @@ def remake() -> int:
     simstudy.paper(run, "remade", force=True)
     texts = Path("summary.csv").read_text("utf-8"), run.table("csv")
     then, now = (list(csv.reader(io.StringIO(text))) for text in texts)
-    differing = sum(not _agree(old, new) for old, new in zip_longest(then, now, fillvalue=[]))
+    differing = sum(not _agree(old or [], new or []) for old, new in zip_longest(then, now))
     print(f"The figures and tables are in {HERE / 'remade'}.")
     print(f"{differing} of the {len(then) - 1} rows of summary.csv differ from the new results.")
     return 1 if differing else 0

@@ -93,7 +93,7 @@ def _lay_out(figure: Figure, panels: Sequence[Axes]) -> None:
 
 
 def _fit_panel(axes: Axes, dpi: float) -> Iterator[bool]:
-    across, up = axes.bbox.size + _OVERHANG * dpi
+    across, up = (side + _OVERHANG * dpi for side in axes.bbox.size)
     yield wrap(axes.title, across)
     if axes.axison:
         yield wrap(axes.xaxis.label, across)

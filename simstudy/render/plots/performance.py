@@ -91,7 +91,8 @@ def draw_curves(measures: Measures, roles: Roles, scale: str | None = None) -> S
             _draw_line(axes, measures, line, at, pens[code], joined, min(0.2, 0.6 / len(pens)))
             if not ruled:
                 nominal = NOMINAL.line if joined else NOMINAL.dots
-                axes.plot(at, measures.ideal[line.rows], **nominal | {"marker": "_"}, linewidth=1)
+                nominal["marker"] = "_"
+                axes.plot(at, measures.ideal[line.rows], **nominal, linewidth=1)
         axis.mark(axes)
     others = ", ".join(map(titled, along))
     pattern = "{}, {}" if by_case else "{} (with {})"
@@ -110,8 +111,8 @@ def _draw_line(
     axes.vlines(at[alone], lower[alone], upper[alone], color=pen.colour, linewidth=1)
     marked = alone.copy()
     marked[spaced(len(line), len(line) if len(line) <= _MOST_MARKERS else _SPARSE_MARKERS)] = True
-    small = {"markersize": 2} if marked.sum() >= 100 else {}
-    axes.plot(at[marked], value[marked], **pen.rings, **small)
+    rings = pen.rings | {"markersize": 2} if marked.sum() >= 100 else pen.rings
+    axes.plot(at[marked], value[marked], **rings)
     if joined:
         dense = len(line) > 2000
         axes.fill_between(at, lower, upper, color=pen.colour, alpha=opacity, lw=0, rasterized=dense)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import wraps
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, ParamSpec, cast
+from typing import Any, ParamSpec
 
 import matplotlib as mpl
 import numpy as np
@@ -99,7 +99,7 @@ class Sheet:
         self.figure: Figure
         if look.axes:
             self.axes = _users_axes(look.axes, panels)
-            self.figure = cast(Figure, self.axes[0].figure.figure)
+            self.figure = self.axes[0].figure.figure
             place = self.axes[0].get_subplotspec()
             self.columns = min(panels, place.get_geometry()[1]) if place else 1
         else:

@@ -72,7 +72,7 @@ _IN_PRINT: dict[str, Any] = {
     "ytick.major.size": 2.5,
 }
 _FRAME_IN_PRINT = dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], MUTED)
-_AS_TEXT: dict[str, Any] = {"text.usetex": False, "text.parse_math": True}
+_AS_TEXT: dict[Any, Any] = {"text.usetex": False, "text.parse_math": True}
 
 
 @contextmanager
@@ -85,7 +85,7 @@ def styled(look: Look | None = None) -> Iterator[None]:
         ours = ours | frame
     if "font.size" in own:
         ours = ours | dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], "small")
-    settings = {} if look.axes else {key: ours[key] for key in ours.keys() - own}
+    settings: dict[Any, Any] = {} if look.axes else {key: ours[key] for key in ours.keys() - own}
     outer = LOOK.set(look)
     try:
         with mpl.rc_context(settings | _AS_TEXT), np.errstate(all="ignore"):

@@ -128,7 +128,8 @@ def _wishart_df(axes: Floats, hypotheses: Floats) -> Floats:
     """
     keep_loops_plain()
     count, q, p = hypotheses.shape
-    df, along = zeros(1, count)[0], zeros(1, q)[0]
+    df: Floats = zeros(1, count)[0]
+    along = zeros(1, q)[0]
     for h in range(count):
         own, t, earlier, total = zeros(q, q), zeros(q, p), zeros(q * p, q * p), 0.0
         for k in range(len(axes)):

@@ -54,8 +54,8 @@ def counts_of(codes: Ints, slots: Ints, cluster: Ints, size: int) -> Counts:
 def _without_singletons(codes: Ints, slots: Ints, size: int) -> Floats:
     """Flags that drop each observation that is alone in a level, until none is (Correia 2015)."""
     keep_loops_plain()
-    kept, dropped = zeros(1, codes.shape[1])[0], True
-    kept[:size] = 1.0
+    kept: Floats = zeros(1, codes.shape[1])[0]
+    kept[:size], dropped = 1.0, True
     while dropped:
         dropped = False
         for f in range(len(codes)):

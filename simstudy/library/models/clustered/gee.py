@@ -82,13 +82,15 @@ def gee(
     The fields are the working `correlation`, `scale`, `clusters`, `coef`, `se`, `vcov`, `fitted`,
     `residuals` and `n`.
     """
-    labels = {"cluster": numbered("cluster", cluster)}
-    if correlation == "ar1":
-        visit = visit or over_rows(_turns, labels["cluster"])
-        labels |= {"visit": visit, "position": visit_positions(visit, correlation)}
-    options = {"correlation": correlation, "cov": cov, "t_tests": df == "t"}
-    fitter = partial(_estimates, family=family, link=link_of(family, link), **options)
-    return fitted(formula, fitter, context, offset=offset, **labels)
+    cluster, chosen = numbered("cluster", cluster), link_of(family, link)
+    visit = (visit or over_rows(_turns, cluster)) if correlation == "ar1" else None
+    position = visit and visit_positions(visit, correlation)
+    fitter = partial(
+        _estimates, family=family, link=chosen, correlation=correlation, cov=cov, t_tests=df == "t"
+    )
+    return fitted(
+        formula, fitter, context, offset=offset, cluster=cluster, visit=visit, position=position
+    )
 
 
 @kernel

@@ -74,8 +74,8 @@ def mmrm(
     def fitter(sample: Observations, own: Context) -> Estimates:
         return _estimates(sample, own, covariance, df, reml)
 
-    labels = {"subject": numbered("subject", subject), "visit": visit}
-    return fitted(formula, fitter, context, position=visit_positions(visit, covariance), **labels)
+    subject, position = numbered("subject", subject), visit_positions(visit, covariance)
+    return fitted(formula, fitter, context, subject=subject, visit=visit, position=position)
 
 
 def _estimates(

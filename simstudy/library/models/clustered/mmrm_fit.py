@@ -219,7 +219,7 @@ def _search(
 def _start(structure: int, visits: int) -> Floats:
     """The identity, but for a first-order correlation: at 0, longer lags say nothing of it."""
     keep_loops_plain()
-    theta = zeros(1, visits * (visits + 1) // 2 if structure == UNSTRUCTURED else 2)[0]
+    theta: Floats = zeros(1, visits * (visits + 1) // 2 if structure == UNSTRUCTURED else 2)[0]
     for s in range(visits if structure == UNSTRUCTURED else 1):
         theta[s * (s + 3) // 2] = 1.0
     if structure == AR1:

@@ -98,7 +98,8 @@ def _cells(subject: Floats, visit: Floats, visits: int) -> tuple[Ints, bool]:
 def _patterns(cells: Ints) -> Floats:
     """Number the patterns, splitting them visit by visit. A subject without a visit gets `nan`."""
     keep_loops_plain()
-    pattern, count = zeros(1, len(cells))[0], 1
+    pattern: Floats = zeros(1, len(cells))[0]
+    count = 1
     for s in range(cells.shape[1]):
         successor = integers(2 * count)
         for i in range(len(cells)):
