@@ -24,6 +24,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from simstudy.core.batch import Batch
+from simstudy.core.builtin import builtin_functions
 from simstudy.core.memory import keep_freed_memory
 from simstudy.core.registry import EXAMPLE_DATA
 from simstudy.core.result import as_results
@@ -33,7 +34,6 @@ from simstudy.measures.apply import apply_measure
 from simstudy.measures.cells import Cells
 from simstudy.measures.registry import MEASURES, parse_measure
 from simstudy.primitives.flags import Flags
-from simstudy.providers.builtin import builtin_functions
 
 SIZES = (10, 100, 10_000)
 VALUES_IN_BLOCKS = (1 << 14, 1 << 17)

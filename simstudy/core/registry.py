@@ -94,7 +94,7 @@ EXAMPLE_DATA = {
     "successes": "draw(binomial(n, 0.3))",
 }
 
-#: The built-in functions imported so far. Only `providers.builtin` reads this.
+#: The built-in functions imported so far. Only `core.builtin` reads this.
 FUNCTIONS: dict[str, Function] = {}
 
 #: For a prefix such as `scipy`, loaders of the functions under it, called on first use.

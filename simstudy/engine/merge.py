@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from simstudy.core.builtin import BUILTIN
 from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import RunError
 from simstudy.engine.precision import Stage, fill_in_stages
@@ -15,7 +16,6 @@ from simstudy.engine.prepare import load_design
 from simstudy.engine.printed import Printed
 from simstudy.engine.shards import find_shards
 from simstudy.engine.work import Shard, results_in
-from simstudy.providers.builtin import BUILTIN
 from simstudy.providers.study_code import LANGUAGES
 from simstudy.store.block import Work
 from simstudy.store.fingerprints import Fingerprints

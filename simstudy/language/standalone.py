@@ -6,6 +6,7 @@ import numpy as np
 
 from simstudy.core.arrays import Bools
 from simstudy.core.batch import Batch, Kind
+from simstudy.core.builtin import BUILTIN
 from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import InputError, Problems
 from simstudy.core.values import Value, noun_of
@@ -13,7 +14,6 @@ from simstudy.language.compiler import Compiler, Vocabulary
 from simstudy.language.nested import replicates_of
 from simstudy.language.program import Program
 from simstudy.language.scope import Line, Outcome, Scope, Setting
-from simstudy.providers.builtin import BUILTIN
 
 
 def evaluate(

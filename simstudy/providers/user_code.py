@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
+from simstudy.core.builtin import BUILTIN
 from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import InputError
-from simstudy.providers.builtin import BUILTIN
 from simstudy.providers.child.language import Language
 from simstudy.providers.child.provider import Provider
 from simstudy.providers.study_code import StudyCode

@@ -12,12 +12,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from simstudy.core.batch import Batch
+from simstudy.core.builtin import builtin_functions
 from simstudy.core.registry import EXAMPLE_DATA
 from simstudy.core.result import as_results
 from simstudy.jit.kernel import in_place_kernel
 from simstudy.jit.simd.lanes import WIDTH, load_up_to, store_first
 from simstudy.language.standalone import prepare
-from simstudy.providers.builtin import builtin_functions
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 

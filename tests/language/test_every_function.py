@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from simstudy.core.batch import Batch
+from simstudy.core.builtin import builtin_functions
 from simstudy.core.registry import EXAMPLE_DATA
 from simstudy.core.result import as_results
 from simstudy.language.standalone import evaluate
-from simstudy.providers.builtin import builtin_functions
 
 ROWS = 16
 DATA = {

@@ -15,10 +15,10 @@ import numpy as np
 import pytest
 
 from simstudy.core.batch import Batch
+from simstudy.core.builtin import builtin_functions
 from simstudy.core.errors import InputError
 from simstudy.core.result import as_results
 from simstudy.language.standalone import evaluate
-from simstudy.providers.builtin import builtin_functions
 
 ROWS, SIZE, CONFIDENCE = 120, 14, 0.873  # no discrete p-value lies on this level
 OPPOSITE = {"less": "greater", "greater": "less"}

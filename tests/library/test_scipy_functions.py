@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 
 from simstudy.core.batch import Batch
+from simstudy.core.builtin import namespace_functions
 from simstudy.core.errors import InputError
 from simstudy.core.result import Result
 from simstudy.language.standalone import evaluate
-from simstudy.providers.builtin import namespace_functions
 
 ARGUMENTS = {
     "x": "anderson jarque_bera kurtosistest normaltest quantile_test shapiro skewtest circmean "

@@ -7,13 +7,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from simstudy.core.builtin import builtin_functions, namespace_functions
 from simstudy.core.errors import InputError
 from simstudy.core.registry import EXAMPLE_DATA, Function
 from simstudy.language.binding import usage
 from simstudy.language.r_hints import function_advice
 from simstudy.language.signature import signature_of
 from simstudy.measures.registry import MEASURES
-from simstudy.providers.builtin import builtin_functions, namespace_functions
 from simstudy.study.catalog import list_studies
 
 _HEADINGS = {

@@ -25,8 +25,8 @@ def runs(context: click.Context, parameter: click.Parameter, start: str) -> list
 def functions(
     context: click.Context, parameter: click.Parameter, start: str
 ) -> list[CompletionItem]:
+    from simstudy.core.builtin import builtin_functions
     from simstudy.measures.registry import MEASURES
-    from simstudy.providers.builtin import builtin_functions
 
     return _starting(start, [*builtin_functions(), *MEASURES])
 

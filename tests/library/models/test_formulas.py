@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simstudy.core.batch import Batch
+from simstudy.core.builtin import BUILTIN
 from simstudy.core.errors import InputError, Problems
 from simstudy.language.compiler import Compiler, Vocabulary
 from simstudy.language.standalone import evaluate
 from simstudy.library.models.formulas import parsing
-from simstudy.providers.builtin import BUILTIN
 from tests.library.models.helpers import numbers, on
 
 RNG = np.random.default_rng(1)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from simstudy.core.batch import Batch
+from simstudy.core.builtin import BUILTIN
 from simstudy.core.errors import InputError, Problems
 from simstudy.language.compiler import Compiler, Vocabulary
 from simstudy.language.program import Program
@@ -17,7 +18,6 @@ from simstudy.language.standalone import evaluate
 from simstudy.library.resampling import blocks, significance
 from simstudy.library.resampling.intervals import Interval
 from simstudy.library.resampling.roles import ResamplingCall, describe_resampling
-from simstudy.providers.builtin import BUILTIN
 from tests.library.resampling.helpers import FIRST, SECOND, Found, simulate
 
 LINES = {
