@@ -64,7 +64,7 @@ _SCRIPTS = {
 
 
 @dataclass(frozen=True)
-class Formula:
+class MathText:
     tex: str
     plain: str
     html: str
@@ -79,7 +79,7 @@ def marked(label: str) -> str:
     return _WRITTEN.sub(mark, label)
 
 
-def converted(text: str, words: Callable[[str], str], formula: Callable[[Formula], str]) -> str:
+def converted(text: str, words: Callable[[str], str], formula: Callable[[MathText], str]) -> str:
     """Text in another form, given how to write its words and its marked formulas."""
     if _OPEN not in text:
         return words(text)
@@ -98,7 +98,7 @@ def plain_text(text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _parse(source: str, longest: int = _LONGEST) -> Formula:
+def _parse(source: str, longest: int = _LONGEST) -> MathText:
     if len(source) > longest or source.count("{") > _LONGEST // 2:
         raise InputError(f"a formula is past the limit of {_LONGEST} characters")
     tokens = [_SPELLINGS.get(token, token) for token in reversed(_TOKEN.findall(source))]
@@ -111,9 +111,9 @@ def _parse(source: str, longest: int = _LONGEST) -> Formula:
     return formula
 
 
-def _sequence(tokens: list[str]) -> Formula:
+def _sequence(tokens: list[str]) -> MathText:
     """All up to a closing brace. The next token is the list's last."""
-    parts, scripts = list[Formula](), set[str]()
+    parts, scripts = list[MathText](), set[str]()
     while tokens and tokens[-1] != "}":
         if tokens[-1] not in _SCRIPTS:
             parts.append(_atom(tokens))
@@ -126,7 +126,7 @@ def _sequence(tokens: list[str]) -> Formula:
     return _joined(parts)
 
 
-def _argument(tokens: list[str]) -> Formula:
+def _argument(tokens: list[str]) -> MathText:
     if tokens[-1:] != ["{"]:
         return _atom(tokens)
     tokens.pop()
@@ -137,55 +137,55 @@ def _argument(tokens: list[str]) -> Formula:
     return inner
 
 
-def _atom(tokens: list[str]) -> Formula:
+def _atom(tokens: list[str]) -> MathText:
     if not tokens or tokens[-1] in ("}", *_SCRIPTS):
         raise InputError("an argument is missing")
     if tokens[-1] == "{":
         inner = _argument(tokens)
-        return Formula(f"{{{inner.tex}}}", inner.plain, inner.html)
+        return MathText(f"{{{inner.tex}}}", inner.plain, inner.html)
     if (token := tokens.pop()).startswith("\\"):
         return _command(token[1:], tokens)
     if not token.isascii() or not token.isprintable() or token in '#%&~`"@':
         raise InputError(f"{token!r} cannot stand in mathematics. Put it outside the dollar signs")
     shown = f" {token} " if token in "=<>" else token
-    return Formula(token, shown, html.escape(shown))
+    return MathText(token, shown, html.escape(shown))
 
 
-def _command(name: str, tokens: list[str]) -> Formula:
+def _command(name: str, tokens: list[str]) -> MathText:
     if name.startswith("text{"):
-        return Formula(f"\\{name}", name[5:-1], name[5:-1])
+        return MathText(f"\\{name}", name[5:-1], name[5:-1])
     if name in SYMBOLS:
-        return Formula(f"\\{name} " if name.isalpha() else f"\\{name}", *[SYMBOLS[name]] * 2)
+        return MathText(f"\\{name} " if name.isalpha() else f"\\{name}", *[SYMBOLS[name]] * 2)
     if name in DECORATIONS:
         inner, mark = _argument(tokens), DECORATIONS[name]
-        return Formula(f"\\{name}{{{inner.tex}}}", inner.plain + mark, inner.html + mark)
+        return MathText(f"\\{name}{{{inner.tex}}}", inner.plain + mark, inner.html + mark)
     if name == "sqrt":
         inner = _bracketed(_argument(tokens))
-        return Formula(f"\\sqrt{inner.tex}", f"√{inner.plain}", f"√{inner.html}")
+        return MathText(f"\\sqrt{inner.tex}", f"√{inner.plain}", f"√{inner.html}")
     if name == "frac":
         top, bottom = _bracketed(_argument(tokens)), _bracketed(_argument(tokens))
         tex = f"\\frac{top.tex}{bottom.tex}"
-        return Formula(tex, f"{top.plain}/{bottom.plain}", f"{top.html}/{bottom.html}")
+        return MathText(tex, f"{top.plain}/{bottom.plain}", f"{top.html}/{bottom.html}")
     if name == "text":
         raise InputError("\\text takes plain words in braces")
     known = [f"\\{name}" for name in (*SYMBOLS, *DECORATIONS, "sqrt", "frac", "text")]
     raise InputError(unknown("command", f"\\{name}", known).replace("\\\\", "\\"))
 
 
-def _script(sign: str, inner: Formula) -> Formula:
+def _script(sign: str, inner: MathText) -> MathText:
     tag, small = _SCRIPTS[sign]
     plain = sign + inner.plain if inner.plain.isalnum() else sign + _bracketed(inner).plain
     if set(inner.plain) <= small.keys():
         plain = "".join(map(small.__getitem__, inner.plain))
-    return Formula(f"{sign}{{{inner.tex}}}", plain, f"<{tag}>{inner.html}</{tag}>")
+    return MathText(f"{sign}{{{inner.tex}}}", plain, f"<{tag}>{inner.html}</{tag}>")
 
 
-def _bracketed(inner: Formula) -> Formula:
+def _bracketed(inner: MathText) -> MathText:
     pattern = "{}" if len(inner.plain) == 1 or inner.plain.isdigit() else "({})"
-    return Formula(f"{{{inner.tex}}}", pattern.format(inner.plain), pattern.format(inner.html))
+    return MathText(f"{{{inner.tex}}}", pattern.format(inner.plain), pattern.format(inner.html))
 
 
-def _joined(parts: Iterable[Formula]) -> Formula:
+def _joined(parts: Iterable[MathText]) -> MathText:
     forms = [(part.tex, part.plain, part.html) for part in parts] or [("", "", "")]
     tex, plain, marked_up = map("".join, zip(*forms, strict=True))
-    return Formula(re.sub(r"(\\[A-Za-z]+) (?![A-Za-z])", r"\1", tex), plain, marked_up)
+    return MathText(re.sub(r"(\\[A-Za-z]+) (?![A-Za-z])", r"\1", tex), plain, marked_up)

@@ -19,7 +19,7 @@ from simstudy.store.snapshot import places_for
 
 ADVICE = "List the files that this needs under `depends`, or write `depends: []` if there are none"
 
-Entry = Mapping[str, Any]  # a language's, in a run's record
+LanguageRecord = Mapping[str, Any]  # a language's, in a run's record
 
 
 class CodeRecord:
@@ -109,7 +109,7 @@ class CodeRecord:
         if any(run.record.get(key) != value for key, value in entries.items()):
             run.update(**entries)
 
-    def untracked(self) -> dict[str, Entry]:
+    def untracked(self) -> dict[str, LanguageRecord]:
         """What cannot be followed in the code so far, in the form of a record."""
         return {
             key: {"untracked": self._untracked(own)} for key, own in self._code.providers.items()
@@ -146,7 +146,7 @@ class CodeRecord:
         return f"{'environment variable' if read.kind == 'environment' else read.kind} {read.name}"
 
     def _earlier_reads(
-        self, provider: Provider, entry: Entry
+        self, provider: Provider, entry: LanguageRecord
     ) -> Iterator[tuple[str, list[Read], str | None]]:
         """Each as it would be made now. If the folder has moved, the first path comes second,
         for the code may have it written out.
@@ -165,7 +165,7 @@ class CodeRecord:
                 raise changed(path)
 
 
-def untracked_in(record: Entry, functions: Iterable[tuple[str, str]]) -> str | None:
+def untracked_in(record: LanguageRecord, functions: Iterable[tuple[str, str]]) -> str | None:
     """Something that one of some functions, each with its language, did and cannot be followed."""
     for language, name in functions:
         found = record.get(language, {}).get("untracked", {})

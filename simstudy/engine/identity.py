@@ -16,7 +16,7 @@ from simstudy.core.registry import Trait
 from simstudy.engine.provenance import packages
 from simstudy.language.calls import Call
 from simstudy.language.definitions import FunctionCall
-from simstudy.language.nodes import Comparison, Conditional, Constant, Elementwise, Name, Operation
+from simstudy.language.nodes import Compare, Conditional, Constant, Elementwise, Name, Operation
 from simstudy.language.program import Program
 from simstudy.language.scope import Node, walk
 from simstudy.language.syntax import parse
@@ -180,7 +180,7 @@ def _passes_failures_on(node: Node) -> bool:
     if isinstance(node, Call):
         return not node.function.has(Trait.RESAMPLES)
     return isinstance(
-        node, Comparison | Conditional | Constant | Elementwise | Name | Operation | FormulaNode
+        node, Compare | Conditional | Constant | Elementwise | Name | Operation | FormulaNode
     )
 
 

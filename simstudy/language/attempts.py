@@ -24,7 +24,7 @@ _ALMOST_NEVER = f"it held in none of {MAX_ATTEMPTS:,} attempts"
 
 
 @dataclass(frozen=True)
-class Accepted:
+class AcceptedAttempts:
     """The scope of the accepted attempts, how many came before each, and what went wrong."""
 
     scope: InnerScope
@@ -34,7 +34,7 @@ class Accepted:
 
 def draw_until(
     conditions: Sequence[Node], scope_of: Callable[[Ints, Ints], InnerScope], wanted: Bools
-) -> Accepted:
+) -> AcceptedAttempts:
     """`scope_of(rows, attempts)` gives the scope of an attempt, from 0, at each of some rows.
 
     Only the `wanted` rows are drawn again. A condition that fails, or is missing, ends the search.
@@ -44,7 +44,7 @@ def draw_until(
     rejected, faults = judge(conditions, first)
     pending = np.flatnonzero(rejected & wanted)
     if not len(pending):
-        return Accepted(first, tried, faults)
+        return AcceptedAttempts(first, tried, faults)
     tried[pending] = 1
     room, costly = max(1, _BLOCK_VALUES // first.footprint), any(c.costly for c in conditions)
     while len(pending):
@@ -66,7 +66,7 @@ def draw_until(
     faults.fail(tried == MAX_ATTEMPTS, f"{conditions[0].key}: {_ALMOST_NEVER}")
     final = scope_of(everyone, tried)
     final.widest = first.widest
-    return Accepted(final, tried, faults)
+    return AcceptedAttempts(final, tried, faults)
 
 
 def accepted_replicates(

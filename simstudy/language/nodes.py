@@ -121,7 +121,7 @@ class Elementwise(Operation):
         return self.children
 
 
-class Comparison(Elementwise):
+class Compare(Elementwise):
     def __init__(self, key: str, symbol: str, left: Node, right: Node) -> None:
         super().__init__(key, lambda a, b, context: compare(symbol, a, b, context), [left, right])
 

@@ -8,7 +8,7 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.values import Value
 from simstudy.language import operators
-from simstudy.language.nodes import Comparison, Elementwise, Operation
+from simstudy.language.nodes import Compare, Elementwise, Operation
 from simstudy.language.product import matrix_product
 from simstudy.language.scope import Node
 
@@ -71,16 +71,16 @@ def _comparison(compiler: "Compiler", tree: ast.Compare) -> Node:
             if not isinstance(other, ast.List | ast.Tuple) or not other.elts:
                 raise InputError("`in` needs a list written out. Otherwise use isin(x, values)")
             symbol, joiner = ("==", "or") if isinstance(op, ast.In) else ("!=", "and")
-            each = [Comparison(compiler.key, symbol, left, compiler.compile(e)) for e in other.elts]
+            each = [Compare(compiler.key, symbol, left, compiler.compile(e)) for e in other.elts]
             tests.append(_joined(compiler.key, joiner, each))
         else:
             right = compiler.compile(other)
-            tests.append(Comparison(compiler.key, _symbol(op), left, right))
+            tests.append(Compare(compiler.key, _symbol(op), left, right))
             left = right
     return _joined(compiler.key, "and", tests)
 
 
-def _joined(key: str, symbol: str, tests: list[Node] | list[Comparison]) -> Node:
+def _joined(key: str, symbol: str, tests: list[Node] | list[Compare]) -> Node:
     def operate(*values: Value, context: Context) -> Value:
         return reduce(lambda a, b: operators.logical(symbol, a, b, context), values)
 

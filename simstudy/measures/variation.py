@@ -29,7 +29,7 @@ _CLEAR = 2.0  # standard errors by which the variation must exceed 0
 Names = tuple[str, ...]
 
 
-class Share(NamedTuple):
+class VarianceShare(NamedTuple):
     """`alone` is what a factor would explain if no other were known."""
 
     term: str
@@ -46,7 +46,7 @@ class Variation:
     `shares` are largest first, and empty where Monte Carlo error could explain all variation.
     """
 
-    shares: list[Share]
+    shares: list[VarianceShare]
     cells: int
     sd: float
     error: float
@@ -200,13 +200,13 @@ def _folded(parts: Floats) -> Floats:
     return np.asarray(padded.reshape(len(parts), -1, _MOST_PARTS).sum(axis=1))
 
 
-def _shares(squares: _Squares) -> list[Share]:
+def _shares(squares: _Squares) -> list[VarianceShare]:
     total = squares.total
 
-    def share_of(term: str, factors: Names, own: Floats) -> Share:
+    def share_of(term: str, factors: Names, own: Floats) -> VarianceShare:
         share = own[0] / total[0]
         mcse = np.linalg.norm(own[1:] - share * total[1:]) / total[0]
-        return Share(
+        return VarianceShare(
             term, factors, *(float(x) if abs(x) > _ROUNDING else 0.0 for x in (share, mcse))
         )
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Share:
+class CountShare:
     """A share for each scenario, which is missing where there is nothing to count.
 
     Attributes
@@ -34,7 +34,7 @@ class Share:
     values: Floats
 
 
-def shares(reader: ReplicateReader) -> list[Share]:
+def shares(reader: ReplicateReader) -> list[CountShare]:
     """Methods see the same data, so the first that has a count speaks for its scenarios."""
     rejections: dict[str, Floats] = {}
     fallbacks = []
@@ -54,10 +54,10 @@ def shares(reader: ReplicateReader) -> list[Share]:
                 rejections[function] = np.where(np.isnan(earlier), share, earlier)
             if FALLBACKS in counted:
                 fallbacks.append(
-                    Share("fallback", method, totals[FALLBACKS] / totals["replicates"])
+                    CountShare("fallback", method, totals[FALLBACKS] / totals["replicates"])
                 )
     named = sorted(rejections.items())
-    return [*(Share("rejected", f"{n}()" if n else "data", x) for n, x in named), *fallbacks]
+    return [*(CountShare("rejected", f"{n}()" if n else "data", x) for n, x in named), *fallbacks]
 
 
 def shares_frame(reader: ReplicateReader) -> "pd.DataFrame":

@@ -22,7 +22,7 @@ _VALUES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Output:
+class StoredOutput:
     """One method and target of a run."""
 
     reader: ReplicateReader
@@ -56,7 +56,7 @@ class Output:
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class InfluenceTerms:
     """An estimate of many cells, in the forms that tests need."""
 
     sample: Sample
@@ -136,7 +136,7 @@ def df_of(parts: Floats, se: Floats, count: Floats) -> Floats:
 class Replicates:
     """Some scenarios of an output, which may repeat, read for some measures."""
 
-    def __init__(self, output: Output, scenarios: Ints, measures: Sequence[Measure]) -> None:
+    def __init__(self, output: StoredOutput, scenarios: Ints, measures: Sequence[Measure]) -> None:
         self.output, self.measures = output, measures
         self._distinct, positions = np.unique(scenarios, return_inverse=True)
         in_order = np.array_equal(self._distinct, scenarios)
@@ -144,7 +144,7 @@ class Replicates:
         self.width = int(output.widths[scenarios].max())
         self.present = output.reader.present(output.method, self._distinct, self.width)[self._rows]
 
-    def terms(self, measure: Measure, only: Bools | None = None) -> Terms:
+    def terms(self, measure: Measure, only: Bools | None = None) -> InfluenceTerms:
         """A measure of the computed replicates, or of `only` some among the first."""
         wanted = self.present if only is None else only
         width = wanted.shape[1]
@@ -154,7 +154,7 @@ class Replicates:
         sample, estimate = estimate_of(measure, cells)
         # The estimate has taken what it needs, and the fields of a long cell are worth freeing.
         sample.free_fields()
-        return Terms(sample, estimate)
+        return InfluenceTerms(sample, estimate)
 
     def cells(self, measure: Measure, width: int) -> Cells:
         """What a measure reads, in the first `width` replicates."""

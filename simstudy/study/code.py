@@ -11,12 +11,12 @@ from simstudy.core.errors import Problems
 from simstudy.core.paths import existing_file
 from simstudy.providers.python.importer import is_library
 from simstudy.providers.study_code import OBJECTS_FILE, OBJECTS_LISTING, StudyCode
-from simstudy.study.given import Given
+from simstudy.study.given import PythonObjects
 
 
 def read_code(
     folder: Path,
-    given: Given,
+    given: PythonObjects,
     problems: Problems,
     python: Sequence[str],
     r: Sequence[str] = (),
@@ -64,7 +64,7 @@ def _paths(key: str, written: Sequence[str], folder: Path, problems: Problems) -
     return tuple(dict.fromkeys(paths))
 
 
-def _packed(given: Given, folder: Path) -> dict[Path, bytes]:
+def _packed(given: PythonObjects, folder: Path) -> dict[Path, bytes]:
     if not given.functions and not given.objects:
         return {}
     from simstudy.providers.python.given import pack

@@ -14,7 +14,7 @@ from simstudy.study.plain import Config, plain
 _LINES = ("parameters", "data", "steps", "methods")
 
 
-class Given:
+class PythonObjects:
     """What was taken out of a study.
 
     Attributes

@@ -15,7 +15,7 @@ from simstudy.study.case_table import case_rows
 from simstudy.study.catalog import find_study, group_names
 from simstudy.study.code import read_code
 from simstudy.study.functions import read_conditions, read_functions
-from simstudy.study.given import Given
+from simstudy.study.given import PythonObjects
 from simstudy.study.grid import build_scenarios
 from simstudy.study.interpolation import escaped, interpolate
 from simstudy.study.model import Method, Reference, Scenarios, Study, Truth
@@ -49,7 +49,7 @@ def read_study(
         study = read_study(source, overrides, found := Problems())
         found.raise_any()
         return study
-    written, folder, name = _open(source, given := Given())
+    written, folder, name = _open(source, given := PythonObjects())
     config = {"name": name} | _resolve(written, folder, overrides, problems)
     if isinstance(table := config.get("cases"), str):
         config["cases"] = None
@@ -97,7 +97,7 @@ def read_study(
     )
 
 
-def _open(source: str | Path | Mapping[str, Any], given: Given) -> tuple[Config, Path, str]:
+def _open(source: str | Path | Mapping[str, Any], given: PythonObjects) -> tuple[Config, Path, str]:
     if isinstance(source, Mapping):
         return (
             plain(_with_tidy_arrays(_with_listed_cases(given.take_from(source)))),

@@ -23,7 +23,7 @@ from simstudy.providers.user_code import UserCode
 from simstudy.render.tables.printing import table_text
 from simstudy.study.code import read_code
 from simstudy.study.functions import read_functions
-from simstudy.study.given import Given
+from simstudy.study.given import PythonObjects
 from simstudy.study.selection import compared_with_text
 from simstudy.tables.load import columns_of, incomplete_rows, load_frame
 
@@ -123,7 +123,7 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
     """Evaluate each expression with the data's columns as variables."""
     _check(request)
     frame = load_frame(source)
-    problems, columns, given = Problems(), columns_of(frame), Given()
+    problems, columns, given = Problems(), columns_of(frame), PythonObjects()
     steps = {name: text for name, text in request.lets.items() if "(" not in name}
     functions = read_functions({k: v for k, v in request.lets.items() if k not in steps}, problems)
     names = [*columns, *steps, "confidence"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.commands.check.reference import Reference
+from simstudy.commands.check.reference import PublishedCells
 from simstudy.core.arrays import Floats, Ints
 from simstudy.engine.blas import one_blas_thread
 from simstudy.measures import evidence
@@ -14,7 +14,7 @@ from simstudy.measures.moments import Ratio
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
 from simstudy.store.reader import ReplicateReader
-from simstudy.store.terms import Output, Replicates, Terms
+from simstudy.store.terms import InfluenceTerms, Replicates, StoredOutput
 
 _SKETCH_WIDTH = 1024
 _RAREST_RATE = 0.05  # a rarer one counts as this, in judging whether a check is sharp
@@ -43,13 +43,13 @@ class ReferenceFit:
 
 @one_blas_thread()  # on a busy machine, more threads make these small products far slower
 @np.errstate(all="ignore")
-def fit_reference(reader: ReplicateReader, reference: Reference) -> ReferenceFit:
+def fit_reference(reader: ReplicateReader, reference: PublishedCells) -> ReferenceFit:
     numbers = np.empty((len(CellFits._fields), len(reference.value)))
     counted = np.zeros(len(reference.value), bool)
     sketches = _Sketches(len(counted))
     names = np.array([measure.name for measure in reference.measures])
     for (method, target), listed in _by_output(reference).items():
-        output, own = Output(reader, method, target), np.array(listed)
+        output, own = StoredOutput(reader, method, target), np.array(listed)
         for name in dict.fromkeys(names[own]):
             rows_of_measure = own[names[own] == name]
             measure = reference.measures[rows_of_measure[0]]
@@ -83,7 +83,7 @@ class _Sketches:
         return self.held @ self.held.T if self.few else self.held
 
 
-def _by_output(reference: Reference) -> dict[tuple[str, str], list[int]]:
+def _by_output(reference: PublishedCells) -> dict[tuple[str, str], list[int]]:
     rows: dict[tuple[str, str], list[int]] = {}
     for row, key in enumerate(zip(reference.methods, reference.targets, strict=True)):
         rows.setdefault(key, []).append(row)
@@ -105,7 +105,9 @@ def _sketch(parts: Floats) -> Floats:
     return np.asarray(folded / np.linalg.norm(folded, axis=1, keepdims=True))
 
 
-def _cell_fits(terms: Terms, reference: Reference, rows: Ints, kept: Floats) -> CellFits:
+def _cell_fits(
+    terms: InfluenceTerms, reference: PublishedCells, rows: Ints, kept: Floats
+) -> CellFits:
     """Of all the values that would print as the published one, the nearest to ours is tested.
 
     The source is taken to have `kept` the same share of its replicates from failing as we have.
@@ -143,7 +145,9 @@ def _cell_fits(terms: Terms, reference: Reference, rows: Ints, kept: Floats) -> 
     return CellFits(ours.value, ours.mcse, their_se, p_value, ours.spread, ours.count)
 
 
-def _quantile_p_value(terms: Terms, ours: Quantile, theirs: Floats, count: Floats) -> Floats:
+def _quantile_p_value(
+    terms: InfluenceTerms, ours: Quantile, theirs: Floats, count: Floats
+) -> Floats:
     """Their quantile has a share p of their replicates below it. Has it about as many of ours?"""
     point, values = theirs[:, np.newaxis], ours.values
     below, up_to = (terms.sample.share(h)[:, 0] for h in (values < point, values <= point))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from simstudy.commands.check.fit import ReferenceFit, fit_reference
-from simstudy.commands.check.reference import Defaults, Reference, read_reference
+from simstudy.commands.check.reference import Defaults, PublishedCells, read_reference
 from simstudy.commands.common.cell_table import factors_of, joined_table
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.errors import InputError
@@ -107,7 +107,7 @@ class Held:
 
     run: StoredRun
     source: str
-    reference: Reference
+    reference: PublishedCells
     fit: ReferenceFit
 
 
@@ -196,7 +196,7 @@ def _table(held: Held, verdicts: list[str], detectable: Floats) -> pa.Table:
     return joined_table(held.run.layout.factor_columns(reference.scenarios), own)
 
 
-def _assumptions(reference: Reference) -> Iterator[str]:
+def _assumptions(reference: PublishedCells) -> Iterator[str]:
     """Say where the published side's error came from."""
     own, counts = reference.mcse > 0, reference.replicates
     counted = ~own & np.isfinite(counts)

@@ -38,7 +38,7 @@ class Defaults:
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class PublishedCells:
     """An entry for each published cell, in the run's own units. `nan` is not given.
 
     Attributes
@@ -64,7 +64,7 @@ class Reference:
     ignored: list[str]
 
 
-def read_reference(path: Path, reader: ReplicateReader, defaults: Defaults) -> Reference:
+def read_reference(path: Path, reader: ReplicateReader, defaults: Defaults) -> PublishedCells:
     """Read a long or wide table. A row that names no cell of the run, or several, is an error."""
     typed = read_csv(path)
     with naming(path):
@@ -87,7 +87,7 @@ def read_reference(path: Path, reader: ReplicateReader, defaults: Defaults) -> R
     with naming(path):
         methods, targets, measures = _cells(reader, scenarios[rows], labels, lines, defaults)
         differs = _differs(labels["expect"], lines)
-        reference = Reference(
+        reference = PublishedCells(
             scenarios[rows],
             methods,
             targets,
@@ -186,7 +186,7 @@ def _differs(words: Sequence[str], lines: Ints) -> Bools:
     return np.array([_EXPECTATIONS[word.lower()] for word in words])
 
 
-def _refuse_impossible(reference: Reference, lines: Ints) -> None:
+def _refuse_impossible(reference: PublishedCells, lines: Ints) -> None:
     shares = np.array([measure.is_proportion for measure in reference.measures])
     value, scale = reference.value, reference.scale
     for wrong, message in (
@@ -203,7 +203,7 @@ def _refuse_impossible(reference: Reference, lines: Ints) -> None:
             raise InputError(f"line {lines[wrong.argmax()]}: {message}")
 
 
-def _rounding(reference: Reference, places: Floats) -> Floats:
+def _rounding(reference: PublishedCells, places: Floats) -> Floats:
     """Half a last digit. But a bare 0, or a rate of 1, has lost its zeros: it is no `0.4`.
 
     It is taken to be as fine as the measure's other figures, or else exact where that is the

@@ -18,7 +18,7 @@ from simstudy.measures.measure import Measure
 from simstudy.measures.moments import Moment, Ratio
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
-from simstudy.store.terms import Replicates, Terms, df_of, row_products, skewness_of
+from simstudy.store.terms import InfluenceTerms, Replicates, df_of, row_products, skewness_of
 
 _BEYOND_CHANCE = 6.0  # standard errors of a correlation
 
@@ -53,7 +53,7 @@ def difference_of(measure: Measure, first: Replicates, second: Replicates) -> Di
     return Difference(a.value, b.value, gap, mcse, p_value, _moves_together(a, b, width))
 
 
-def _gap(a: Terms, b: Terms) -> tuple[Floats, Floats]:
+def _gap(a: InfluenceTerms, b: InfluenceTerms) -> tuple[Floats, Floats]:
     """B minus A, which is 0 if only arithmetic made it, and its SE."""
     parts = _minus(b.parts, a.parts)
     mcse = np.sqrt(row_products(parts, parts))
@@ -80,7 +80,7 @@ def _minus(second: Floats, first: Floats) -> Floats:
     return parts
 
 
-def _paired_p_value(a: Terms, b: Terms) -> Floats:
+def _paired_p_value(a: InfluenceTerms, b: InfluenceTerms) -> Floats:
     if (hits := _hits(a, b)) is None:
         return _smooth_p_value(a, b)
     lost, gained = (1.0 * (x & ~y).sum(axis=1) for x, y in (hits, hits[::-1]))
@@ -91,7 +91,7 @@ def _paired_p_value(a: Terms, b: Terms) -> Floats:
     return p_value
 
 
-def _smooth_p_value(a: Terms, b: Terms) -> Floats:
+def _smooth_p_value(a: InfluenceTerms, b: InfluenceTerms) -> Floats:
     """The paired t test, which holds for a mean of symmetric pairs however heavy their tails.
 
     A root is tested as its square, which is a mean, and a ratio as its logarithm. Any function of
@@ -138,7 +138,7 @@ def _score_p_value(a: tuple[Bools, Bools], b: tuple[Bools, Bools]) -> Floats:
     return p_value
 
 
-def _either(overlap: tuple[Terms, Terms], whole: Floats) -> Floats:
+def _either(overlap: tuple[InfluenceTerms, InfluenceTerms], whole: Floats) -> Floats:
     """Look both at the pairs and at all replicates, paying for the second look.
 
     Pairs that are the same show that only the number of replicates differs.
@@ -149,7 +149,7 @@ def _either(overlap: tuple[Terms, Terms], whole: Floats) -> Floats:
     return np.where((gap == 0) & (mcse == 0), 1.0, np.minimum(1, looks * np.fmin(pairs, whole)))
 
 
-def _unpaired_p_value(a: Terms, b: Terms, mcse: Floats) -> Floats:
+def _unpaired_p_value(a: InfluenceTerms, b: InfluenceTerms, mcse: Floats) -> Floats:
     if (hits := _hits(a, b)) is not None:
         first, second = (t.sample.share(h)[:, 0] for t, h in zip((a, b), hits, strict=True))
         p_value = evidence.shares_p_value(first, a.count, second, b.count)
@@ -168,7 +168,7 @@ def _against(larger: Figure, smaller: Figure) -> Floats:
     return evidence.gap_p_value(gap, replace(larger, df=df), borrowed.mcse, False)
 
 
-def _hits(a: Terms, b: Terms) -> tuple[Bools, Bools] | None:
+def _hits(a: InfluenceTerms, b: InfluenceTerms) -> tuple[Bools, Bools] | None:
     """What a proportion counts. For a quantile, as in Mood's test, the values below a midpoint."""
     first, second = a.estimate, b.estimate
     if isinstance(first, Share) and isinstance(second, Share):
@@ -180,7 +180,7 @@ def _hits(a: Terms, b: Terms) -> tuple[Bools, Bools] | None:
     return None
 
 
-def _lost_p_value(a: Terms, b: Terms) -> Floats:
+def _lost_p_value(a: InfluenceTerms, b: InfluenceTerms) -> Floats:
     """A value that only one side has as a number has changed, unless by a few failures."""
     used = [terms.sample.used[:, 0] for terms in (a, b)]
     by_failures = evidence.binomial_p_value(used[0], used[0] + used[1], 0.5)
@@ -189,7 +189,7 @@ def _lost_p_value(a: Terms, b: Terms) -> Floats:
     return np.where(np.isnan(a.value) & np.isnan(b.value), np.nan, p_value)
 
 
-def _moves_together(a: Terms, b: Terms, width: int) -> Bools:
+def _moves_together(a: InfluenceTerms, b: InfluenceTerms, width: int) -> Bools:
     if a.sample.exact or b.sample.exact:
         return np.zeros(len(a.value), bool)
     first, second = a.parts[:, :width], b.parts[:, :width]

@@ -22,7 +22,7 @@ from simstudy.render.tables.printing import displays_text, terminal_width
 from simstudy.store.arrow import coded_texts, from_numpy
 from simstudy.store.cells import applicable_measures, chosen_measures, outputs_of
 from simstudy.store.folder import StoredRun
-from simstudy.store.terms import Output, Replicates
+from simstudy.store.terms import Replicates, StoredOutput
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -144,7 +144,7 @@ def compare_methods(
 def _compare(
     runs: tuple[StoredRun, StoredRun],
     names: tuple[str, str],
-    couples: Sequence[tuple[Output, Output]],
+    couples: Sequence[tuple[StoredOutput, StoredOutput]],
     pairing: Pairing,
     named: Sequence[str] | None,
     changes: list[Change],
@@ -189,16 +189,16 @@ def _same_seed(runs: tuple[StoredRun, StoredRun]) -> bool:
     return bool(runs[0].config.get("seed", 0) == runs[1].config.get("seed", 0))
 
 
-def _outputs(run: StoredRun) -> dict[tuple[str, str], Output]:
-    return {key: Output(run.reader, *key) for key in outputs_of(run.reader)}
+def _outputs(run: StoredRun) -> dict[tuple[str, str], StoredOutput]:
+    return {key: StoredOutput(run.reader, *key) for key in outputs_of(run.reader)}
 
 
-def _label(output: Output) -> str:
+def _label(output: StoredOutput) -> str:
     return output_name(output.method, output.target)
 
 
 def _lone_outputs(
-    side: str, own: dict[tuple[str, str], Output], other: dict[tuple[str, str], Output]
+    side: str, own: dict[tuple[str, str], StoredOutput], other: dict[tuple[str, str], StoredOutput]
 ) -> Iterator[str]:
     if lone := [_label(output) for key, output in own.items() if key not in other]:
         yield f"Only {side} has the method{'s' * (len(lone) > 1)} {', '.join(lone)}."
@@ -213,7 +213,7 @@ def _lone_scenarios(side: str, run: StoredRun, kept: Bools, matched: Ints) -> It
 
 
 def _shared_measures(
-    a: Output, b: Output, measures: Sequence[Measure], one_sided: list[str]
+    a: StoredOutput, b: StoredOutput, measures: Sequence[Measure], one_sided: list[str]
 ) -> list[Measure]:
     first, second = (applicable_measures(o.reader, o.method, o.target, measures) for o in (a, b))
     for side, output, own, other in (("A", a, first, second), ("B", b, second, first)):
@@ -222,7 +222,7 @@ def _shared_measures(
     return [measure for measure in first if measure in second]
 
 
-def _shared_pairs(a: Output, b: Output, pairing: Pairing, one_sided: list[str]) -> Ints:
+def _shared_pairs(a: StoredOutput, b: StoredOutput, pairing: Pairing, one_sided: list[str]) -> Ints:
     in_a, in_b = np.isin(pairing.a, a.scenarios), np.isin(pairing.b, b.scenarios)
     for side, output, lone in (("A", a, in_a & ~in_b), ("B", b, in_b & ~in_a)):
         if lone.any():
@@ -232,8 +232,8 @@ def _shared_pairs(a: Output, b: Output, pairing: Pairing, one_sided: list[str]) 
 
 
 def _differences(
-    a: Output,
-    b: Output,
+    a: StoredOutput,
+    b: StoredOutput,
     pairing: Pairing,
     pairs: Ints,
     measures: Sequence[Measure],

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from simstudy.commands.report.design import Block, Entry, ademp, measure_term, shown_study
+from simstudy.commands.report.design import Entry, Passage, ademp, measure_term, shown_study
 from simstudy.commands.report.privacy import without_folders
 from simstudy.render.summary.failures import failed_units
 from simstudy.render.summary.results import Results, is_exact
@@ -20,7 +20,7 @@ _LONGEST_MESSAGE = 200
 _INTERVALS = {"wilson": "Wilson's", "clopper-pearson": "Clopper and Pearson's"}
 
 
-def description(results: Results) -> dict[str, list[Block]]:
+def description(results: Results) -> dict[str, list[Passage]]:
     run = results.run
     parts = ademp(results, shown_study(run))
     if not is_exact(run):
@@ -28,7 +28,7 @@ def description(results: Results) -> dict[str, list[Block]]:
     return parts | {"Failures": list(_failures(results)), "Software": [_software(run)]}
 
 
-def _precision(results: Results) -> Iterator[Block]:
+def _precision(results: Results) -> Iterator[Passage]:
     run, labels = results.run, results.run.presentation.labels
     sentences = [f"The measures rest on {run.replicates_in_words} of each scenario."]
     if until := run.layout.until:
@@ -59,7 +59,7 @@ def _spread(results: Results, measure: int) -> str:
     return f"median {plain_number(np.median(errors), 2)}, largest {plain_number(errors.max(), 2)}"
 
 
-def _failures(results: Results) -> Iterator[Block]:
+def _failures(results: Results) -> Iterator[Passage]:
     run, labels = results.run, results.run.presentation.labels
     entries = [
         Entry(labels.of("methods", method), words)
@@ -120,14 +120,14 @@ def _software(run: StoredRun) -> str:
     return words
 
 
-def as_latex(parts: Mapping[str, Sequence[Block]]) -> str:
+def as_latex(parts: Mapping[str, Sequence[Passage]]) -> str:
     def item(entry: Entry) -> str:
         pieces = re.split(r"(?<=[(,/*_])(?=\w)", one_line(entry.code))
         code = r"\allowbreak{}".join(map(latex.escaped, pieces))
         text = rf"\texttt{{{code}}}" if code else ""
         return rf"\item[{{{latex.escaped(entry.term)}:}}] {latex.escaped(entry.words)}{text}"
 
-    def block(content: Block) -> str:
+    def block(content: Passage) -> str:
         if isinstance(content, str):
             return latex.escaped(content)
         items = map(item, content)
@@ -137,13 +137,13 @@ def as_latex(parts: Mapping[str, Sequence[Block]]) -> str:
     return "\n\n".join(text for section in sections for text in section) + "\n"
 
 
-def as_markdown(parts: Mapping[str, Sequence[Block]]) -> str:
+def as_markdown(parts: Mapping[str, Sequence[Passage]]) -> str:
     def item(entry: Entry) -> str:
         fence = "`" * (max(map(len, re.findall("`+", entry.code)), default=0) + 1)
         code = f"{fence} {one_line(entry.code)} {fence}" if entry.code else ""
         return f"- **{markdown.escaped(entry.term)}**: {markdown.escaped(entry.words)}{code}"
 
-    def block(content: Block) -> str:
+    def block(content: Passage) -> str:
         return (
             markdown.escaped(content) if isinstance(content, str) else "\n".join(map(item, content))
         )

@@ -29,7 +29,7 @@ class Entry:
 
 
 #: A paragraph, or a list of entries.
-Block: TypeAlias = str | Sequence[Entry]
+Passage: TypeAlias = str | Sequence[Entry]
 
 
 def shown_study(run: StoredRun) -> Study | None:
@@ -38,10 +38,10 @@ def shown_study(run: StoredRun) -> Study | None:
     return read_study(file, (), Problems()) if file.exists() else None
 
 
-def ademp(results: Results, study: Study | None) -> dict[str, list[Block]]:
+def ademp(results: Results, study: Study | None) -> dict[str, list[Passage]]:
     """Each heading with what stands under it. Results made elsewhere have no study."""
     run, labels = results.run, results.run.presentation.labels
-    parts: dict[str, Iterable[Block]] = {
+    parts: dict[str, Iterable[Passage]] = {
         "Aims": [run.record.get("description") or "The study has no description."],
         "Data-generating mechanisms": _mechanisms(run, study, labels),
         "Estimands": [list(_truths(study, labels)) or "The study names no true value."]
@@ -54,7 +54,7 @@ def ademp(results: Results, study: Study | None) -> dict[str, list[Block]]:
     return {heading: blocks for heading, blocks in found.items() if blocks}
 
 
-def _mechanisms(run: StoredRun, study: Study | None, labels: Labels) -> Iterator[Block]:
+def _mechanisms(run: StoredRun, study: Study | None, labels: Labels) -> Iterator[Passage]:
     scenarios, config = run.layout.scenarios, study.config if study else {}
     if scenarios.factors:
         together = ", some of which vary together," if config.get("cases") else ""
@@ -118,7 +118,7 @@ def _truths(study: Study, labels: Labels) -> Iterator[Entry]:
                 yield Entry(f"{owner}, {labels.of(group, name)}", code=text)
 
 
-def _methods(run: StoredRun, study: Study | None, labels: Labels) -> Iterator[Block]:
+def _methods(run: StoredRun, study: Study | None, labels: Labels) -> Iterator[Passage]:
     if study is None:
         yield ", ".join(run.layout.methods)
         return
@@ -132,7 +132,7 @@ def _methods(run: StoredRun, study: Study | None, labels: Labels) -> Iterator[Bl
     ]
 
 
-def _measures(results: Results, labels: Labels) -> Iterator[Block]:
+def _measures(results: Results, labels: Labels) -> Iterator[Passage]:
     layout = results.run.layout
     yield [Entry(measure_term(labels, m.name), m.description) for m in results.definitions]
     kinds = [measure.kind for measure in results.definitions if measure.probability is None]

@@ -13,7 +13,7 @@ _DOTS_PER_INCH, _CSS_PIXELS_PER_INCH = 150, 96
 
 
 @dataclass(frozen=True)
-class Picture:
+class ReportImage:
     title: str
     png: str  # in base 64
     width: int  # in CSS pixels
@@ -23,7 +23,7 @@ class Picture:
 class Gallery:
     """The pictures that fit in some `room` of bytes, and the titles of the others."""
 
-    pictures: Sequence[Picture] = ()
+    pictures: Sequence[ReportImage] = ()
     left_out: Sequence[str] = ()
 
     @classmethod
@@ -35,6 +35,6 @@ class Gallery:
                 left_out.append(title)
             else:
                 width = round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)
-                pictures.append(Picture(title, png, width))
+                pictures.append(ReportImage(title, png, width))
                 room -= len(png)
         return cls(pictures, left_out)

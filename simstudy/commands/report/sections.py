@@ -18,7 +18,7 @@ from simstudy.store.folder import StoredRun
 
 
 @dataclass(frozen=True)
-class Findings:
+class ResultsSection:
     title: str
     sentences: Sequence[str]
     displays: Sequence[Display]
@@ -26,7 +26,7 @@ class Findings:
 
 
 #: Gives the findings with at most so many rows in their table.
-Section: TypeAlias = Callable[[int], Findings]
+Section: TypeAlias = Callable[[int], ResultsSection]
 
 
 def checked(run: StoredRun, picture_room: int) -> Section | None:
@@ -40,9 +40,11 @@ def checked(run: StoredRun, picture_room: int) -> Section | None:
         return _refusal(title, f"The run could not be checked: {without_folders(reason)}")
     gallery = Gallery.of([(title, check_figure(check))], picture_room)
 
-    def section(rows: int) -> Findings:
+    def section(rows: int) -> ResultsSection:
         cut = [f"The table shows the {rows:,} cells that fit worst."] * (len(check.cells) > rows)
-        return Findings(title, [*check_remarks(check), *cut], [check_display(check, rows)], gallery)
+        return ResultsSection(
+            title, [*check_remarks(check), *cut], [check_display(check, rows)], gallery
+        )
 
     return section
 
@@ -58,13 +60,13 @@ def compared(a: StoredRun, b: StoredRun, picture_room: int) -> Section:
     cells = len(comparison.cells)
     gallery = Gallery.of([(title, comparison_figure(comparison))] if cells else [], picture_room)
 
-    def section(rows: int) -> Findings:
+    def section(rows: int) -> ResultsSection:
         cut = [f"The table shows the first {rows:,} cells."] * (cells > rows)
         displays = list(comparison_displays(comparison, rows))
-        return Findings(title, [*comparison_remarks(comparison), *cut], displays, gallery)
+        return ResultsSection(title, [*comparison_remarks(comparison), *cut], displays, gallery)
 
     return section
 
 
 def _refusal(title: str, reason: str) -> Section:
-    return lambda rows: Findings(title, [reason], [], Gallery())
+    return lambda rows: ResultsSection(title, [reason], [], Gallery())

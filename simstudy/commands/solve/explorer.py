@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy.commands.common.trial import Trial, pieces, try_span
 from simstudy.commands.solve.curve import Curve, Point, Question
-from simstudy.commands.solve.family import Family, Place
+from simstudy.commands.solve.family import Place, StudyFamily
 from simstudy.commands.solve.search import PointRequest, Search, first_request
 from simstudy.core.errors import InputError, Problems
 from simstudy.engine.capacity import default_jobs
@@ -39,7 +39,7 @@ class Explorer:
     """Serves the requests of all searches together, round by round."""
 
     def __init__(
-        self, family: Family, question: Question, prepared: Prepared, options: Options
+        self, family: StudyFamily, question: Question, prepared: Prepared, options: Options
     ) -> None:
         self.family, self.question = family, question
         self.prepared, self.options = prepared, options

@@ -21,7 +21,7 @@ Place: TypeAlias = tuple[int, float]
 MOST_SCENARIOS = 200
 
 
-class Family:
+class StudyFamily:
     """`others` holds the scenarios that remain once the free factor is left out."""
 
     def __init__(

@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.commands.solve.answer import conclude, minding_failures
 from simstudy.commands.solve.curve import Point, Question
 from simstudy.commands.solve.explorer import Explorer, Key, places_of
-from simstudy.commands.solve.family import Family
+from simstudy.commands.solve.family import StudyFamily
 from simstudy.commands.solve.search import Search, first_request
 from simstudy.commands.solve.solution import Answer, Solution
 from simstudy.core.arrays import Floats
@@ -48,7 +48,7 @@ def solve_study(
     listed = listed_measures(study, users, problems := Problems())
     problems.raise_any()
     measure, relation, goal = _read_target(target, users | {own.name: own for own in listed})
-    family = Family(study, factor, measure, listed)
+    family = StudyFamily(study, factor, measure, listed)
     if whole is None:
         whole = low.is_integer() and high.is_integer() and not _takes_fractions(family, low, high)
     question = Question(
@@ -61,7 +61,7 @@ def solve_study(
         asked = any(re.match(r"\+*replicates=", override) for override in overrides)
         if not (asked or prepared.design.costly):
             question = replace(question, replicates=max(study.replicates, USUAL_REPLICATES))
-        family = Family(
+        family = StudyFamily(
             study, factor, prepared.design.measure(measure.text), listed
         )  # with its code
         searches = Explorer(family, question, prepared, options).search()
@@ -101,7 +101,7 @@ def _read_range(between: tuple[float, float], whole: bool | None) -> tuple[float
     return low, high
 
 
-def _takes_fractions(family: Family, low: float, high: float) -> bool:
+def _takes_fractions(family: StudyFamily, low: float, high: float) -> bool:
     values = [low + _ODD_FRACTION, high - _ODD_FRACTION]
     try:
         with prepare(family.config(family.everywhere(values), family.study.replicates)):
@@ -110,7 +110,7 @@ def _takes_fractions(family: Family, low: float, high: float) -> bool:
         return False
 
 
-def _counts_failures_as_misses(family: Family, searches: Mapping[Key, Search]) -> bool:
+def _counts_failures_as_misses(family: StudyFamily, searches: Mapping[Key, Search]) -> bool:
     return any(
         family.target_measure(search.question, method).failure_counts_as == 0
         and any(point.failed for point in search.curve.points)
@@ -119,7 +119,7 @@ def _counts_failures_as_misses(family: Family, searches: Mapping[Key, Search]) -
 
 
 def _answers(
-    family: Family,
+    family: StudyFamily,
     run: StoredRun,
     searches: Mapping[Key, Search],
     finals: Mapping[Key, Sequence[float]],

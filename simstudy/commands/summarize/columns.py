@@ -35,7 +35,7 @@ class Coded:
 
 
 @dataclass(frozen=True)
-class Results:
+class ResultRows:
     """A row for each row of the table and each column of estimates. `rows` are the table's."""
 
     rows: Ints
@@ -60,7 +60,7 @@ def find_sources(frame: pd.DataFrame, given: Sources, by: Sequence[str]) -> Sour
     return sources
 
 
-def read_results(frame: pd.DataFrame, sources: Sources) -> Results:
+def read_results(frame: pd.DataFrame, sources: Sources) -> ResultRows:
     """Stack the columns of a role that has several, each of which is then a method."""
     roles = [role for role in NUMBERS if role in sources]
     leading = next(role for role in roles if role not in _SHARED)
@@ -78,14 +78,16 @@ def read_results(frame: pd.DataFrame, sources: Sources) -> Results:
         methods = Coded(levels, codes)
     elif "method" not in sources:
         methods = Coded(["estimate"], methods.codes)
-    found = Results(rows, methods, Coded(targets.levels, targets.codes[rows]), {})
+    found = ResultRows(rows, methods, Coded(targets.levels, targets.codes[rows]), {})
     for role in roles:
         with naming(role):
             found.numbers[role] = _stacked(frame, sources[role], role in _SHARED, found)
     return found
 
 
-def _stacked(frame: pd.DataFrame, given: Sequence[Source], shared: bool, found: Results) -> Floats:
+def _stacked(
+    frame: pd.DataFrame, given: Sequence[Source], shared: bool, found: ResultRows
+) -> Floats:
     count = len(found.rows) // len(frame)
     if shared and (by_name := _by_name(frame, given)):
         return _for_each_name(frame, by_name, found)
@@ -113,7 +115,7 @@ def _by_name(frame: pd.DataFrame, given: Sequence[Source]) -> dict[str, str | fl
 
 
 def _for_each_name(
-    frame: pd.DataFrame, by_name: Mapping[str, str | float], found: Results
+    frame: pd.DataFrame, by_name: Mapping[str, str | float], found: ResultRows
 ) -> Floats:
     named = found.targets if by_name.keys() & set(found.targets.levels) else found.methods
     values = np.full(len(found.rows), np.nan)

@@ -31,7 +31,7 @@ from simstudy.library.resampling.variables import refuse_random_analysis, unlist
 from simstudy.streams.address import Repeats, Streams
 
 Method: TypeAlias = Literal["pmm", "norm", "logistic"]
-Positive: TypeAlias = Annotated[
+AtLeastOne: TypeAlias = Annotated[
     int, Rule(f"from 1 to {MAX_VALUES:,}", lambda count: (count >= 1) & (count <= MAX_VALUES))
 ]
 
@@ -67,8 +67,8 @@ def multiple_imputation(
     using: Names = None,
     method: Method | dict[str, Method] = "pmm",
     imputations: Count = 5,
-    iterations: Positive = 5,
-    donors: Positive = 5,
+    iterations: AtLeastOne = 5,
+    donors: AtLeastOne = 5,
     fixed: Names = None,
     null: Null = None,
     alternative: Alternative | None = None,

@@ -14,7 +14,7 @@ from functools import lru_cache
 import numpy as np
 
 from simstudy.core.arrays import Floats
-from simstudy.library.models.formulas.coding import DesignLayout, Piece
+from simstudy.library.models.formulas.coding import DesignLayout, FactorPart
 
 #: Stands for a factor's mean over its levels, in place of the number of a contrast.
 _MEAN = -1
@@ -73,7 +73,9 @@ def _is_crossed_in_full(factor: str, terms: set[frozenset[str]]) -> bool:
     return all(term - {factor} in terms for term in terms)
 
 
-def _parts(piece: Piece, layout: DesignLayout, two_level: set[str]) -> list[tuple[str, int, float]]:
+def _parts(
+    piece: FactorPart, layout: DesignLayout, two_level: set[str]
+) -> list[tuple[str, int, float]]:
     """The factor, the number of a contrast (or `_MEAN`) and the piece's weight on that."""
     levels = layout.codings[piece.factor]
     if isinstance(levels, tuple):

@@ -101,11 +101,11 @@ class Labelling(Node):
             return values
         if not isinstance(values, Batch) or values.ndim != 1:
             raise InputError(f"strata and clusters must be vectors, not {noun_of(values)}")
-        return Labels(self.name, values)
+        return LabelVariable(self.name, values)
 
 
 @dataclass(frozen=True, eq=False)
-class Labels(Composite):
+class LabelVariable(Composite):
     name: str | None
     values: Batch
 
@@ -162,5 +162,5 @@ Expression: TypeAlias = Annotated[Quoted, Syntax(lambda c, tree: Quote(c.key, c.
 Names: TypeAlias = Annotated[Listed | None, Syntax(_listed)]
 Redraw: TypeAlias = Annotated[Redrawn, Syntax(_redrawn)]
 Grouping: TypeAlias = Annotated[
-    Labels | None, Syntax(lambda c, tree: Labelling(c.key, c.compile(tree)))
+    LabelVariable | None, Syntax(lambda c, tree: Labelling(c.key, c.compile(tree)))
 ]

@@ -10,7 +10,7 @@ from simstudy.core.values import VOID
 from simstudy.library.resampling import variables
 from simstudy.library.resampling.blocks import Variables
 from simstudy.library.resampling.incomplete import without_incomplete
-from simstudy.library.resampling.quoting import Labels, Listed, Quoted, Redrawn
+from simstudy.library.resampling.quoting import LabelVariable, Listed, Quoted, Redrawn
 from simstudy.library.resampling.rebinding import Rebinding
 from simstudy.library.resampling.samples import CLUSTER, STRATA, Samples
 from simstudy.library.resampling.units import Units
@@ -20,8 +20,8 @@ def prepare_samples(
     expr: Quoted,
     rows: Listed | None,
     samples: Listed | None,
-    strata: Labels | None,
-    cluster: Labels | None,
+    strata: LabelVariable | None,
+    cluster: LabelVariable | None,
     fixed: Listed | None,
     context: Context,
 ) -> tuple[Rebinding, Samples]:
@@ -69,7 +69,7 @@ def _find_groups(
     expr: Quoted,
     rows: Listed | None,
     samples: Listed | None,
-    labels: dict[str, Labels],
+    labels: dict[str, LabelVariable],
     fixed: Listed | None,
 ) -> tuple[Rebinding, list[dict[str, Batch]]]:
     if rows and samples:

@@ -14,7 +14,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.originals import originals_of, with_originals
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value, force, noun_of, take
-from simstudy.providers.child.messages import Form, Opaque, Returned, Rng
+from simstudy.providers.child.messages import Opaque, Returned, ReturnForm, Rng
 from simstudy.providers.child.returns import LARGEST_WHOLE
 from simstudy.tables.spelling import is_number
 
@@ -54,8 +54,12 @@ def _portable(value: Value) -> Value:
 
 def each_row(value: Value, rows: Ints, absent: object = np.nan) -> Iterator[Any]:
     """The value in each of the rows, as an object that shares no memory with any other."""
-    if isinstance(value, Returned) and (value.forms > Form.WHOLE).any():
-        gaps: dict[int, object] = {Form.NAN: np.nan, Form.NONE: None, Form.ABSENT: absent}
+    if isinstance(value, Returned) and (value.forms > ReturnForm.WHOLE).any():
+        gaps: dict[int, object] = {
+            ReturnForm.NAN: np.nan,
+            ReturnForm.NONE: None,
+            ReturnForm.ABSENT: absent,
+        }
         forms = np.broadcast_to(take(value.forms, rows), len(rows))
         return map(gaps.get, forms.tolist(), _batch_rows(value, rows))
     if isinstance(value, Batch):
@@ -135,7 +139,7 @@ def exact_rows(batch: Batch) -> Bools:
     Arithmetic on whole numbers counts as whole, though `2 ** -1` is not.
     """
     if isinstance(batch, Returned) and batch.kind is Kind.NUMBER:
-        return np.equal(batch.forms, Form.WHOLE)
+        return np.equal(batch.forms, ReturnForm.WHOLE)
     if batch.kind is Kind.NUMBER:
         return np.zeros(batch.rows, bool)
     whole = (np.abs(batch.data) < float(LARGEST_WHOLE)) & (batch.data == np.rint(batch.data))

@@ -13,12 +13,12 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import MixedValues
 from simstudy.core.originals import with_originals
 from simstudy.core.values import Value
-from simstudy.providers.child.messages import Form, Opaque, Returned
+from simstudy.providers.child.messages import Opaque, Returned, ReturnForm
 from simstudy.providers.child.returns import FLOATS, Native, Pickled, is_missing
 from simstudy.providers.child.shapes import Shape
 
 _ABSENT = ...
-_FORMS = {int: Form.WHOLE, type(None): Form.NONE, type(_ABSENT): Form.ABSENT}
+_FORMS = {int: ReturnForm.WHOLE, type(None): ReturnForm.NONE, type(_ABSENT): ReturnForm.ABSENT}
 _NOUNS = {
     float: "a number",
     np.float64: "a number",
@@ -49,7 +49,7 @@ def _joined(label: str, parts: Sequence[Any], shape: Shape) -> Value:
         numbers = Batch(np.array(parts, float))
         if not np.isnan(numbers.data).all():
             shape.require(label, {_NOUNS[float]})
-        return Returned(numbers, np.full(len(parts), Form.WHOLE)) if int in types else numbers
+        return Returned(numbers, np.full(len(parts), ReturnForm.WHOLE)) if int in types else numbers
     given = parts
     if types - {bool, int, str, dict, np.ndarray}:
         given = [None if part is _ABSENT or is_missing(part) else part for part in parts]
@@ -97,12 +97,12 @@ def _joint_order(label: str, orders: set[tuple[str, ...]], words: Iterable[str])
         raise MixedValues(f"{label} has its levels in other orders in other replicates") from None
 
 
-def _form(part: Any) -> Form:
+def _form(part: Any) -> ReturnForm:
     if type(part) is np.ndarray:
-        return Form.WHOLE if part.dtype.kind in "iu" else Form.USUAL
+        return ReturnForm.WHOLE if part.dtype.kind in "iu" else ReturnForm.USUAL
     if type(part) in FLOATS:
-        return Form.USUAL if part == part else Form.NAN
-    return _FORMS.get(type(part), Form.USUAL)
+        return ReturnForm.USUAL if part == part else ReturnForm.NAN
+    return _FORMS.get(type(part), ReturnForm.USUAL)
 
 
 def _without_gaps(label: str, parts: Sequence[Any], shape: Shape) -> Value:

@@ -12,7 +12,7 @@ from simstudy.core.originals import originals_of, with_originals
 from simstudy.core.registry import Function
 from simstudy.core.values import VOID, Value
 from simstudy.providers.child.arguments import portable
-from simstudy.providers.child.messages import Call, Default, Description, Outcome, Rng
+from simstudy.providers.child.messages import CallRequest, CallResult, Default, Description, Rng
 from simstudy.providers.child.shapes import check_shape
 from simstudy.streams.address import Streams
 
@@ -21,7 +21,7 @@ _Parameter = inspect.Parameter
 
 
 def as_function(
-    description: Description, provider: str, run: Callable[[Call], Outcome]
+    description: Description, provider: str, run: Callable[[CallRequest], CallResult]
 ) -> Function:
     takes_rng = "rng" in description.signature.parameters
     signature = _signature(description.signature)
@@ -74,7 +74,7 @@ def _signature(users: inspect.Signature) -> inspect.Signature:
 
 def _call(
     description: Description, given: dict[str, Any], context: Context, streams: Streams
-) -> Call:
+) -> CallRequest:
     bound = description.signature.bind_partial()
     for name, value in given.items():
         kind, varying = description.signature.parameters[name].kind, name in context.varying
@@ -87,7 +87,7 @@ def _call(
         elif not isinstance(value, Default):
             bound.arguments[name] = (value, varying)
     pairs = [*bound.args, *bound.kwargs.values()]
-    return Call(
+    return CallRequest(
         description.name,
         arguments=tuple(portable(value) for value, _ in pairs),
         keywords=tuple(bound.kwargs),

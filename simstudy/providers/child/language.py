@@ -5,7 +5,14 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import BinaryIO, ClassVar, Protocol
 
-from simstudy.providers.child.messages import Call, Description, Load, Outcome, Read, Reply
+from simstudy.providers.child.messages import (
+    CallRequest,
+    CallResult,
+    Description,
+    LoadRequest,
+    Read,
+    Reply,
+)
 from simstudy.providers.study_code import StudyCode
 
 
@@ -13,7 +20,7 @@ class Runner(Protocol):
     """Where a language's code runs."""
 
     def describe(self) -> list[Description]: ...
-    def call(self, call: Call) -> Outcome: ...
+    def call(self, call: CallRequest) -> CallResult: ...
     def warm(self, count: int) -> None: ...
     def close(self) -> None: ...
 
@@ -39,10 +46,10 @@ class Language(ABC):
         return {}
 
     @abstractmethod
-    def write(self, request: Load | Call, file: BinaryIO) -> None: ...
+    def write(self, request: LoadRequest | CallRequest, file: BinaryIO) -> None: ...
 
     @abstractmethod
-    def read(self, request: Load | Call, file: BinaryIO) -> Reply: ...
+    def read(self, request: LoadRequest | CallRequest, file: BinaryIO) -> Reply: ...
 
     @abstractmethod
     def progress(self, folder: Path) -> tuple[int, int]:

@@ -30,7 +30,7 @@ State: TypeAlias = dict[str, dict[str, str]]
 
 
 @dataclass(frozen=True)
-class Load:
+class LoadRequest:
     """Load the user's code afresh. Files in `sources` are taken from there and not read again."""
 
     files: tuple[Path, ...]
@@ -95,7 +95,7 @@ class Rng:
 
 
 @dataclass(frozen=True)
-class Call:
+class CallRequest:
     """Call a function in some rows of a batch.
 
     Attributes
@@ -131,7 +131,7 @@ class Call:
 
 
 @dataclass
-class Outcome:
+class CallResult:
     """What a call gave. Errors and warnings are by row, and tracebacks by error.
 
     Attributes
@@ -197,7 +197,7 @@ class Opaque(Composite):
         )
 
 
-class Form(IntEnum):
+class ReturnForm(IntEnum):
     """What a function gave in one row, where a batch's kind cannot say it."""
 
     USUAL = 0
@@ -208,7 +208,7 @@ class Form(IntEnum):
 
 
 class Returned(Batch):
-    """A batch from a user's function, with each row's `Form`.
+    """A batch from a user's function, with each row's `ReturnForm`.
 
     With these, what a replicate passes on to another function does not depend on its batch.
     """
@@ -218,7 +218,7 @@ class Returned(Batch):
         self.forms = forms
 
     def absent(self) -> Bools:
-        return np.asarray(self.forms == Form.ABSENT)
+        return np.asarray(self.forms == ReturnForm.ABSENT)
 
     def take(self, rows: Ints) -> Batch:
         return self if self.rows == 1 else Returned(super().take(rows), self.forms[rows])

@@ -8,8 +8,14 @@ from typing import Any
 from simstudy.core.errors import InputError, RunError
 from simstudy.providers.child.inputs import EVERY_FUNCTION, Inputs
 from simstudy.providers.child.language import Language
-from simstudy.providers.child.messages import Call, Description, Load, Outcome, Reply
-from simstudy.providers.child.process import Child, Died, Family
+from simstudy.providers.child.messages import (
+    CallRequest,
+    CallResult,
+    Description,
+    LoadRequest,
+    Reply,
+)
+from simstudy.providers.child.process import Child, Died, Launcher
 from simstudy.providers.study_code import StudyCode
 
 STOPPED = "the user's code was stopped"
@@ -33,7 +39,7 @@ class Pool:
         self._timeout = timeout
         self._on_output = on_output
         self._lock = threading.RLock()  # a signal handler may close the pool
-        self._family: Family | None = None
+        self._family: Launcher | None = None
         self._children: set[Child] = set()
         self._idle: list[Child] = []
         self._descriptions: list[Description] = []
@@ -43,12 +49,12 @@ class Pool:
         self._give_back(self._borrow())
         return self._descriptions
 
-    def call(self, call: Call) -> Outcome:
+    def call(self, call: CallRequest) -> CallResult:
         child = self._borrow()
         reply = self._ask(child, call)
-        spent = isinstance(reply.answer, Outcome) and reply.answer.spent
+        spent = isinstance(reply.answer, CallResult) and reply.answer.spent
         self._discard(child) if spent else self._give_back(child)
-        outcome: Outcome = self._open(reply, call.name)
+        outcome: CallResult = self._open(reply, call.name)
         return outcome
 
     def reload(self) -> None:
@@ -75,10 +81,10 @@ class Pool:
         if self._family is not None:
             self._family.close()
 
-    def _load(self) -> Load:
+    def _load(self) -> LoadRequest:
         code, key = self._code, self._language.key
         sources = self._inputs.sources.copy()
-        return Load(code.files.get(key, ()), sources, code.modules, code.import_folders)
+        return LoadRequest(code.files.get(key, ()), sources, code.modules, code.import_folders)
 
     def _open(self, reply: Reply, function: str = EVERY_FUNCTION) -> Any:
         """Note what a reply says was read, and give its answer."""
@@ -89,7 +95,7 @@ class Pool:
 
     def _start(self) -> Child:
         try:
-            self._family = self._family or Family()
+            self._family = self._family or Launcher()
             child = Child(self._language, self._family, self._code.working_folder, self._on_output)
         except OSError as error:
             name = self._language.name
@@ -128,7 +134,7 @@ class Pool:
         child.loaded = True
         return child
 
-    def _ask(self, child: Child, call: Call | None) -> Reply:
+    def _ask(self, child: Child, call: CallRequest | None) -> Reply:
         """The reply to a call, or else to the request that the child started with."""
         try:
             if call is not None:

@@ -19,7 +19,7 @@ from typing import IO, Any
 from simstudy.core.errors import InputError, RunError
 from simstudy.providers.child import reaper
 from simstudy.providers.child.language import Language
-from simstudy.providers.child.messages import NO_ROW, Call, Load, Reply
+from simstudy.providers.child.messages import NO_ROW, CallRequest, LoadRequest, Reply
 
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
@@ -49,7 +49,7 @@ class Died(Exception):
         self.last_output = last_output
 
 
-class Family:
+class Launcher:
     """Starts children that end when this process does, and gives them a folder to work in."""
 
     def __init__(self) -> None:
@@ -82,7 +82,7 @@ class Child:
     def __init__(
         self,
         language: Language,
-        family: Family,
+        family: Launcher,
         working_folder: Path | None,
         on_output: Callable[[str], None] | None,
     ) -> None:
@@ -105,7 +105,7 @@ class Child:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def send(self, request: Load | Call) -> None:
+    def send(self, request: LoadRequest | CallRequest) -> None:
         self._request = request
         try:
             with (self._folder / "request").open("wb") as file:

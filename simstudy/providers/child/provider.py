@@ -14,7 +14,7 @@ from simstudy.providers.child.assemble import assemble
 from simstudy.providers.child.binding import as_constant, as_function
 from simstudy.providers.child.inputs import Inputs
 from simstudy.providers.child.language import Language, Runner
-from simstudy.providers.child.messages import Call, Description, Outcome, Read
+from simstudy.providers.child.messages import CallRequest, CallResult, Description, Read
 from simstudy.providers.child.pool import Pool
 from simstudy.providers.child.process import Died
 from simstudy.providers.child.recovery import recover
@@ -106,7 +106,7 @@ class Provider:
         if self._state is not None:
             self._state.close()
 
-    def _run(self, description: Description, call: Call) -> Outcome:
+    def _run(self, description: Description, call: CallRequest) -> CallResult:
         vectorized = description.mark == "vectorized"
         # Mixing shows only among several replicates, which a short pilot may never reach.
         unproven = vectorized and len(call.rows) > 1 and call.name not in self._proven
@@ -128,7 +128,7 @@ class Provider:
         self._note(call.name, outcome)
         return outcome
 
-    def _note(self, function: str, outcome: Outcome) -> None:
+    def _note(self, function: str, outcome: CallResult) -> None:
         if outcome.drew_globally and not self.may_draw:
             raise InputError("it draws random numbers, which an exact study cannot list")
         if outcome.drew_globally:

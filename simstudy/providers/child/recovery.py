@@ -9,15 +9,15 @@ import numpy as np
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import RunError
 from simstudy.providers.child.assemble import assemble
-from simstudy.providers.child.messages import NO_ROW, Call, Outcome
+from simstudy.providers.child.messages import NO_ROW, CallRequest, CallResult
 from simstudy.providers.child.process import Died
 
 _MOST_BLAMELESS_DEATHS = 5  # in a row, outside any call of the function
 
 
-def recover(call: Call, death: Died, run: Callable[[Call], Outcome]) -> Outcome:
+def recover(call: CallRequest, death: Died, run: Callable[[CallRequest], CallResult]) -> CallResult:
     """Do the rows again in parts, seeded, so that all but the guilty ones keep their values."""
-    whole = Outcome()
+    whole = CallResult()
     returns: dict[int, Any] = {}
     suspects: set[int] = set()
 

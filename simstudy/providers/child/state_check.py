@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.core.errors import InputError
-from simstudy.providers.child.messages import Call, Outcome, State
+from simstudy.providers.child.messages import CallRequest, CallResult, State
 from simstudy.providers.child.pool import Pool
 from simstudy.providers.child.process import Died
 
@@ -31,7 +31,7 @@ class StateCheck:
         self._began = time.perf_counter()
         self._spent = 0.0
 
-    def check(self, call: Call, outcome: Outcome, row_by_row: bool) -> None:
+    def check(self, call: CallRequest, outcome: CallResult, row_by_row: bool) -> None:
         """`row_by_row` says that what a call leaves behind is the work of its last row alone."""
         call = replace(call, seeded=call.seeded or outcome.drew_globally, partial=True)
         with self._lock:
@@ -49,7 +49,7 @@ class StateCheck:
     def close(self) -> None:
         self._pool.close()
 
-    def _compare(self, state: State, calls: list[Call]) -> None:
+    def _compare(self, state: State, calls: list[CallRequest]) -> None:
         self._pool.reload()
         try:
             *_, again = [

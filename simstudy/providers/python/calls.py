@@ -12,7 +12,7 @@ import numpy as np
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError
 from simstudy.providers.child.arguments import each_row, together
-from simstudy.providers.child.messages import NO_ROW, PASS, ROW, Call, Outcome, Rng
+from simstudy.providers.child.messages import NO_ROW, PASS, ROW, CallRequest, CallResult, Rng
 from simstudy.providers.child.returns import FLOATS, NoValue, plain_return
 from simstudy.providers.python.randomness import RESTING_STATE, global_states, seed_globals
 from simstudy.providers.python.wording import one_line, user_traceback
@@ -32,22 +32,24 @@ class Surroundings:
 
 
 class Caller:
-    """Carries out one `Call`, a row at a time."""
+    """Carries out one `CallRequest`, a row at a time."""
 
-    def __init__(self, function: Callable[..., Any], call: Call, around: Surroundings) -> None:
+    def __init__(
+        self, function: Callable[..., Any], call: CallRequest, around: Surroundings
+    ) -> None:
         self.function = _by_position(function, call.keywords) if call.keywords else function
         self.call = call
         self.around = around
-        self.outcome = Outcome()
+        self.outcome = CallResult()
 
-    def run(self) -> Outcome:
+    def run(self) -> CallResult:
         """The outcome's value is a list of plain returns, with `None` where a row failed."""
         call = self.call
         warnings.showwarning = self._on_warning
         try:
             returns = None if call.seeded else self._unseeded()
             if returns is None:
-                self.outcome = Outcome(drew_globally=not call.seeded)
+                self.outcome = CallResult(drew_globally=not call.seeded)
                 if call.auditing:
                     self._refuse_reseeding()
                 returns = self.each(call.rows, seeded=True)
@@ -126,7 +128,7 @@ class Caller:
 
     def _refuse_reseeding(self) -> None:
         """A generator that ends in one state from two different seeds was reseeded."""
-        kept, self.outcome = self.outcome, Outcome()
+        kept, self.outcome = self.outcome, CallResult()
         first, ends = self.call.rows[:1], []
         for state in (RESTING_STATE, self.call.states[first[0]]):
             seed_globals(state)

@@ -16,7 +16,7 @@ from simstudy.core.values import Value, noun_of, row_groups
 from simstudy.jit.cache import announce_compiling
 from simstudy.jit.driver import CompileError, PerRow, RowGenerator, try_rows
 from simstudy.providers.child.arguments import each_row, exact_rows, typed_copy
-from simstudy.providers.child.messages import NO_ROW, PASS, ROW, Call, Outcome, Rng
+from simstudy.providers.child.messages import NO_ROW, PASS, ROW, CallRequest, CallResult, Rng
 from simstudy.providers.python.calls import Caller, Surroundings
 from simstudy.providers.python.compiling import compile_call, compile_mistake
 from simstudy.providers.python.dict_returns import as_dict
@@ -29,13 +29,15 @@ with redirect_stderr(StringIO()):
 
 
 class CompiledCaller(Caller):
-    """Carries out one `Call` in one pass of machine code for each type of its arguments."""
+    """Carries out one `CallRequest` in one pass of machine code for each type of its arguments."""
 
-    def __init__(self, function: Callable[..., Any], call: Call, around: Surroundings) -> None:
+    def __init__(
+        self, function: Callable[..., Any], call: CallRequest, around: Surroundings
+    ) -> None:
         super().__init__(function, call, around)
         self._compiled = compile_call(function, len(call.arguments), call.keywords)
 
-    def run(self) -> Outcome:
+    def run(self) -> CallResult:
         rows, returns = self.call.rows, np.empty(len(self.call.rows), object)
         try:
             for places in self._groups():

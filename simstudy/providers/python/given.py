@@ -21,7 +21,7 @@ from simstudy.providers.python.values import SHARED, closure_of, globals_of
 _HEADER = "# What was given from Python, for reading. The study runs from objects.pickle.\n"
 
 
-class Given(NamedTuple):
+class PickledObject(NamedTuple):
     """`called` tells a function that expressions call from a value that they pass on."""
 
     name: str
@@ -38,25 +38,25 @@ class _Excerpt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Packed:
+class PackedObjects:
     pickled: bytes
     listing: bytes  # the same as source and values, for people and for `compare`
 
 
-def pack(functions: Mapping[str, Any], objects: Mapping[str, Any]) -> Packed:
+def pack(functions: Mapping[str, Any], objects: Mapping[str, Any]) -> PackedObjects:
     given, by_value = [], list[FunctionType]()
     for name, value in {**functions, **objects}.items():
-        given.append(Given(name, name in functions, _pickle(name, value, by_value)))
+        given.append(PickledObject(name, name in functions, _pickle(name, value, by_value)))
     excerpts = list(dict.fromkeys(filter(None, map(_excerpt, by_value))))
     values = {name: value for function in by_value for name, value in _values_read(function)}
     values |= {n: v for n, v in {**functions, **objects}.items() if not inspect.isfunction(v)}
     lines = "".join(f"# {name} = {_shown(value)}\n" for name, value in sorted(values.items()))
     listing = "\n".join([_HEADER + lines, *dict.fromkeys(excerpt.text for excerpt in excerpts)])
     content = sys.version_info[:2], list(map(tuple, given)), list(map(tuple, excerpts))
-    return Packed(pickle.dumps(content), listing.encode())
+    return PackedObjects(pickle.dumps(content), listing.encode())
 
 
-def unpack(pickled: bytes) -> list[tuple[Given, Any]]:
+def unpack(pickled: bytes) -> list[tuple[PickledObject, Any]]:
     version, given, excerpts = pickle.loads(pickled)
     if version != sys.version_info[:2]:
         raise ImportError(f"its functions need Python {version[0]}.{version[1]}, which stored them")
@@ -65,7 +65,7 @@ def unpack(pickled: bytes) -> list[tuple[Given, Any]]:
         files.setdefault(file, {}).update(enumerate(text.splitlines(), first))
     for file, lines in files.items():
         remember_lines(file, "".join(f"{lines.get(n + 1, '')}\n" for n in range(max(lines))))
-    return [(entry, pickle.loads(entry.content)) for entry in map(Given._make, given)]
+    return [(entry, pickle.loads(entry.content)) for entry in map(PickledObject._make, given)]
 
 
 def _pickle(name: str, value: Any, by_value: list[FunctionType]) -> bytes:

@@ -12,11 +12,17 @@ import numpy as np
 from simstudy.core.errors import InputError
 from simstudy.providers.child.assemble import assemble
 from simstudy.providers.child.digests import digest
-from simstudy.providers.child.messages import Call, Description, Load, Opaque, Outcome
+from simstudy.providers.child.messages import (
+    CallRequest,
+    CallResult,
+    Description,
+    LoadRequest,
+    Opaque,
+)
 from simstudy.providers.python.calls import Caller, Surroundings
 from simstudy.providers.python.definitions import REFLECTION, Definitions
 from simstudy.providers.python.discover import describe, hidden_functions, public_functions
-from simstudy.providers.python.given import Given, unpack
+from simstudy.providers.python.given import PickledObject, unpack
 from simstudy.providers.python.importer import Importer
 from simstudy.providers.python.marks import mark_of
 from simstudy.providers.python.randomness import RESTING_STATE, seed_globals
@@ -32,7 +38,7 @@ _NUMPY_DEFAULTS: Any = {"divide": "warn", "over": "warn", "under": "ignore", "in
 
 class Host:
     def __init__(
-        self, load: Load, progress: memoryview, on_error: Callable[[BaseException], None]
+        self, load: LoadRequest, progress: memoryview, on_error: Callable[[BaseException], None]
     ) -> None:
         self.importer = Importer(load)
         self._around = Surroundings(progress, ReplicateGenerator(), on_error)
@@ -42,15 +48,19 @@ class Host:
         self._numpy_errors = _NUMPY_DEFAULTS
         self.importer.install()
 
-    def answer(self, request: Load | Call) -> list[Description] | Outcome | InputError:
+    def answer(
+        self, request: LoadRequest | CallRequest
+    ) -> list[Description] | CallResult | InputError:
         try:
             with warnings.catch_warnings(), np.errstate(**self._numpy_errors):
                 warnings.resetwarnings()
-                return self._load(request) if isinstance(request, Load) else self._call(request)
+                return (
+                    self._load(request) if isinstance(request, LoadRequest) else self._call(request)
+                )
         except InputError as error:
             return type(error)(str(error))
 
-    def _load(self, load: Load) -> list[Description]:
+    def _load(self, load: LoadRequest) -> list[Description]:
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", ResourceWarning)  # these come when garbage is collected
         seed_globals(RESTING_STATE)
@@ -74,7 +84,7 @@ class Host:
         self._state = StateWatch(modules.values(), self._functions)
         return [*hidden_functions(modules), *described]
 
-    def _adopt(self, given: Given, value: Any, definitions: Definitions) -> Description:
+    def _adopt(self, given: PickledObject, value: Any, definitions: Definitions) -> Description:
         """Take in a function or an object that was given from Python."""
         if given.name in self._functions:
             raise InputError(f"{given.name} is both given and defined in a file. Rename one")
@@ -88,7 +98,7 @@ class Host:
         constant = Opaque(np.array([given.content], object), type(value).__name__)
         return Description(given.name, fingerprint=fingerprint, mark="object", value=constant)
 
-    def _call(self, call: Call) -> Outcome:
+    def _call(self, call: CallRequest) -> CallResult:
         warnings.filters = list(self._filters)
         function = self._functions[call.name]
         outcome = _caller(function)(function, call, self._around).run()

@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from simstudy.providers.child.messages import Load
+from simstudy.providers.child.messages import LoadRequest
 from simstudy.providers.study_code import OBJECTS_FILE
 
 
@@ -35,7 +35,7 @@ class Importer:
     `on_missing` hears of each top-level module that is not on the path.
     """
 
-    def __init__(self, load: Load) -> None:
+    def __init__(self, load: LoadRequest) -> None:
         self.sources = dict(load.sources)
         self.executed: set[Path] = set()
         self.on_missing: Callable[[str], None] = lambda name: None

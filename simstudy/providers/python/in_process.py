@@ -7,7 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy.core.errors import InputError, RunError
-from simstudy.providers.child.messages import PROGRESS_BYTES, Call, Description, Load, Outcome
+from simstudy.providers.child.messages import (
+    PROGRESS_BYTES,
+    CallRequest,
+    CallResult,
+    Description,
+    LoadRequest,
+)
 from simstudy.providers.child.pool import STOPPED
 from simstudy.providers.python.host import Host
 from simstudy.providers.python.randomness import globals_restored
@@ -20,7 +26,7 @@ class InProcess:
 
     def __init__(self, code: StudyCode) -> None:
         files = code.files.get("python", ())
-        self._load = Load(files, dict(code.given), code.modules, code.import_folders)
+        self._load = LoadRequest(files, dict(code.given), code.modules, code.import_folders)
         self._folder = code.working_folder or "."
         self._lock = threading.Lock()
         progress = memoryview(bytearray(PROGRESS_BYTES)).cast("q")
@@ -30,9 +36,9 @@ class InProcess:
         descriptions: list[Description] = self._ask(self._load)
         return descriptions
 
-    def call(self, call: Call) -> Outcome:
+    def call(self, call: CallRequest) -> CallResult:
         # A debugger must not stop in a trial pass, whose draws are not the replicate's own.
-        outcome: Outcome = self._ask(replace(call, seeded=True))
+        outcome: CallResult = self._ask(replace(call, seeded=True))
         return outcome
 
     def warm(self, count: int) -> None:
@@ -43,7 +49,7 @@ class InProcess:
             self._host.importer.remove()
             self._host = None
 
-    def _ask(self, request: Load | Call) -> Any:
+    def _ask(self, request: LoadRequest | CallRequest) -> Any:
         from threadpoolctl import threadpool_limits
 
         with self._lock, globals_restored(), threadpool_limits(1), redirect_stdout(sys.stderr):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from simstudy.providers.child.language import Language, Runner
-from simstudy.providers.child.messages import NO_ROW, Call, Load, Read, Reply
+from simstudy.providers.child.messages import NO_ROW, CallRequest, LoadRequest, Read, Reply
 from simstudy.providers.study_code import StudyCode
 
 
@@ -25,10 +25,10 @@ class Python(Language):
     def environment(self, folder: Path) -> Mapping[str, str]:
         return {"PYTHONHASHSEED": "0", "PYTHONIOENCODING": "utf-8:backslashreplace"}
 
-    def write(self, request: Load | Call, file: BinaryIO) -> None:
+    def write(self, request: LoadRequest | CallRequest, file: BinaryIO) -> None:
         pickle.dump(request, file, pickle.HIGHEST_PROTOCOL)
 
-    def read(self, request: Load | Call, file: BinaryIO) -> Reply:
+    def read(self, request: LoadRequest | CallRequest, file: BinaryIO) -> Reply:
         reply: Reply = pickle.load(file)
         return reply
 

@@ -7,10 +7,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from simstudy.providers.child.messages import NO_ROW, PROGRESS_BYTES, Call, Load
+from simstudy.providers.child.messages import NO_ROW, PROGRESS_BYTES, CallRequest, LoadRequest
 from simstudy.providers.python.host import Host
 from simstudy.providers.python.randomness import seed_new_generators
-from simstudy.providers.python.watch import Watch
+from simstudy.providers.python.watch import ReadTracker
 
 
 def main() -> None:
@@ -23,10 +23,10 @@ def main() -> None:
     progress, printed, watch = _progress(folder), (sys.stdout, sys.stderr), None
     while os.read(requests, 1):
         with (folder / "request").open("rb") as file:
-            request: Load | Call = pickle.load(file)
+            request: LoadRequest | CallRequest = pickle.load(file)
         if watch is None:
-            assert isinstance(request, Load)
-            watch = Watch(Host(request, progress, on_error=lambda error: None))
+            assert isinstance(request, LoadRequest)
+            watch = ReadTracker(Host(request, progress, on_error=lambda error: None))
         reply = watch.reply(request)
         for stream in printed:
             with suppress(ValueError, OSError):  # the user may have closed it

@@ -9,7 +9,7 @@ from simstudy.core.arrays import Ints
 from simstudy.core.errors import MixedValues
 from simstudy.core.values import row_groups
 from simstudy.providers.child.arguments import all_rows, group_keys
-from simstudy.providers.child.messages import PASS, ROW, Outcome
+from simstudy.providers.child.messages import PASS, ROW, CallResult
 from simstudy.providers.child.returns import NoValue, named_parts
 from simstudy.providers.python.calls import Caller
 
@@ -31,7 +31,7 @@ class VectorizedCaller(Caller):
             returns.update(zip(group.tolist(), self._block(group), strict=True))
         return [returns[row] for row in rows.tolist()]
 
-    def run(self) -> Outcome:
+    def run(self) -> CallResult:
         outcome = super().run()
         if self.call.auditing and not (self.call.seeded or outcome.drew_globally):
             self._refuse_mixing(outcome.value[-1])
@@ -87,7 +87,7 @@ class VectorizedCaller(Caller):
         return array.tolist() if isinstance(array, np.ndarray) and array.ndim == 1 else list(array)
 
     def _refuse_mixing(self, among_others: Any) -> None:
-        self.outcome = Outcome()
+        self.outcome = CallResult()
         if not _close(among_others, self._block(self.call.rows[-1:])[0]):
             raise MixedValues(
                 "it is vectorized, but gives a replicate another answer alone than "

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.providers.child.digests import AMBIENT_VARIABLES, stamp
-from simstudy.providers.child.messages import Call, Load, Read, Reply
+from simstudy.providers.child.messages import CallRequest, LoadRequest, Read, Reply
 from simstudy.providers.python.host import Host
 from simstudy.providers.python.importer import is_library
 from simstudy.providers.python.loaded import SUBPROCESS, Loaded
@@ -38,7 +38,7 @@ _ARROW_DOORS = [
 _CLOCK_SLACK = 20_000_000  # nanoseconds: files are stamped by a coarser clock
 
 
-class Watch:
+class ReadTracker:
     """Answers requests through a host, adding what the code read meanwhile."""
 
     def __init__(self, host: Host) -> None:
@@ -66,7 +66,7 @@ class Watch:
         }
         self._install()
 
-    def reply(self, request: Load | Call) -> Reply:
+    def reply(self, request: LoadRequest | CallRequest) -> Reply:
         began, executed = time.time_ns() - _CLOCK_SLACK, set(self._importer.executed)
         self._active = True
         try:
@@ -75,7 +75,7 @@ class Watch:
             self._active = False
         reads = {*self._loaded.news(), *self._file_reads(began), *self._reads}
         reads.update(self._loaded.untracked(self._importer.sources.values()))
-        if isinstance(request, Call):
+        if isinstance(request, CallRequest):
             reads |= {Read("module", str(path)) for path in self._importer.executed - executed}
         self._reads, self._opened = set(), {}
         fresh = {

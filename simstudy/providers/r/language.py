@@ -11,7 +11,14 @@ import numpy as np
 
 from simstudy.core.errors import InputError
 from simstudy.providers.child.language import Language
-from simstudy.providers.child.messages import NO_ROW, Call, Load, Outcome, Read, Reply
+from simstudy.providers.child.messages import (
+    NO_ROW,
+    CallRequest,
+    CallResult,
+    LoadRequest,
+    Read,
+    Reply,
+)
 from simstudy.providers.child.returns import NoValue, plain_return
 from simstudy.providers.r import serialization
 from simstudy.providers.r.arguments import laid_out
@@ -44,20 +51,20 @@ class R(Language):
         """Messages are the same everywhere, and a killed R leaves no temporary files."""
         return {"LANGUAGE": "en", "TMPDIR": str(folder)}
 
-    def write(self, request: Load | Call, file: BinaryIO) -> None:
-        if isinstance(request, Load):
+    def write(self, request: LoadRequest | CallRequest, file: BinaryIO) -> None:
+        if isinstance(request, LoadRequest):
             files = {str(path): _source(path, request) for path in request.files}
             serialization.dump({"files": files}, file)
         else:
             serialization.dump(self._call(request), file)
 
-    def read(self, request: Load | Call, file: BinaryIO) -> Reply:
+    def read(self, request: LoadRequest | CallRequest, file: BinaryIO) -> Reply:
         reply = serialization.load(file)
         self._libraries = list(map(Path, reply["inputs"]["libraries"]))
         sources, reads = inputs_in(reply, self.find_package)
         if "mistake" in reply:
             return Reply(InputError(reply["mistake"][0]), sources, reads)
-        if isinstance(request, Call):
+        if isinstance(request, CallRequest):
             return Reply(_outcome(request, reply), sources, reads)
         self._functions = functions_in(reply)
         return Reply(
@@ -82,7 +89,7 @@ class R(Language):
         folders = (library / earlier.name for library in self._libraries)
         return next((folder for folder in folders if (folder / "DESCRIPTION").exists()), earlier)
 
-    def _call(self, call: Call) -> dict[str, Any]:
+    def _call(self, call: CallRequest) -> dict[str, Any]:
         function = self._functions[call.name]
         labels, keywords = function.argument_names(len(call.arguments), call.keywords)
         # L'Ecuyer's generator takes six numbers. Positive ones below 2 ** 31 are always valid.
@@ -109,11 +116,11 @@ def find_rscript() -> str:
     )
 
 
-def _source(path: Path, load: Load) -> bytes:
+def _source(path: Path, load: LoadRequest) -> bytes:
     return load.sources[path] if path in load.sources else path.read_bytes()
 
 
-def _outcome(call: Call, reply: dict[str, Any]) -> Outcome:
+def _outcome(call: CallRequest, reply: dict[str, Any]) -> CallResult:
     rows = call.rows.tolist()
     errors, warnings = (
         {row: text for row, text in zip(rows, words_of(reply[key]), strict=True) if text}
@@ -130,6 +137,6 @@ def _outcome(call: Call, reply: dict[str, Any]) -> Outcome:
             errors.setdefault(row, f"{call.name} {error}")
     tracebacks = {error: text for error, (text,) in dict(reply["tracebacks"]).items()}
     drew = bool(reply["drew"][0])
-    return Outcome(
+    return CallResult(
         returns, errors=errors, warnings=warnings, tracebacks=tracebacks, drew_globally=drew
     )

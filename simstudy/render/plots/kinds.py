@@ -39,7 +39,7 @@ class Subset:
 
 
 @dataclass(frozen=True)
-class Kind:
+class PlotKind:
     """A function of a `Subset`, whose keyword parameters are the options that it takes."""
 
     name: str
@@ -63,11 +63,11 @@ class Kind:
         return figure
 
 
-KINDS: dict[str, Kind] = {}
+KINDS: dict[str, PlotKind] = {}
 
 
 def kind(draw: Drawing) -> Drawing:
     """Make a function a kind of picture, under its own name."""
     name = draw.__name__.rstrip("_").replace("_", "-")
-    KINDS[name] = Kind(name, draw)
+    KINDS[name] = PlotKind(name, draw)
     return draw

@@ -12,7 +12,7 @@ from matplotlib.artist import Artist
 from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 
-from simstudy.core.mathematics import Formula, converted
+from simstudy.core.mathematics import MathText, converted
 from simstudy.render.plots.look import LOOK, Look, current_look
 from simstudy.render.tables.display import one_line
 
@@ -108,7 +108,7 @@ def text(words: object, width: int = 48, lines: int = 1) -> str:
     """Text fit for a label: bounded in size, with no mathematics but that of the study's labels."""
     formulas: dict[str, str] = {}
 
-    def stand_in(formula: Formula) -> str:
+    def stand_in(formula: MathText) -> str:
         formulas[sign := chr(_STAND_INS + len(formulas))] = f"${formula.tex}$"
         return sign * min(len(formula.plain), 8)
 

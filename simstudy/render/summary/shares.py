@@ -5,7 +5,7 @@ import numpy as np
 from simstudy.core.arrays import Floats
 from simstudy.render.summary.results import Results
 from simstudy.render.tables.display import Display
-from simstudy.store.counts import Share, shares
+from simstudy.store.counts import CountShare, shares
 from simstudy.study.model import list_text
 
 _TITLE = "Rejected draws and fallbacks"
@@ -30,7 +30,7 @@ def shares_display(results: Results, most_rows: int) -> Display | None:
     return Display(keys | values, _TITLE, len(keys))
 
 
-def _heading(share: Share) -> str:
+def _heading(share: CountShare) -> str:
     return f"{share.of} {'rejected' if share.kind == 'rejected' else 'fell back'}"
 
 

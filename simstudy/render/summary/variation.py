@@ -12,7 +12,7 @@ from simstudy.measures.variation import Variation, decompose
 from simstudy.render.summary.results import Results
 from simstudy.render.tables.numbers import counted
 from simstudy.store.folder import StoredRun
-from simstudy.store.terms import Output, Replicates
+from simstudy.store.terms import Replicates, StoredOutput
 
 
 def variation_of(
@@ -65,7 +65,7 @@ def _errors(results: Results, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
     measure = results.definitions[0]
     for place, key in enumerate(results.outputs):
         output, own = (
-            Output(results.run.reader, *key),
+            StoredOutput(results.run.reader, *key),
             np.flatnonzero(results.output[rows] == place),
         )
         scenarios = results.scenario[rows[own]]

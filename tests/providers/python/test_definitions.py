@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from simstudy.providers.child.messages import Load
+from simstudy.providers.child.messages import LoadRequest
 from simstudy.providers.python.definitions import Definitions
 from simstudy.providers.python.importer import Importer
 
@@ -47,7 +47,7 @@ SOURCE = '''
 def fingerprint(tmp_path):
     def of(source):
         file = tmp_path / "methods.py"
-        importer = Importer(Load((file,), {file: dedent(source).encode()}))
+        importer = Importer(LoadRequest((file,), {file: dedent(source).encode()}))
         importer.source(file)
         return Definitions(importer).fingerprint(["fit"])
 

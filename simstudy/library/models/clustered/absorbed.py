@@ -9,7 +9,7 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.values import Lazy
 from simstudy.jit.driver import PerRow, over_rows
-from simstudy.library.models.clustered.demeaning import Labels, demean, effects_in
+from simstudy.library.models.clustered.demeaning import FactorCodes, demean, effects_in
 from simstudy.library.models.clustered.free_effects import counts_of
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.estimates import Estimates, RandomEffects, lazy_fields
@@ -74,34 +74,34 @@ def absorbing(sample: Observations, context: Context, cov: OlsCovariance) -> Est
     return replace(inner, cov_factor=cov_factor, df=df, fields=fields, random=effects)
 
 
-def _labels(used: Observations) -> Labels:
+def _labels(used: Observations) -> FactorCodes:
     groups = [groups_of(labels) for labels in structure_of(used).labels]
     codes = np.stack(np.broadcast_arrays(*(group.codes for group in groups)), axis=1)
     slots = np.stack(np.broadcast_arrays(*(group.slots for group in groups)), axis=1)
     sizes = used.sizes[:1] if used.response.lengths is None else used.sizes
-    return Labels(codes, slots, used.extra("weights", 1.0).copy(), sizes.copy())
+    return FactorCodes(codes, slots, used.extra("weights", 1.0).copy(), sizes.copy())
 
 
-def _counts(used: Observations, labels: Labels) -> dict[str, Floats]:
+def _counts(used: Observations, labels: FactorCodes) -> dict[str, Floats]:
     given = used.extras.get("cluster")
     cluster = labels.codes[:1, 0] if given is None else groups_of(given).codes
     found = over_rows(counts_of, *map(PerRow, (labels.codes, labels.slots, cluster, labels.sizes)))
     return {name: part.data for name, part in found.items()}
 
 
-def _effects(labels: Labels, column: Floats) -> Floats:
+def _effects(labels: FactorCodes, column: Floats) -> Floats:
     rows = PerRow(np.arange(max(map(len, labels))))
     return np.asarray(over_rows(effects_in, labels, rows, PerRow(column)).data)
 
 
-def _probe(labels: Labels) -> Floats:
+def _probe(labels: FactorCodes) -> Floats:
     """Arbitrary effects less their estimates. They sum to 0 just where the data fix the sum."""
     codes = labels.codes.transpose(0, 2, 1)
     arbitrary = np.sin((codes + 1.0) ** 2 * np.sqrt(2 + np.arange(codes.shape[2])))
     return np.asarray(arbitrary - _effects(labels, arbitrary.sum(axis=2)))
 
 
-def _within(used: Observations, labels: Labels, context: Context) -> Observations:
+def _within(used: Observations, labels: FactorCodes, context: Context) -> Observations:
     """The observations once the effects are taken out of the response and each column."""
     given, planned = Columns((less_offset(used), *used.design.arrays)), max(map(len, labels))
     rows = np.maximum([len(column) for column in given.arrays], planned)

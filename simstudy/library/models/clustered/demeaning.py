@@ -35,7 +35,7 @@ _LOST = 1e-11  # a pivot, against its diagonal entry
 _PERFECT = 1e-13  # of the response's length
 
 
-class Labels(NamedTuple):
+class FactorCodes(NamedTuple):
     """Each array has all rows on its first axis, or one row that stands for all.
 
     A row's `codes` have a row for each factor, with numbers below that factor's `slots`.
@@ -72,7 +72,7 @@ class _Plan(NamedTuple):
 
 
 @kernel
-def demean(labels: Labels, shared: bool, rows: Ints, places: Ints, targets: Ints) -> None:
+def demean(labels: FactorCodes, shared: bool, rows: Ints, places: Ints, targets: Ints) -> None:
     """Write the residuals of so many `rows` of each column, or `nan` without convergence.
 
     `shared` labels are planned for once. The first column is the response. Residuals that are lost
@@ -94,7 +94,7 @@ def demean(labels: Labels, shared: bool, rows: Ints, places: Ints, targets: Ints
 
 
 @kernel
-def effects_in(labels: Labels, row: int, column: Floats) -> Floats:
+def effects_in(labels: FactorCodes, row: int, column: Floats) -> Floats:
     """For each observation, the least-squares effect of its level of each factor."""
     keep_loops_plain()
     plan = _plan(labels, row)
@@ -109,7 +109,7 @@ def effects_in(labels: Labels, row: int, column: Floats) -> Floats:
 
 
 @kernel
-def _plan(labels: Labels, row: int) -> _Plan:
+def _plan(labels: FactorCodes, row: int) -> _Plan:
     keep_loops_plain()
     codes = labels.codes[min(row, len(labels.codes) - 1)]
     slots = labels.slots[min(row, len(labels.slots) - 1)]

@@ -161,7 +161,7 @@ def _solution(
     columns = Columns((*sample.design.arrays, sample.response.data, sample.extra("offset", 0.0)))
     cluster = sample.extras["cluster"]
     labels = cluster, sample.extras.get("position", cluster)
-    model = gee_fit.Model(
+    model = gee_fit.GeeOptions(
         FAMILY_CODES[family], LINK_CODES[link], STRUCTURES.index(correlation), power
     )
     rows = PerRow(np.arange(sample.response.rows))

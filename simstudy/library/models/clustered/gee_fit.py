@@ -42,7 +42,7 @@ _NOISE = 1e-14  # of the response
 _MARGIN = 1e-6  # the share of its range that a correlation must keep from either end
 
 
-class Model(NamedTuple):
+class GeeOptions(NamedTuple):
     """The sandwich divides the residuals by (I - H) ** (`power` / 2)."""
 
     family: int
@@ -73,7 +73,7 @@ class _Clusters(NamedTuple):
 
 @kernel
 def fit_marginal(
-    places: Ints, row: int, cluster: Floats, position: Floats, start: Floats, model: Model
+    places: Ints, row: int, cluster: Floats, position: Floats, start: Floats, model: GeeOptions
 ) -> MarginalFit:
     """`places` locates the columns of X, y and the offset. `start` is a fit under independence."""
     keep_loops_plain()
@@ -141,7 +141,7 @@ def _lags(position: Floats, order: Ints, starts: Ints) -> tuple[_Clusters, bool]
 
 
 @in_place_kernel
-def _standardize(model: Model, x: Floats, y: Floats, predictor: Floats, out: Floats) -> None:
+def _standardize(model: GeeOptions, x: Floats, y: Floats, predictor: Floats, out: Floats) -> None:
     """Fill `out` with D and y - mu over the SD at a scale of 1. Overwrites `predictor`."""
     keep_loops_plain()
     for i in range(len(y)):

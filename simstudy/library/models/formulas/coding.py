@@ -24,7 +24,7 @@ Coding: TypeAlias = int | tuple[Level, ...] | None
 Product: TypeAlias = tuple[tuple[str, bool], ...]
 
 
-class Piece(NamedTuple):
+class FactorPart(NamedTuple):
     """A factor's part in one column: all of it, one of its columns, or the flags of a level.
 
     A sum contrast is the flags of `level` less those of `last_level`.
@@ -56,7 +56,7 @@ class DesignColumn(NamedTuple):
 
     term: str
     scale: float
-    pieces: tuple[Piece, ...]
+    pieces: tuple[FactorPart, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +151,7 @@ def _merged(parts: Sequence[Product]) -> list[Product]:
 
 def _crossed(
     product: Product, codings: Mapping[str, Coding], sum_coded: frozenset[str]
-) -> Iterator[tuple[Piece, ...]]:
+) -> Iterator[tuple[FactorPart, ...]]:
     """The columns of a product of factors. The first factor varies fastest."""
     choices = [
         _pieces(name, codings[name], reduced, name in sum_coded)
@@ -160,15 +160,15 @@ def _crossed(
     return (pieces[::-1] for pieces in itertools.product(*choices))
 
 
-def _pieces(factor: str, coding: Coding, reduced: bool, sum_coded: bool) -> list[Piece]:
+def _pieces(factor: str, coding: Coding, reduced: bool, sum_coded: bool) -> list[FactorPart]:
     if coding is None:
-        return [Piece(factor)]
+        return [FactorPart(factor)]
     if isinstance(coding, int):
-        return [Piece(factor, f"[{column}]", column=column) for column in range(coding)]
+        return [FactorPart(factor, f"[{column}]", column=column) for column in range(coding)]
     if reduced and sum_coded:
         return [
-            Piece(factor, f"[S.{label_of(level)}]", level=level, last_level=coding[-1])
+            FactorPart(factor, f"[S.{label_of(level)}]", level=level, last_level=coding[-1])
             for level in coding[:-1]
         ]
     mark, levels = ("T.", coding[1:]) if reduced else ("", coding)
-    return [Piece(factor, f"[{mark}{label_of(level)}]", level=level) for level in levels]
+    return [FactorPart(factor, f"[{mark}{label_of(level)}]", level=level) for level in levels]

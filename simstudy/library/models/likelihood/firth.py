@@ -13,8 +13,8 @@ from simstudy.library.models.families import FAMILY_CODES, LINK_CODES, LOGIT, Fa
 from simstudy.library.models.likelihood.deviance import design_of, responses, row_arguments
 from simstudy.library.models.likelihood.objective import (
     MOST_STEPS,
-    Problem,
-    Solution,
+    GlmProblem,
+    GlmSolution,
     minimize,
     unwhitened,
     whitened,
@@ -38,7 +38,7 @@ def maximize_penalized(
 @kernel
 def _fit(
     places: Ints, row: int, y: Floats, weights: Floats, offset: Floats, family: int, link: int
-) -> Solution:
+) -> GlmSolution:
     keep_loops_plain()
     x, lower = whitened(design_of(places, row, len(y)))
     events, total = 0.5 + dot(weights, y), 1.0
@@ -50,6 +50,6 @@ def _fit(
         for i in range(len(y)):
             start[k] += x[k, i] * (level - offset[i])
         start[k] /= len(y)
-    problem = Problem(x, responses(y, weights, offset, family, link), np.bool_(1), np.bool_(0))
+    problem = GlmProblem(x, responses(y, weights, offset, family, link), np.bool_(1), np.bool_(0))
     point, state, converged = minimize(problem, start, np.int64(MOST_STEPS))
     return unwhitened(lower, point, state.information, converged)

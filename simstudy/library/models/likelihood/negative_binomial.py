@@ -28,7 +28,7 @@ from simstudy.library.models.generalized import (
 from simstudy.library.models.likelihood.deviance import design_of, row_arguments
 from simstudy.library.models.likelihood.objective import (
     MOST_STEPS,
-    Solution,
+    GlmSolution,
     as_row,
     unwhitened,
     weighted_gram,
@@ -110,7 +110,7 @@ class _State(NamedTuple):
 
 
 class _Fitted(NamedTuple):
-    solution: Solution
+    solution: GlmSolution
     theta: float
     value: float
 

@@ -29,7 +29,7 @@ MOST_STEPS = 200
 _LARGE_LEVERAGE = 0.3  # below it, each step without the penalty's curvature still gains as much
 
 
-class Problem(NamedTuple):
+class GlmProblem(NamedTuple):
     x: Floats  # a row for each column, with a mean square near 1
     data: Responses
     # NumPy's constants keep Numba from compiling again for each literal.
@@ -37,7 +37,7 @@ class Problem(NamedTuple):
     hold_last: bool | np.bool_  # whether the last coefficient stays where it starts
 
 
-class State(NamedTuple):
+class GlmState(NamedTuple):
     value: float
     gradient: Floats
     hessian: Floats
@@ -71,7 +71,7 @@ def as_row(vector: Floats) -> Floats:
 
 
 @kernel
-def objective(problem: Problem, point: Floats) -> State:
+def objective(problem: GlmProblem, point: Floats) -> GlmState:
     keep_loops_plain()
     x, data, terms = problem.x, problem.data, len(point)
     linear, working = product(as_row(point), x)[0], zeros(2, x.shape[1])
@@ -91,7 +91,7 @@ def objective(problem: Problem, point: Floats) -> State:
     slope = gradient[terms - 1]
     for k in range(terms if problem.hold_last else 0):
         hessian[terms - 1, k], gradient[terms - 1] = k == terms - 1, 0.0
-    return State(value, gradient, hessian, scale, slope, information)
+    return GlmState(value, gradient, hessian, scale, slope, information)
 
 
 minimize = minimizer(objective)
@@ -99,7 +99,7 @@ minimize = minimizer(objective)
 
 @kernel
 def _penalize(
-    problem: Problem,
+    problem: GlmProblem,
     linear: Floats,
     weights: Floats,
     information: Floats,
@@ -146,16 +146,16 @@ def _times(x: Floats, vector: Floats) -> Floats:
     return out
 
 
-class Solution(NamedTuple):
+class GlmSolution(NamedTuple):
     coef: Floats
     cov_factor: Floats
     converged: bool
 
 
 @kernel
-def unwhitened(lower: Floats, point: Floats, information: Floats, converged: bool) -> Solution:
+def unwhitened(lower: Floats, point: Floats, information: Floats, converged: bool) -> GlmSolution:
     """From a fit to the Q of `whitened`, that to X."""
     inverse = inverse_lower(lower)
     factor = product(inverse_lower(cholesky(information, 0.0)), inverse)
     coef = product(as_row(point), inverse)[0]
-    return Solution(coef, transposed(factor), converged and math.isfinite(dot(factor, factor)))
+    return GlmSolution(coef, transposed(factor), converged and math.isfinite(dot(factor, factor)))

@@ -23,7 +23,7 @@ from simstudy.library.models.likelihood.deviance import design_of, responses, ro
 from simstudy.library.models.likelihood.negative_binomial import as_logistic
 from simstudy.library.models.likelihood.objective import (
     MOST_STEPS,
-    Problem,
+    GlmProblem,
     as_row,
     minimize,
     objective,
@@ -93,10 +93,10 @@ def _profile(
     x, lower = whitened(design_of(places, row, len(y)))
     data, last = responses(y, weights, offset, family, link), len(x) - 1
     point = product(as_row(coef), lower)[0]
-    best = objective(Problem(x, data, firth, np.bool_(0)), point)
+    best = objective(GlmProblem(x, data, firth, np.bool_(0)), point)
     # By the quadratic approximation, the others follow the last one along this, an SE long.
     tangent = inverse_lower(cholesky(best.information, 0.0))[last]
-    problem, estimate, se = Problem(x, data, firth, np.bool_(1)), point[last], tangent[last]
+    problem, estimate, se = GlmProblem(x, data, firth, np.bool_(1)), point[last], tangent[last]
     if not math.isfinite(best.value + root) or se == 0:
         return np.nan
     side = math.copysign(1.0, root if root else -estimate)

@@ -41,7 +41,7 @@ from simstudy.library.models.mixed.stacks import (
 )
 
 
-class Block(NamedTuple):
+class ReducedBlock(NamedTuple):
     """The data of a block whose other effects have the d columns Z2.
 
     Attributes
@@ -61,7 +61,7 @@ class Block(NamedTuple):
 
 
 @kernel
-def reduced(pattern: Pattern, z: Floats, xy: Floats) -> tuple[list[Block], Floats]:
+def reduced(pattern: Pattern, z: Floats, xy: Floats) -> tuple[list[ReducedBlock], Floats]:
     """The blocks, and the part of [X y]'[X y] that lies within the clusters."""
     packed, sums = zeros(len(pattern.column), pattern.slots), zeros(len(xy), len(pattern.column))
     add_packed_products(packed, pattern, z, z)
@@ -77,7 +77,7 @@ def reduced(pattern: Pattern, z: Floats, xy: Floats) -> tuple[list[Block], Float
 
 
 @kernel
-def _block(pattern: Pattern, b: int, packed: Floats, sums: Floats) -> Block:
+def _block(pattern: Pattern, b: int, packed: Floats, sums: Floats) -> ReducedBlock:
     """From Z'Z and Z'[X y]. As Z_i'Z_i = R_i'R_i, whitening by that turns Z_i' into Q_i'."""
     keep_loops_plain()
     start, others, end = pattern.blocks[b, 0], pattern.blocks[b, 1], pattern.blocks[b, 2]
@@ -101,12 +101,14 @@ def _block(pattern: Pattern, b: int, packed: Floats, sums: Floats) -> Block:
             within[i, d + j] = sums[j, others + i]
     whiten_each(square, between, between)
     add_cross(within, -1.0, between[q : q + d], between[q:], False)
-    return Block(between, within, pattern.column[start : start + q], pattern.column[others:end])
+    return ReducedBlock(
+        between, within, pattern.column[start : start + q], pattern.column[others:end]
+    )
 
 
 @kernel
 def covariance_sums(
-    blocks: list[Block], within_xy: Floats, units: Floats, factor: Floats
+    blocks: list[ReducedBlock], within_xy: Floats, units: Floats, factor: Floats
 ) -> CovarianceSums:
     """The sums at Psi = `factor` times its transpose. `units` holds each E_k below the last."""
     keep_loops_plain()
@@ -125,7 +127,7 @@ def covariance_sums(
 
 
 @in_place_kernel
-def _whiten(block: Block, psi: Floats, units: Floats, t: Floats, g: Floats) -> float:
+def _whiten(block: ReducedBlock, psi: Floats, units: Floats, t: Floats, g: Floats) -> float:
     """With L_i L_i' = I + R_i Psi R_i', give the sum of the log-determinants, and set two stacks.
 
     `t` begins with L_i^-1 Q_i'[Z_i Z2 X y]. `g` begins with each whitened V_k, which is
@@ -168,7 +170,7 @@ def _add_clusters(sums: CovarianceSums, g: Floats, t: Floats) -> None:
 
 @kernel
 def _add_with_others(
-    sums: CovarianceSums, block: Block, units: Floats, factor: Floats, g: Floats, t: Floats
+    sums: CovarianceSums, block: ReducedBlock, units: Floats, factor: Floats, g: Floats, t: Floats
 ) -> None:
     """Add a block that has other effects. `t` begins at their columns.
 

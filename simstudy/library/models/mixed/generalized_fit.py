@@ -34,8 +34,8 @@ from simstudy.library.models.mixed.parameters import (
     standardize,
 )
 from simstudy.library.models.mixed.pattern import integers
-from simstudy.library.models.mixed.responses import Responses
-from simstudy.library.models.mixed.structure import Terms, checked_pattern, gathered
+from simstudy.library.models.mixed.responses import MixedResponses
+from simstudy.library.models.mixed.structure import RandomColumns, checked_pattern, gathered
 from simstudy.library.models.newton import minimizer
 from simstudy.library.models.observations import DIVERGED, FITTED, SEPARATED
 
@@ -79,7 +79,13 @@ class _Deviance(NamedTuple):
 
 @kernel
 def fit_generalized(
-    places: Ints, row: int, size: int, groups: Ints, terms: Terms, link: int, rule: Floats | None
+    places: Ints,
+    row: int,
+    size: int,
+    groups: Ints,
+    terms: RandomColumns,
+    link: int,
+    rule: Floats | None,
 ) -> GeneralizedFit:
     """`places` locates X, Z, the response, the weights, the offset and a guess of X beta."""
     keep_loops_plain()
@@ -102,7 +108,7 @@ def fit_generalized(
             point[k] = own_scale[pairs[k, 0]] = _FIRST_SD
     for j in range(p):
         point[count + j] = dot(x[j], rest[3]) / size
-    conditional = conditional_of(Responses(link, rest[0], rest[1]), pattern)
+    conditional = conditional_of(MixedResponses(link, rest[0], rest[1]), pattern)
     inverse, last = zeros(len(pattern.column), pattern.slots), zeros(2, count + p)
     model = Marginal(conditional, x, z, rest[2], ones, pairs, inverse, zeros(2 * r + 4, size))
     problem = _Problem(model, rule, own_scale, last, zeros(count + p, count + p))

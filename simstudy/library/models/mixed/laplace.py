@@ -23,7 +23,7 @@ from simstudy.library.models.dense import (
 )
 from simstudy.library.models.families import LOG, LOGIT
 from simstudy.library.models.mixed.modes import (
-    Conditional,
+    ConditionalModel,
     add_all_effects,
     fill_precision,
     find_modes,
@@ -51,7 +51,7 @@ class Marginal(NamedTuple):
     2 r + 4 values of each observation.
     """
 
-    conditional: Conditional
+    conditional: ConditionalModel
     x: Floats
     z: Floats
     offset: Floats
@@ -98,7 +98,7 @@ def deviance_and_gradient(
 
 @in_place_kernel
 def _add_implicit(
-    given: Conditional,
+    given: ConditionalModel,
     loadings: Floats,
     inverse: Floats,
     room: Floats,

@@ -30,7 +30,7 @@ from simstudy.library.models.gaussian_likelihood import (
     kenward_roger_factor,
     profile,
 )
-from simstudy.library.models.mixed.absorption import Block, covariance_sums, reduced
+from simstudy.library.models.mixed.absorption import ReducedBlock, covariance_sums, reduced
 from simstudy.library.models.mixed.parameters import (
     factor_of,
     fill_scales,
@@ -44,7 +44,7 @@ from simstudy.library.models.mixed.pattern import integers
 from simstudy.library.models.mixed.structure import (
     PERFECT,
     UNINFORMED,
-    Terms,
+    RandomColumns,
     checked_pattern,
     gathered,
 )
@@ -76,7 +76,7 @@ class LinearFit(NamedTuple):
 class _Problem(NamedTuple):
     """`own_scale` is the SD at which a column's effects are as large as their sampling error."""
 
-    blocks: list[Block]
+    blocks: list[ReducedBlock]
     within: Floats
     pairs: Ints
     own_scale: Floats
@@ -97,7 +97,13 @@ class _Deviance(NamedTuple):
 
 @kernel
 def fit_linear(
-    places: Ints, row: int, size: int, groups: Ints, terms: Terms, reml: bool, kenward_roger: bool
+    places: Ints,
+    row: int,
+    size: int,
+    groups: Ints,
+    terms: RandomColumns,
+    reml: bool,
+    kenward_roger: bool,
 ) -> LinearFit:
     """`places` locates the columns of X, y and Z, each times the root of the weights."""
     keep_loops_plain()
@@ -163,7 +169,7 @@ def fit_linear(
 
 
 @kernel
-def _failure(status: int, culprit: int, p: int, terms: Terms) -> LinearFit:
+def _failure(status: int, culprit: int, p: int, terms: RandomColumns) -> LinearFit:
     r, square = len(terms.term), zeros(p, p)
     coef, deviations = zeros(1, p)[0], zeros((len(terms.pairs) + 1) * p, p)
     return LinearFit(
@@ -217,7 +223,7 @@ def _start(problem: _Problem) -> tuple[Floats, int, bool]:
 
 @kernel
 def _best_search(
-    problem: _Problem, psi: Floats, terms: Terms, levels: Ints
+    problem: _Problem, psi: Floats, terms: RandomColumns, levels: Ints
 ) -> tuple[Floats, Ints, _Deviance, bool]:
     """Search from `psi`, and from other starts where the deviance can have several minima.
 

@@ -27,13 +27,13 @@ from simstudy.library.models.mixed.pattern import (
     add_packed_products,
     pattern_of,
 )
-from simstudy.library.models.mixed.responses import CURVATURE, SCORE, Responses, fill_working
-from simstudy.library.models.mixed.structure import Terms, gathered
+from simstudy.library.models.mixed.responses import CURVATURE, SCORE, MixedResponses, fill_working
+from simstudy.library.models.mixed.structure import RandomColumns, gathered
 
 FINE, COARSE = 1e-5, 3e-3  # last steps
 
 
-class Conditional(NamedTuple):
+class ConditionalModel(NamedTuple):
     """The responses given their effects, and the state of the search for the modes.
 
     Attributes
@@ -48,7 +48,7 @@ class Conditional(NamedTuple):
         Shaped as the loadings.
     """
 
-    responses: Responses
+    responses: MixedResponses
     pattern: Pattern
     reach: Ints
     effects: Floats
@@ -58,15 +58,15 @@ class Conditional(NamedTuple):
 
 
 @kernel
-def conditional_of(responses: Responses, pattern: Pattern) -> Conditional:
+def conditional_of(responses: MixedResponses, pattern: Pattern) -> ConditionalModel:
     size, count = len(responses.y), len(pattern.column)
     effects, working, upper = zeros(2, count), zeros(5, size), zeros(count, pattern.slots)
     room = zeros(len(pattern.effect), size)
-    return Conditional(responses, pattern, reach_of(pattern), effects, working, upper, room)
+    return ConditionalModel(responses, pattern, reach_of(pattern), effects, working, upper, room)
 
 
 @in_place_kernel
-def find_modes(model: Conditional, loadings: Floats, eta: Floats, last_step: float) -> bool:
+def find_modes(model: ConditionalModel, loadings: Floats, eta: Floats, last_step: float) -> bool:
     """Minimise the loss plus u'u / 2, and add the effects to the fixed predictor `eta`.
 
     It ends once no predictor moves by `last_step`, which leaves an error of about its square.
@@ -99,7 +99,7 @@ def find_modes(model: Conditional, loadings: Floats, eta: Floats, last_step: flo
 
 
 @in_place_kernel
-def fill_precision(model: Conditional, loadings: Floats, weights: int) -> None:
+def fill_precision(model: ConditionalModel, loadings: Floats, weights: int) -> None:
     """Set `upper` to the factor of I + Lambda'Z'WZ Lambda, with that row of `working` as W."""
     keep_loops_plain()
     clear(model.room)
@@ -129,7 +129,7 @@ def _largest(values: Floats) -> float:
 
 @kernel
 def predicted_effects(
-    places: Ints, row: int, size: int, groups: Ints, terms: Terms, link: int, factor: Floats
+    places: Ints, row: int, size: int, groups: Ints, terms: RandomColumns, link: int, factor: Floats
 ) -> Floats:
     """The modes b of each observation's levels, shaped (observations, random columns).
 
@@ -140,7 +140,7 @@ def predicted_effects(
     u = zeros(len(factor), size)
     if math.isfinite(factor[0, 0]):
         columns, pattern = gathered(places, row, size), pattern_of(groups, size, terms.starts)
-        model = conditional_of(Responses(link, columns[1], columns[2]), pattern)
+        model = conditional_of(MixedResponses(link, columns[1], columns[2]), pattern)
         found = find_modes(model, product(transposed(factor), columns[3:]), columns[0], FINE)
         for a in range(len(factor)):
             for run in range(len(pattern.bounds) - 1):

@@ -16,7 +16,7 @@ from simstudy.library.models.families import IDENTITY, LOG, LOGIT, PROBIT, mean_
 LOSS, SCORE, CURVATURE, INFORMATION, INFORMATION_SLOPE = range(5)
 
 
-class Responses(NamedTuple):
+class MixedResponses(NamedTuple):
     """The link implies the family: Gaussian for the identity, Poisson for the log, or binomial."""
 
     link: int
@@ -25,7 +25,7 @@ class Responses(NamedTuple):
 
 
 @in_place_kernel
-def fill_working(responses: Responses, eta: Floats, working: Floats, in_full: bool) -> None:
+def fill_working(responses: MixedResponses, eta: Floats, working: Floats, in_full: bool) -> None:
     """Unless `in_full`, all but the score and the curvature may be left out."""
     if responses.link == LOGIT or responses.link == LOG:
         _fill_canonical(responses, eta, working, in_full)
@@ -37,7 +37,7 @@ def fill_working(responses: Responses, eta: Floats, working: Floats, in_full: bo
 
 
 @in_place_kernel
-def _fill_canonical(responses: Responses, eta: Floats, working: Floats, in_full: bool) -> None:
+def _fill_canonical(responses: MixedResponses, eta: Floats, working: Floats, in_full: bool) -> None:
     size = len(eta)
     for i in range(0, size, WIDTH):
         left = size - i

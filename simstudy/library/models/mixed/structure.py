@@ -28,7 +28,7 @@ MOST_PACKED_VALUES = 5_000_000
 ONE_LEVEL, COLLINEAR, UNINFORMED, TOO_LARGE, PERFECT = range(3, 8)
 
 
-class Terms(NamedTuple):
+class RandomColumns(NamedTuple):
     """What a kernel needs to know of the r random columns.
 
     Attributes
@@ -76,12 +76,12 @@ class Structure:
         return list(dict.fromkeys(group for _, group in self.names))
 
     @cached_property
-    def terms(self) -> Terms:
+    def terms(self) -> RandomColumns:
         groups = [group for _, group in self.names]
         counts = [len(layout.columns) for layout in self.design.layouts]
         term = np.repeat(np.arange(len(counts)), counts)
         pairs = np.ascontiguousarray(np.argwhere(np.tril(term[:, np.newaxis] == term)))
-        return Terms(np.array([*map(groups.index, self.factors), len(groups)]), term, pairs)
+        return RandomColumns(np.array([*map(groups.index, self.factors), len(groups)]), term, pairs)
 
     @cached_property
     def columns(self) -> tuple[Floats, ...]:
@@ -154,7 +154,7 @@ def gathered(places: Ints, row: int, size: int) -> Floats:
 
 @kernel
 def checked_pattern(
-    groups: Ints, size: int, terms: Terms, basis: Floats
+    groups: Ints, size: int, terms: RandomColumns, basis: Floats
 ) -> tuple[Pattern, int, int]:
     """The pattern, a status and its culprit. `basis` is that of the standardized random columns."""
     pattern = pattern_of(groups, size, terms.starts)

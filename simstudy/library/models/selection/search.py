@@ -14,7 +14,7 @@ from simstudy.library.models.families import GAUSSIAN, IDENTITY
 from simstudy.library.models.likelihood.deviance import Responses, design_of, responses
 from simstudy.library.models.likelihood.objective import (
     MOST_STEPS,
-    Problem,
+    GlmProblem,
     minimize,
     weighted_gram,
 )
@@ -33,7 +33,7 @@ class Rules(NamedTuple):
     level: float
 
 
-class Selection(NamedTuple):
+class SelectedTerms(NamedTuple):
     kept: Bools  # for each term
     settled: bool
 
@@ -61,7 +61,7 @@ def search(
     link: int,
     whole_coef: Floats,
     rules: Rules,
-) -> Selection:
+) -> SelectedTerms:
     keep_loops_plain()
     data, terms = responses(y, weights, offset, family, link), len(rules.forced)
     models, start = _models(design_of(places, row, len(y)), data, whole_coef)
@@ -78,14 +78,14 @@ def search(
             other = _fitted(models, rules.owners, kept, now.coef)
             kept[term] = not kept[term]
             if math.isnan(other.loss + now.loss):
-                return Selection(kept, False)
+                return SelectedTerms(kept, False)
             gain = _gain(now, other, rules.level, len(y), family == GAUSSIAN)
             if gain[0] > 0 and gain > best_gain:
                 best, best_term, best_gain = other, term, gain
         if best_term < 0:
-            return Selection(kept, True)
+            return SelectedTerms(kept, True)
         now, kept[best_term] = best, not kept[best_term]
-    return Selection(kept, False)
+    return SelectedTerms(kept, False)
 
 
 @kernel
@@ -142,7 +142,7 @@ def _fitted(models: _Models, owners: Ints, kept: Bools, start: Floats) -> _Candi
     for a in range(count):
         add_multiple(x[a], 1.0, models.x[columns[a]])
         point[a] = start[columns[a]]
-    problem = Problem(x, models.data, np.bool_(0), np.bool_(0))
+    problem = GlmProblem(x, models.data, np.bool_(0), np.bool_(0))
     for _ in range(2):  # with the other slopes kept, some mean may be impossible
         point, state, converged = minimize(problem, point, np.int64(MOST_STEPS))
         for a in range(count):
