@@ -35,6 +35,7 @@ R_REPLICATES = {
     "maximal": 40,
     "many_clusters": 4,
     "repeated_measures": 300,
+    "gee": 1000,
     "imputation": 40,
     "meta": 1500,
     "lasso": 200,
