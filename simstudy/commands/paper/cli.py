@@ -21,7 +21,7 @@ from simstudy.core.paths import given_path
 @click.option("--force", is_flag=True, help="Replace files that you have edited.")
 @out_option
 def paper(run: str, to: str, study: str | None, force: bool, out: Path) -> None:
-    """Write a paper's figures, tables and design, and a folder that makes them again."""
+    """Write a paper's figures, tables and design, reproducibly."""
     from simstudy.commands.paper.main import write_paper
     from simstudy.render.tables.display import one_line
     from simstudy.store.folder import StoredRun
