@@ -98,7 +98,7 @@ class InfluenceTerms:
     def figure(self) -> Figure:
         if self.sample.exact:
             return self._exact_figure()
-        se, root = np.sqrt(row_products(self.parts, self.parts)), np.sqrt(self.count)
+        se, root = np.sqrt(row_dots(self.parts, self.parts)), np.sqrt(self.count)
         skewness, df = root * skewness_of(self.parts, se), df_of(self.parts, se, self.count)
         return Figure(self.value, self.count, se * root, skewness, np.fmin(df, self.df_of_sides()))
 
@@ -107,7 +107,7 @@ class InfluenceTerms:
         df = self.count - 1
         for side in self.estimate.sides if isinstance(self.estimate, Ratio) else ():
             terms = side.influence()
-            df = np.fmin(df, df_of(terms, np.sqrt(row_products(terms, terms)), self.count))
+            df = np.fmin(df, df_of(terms, np.sqrt(row_dots(terms, terms)), self.count))
         return df
 
     def _exact_figure(self) -> Figure:
@@ -117,7 +117,7 @@ class InfluenceTerms:
         return Figure(self.value, self.count, spread, skewness, self.count)
 
 
-def row_products(first: Floats, second: Floats) -> Floats:
+def row_dots(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", first, second))
 
 
@@ -130,7 +130,7 @@ def df_of(parts: Floats, se: Floats, count: Floats) -> Floats:
     """Satterthwaite's degrees of freedom of an SE, from the fourth moment of its parts."""
     shares = parts / se[:, np.newaxis]
     shares *= shares
-    return np.fmin(count - 1, 2 / np.maximum(row_products(shares, shares) - 1 / count, 0))
+    return np.fmin(count - 1, 2 / np.maximum(row_dots(shares, shares) - 1 / count, 0))
 
 
 class Replicates:

@@ -18,7 +18,7 @@ from simstudy.measures.measure import Measure
 from simstudy.measures.moments import Moment, Ratio
 from simstudy.measures.quantiles import Quantile
 from simstudy.measures.shares import Share
-from simstudy.store.terms import InfluenceTerms, Replicates, df_of, row_products, skewness_of
+from simstudy.store.terms import InfluenceTerms, Replicates, df_of, row_dots, skewness_of
 
 _BEYOND_CHANCE = 6.0  # standard errors of a correlation
 
@@ -56,9 +56,9 @@ def difference_of(measure: Measure, first: Replicates, second: Replicates) -> Di
 def _gap(a: InfluenceTerms, b: InfluenceTerms) -> tuple[Floats, Floats]:
     """B minus A, which is 0 if only arithmetic made it, and its SE."""
     parts = _minus(b.parts, a.parts)
-    mcse = np.sqrt(row_products(parts, parts))
+    mcse = np.sqrt(row_dots(parts, parts))
     long = max(a.parts, b.parts, key=lambda own: own.shape[1])
-    alone = np.sqrt(row_products(long, long))
+    alone = np.sqrt(row_dots(long, long))
     gap = np.where(a.value == b.value, 0.0, b.value - a.value)
     size = np.fmax(np.minimum(abs(a.value), abs(b.value)), alone * np.sqrt(long.shape[1]))
     noise = ROUNDING * np.fmax(size, a.height)
@@ -109,7 +109,7 @@ def _smooth_p_value(a: InfluenceTerms, b: InfluenceTerms) -> Floats:
         parts = b.parts / second[:, np.newaxis] - a.parts / first[:, np.newaxis]
     else:
         gap, parts = b.value - a.value, b.parts - a.parts
-    se = np.sqrt(row_products(parts, parts))
+    se = np.sqrt(row_dots(parts, parts))
     df = count - 1
     if isinstance(a.estimate, Bootstrapped):
         df = np.fmin(df, RESAMPLES - 1)
@@ -127,7 +127,7 @@ def _score_p_value(a: tuple[Bools, Bools], b: tuple[Bools, Bools]) -> Floats:
     gap = np.maximum(abs(parts.sum(axis=1)) - (0.5 / counts[0] + 0.5 / counts[1])[:, 0], 0)
     fewer = np.minimum(*counts)[:, 0] * 1.0
     share = pooled[:, 0]
-    variance = row_products(parts, parts)
+    variance = row_dots(parts, parts)
     lopsided = abs(counts[0] - counts[1])[:, 0] > 0.1 * fewer
     p_value = evidence.normal_p_value(gap, np.sqrt(variance))
     if lopsided.any():
@@ -193,7 +193,7 @@ def _moves_together(a: InfluenceTerms, b: InfluenceTerms, width: int) -> Bools:
     if a.sample.exact or b.sample.exact:
         return np.zeros(len(a.value), bool)
     first, second = a.parts[:, :width], b.parts[:, :width]
-    scale = np.sqrt(row_products(first, first) * row_products(second, second))
-    correlation = row_products(first, second) / scale
+    scale = np.sqrt(row_dots(first, first) * row_dots(second, second))
+    correlation = row_dots(first, second) / scale
     terms = min(width, RESAMPLES) if isinstance(a.estimate, Bootstrapped) else width
     return np.asarray(abs(correlation) > min(0.99, _BEYOND_CHANCE / np.sqrt(terms)))

@@ -12,9 +12,10 @@ from simstudy.core.context import Context
 from simstudy.core.parameters import NOT_NEGATIVE, Number, Rule, Vector
 from simstudy.core.registry import Trait, register
 from simstudy.jit.driver import PerRow, over_rows
-from simstudy.jit.kernel import inlined, kernel
+from simstudy.jit.kernel import kernel
 from simstudy.primitives.moments import moments_of_present
 from simstudy.primitives.ordering import ascending_order
+from simstudy.primitives.union_find import find_root
 
 _FLAG = Rule("true or false", lambda values: (values == 0) | (values == 1) | np.isnan(values))
 
@@ -54,6 +55,7 @@ def _pairs(score: Floats, treated: Floats, order: Ints, widest: float) -> Floats
     """Match in rising `order` of the score. Of equally near controls, the first in the data wins.
 
     The controls stand in that order at places from 1, between two ends that are never taken.
+    `below` and `above` link a taken control to its neighbours, so a root is the nearest free one.
     """
     size, count = len(score), 0
     pairs, scores = np.full(size, np.nan), np.full(size + 2, np.inf)
@@ -73,19 +75,13 @@ def _pairs(score: Floats, treated: Floats, order: Ints, widest: float) -> Floats
             continue
         while scores[place] < score[i]:
             place += 1
-        low, high = _free(above, first_equal[_free(below, place - 1)]), _free(above, place)
+        low, high = (
+            find_root(above, first_equal[find_root(below, place - 1)]),
+            find_root(above, place),
+        )
         down, up = score[i] - scores[low], scores[high] - score[i]
         best = low if down < up or (down == up and controls[low] < controls[high]) else high
         if min(down, up) <= widest and 0 < best <= count:
             pairs[i] = pairs[controls[best]] = made
             below[best], above[best], made = best - 1, best + 1, made + 1
     return pairs
-
-
-@inlined
-def _free(links: Ints, place: int) -> int:
-    """Follow links past the controls that are taken, and shorten the way for the next search."""
-    while links[place] != place:
-        links[place] = links[links[place]]
-        place = links[place]
-    return place

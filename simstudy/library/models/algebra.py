@@ -159,8 +159,8 @@ def newton_step(
                 least = _LEAST_PIVOT * information[i, i]
                 sound &= rest > least
                 factor[i, i] = math.sqrt(max(rest, least, 1e-300))
-    solve_lower(factor, size, step)
-    solve_transposed(factor, size, step)
+    forward_substitute(factor, size, step)
+    back_substitute(factor, size, step)
     square = 0.0
     for i in range(size):
         square += step[i] * step[i]
@@ -169,7 +169,7 @@ def newton_step(
 
 
 @inlined
-def solve_lower(lower: Floats, size: int, vector: Floats) -> None:
+def forward_substitute(lower: Floats, size: int, vector: Floats) -> None:
     for i in range(size):
         rest = vector[i]
         for k in range(i):
@@ -178,7 +178,7 @@ def solve_lower(lower: Floats, size: int, vector: Floats) -> None:
 
 
 @inlined
-def solve_transposed(lower: Floats, size: int, vector: Floats) -> None:
+def back_substitute(lower: Floats, size: int, vector: Floats) -> None:
     for i in range(size - 1, -1, -1):
         rest = vector[i]
         for k in range(i + 1, size):
@@ -198,11 +198,11 @@ def write_fit(
     size = len(coef)
     for i in range(size):
         coef[i] = solution[i]
-    solve_transposed(lower, size, coef)
+    back_substitute(lower, size, coef)
     for j in range(size):
         for i in range(size):
             solution[i] = 1.0 if i == j else 0.0
-        solve_transposed(factor, j + 1, solution)
-        solve_transposed(lower, j + 1, solution)
+        back_substitute(factor, j + 1, solution)
+        back_substitute(lower, j + 1, solution)
         for i in range(size):
             cov_factor[i, j] = solution[i]

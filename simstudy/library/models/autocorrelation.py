@@ -67,7 +67,7 @@ def _meat(scores: Floats, size: int, bread: Floats, slopes: Bools, lags: int) ->
 @kernel
 def _automatic_lags(scores: Floats, size: int, slopes: Bools) -> int:
     """Newey and West's (1994) choice, from the autocovariances of the slopes' summed scores."""
-    summed = dense.zeros(1, size)[0]
+    summed = dense.vector(size)
     for term in range(len(scores)):
         dense.add_multiple(summed, 1.0 * slopes[term], scores[term, :size])
     s0, s1 = dense.dot(summed, summed), 0.0

@@ -6,8 +6,9 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import floats_at
-from simstudy.jit.kernel import in_place_kernel, inlined
+from simstudy.jit.kernel import in_place_kernel, inlined, kernel
 from simstudy.jit.simd.lanes import WIDTH, load_first, multiply_add, spill_array, store
+from simstudy.library.models.dense import assign, empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,17 @@ class Columns:
 
 @inlined
 def column_values(places: Ints, column: int, row: int, size: int) -> Floats:
+    """The first `size` values of one replicate's column, without a copy."""
     return floats_at(places[column, 0] + row * places[column, 1], size)
+
+
+@kernel
+def copy_columns(places: Ints, row: int, size: int) -> Floats:
+    """One replicate's columns, copied into an array shaped (columns, size)."""
+    columns = empty(len(places), size)
+    for k in range(len(places)):
+        assign(columns[k], column_values(places, k, row, size))
+    return columns
 
 
 @in_place_kernel

@@ -15,7 +15,7 @@ from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined, kernel
 from simstudy.jit.simd.lanes import WIDTH, copies, load_up_to, multiply_add, total
 from simstudy.library.models import dense
-from simstudy.library.models.algebra import solve_lower, solve_transposed
+from simstudy.library.models.algebra import back_substitute, forward_substitute
 from simstudy.library.models.columns import column_values
 from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.fitting import fitted
@@ -94,8 +94,8 @@ def _held_out(
             for j in range(i + 1):
                 information[i, j] = (i == j) - _sum_of_products(q, i, q, j, start, stop)
         lower = dense.cholesky(information, 0.0)
-        solve_lower(lower, terms, step)
-        solve_transposed(lower, terms, step)
+        forward_substitute(lower, terms, step)
+        back_substitute(lower, terms, step)
         for i in range(terms):
             is_singular |= not lower[i, i] > _LEAST_PIVOT
             dense.add_multiple(e[0, start:stop], step[i], q[i, start:stop])

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from simstudy.core.arrays import Floats
+from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined, kernel
 from simstudy.jit.simd.lanes import (
@@ -28,6 +28,24 @@ from simstudy.jit.simd.lanes import (
 @kernel
 def zeros(rows: int, columns: int) -> Floats:
     return np.zeros((rows, columns))
+
+
+@kernel
+def vector(size: int) -> Floats:
+    """A vector of zeros. Each further shape of `np.zeros` would take time to compile."""
+    row: Floats = zeros(1, size)[0]
+    return row
+
+
+@kernel
+def int_matrix(rows: int, columns: int) -> Ints:
+    return np.zeros((rows, columns), np.int64)
+
+
+@kernel
+def int_vector(size: int) -> Ints:
+    row: Ints = int_matrix(1, size)[0]
+    return row
 
 
 @kernel
@@ -75,6 +93,31 @@ def gram(a: Floats) -> Floats:
     out = zeros(len(a), len(a))
     add_cross(out, 1.0, a, a, True)
     return out
+
+
+@kernel
+def scale_columns(x: Floats, factors: Floats) -> Floats:
+    """A copy of X in which column j is multiplied by `factors[j]`."""
+    out = zeros(len(x), x.shape[1])
+    for k in range(len(x)):
+        add_elementwise(out[k], 1.0, x[k], factors)
+    return out
+
+
+@kernel
+def weighted_gram(x: Floats, weights: Floats) -> Floats:
+    """X W X'."""
+    out = zeros(len(x), len(x))
+    add_cross(out, 1.0, scale_columns(x, weights), x, True)
+    return out
+
+
+@kernel
+def as_row(values: Floats) -> Floats:
+    """A copy of a vector, as a matrix of one row."""
+    row = zeros(1, len(values))
+    add_multiple(row[0], 1.0, values)
+    return row
 
 
 @kernel

@@ -7,8 +7,8 @@ from typing import Any
 from simstudy.core.arrays import Floats
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
-from simstudy.library.models.algebra import solve_lower, solve_transposed
-from simstudy.library.models.dense import add_multiple, dot, fill_cholesky, zeros
+from simstudy.library.models.algebra import back_substitute, forward_substitute
+from simstudy.library.models.dense import add_multiple, dot, fill_cholesky, vector, zeros
 
 _CONVERGED = 1e-10  # of g'H^-1 g, when each parameter is within 1e-5 standard errors
 _NEAR = 1e-5  # from here on, rounding errors may hide the fall of the deviance
@@ -30,7 +30,7 @@ def minimizer(objective: Callable[[Any, Floats], Any]) -> Callable[..., tuple[Fl
         radius, before = _WIDEST, math.inf
         lower = zeros(len(start), len(start))
         for _ in range(steps if math.isfinite(here.value) else 0):
-            trial = zeros(1, len(start))[0]
+            trial = vector(len(start))
             fall, length, damped = _step(
                 trial, lower, here.gradient, here.hessian, here.scale, radius
             )
@@ -65,8 +65,8 @@ def _step(
             lower[k, k] += damping / (scale[k] * scale[k])
             step[k] = -gradient[k]
         if fill_cholesky(lower, lower, 0.0):
-            solve_lower(lower, size, step)
-            solve_transposed(lower, size, step)
+            forward_substitute(lower, size, step)
+            back_substitute(lower, size, step)
             length = 0.0
             for k in range(size):
                 length = max(length, abs(step[k]) / scale[k])

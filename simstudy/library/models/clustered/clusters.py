@@ -10,8 +10,7 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
-from simstudy.library.models.dense import add_multiple, add_product, dot, product, zeros
-from simstudy.library.models.mixed.pattern import integers
+from simstudy.library.models.dense import add_multiple, add_product, dot, int_vector, product, zeros
 from simstudy.library.models.sandwich import LEAST_SLACK
 
 _NEGLIGIBLE = 1e-22  # of a sum of squares
@@ -28,7 +27,7 @@ def members(codes: Floats, given: Ints) -> tuple[Ints, Ints]:
     for i in given:
         if codes[i] >= slots:
             slots = int(codes[i]) + 1
-    cursor, starts, count = integers(slots), integers(slots + 1), 0
+    cursor, starts, count = int_vector(slots), int_vector(slots + 1), 0
     for i in given:
         if codes[i] >= 0:
             cursor[int(codes[i])] += 1
@@ -36,7 +35,7 @@ def members(codes: Floats, given: Ints) -> tuple[Ints, Ints]:
         if cursor[code]:
             starts[count + 1] = starts[count] + cursor[code]
             cursor[code], count = starts[count], count + 1
-    order = integers(starts[count])
+    order = int_vector(starts[count])
     for i in given:
         if codes[i] >= 0:
             order[cursor[int(codes[i])]] = i

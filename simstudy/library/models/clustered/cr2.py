@@ -18,11 +18,17 @@ from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.clustered.clusters import corrected, leverage_axes, members, picked
 from simstudy.library.models.clustered.visits import numbered
-from simstudy.library.models.columns import Columns
-from simstudy.library.models.dense import dot, gram, inverse_lower, transposed, zeros
+from simstudy.library.models.columns import Columns, copy_columns
+from simstudy.library.models.dense import (
+    dot,
+    gram,
+    int_vector,
+    inverse_lower,
+    transposed,
+    vector,
+    zeros,
+)
 from simstudy.library.models.mixed.parameters import standardize
-from simstudy.library.models.mixed.pattern import integers
-from simstudy.library.models.mixed.structure import gathered
 from simstudy.library.models.observations import Observations
 from simstudy.library.models.projection import sandwich_factor
 from simstudy.library.models.sandwich import LEAST_SLACK, VANISHES
@@ -86,8 +92,8 @@ class _Adjusted(NamedTuple):
 @kernel
 def _adjusted(places: Ints, row: int, size: int, cluster: Floats) -> _Adjusted:
     keep_loops_plain()
-    p, x = len(places), gathered(places, row, size)
-    bread = transposed(inverse_lower(standardize(x, integers(p)))) / math.sqrt(size)
+    p, x = len(places), copy_columns(places, row, size)
+    bread = transposed(inverse_lower(standardize(x, int_vector(p)))) / math.sqrt(size)
     x /= math.sqrt(size)
     order, starts = members(cluster, np.arange(size))
     design, every, count = zeros(size, p), zeros(min(size, p * len(starts)), p + 1), 0
@@ -128,8 +134,8 @@ def _wishart_df(axes: Floats, hypotheses: Floats) -> Floats:
     """
     keep_loops_plain()
     count, q, p = hypotheses.shape
-    df: Floats = zeros(1, count)[0]
-    along = zeros(1, q)[0]
+    df = vector(count)
+    along = vector(q)
     for h in range(count):
         own, t, earlier, total = zeros(q, q), zeros(q, p), zeros(q * p, q * p), 0.0
         for k in range(len(axes)):

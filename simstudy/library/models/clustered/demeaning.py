@@ -22,11 +22,13 @@ from simstudy.library.models.dense import (
     cholesky,
     cross,
     dot,
+    int_matrix,
     inverse_lower,
     product,
+    scale_columns,
+    vector,
     zeros,
 )
-from simstudy.library.models.mixed.pattern import integer_rows
 
 _SOLVED = 1e-12**2  # the squares that the other factors could still explain, as a share of all
 _SPARE_STEPS = 1000
@@ -98,7 +100,7 @@ def effects_in(labels: FactorCodes, row: int, column: Floats) -> Floats:
     """For each observation, the least-squares effect of its level of each factor."""
     keep_loops_plain()
     plan = _plan(labels, row)
-    x, found = zeros(1, len(plan.weights))[0], zeros(len(column), len(plan.others) + 1)
+    x, found = vector(len(plan.weights)), zeros(len(column), len(plan.others) + 1)
     effects, main = _solve(plan, column[: len(x)], x), plan.main_factor
     for i in range(len(x)):
         found[i, main] = column[i] - x[i]
@@ -117,13 +119,13 @@ def _plan(labels: FactorCodes, row: int) -> _Plan:
     size, factor, count = labels.sizes[min(row, len(labels.sizes) - 1)], 0, 0
     for f in range(len(codes)):
         factor = f if slots[f] > slots[factor] else factor
-    main, others = integer_rows(1, size), integer_rows(len(codes) - 1, size)
+    main, others = int_matrix(1, size), int_matrix(len(codes) - 1, size)
     for f in range(len(codes)):
         levels, first = (main[0], 0) if f == factor else (others[f - (f > factor)], count)
         for i in range(size):
             levels[i] = first + codes[f, i]
         count += 0 if f == factor else slots[f]
-    weights, ones = zeros(1, size)[0], zeros(1, size)[0]
+    weights, ones = vector(size), vector(size)
     ones[:] = 1.0
     add_multiple(weights, size / dot(given[:size], ones), given[:size])
     main_shares = _reciprocals(_totals(main, slots[factor], weights, ones))
@@ -146,7 +148,7 @@ def _normal_equations(
             table[others[f, i], main[i]] += weights[i]
             for earlier in range(f + 1):
                 products[others[f, i], others[earlier, i]] += weights[i]
-    add_cross(products, -1.0, _scaled(table, main_shares), table, True)
+    add_cross(products, -1.0, scale_columns(table, main_shares[0]), table, True)
     return table, inverse_lower(cholesky(products, _LOST))
 
 
@@ -177,7 +179,7 @@ def _iterate(plan: _Plan, column: Floats, x: Floats) -> Floats:
     effects, direction = zeros(1, count), zeros(1, count)
     gradient = _totals(plan.others, count, plan.weights, x)
     for _ in range(2 * count + _SPARE_STEPS):
-        scaled = _scaled(gradient, plan.other_shares)
+        scaled = scale_columns(gradient, plan.other_shares[0])
         left = dot(gradient, scaled)
         if not left > least:
             return effects
@@ -197,7 +199,7 @@ def _iterate(plan: _Plan, column: Floats, x: Floats) -> Floats:
 @kernel
 def _means(plan: _Plan, x: Floats) -> Floats:
     count = plan.main_shares.shape[1]
-    return _scaled(_totals(plan.main, count, plan.weights, x), plan.main_shares)
+    return scale_columns(_totals(plan.main, count, plan.weights, x), plan.main_shares[0])
 
 
 @kernel
@@ -221,14 +223,6 @@ def _subtract(column: Floats, effects: Floats, levels: Ints, x: Floats) -> None:
     for f in range(len(levels)):
         for i in range(len(x)):
             x[i] = column[i] - effects[0, np.uint64(levels[f, i])]
-
-
-@kernel
-def _scaled(rows: Floats, by: Floats) -> Floats:
-    found = zeros(len(rows), rows.shape[1])
-    for j in range(len(rows)):
-        add_elementwise(found[j], 1.0, rows[j], by[0])
-    return found
 
 
 @kernel

@@ -10,8 +10,8 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import kernel
-from simstudy.library.models.dense import zeros
-from simstudy.library.models.mixed.pattern import _root, integers
+from simstudy.library.models.dense import int_vector, vector
+from simstudy.primitives.union_find import find_root
 
 
 class Counts(NamedTuple):
@@ -34,7 +34,7 @@ def counts_of(codes: Ints, slots: Ints, cluster: Ints, size: int) -> Counts:
     """
     keep_loops_plain()
     kept = _without_singletons(codes, slots, size)
-    nested, counted = integers(len(codes)), integers(len(codes))
+    nested, counted = int_vector(len(codes)), int_vector(len(codes))
     for f in range(len(codes)):
         nested[f] = _is_nested(codes[f], slots[f], cluster, kept)
     effects = inner = factors = 0
@@ -54,12 +54,12 @@ def counts_of(codes: Ints, slots: Ints, cluster: Ints, size: int) -> Counts:
 def _without_singletons(codes: Ints, slots: Ints, size: int) -> Floats:
     """Flags that drop each observation that is alone in a level, until none is (Correia 2015)."""
     keep_loops_plain()
-    kept: Floats = zeros(1, codes.shape[1])[0]
+    kept = vector(codes.shape[1])
     kept[:size], dropped = 1.0, True
     while dropped:
         dropped = False
         for f in range(len(codes)):
-            sizes = integers(slots[f])
+            sizes = int_vector(slots[f])
             for i in range(size):
                 sizes[codes[f, i]] += kept[i] != 0
             for i in range(size):
@@ -71,7 +71,7 @@ def _without_singletons(codes: Ints, slots: Ints, size: int) -> Floats:
 @kernel
 def _is_nested(codes: Ints, slots: int, cluster: Ints, kept: Floats) -> bool:
     keep_loops_plain()
-    owner = integers(slots)
+    owner = int_vector(slots)
     for i in range(len(kept)):
         if kept[i]:
             if owner[codes[i]] not in (0, cluster[i] + 1):
@@ -84,12 +84,12 @@ def _is_nested(codes: Ints, slots: int, cluster: Ints, kept: Floats) -> bool:
 def _parts(codes: Ints, slots: Ints, first: int, second: int, kept: Floats) -> int:
     """The number of sets of two factors' levels that observations connect, by union and find."""
     keep_loops_plain()
-    parent, seen = np.arange(slots[first] + slots[second]), integers(slots[first] + slots[second])
+    parent, seen = np.arange(slots[first] + slots[second]), int_vector(slots[first] + slots[second])
     count = 0
     for i in range(len(kept)):
         if kept[i]:
             one, other = codes[first, i], slots[first] + codes[second, i]
             count, seen[one], seen[other] = count + 2 - seen[one] - seen[other], 1, 1
-            one, other = _root(parent, one), _root(parent, other)
+            one, other = find_root(parent, one), find_root(parent, other)
             parent[max(one, other)], count = min(one, other), count - (one != other)
     return count

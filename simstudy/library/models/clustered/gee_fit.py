@@ -17,11 +17,13 @@ from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.algebra import RANK_TOLERANCE
 from simstudy.library.models.clustered.clusters import corrected, leverage_axes, members, picked
 from simstudy.library.models.clustered.visits import AR1, EXCHANGEABLE, INDEPENDENCE
+from simstudy.library.models.columns import copy_columns
 from simstudy.library.models.dense import (
     add_product,
     cholesky,
     dot,
     gram,
+    int_vector,
     inverse_lower,
     log_determinant,
     product,
@@ -30,8 +32,6 @@ from simstudy.library.models.dense import (
 )
 from simstudy.library.models.families import BINOMIAL, GAUSSIAN, mean_of
 from simstudy.library.models.mixed.parameters import first_lost, standardize
-from simstudy.library.models.mixed.pattern import integers
-from simstudy.library.models.mixed.structure import gathered
 from simstudy.library.models.observations import DIVERGED, FITTED
 
 PERFECT, REPEATED, INDEFINITE, LEVERAGE = range(3, 7)
@@ -80,9 +80,9 @@ def fit_marginal(
     p, size = len(start), len(position)
     given = members(position, np.arange(size))[0] if model.structure == AR1 else np.arange(size)
     order, starts = members(cluster, given)
-    columns = picked(gathered(places, row, size), order)
+    columns = picked(copy_columns(places, row, size), order)
     x, y, offset = columns[:p], columns[p], columns[p + 1 :]
-    basis = standardize(x, integers(p))
+    basis = standardize(x, int_vector(p))
     lost, (clusters, repeated) = first_lost(basis, RANK_TOLERANCE), _lags(position, order, starts)
     beta, alpha, scale = product(start.reshape(1, p), basis), 0.0, 0.0
     status = (
@@ -131,7 +131,7 @@ def _last_row(lower: Floats) -> Floats:
 @kernel
 def _lags(position: Floats, order: Ints, starts: Ints) -> tuple[_Clusters, bool]:
     keep_loops_plain()
-    lags, largest, repeated = integers(len(order)), 0, False
+    lags, largest, repeated = int_vector(len(order)), 0, False
     for g in range(len(starts) - 1):
         largest = max(largest, starts[g + 1] - starts[g])
         for k in range(starts[g] + 1, starts[g + 1]):

@@ -16,6 +16,7 @@ from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.algebra import RANK_TOLERANCE
 from simstudy.library.models.clustered.stand_ins import StandIns, stack, stand_ins
 from simstudy.library.models.clustered.visits import AR1, UNSTRUCTURED
+from simstudy.library.models.columns import copy_columns
 from simstudy.library.models.dense import (
     add_cross,
     add_elementwise,
@@ -25,15 +26,15 @@ from simstudy.library.models.dense import (
     cross,
     dot,
     identity,
+    int_vector,
     inverse_lower,
     log_determinant,
     product,
     transposed,
+    vector,
     zeros,
 )
 from simstudy.library.models.mixed.parameters import first_lost, standardize
-from simstudy.library.models.mixed.pattern import integers
-from simstudy.library.models.mixed.structure import gathered
 from simstudy.library.models.observations import DIVERGED, FITTED
 
 PERFECT, REPEATED, TOO_LARGE, SINGULAR = range(3, 7)
@@ -108,8 +109,8 @@ def fit_repeated(
         visits = max(visits, int(position) + 1)
     if visits > (MOST_UNSTRUCTURED_VISITS if structure == UNSTRUCTURED else MOST_VISITS):
         return _failure(TOO_LARGE, p, 1, structure)
-    columns = gathered(places, row, size)
-    basis = standardize(columns, integers(p + 1))
+    columns = copy_columns(places, row, size)
+    basis = standardize(columns, int_vector(p + 1))
     lost = first_lost(basis[:p], RANK_TOLERANCE)
     if lost >= 0 or first_lost(basis, _ROUNDING) >= 0:
         return _failure(-1 - lost if lost >= 0 else PERFECT, p, visits, structure)
@@ -121,7 +122,7 @@ def fit_repeated(
         return _failure(status, p, visits, structure)
 
     whitener, unit = product(best.whitener, inverse_lower(basis)), basis[p, p]
-    removed, coef, cov_factor = p if reml else 0, zeros(1, p)[0], zeros(p, p)
+    removed, coef, cov_factor = p if reml else 0, vector(p), zeros(p, p)
     deviance = best.value + (size - removed) * math.log(2 * math.pi * unit * unit)
     deviance += log_determinant(basis[:removed])
     for i in range(p):
@@ -145,7 +146,7 @@ def fit_repeated(
 @kernel
 def _failure(status: int, p: int, visits: int, structure: int) -> RepeatedFit:
     square, deviations = zeros(p, p), zeros(len(_start(structure, visits)) * p, p)
-    coef = zeros(1, p)[0]
+    coef = vector(p)
     return RepeatedFit(status, 0, 0.0, coef, square, square, deviations, zeros(visits, visits))
 
 
@@ -219,7 +220,7 @@ def _search(
 def _start(structure: int, visits: int) -> Floats:
     """The identity, but for a first-order correlation: at 0, longer lags say nothing of it."""
     keep_loops_plain()
-    theta: Floats = zeros(1, visits * (visits + 1) // 2 if structure == UNSTRUCTURED else 2)[0]
+    theta = vector(visits * (visits + 1) // 2 if structure == UNSTRUCTURED else 2)
     for s in range(visits if structure == UNSTRUCTURED else 1):
         theta[s * (s + 3) // 2] = 1.0
     if structure == AR1:

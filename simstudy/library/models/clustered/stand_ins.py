@@ -9,8 +9,7 @@ from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import kernel
 from simstudy.library.models.algebra import span_of
 from simstudy.library.models.clustered.clusters import coordinates, members
-from simstudy.library.models.dense import zeros
-from simstudy.library.models.mixed.pattern import integer_rows, integers
+from simstudy.library.models.dense import int_matrix, int_vector, vector, zeros
 
 
 class StandIns(NamedTuple):
@@ -52,7 +51,7 @@ def stand_ins(
     cells, repeated = _cells(subject, visit, visits)
     order, bounds = members(_patterns(cells), np.arange(len(cells)))
     c, patterns = len(columns), len(bounds) - 1
-    starts, subjects = integers(patterns + 1), zeros(1, patterns)[0]
+    starts, subjects = int_vector(patterns + 1), vector(patterns)
     seen, together, reduced = zeros(patterns, visits), zeros(visits, visits), []
     for g in range(patterns):
         own = order[bounds[g] : bounds[g + 1]]
@@ -69,7 +68,7 @@ def stand_ins(
         reduced.append(coordinates(values))
         starts[g + 1] = starts[g] + len(reduced[g])
     count = span_of(starts[patterns])  # further ones of zeros save the slow ends of SIMD loops
-    found, share = stack(visits, c, count), zeros(1, count)[0]
+    found, share = stack(visits, c, count), vector(count)
     for g in range(patterns):
         values = reduced[g]
         for i in range(len(values)):
@@ -87,7 +86,7 @@ def _cells(subject: Floats, visit: Floats, visits: int) -> tuple[Ints, bool]:
     count, repeated = 0, False
     for code in subject:
         count = max(count, int(code) + 1)
-    cells = integer_rows(count, visits)
+    cells = int_matrix(count, visits)
     for i in range(len(subject)):
         repeated |= cells[np.uint64(subject[i]), np.uint64(visit[i])] != 0
         cells[np.uint64(subject[i]), np.uint64(visit[i])] = i + 1
@@ -98,10 +97,10 @@ def _cells(subject: Floats, visit: Floats, visits: int) -> tuple[Ints, bool]:
 def _patterns(cells: Ints) -> Floats:
     """Number the patterns, splitting them visit by visit. A subject without a visit gets `nan`."""
     keep_loops_plain()
-    pattern: Floats = zeros(1, len(cells))[0]
+    pattern = vector(len(cells))
     count = 1
     for s in range(cells.shape[1]):
-        successor = integers(2 * count)
+        successor = int_vector(2 * count)
         for i in range(len(cells)):
             old = np.uint64(2 * int(pattern[i]) + (cells[i, s] != 0))
             if old and not successor[old]:  # those without a visit so far keep the number 0

@@ -12,8 +12,7 @@ from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.jit.simd.exponentials import exp_and_expm1, log1p
 from simstudy.jit.simd.lanes import WIDTH, copies, if_less, load_up_to, total
-from simstudy.library.models.columns import column_values
-from simstudy.library.models.dense import add_multiple, store_up_to, zeros
+from simstudy.library.models.dense import store_up_to, vector
 from simstudy.library.models.families import (
     BINOMIAL,
     LOG,
@@ -43,18 +42,9 @@ def row_arguments(sample: Observations) -> tuple[Ints, PerRow, Batch, PerRow, Pe
 
 
 @kernel
-def design_of(places: Ints, row: int, size: int) -> Floats:
-    """A copy with a row for each column."""
-    x = zeros(len(places), size)
-    for k in range(len(places)):
-        add_multiple(x[k], 1.0, column_values(places, k, row, size))
-    return x
-
-
-@kernel
-def responses(y: Floats, weights: Floats, offset: Floats, family: int, link: int) -> Responses:
+def glm_responses(y: Floats, weights: Floats, offset: Floats, family: int, link: int) -> Responses:
     keep_loops_plain()
-    saturated = zeros(1, len(y))[0]
+    saturated = vector(len(y))
     for i in range(len(y)):
         if family == POISSON and y[i] > 0:
             saturated[i] = y[i] * (math.log(y[i]) - 1)

@@ -8,9 +8,10 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.driver import over_rows
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import kernel
-from simstudy.library.models.dense import dot, zeros
+from simstudy.library.models.columns import copy_columns
+from simstudy.library.models.dense import dot, vector
 from simstudy.library.models.families import FAMILY_CODES, LINK_CODES, LOGIT, Family, Link
-from simstudy.library.models.likelihood.deviance import design_of, responses, row_arguments
+from simstudy.library.models.likelihood.deviance import glm_responses, row_arguments
 from simstudy.library.models.likelihood.objective import (
     MOST_STEPS,
     GlmProblem,
@@ -40,16 +41,18 @@ def _fit(
     places: Ints, row: int, y: Floats, weights: Floats, offset: Floats, family: int, link: int
 ) -> GlmSolution:
     keep_loops_plain()
-    x, lower = whitened(design_of(places, row, len(y)))
+    x, lower = whitened(copy_columns(places, row, len(y)))
     events, total = 0.5 + dot(weights, y), 1.0
     for weight in weights:
         total += weight
     level = math.log(events / (total - events) if link == LOGIT else events / total)
-    start = zeros(1, len(x))[0]
+    start = vector(len(x))
     for k in range(len(x)):  # near a constant predictor
         for i in range(len(y)):
             start[k] += x[k, i] * (level - offset[i])
         start[k] /= len(y)
-    problem = GlmProblem(x, responses(y, weights, offset, family, link), np.bool_(1), np.bool_(0))
-    point, state, converged = minimize(problem, start, np.int64(MOST_STEPS))
+    problem = GlmProblem(
+        x, glm_responses(y, weights, offset, family, link), firth=np.True_, hold_last=np.False_
+    )
+    point, state, converged = minimize(problem, start, MOST_STEPS)
     return unwhitened(lower, point, state.information, converged)

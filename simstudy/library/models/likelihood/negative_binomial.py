@@ -15,7 +15,16 @@ from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import kernel
 from simstudy.jit.simd.exponentials import exp_and_expm1, log1p
 from simstudy.jit.simd.lanes import WIDTH, copies, load_up_to, total
-from simstudy.library.models.dense import cross, product, store_up_to, zeros
+from simstudy.library.models.columns import copy_columns
+from simstudy.library.models.dense import (
+    as_row,
+    cross,
+    product,
+    store_up_to,
+    vector,
+    weighted_gram,
+    zeros,
+)
 from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.generalized import (
     SEPARATION,
@@ -25,13 +34,11 @@ from simstudy.library.models.generalized import (
     report_constant,
     sandwich,
 )
-from simstudy.library.models.likelihood.deviance import design_of, row_arguments
+from simstudy.library.models.likelihood.deviance import row_arguments
 from simstudy.library.models.likelihood.objective import (
     MOST_STEPS,
     GlmSolution,
-    as_row,
     unwhitened,
-    weighted_gram,
     whitened,
 )
 from simstudy.library.models.newton import minimizer
@@ -120,10 +127,10 @@ def _fit(
     places: Ints, row: int, y: Floats, weights: Floats, offset: Floats, poisson: Floats
 ) -> _Fitted:
     keep_loops_plain()
-    x, lower = whitened(design_of(places, row, len(y)))
+    x, lower = whitened(copy_columns(places, row, len(y)))
     coef, terms = product(as_row(poisson), lower)[0], len(x)
     means, logs = _means(x, coef, offset)
-    above, largest, excess, squares, value = zeros(1, _TABULATED)[0], 0.0, 0.0, 0.0, 0.0
+    above, largest, excess, squares, value = vector(_TABULATED), 0.0, 0.0, 0.0, 0.0
     for i in range(len(y)):
         if y[i] >= 1:
             above[int(min(y[i], _TABULATED)) - 1] += weights[i]
@@ -132,14 +139,14 @@ def _fit(
         value += 2 * weights[i] * (means[i] - y[i] * logs[i])
     for k in range(_TABULATED - 2, -1, -1):
         above[k] += above[k + 1]
-    counts, point = _Counts(x, y, weights, offset, above, largest), zeros(1, terms + 1)[0]
+    counts, point = _Counts(x, y, weights, offset, above, largest), vector(terms + 1)
     for k in range(terms):
         point[k] = coef[k]
     point[terms] = math.log(min(squares / excess, 10.0) if excess > 0 else 3.0)
     theta, converged, to_beat = math.inf, math.isfinite(value), value - 1e-13 * abs(value)
-    point, state, _ = _minimize(counts, point, np.int64(_TRIAL_STEPS))
+    point, state, _ = _minimize(counts, point, _TRIAL_STEPS)
     if excess > 0 or state.value < to_beat:
-        point, state, converged = _minimize(counts, point, np.int64(MOST_STEPS))
+        point, state, converged = _minimize(counts, point, MOST_STEPS)
         if state.value < to_beat:
             coef, theta, value = point[:terms], math.exp(point[terms]), state.value
             means = _means(x, coef, offset)[0]
@@ -151,7 +158,7 @@ def _fit(
 @kernel
 def _means(x: Floats, coef: Floats, offset: Floats) -> tuple[Floats, Floats]:
     """And their logarithms."""
-    logs, means, size = product(as_row(coef), x)[0], zeros(1, len(offset))[0], len(offset)
+    logs, means, size = product(as_row(coef), x)[0], vector(len(offset)), len(offset)
     for at in range(0, size, WIDTH):
         eta = load_up_to(logs, at, size - at, 0.0) + load_up_to(offset, at, size - at, 0.0)
         store_up_to(logs, at, size - at, eta)
@@ -168,7 +175,7 @@ def _objective(counts: _Counts, point: Floats) -> _State:
     means, logs = _means(x, point[:last], counts.offset)
     parts, curvatures = (
         zeros(2, size),
-        zeros(1, size)[0],
+        vector(size),
     )  # the scores, and their slopes in log theta
     loglik = first = second = copies(0.0)
     for at in range(0, size, WIDTH):

@@ -12,13 +12,16 @@ from simstudy.library.models.dense import (
     add_cross,
     add_elementwise,
     add_multiple,
+    as_row,
     cholesky,
     cross,
     dot,
     inverse_lower,
     log_determinant,
     product,
+    scale_columns,
     transposed,
+    weighted_gram,
     zeros,
 )
 from simstudy.library.models.families import IDENTITY, LOGIT
@@ -53,21 +56,6 @@ def whitened(x: Floats) -> tuple[Floats, Floats]:
     add_cross(moments, 1 / x.shape[1], x, x, True)
     lower = cholesky(moments, 0.0)
     return product(inverse_lower(lower), x), lower
-
-
-@kernel
-def weighted_gram(x: Floats, weights: Floats) -> Floats:
-    """X W X'."""
-    out = zeros(len(x), len(x))
-    add_cross(out, 1.0, _times(x, weights), x, True)
-    return out
-
-
-@kernel
-def as_row(vector: Floats) -> Floats:
-    row = zeros(1, len(vector))
-    add_multiple(row[0], 1.0, vector)
-    return row
 
 
 @kernel
@@ -129,21 +117,13 @@ def _penalize(
         slopes[i], bends[i], largest = weights[i] * a, leverage * b, max(largest, leverage)
     if largest > _LARGE_LEVERAGE:
         add_multiple(hessian, -1.0, weighted_gram(x, bends))
-        sloped, third = _times(z, slopes), zeros(len(x), len(x))
+        sloped, third = scale_columns(z, slopes), zeros(len(x), len(x))
         for k in range(len(x)):  # the information's own derivatives, in the coordinates of z
             turned = zeros(len(x), len(x))
-            add_cross(turned, 1.0, _times(sloped, z[k]), z, True)
+            add_cross(turned, 1.0, scale_columns(sloped, z[k]), z, True)
             add_cross(third, 1.0, turned, turned, True)
         add_multiple(hessian, 1.0, cross(product(lower, third), lower))
     return log_determinant(lower)
-
-
-@kernel
-def _times(x: Floats, vector: Floats) -> Floats:
-    out = zeros(len(x), x.shape[1])
-    for k in range(len(x)):
-        add_elementwise(out[k], 1.0, x[k], vector)
-    return out
 
 
 class GlmSolution(NamedTuple):

@@ -14,17 +14,16 @@ from simstudy.core.values import Lazy
 from simstudy.jit.driver import over_rows
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import kernel
-from simstudy.library.models.columns import Columns
-from simstudy.library.models.dense import add_multiple, cholesky, inverse_lower, product
+from simstudy.library.models.columns import Columns, copy_columns
+from simstudy.library.models.dense import add_multiple, as_row, cholesky, inverse_lower, product
 from simstudy.library.models.estimates import Estimates
 from simstudy.library.models.families import FAMILY_CODES, LINK_CODES, Family
 from simstudy.library.models.fit import Fitter
-from simstudy.library.models.likelihood.deviance import design_of, responses, row_arguments
+from simstudy.library.models.likelihood.deviance import glm_responses, row_arguments
 from simstudy.library.models.likelihood.negative_binomial import as_logistic
 from simstudy.library.models.likelihood.objective import (
     MOST_STEPS,
     GlmProblem,
-    as_row,
     minimize,
     objective,
     whitened,
@@ -90,13 +89,17 @@ def _profile(
     If that is 0, give instead the statistic that tests a coefficient of 0.
     """
     keep_loops_plain()
-    x, lower = whitened(design_of(places, row, len(y)))
-    data, last = responses(y, weights, offset, family, link), len(x) - 1
+    x, lower = whitened(copy_columns(places, row, len(y)))
+    data, last = glm_responses(y, weights, offset, family, link), len(x) - 1
     point = product(as_row(coef), lower)[0]
-    best = objective(GlmProblem(x, data, firth, np.bool_(0)), point)
+    best = objective(GlmProblem(x, data, firth, hold_last=np.False_), point)
     # By the quadratic approximation, the others follow the last one along this, an SE long.
     tangent = inverse_lower(cholesky(best.information, 0.0))[last]
-    problem, estimate, se = GlmProblem(x, data, firth, np.bool_(1)), point[last], tangent[last]
+    problem, estimate, se = (
+        GlmProblem(x, data, firth, hold_last=np.True_),
+        point[last],
+        tangent[last],
+    )
     if not math.isfinite(best.value + root) or se == 0:
         return np.nan
     side = math.copysign(1.0, root if root else -estimate)
@@ -107,7 +110,7 @@ def _profile(
     for _ in range(200):
         start, tried = point.copy(), distance
         add_multiple(start, side * (tried - inside), tangent)
-        found, state, converged = minimize(problem, start, np.int64(MOST_STEPS))
+        found, state, converged = minimize(problem, start, MOST_STEPS)
         ratio = math.sqrt(max(state.value - best.value, 0.0))
         if not converged:  # as when some mean is impossible
             distance = (inside + tried) / 2

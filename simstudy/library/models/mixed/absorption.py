@@ -29,6 +29,7 @@ from simstudy.library.models.dense import (
     log_determinant,
     solve_lower,
     transposed,
+    vector,
     zeros,
 )
 from simstudy.library.models.gaussian_likelihood import CovarianceSums
@@ -226,7 +227,7 @@ def _add_other_traces(
     """`z` is what is left of V1^-1/2 Z2 beside U, and M = Z2'V^-1 Z2."""
     keep_loops_plain()
     count, d, r = len(traces) - 1, len(m), units.shape[1]
-    q, is_own = len(g) // (count + 2), zeros(1, count)[0]
+    q, is_own = len(g) // (count + 2), vector(count)
     squares = zeros(count * d, d)  # U'G_k U for a parameter of the clusters, or else E_k M
     g_u, other = empty(d, u.shape[1]), empty(d, u.shape[1])
     for k in range(count):

@@ -11,15 +11,18 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.algebra import RANK_TOLERANCE
+from simstudy.library.models.columns import copy_columns
 from simstudy.library.models.dense import (
     add_multiple,
     assign,
     cholesky,
     dot,
     gram,
+    int_vector,
     inverse_lower,
     product,
     transposed,
+    vector,
     zeros,
 )
 from simstudy.library.models.mixed.laplace import Marginal, deviance_and_gradient
@@ -33,9 +36,8 @@ from simstudy.library.models.mixed.parameters import (
     pivoted,
     standardize,
 )
-from simstudy.library.models.mixed.pattern import integers
 from simstudy.library.models.mixed.responses import MixedResponses
-from simstudy.library.models.mixed.structure import RandomColumns, checked_pattern, gathered
+from simstudy.library.models.mixed.structure import RandomColumns, checked_pattern
 from simstudy.library.models.newton import minimizer
 from simstudy.library.models.observations import DIVERGED, FITTED, SEPARATED
 
@@ -89,18 +91,18 @@ def fit_generalized(
 ) -> GeneralizedFit:
     """`places` locates X, Z, the response, the weights, the offset and a guess of X beta."""
     keep_loops_plain()
-    r, count, columns = len(terms.term), len(terms.pairs), gathered(places, row, size)
+    r, count, columns = len(terms.term), len(terms.pairs), copy_columns(places, row, size)
     p = len(places) - r - 4
     x, z, rest = columns[:p], columns[p : p + r], columns[p + r :]
-    x_basis, z_basis = standardize(x, integers(p)), standardize(z, terms.term)
+    x_basis, z_basis = standardize(x, int_vector(p)), standardize(z, terms.term)
     lost = first_lost(x_basis, RANK_TOLERANCE)
     if lost >= 0:
         return _failure(-1 - lost, 0, p, r)
     pattern, status, culprit = checked_pattern(groups, size, terms, z_basis)
     if status != FITTED:
         return _failure(status, culprit, p, r)
-    pairs, ones, own_scale = terms.pairs.copy(), zeros(1, size), zeros(1, r)[0]
-    point = zeros(1, count + p)[0]
+    pairs, ones, own_scale = terms.pairs.copy(), zeros(1, size), vector(r)
+    point = vector(count + p)
     for i in range(size):
         ones[0, i] = 1.0
     for k in range(count):
@@ -127,7 +129,7 @@ def fit_generalized(
         return _failure(SEPARATED, 0, p, r)
     if not converged:
         return _failure(DIVERGED, 0, p, r)
-    to_given, coef = transposed(inverse_lower(x_basis)), zeros(1, p)[0]
+    to_given, coef = transposed(inverse_lower(x_basis)), vector(p)
     for i in range(p):
         coef[i] = dot(to_given[i], point[count:])
     cov_factor, factor = (
@@ -140,9 +142,7 @@ def fit_generalized(
 
 @kernel
 def _failure(status: int, culprit: int, p: int, r: int) -> GeneralizedFit:
-    return GeneralizedFit(
-        status, culprit, False, False, 0.0, zeros(1, p)[0], zeros(p, p), zeros(r, r)
-    )
+    return GeneralizedFit(status, culprit, False, False, 0.0, vector(p), zeros(p, p), zeros(r, r))
 
 
 @kernel

@@ -10,6 +10,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.algebra import RANK_TOLERANCE
+from simstudy.library.models.columns import copy_columns
 from simstudy.library.models.dense import (
     add_cross,
     add_multiple,
@@ -18,9 +19,11 @@ from simstudy.library.models.dense import (
     dot,
     gram,
     identity,
+    int_vector,
     inverse_lower,
     log_determinant,
     product,
+    vector,
     zeros,
 )
 from simstudy.library.models.gaussian_likelihood import (
@@ -40,13 +43,11 @@ from simstudy.library.models.mixed.parameters import (
     pivoted,
     standardize,
 )
-from simstudy.library.models.mixed.pattern import integers
 from simstudy.library.models.mixed.structure import (
     PERFECT,
     UNINFORMED,
     RandomColumns,
     checked_pattern,
-    gathered,
 )
 from simstudy.library.models.newton import minimizer
 from simstudy.library.models.observations import DIVERGED, FITTED
@@ -108,9 +109,9 @@ def fit_linear(
     """`places` locates the columns of X, y and Z, each times the root of the weights."""
     keep_loops_plain()
     r = len(terms.term)
-    p, columns = len(places) - r - 1, gathered(places, row, size)
+    p, columns = len(places) - r - 1, copy_columns(places, row, size)
     xy, z = columns[: p + 1], columns[p + 1 :]
-    xy_basis, z_basis = standardize(xy, integers(p + 1)), standardize(z, terms.term)
+    xy_basis, z_basis = standardize(xy, int_vector(p + 1)), standardize(z, terms.term)
     lost = first_lost(xy_basis[:p], RANK_TOLERANCE)
     if lost >= 0:
         return _failure(-1 - lost, 0, p, terms)
@@ -119,7 +120,7 @@ def fit_linear(
     pattern, status, culprit = checked_pattern(groups, size, terms, z_basis)
     if status != FITTED:
         return _failure(status, culprit, p, terms)
-    own_scale = zeros(1, r)[0]
+    own_scale = vector(r)
     for a in range(r):
         own_scale[a] = math.sqrt(pattern.levels[a] / size)
     blocks, within = reduced(pattern, z, xy)
@@ -136,7 +137,7 @@ def fit_linear(
         return _failure(DIVERGED, 0, p, terms)
 
     whitener = product(found.whitener, inverse_lower(xy_basis))  # for the columns as given
-    sigma, coef = 1 / (whitener[p, p] * math.sqrt(nu)), zeros(1, p)[0]
+    sigma, coef = 1 / (whitener[p, p] * math.sqrt(nu)), vector(p)
     cov_factor, factor = zeros(p, p), zeros(r, r)
     deviance = best.sums.traces[0, 0] + nu * (1 + math.log(2 * math.pi * sigma * sigma))
     deviance -= log_determinant(whitener[: size - nu])
@@ -171,7 +172,7 @@ def fit_linear(
 @kernel
 def _failure(status: int, culprit: int, p: int, terms: RandomColumns) -> LinearFit:
     r, square = len(terms.term), zeros(p, p)
-    coef, deviations = zeros(1, p)[0], zeros((len(terms.pairs) + 1) * p, p)
+    coef, deviations = vector(p), zeros((len(terms.pairs) + 1) * p, p)
     return LinearFit(
         status, culprit, False, False, 0.0, 0.0, coef, square, square, deviations, zeros(r, r)
     )

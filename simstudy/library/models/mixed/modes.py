@@ -10,6 +10,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.jit.simd.lanes import WIDTH, copies, greatest, if_less, if_nan, load_up_to
+from simstudy.library.models.columns import copy_columns
 from simstudy.library.models.dense import (
     add_elementwise,
     add_multiple,
@@ -28,7 +29,7 @@ from simstudy.library.models.mixed.pattern import (
     pattern_of,
 )
 from simstudy.library.models.mixed.responses import CURVATURE, SCORE, MixedResponses, fill_working
-from simstudy.library.models.mixed.structure import RandomColumns, gathered
+from simstudy.library.models.mixed.structure import RandomColumns
 
 FINE, COARSE = 1e-5, 3e-3  # last steps
 
@@ -139,7 +140,7 @@ def predicted_effects(
     keep_loops_plain()
     u = zeros(len(factor), size)
     if math.isfinite(factor[0, 0]):
-        columns, pattern = gathered(places, row, size), pattern_of(groups, size, terms.starts)
+        columns, pattern = copy_columns(places, row, size), pattern_of(groups, size, terms.starts)
         model = conditional_of(MixedResponses(link, columns[1], columns[2]), pattern)
         found = find_modes(model, product(transposed(factor), columns[3:]), columns[0], FINE)
         for a in range(len(factor)):

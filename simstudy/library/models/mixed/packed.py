@@ -5,15 +5,15 @@ import math
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined, kernel
-from simstudy.library.models.dense import add_multiple, clear, dot
-from simstudy.library.models.mixed.pattern import Pattern, integer_rows
+from simstudy.library.models.dense import add_multiple, clear, dot, int_matrix
+from simstudy.library.models.mixed.pattern import Pattern
 
 
 @kernel
 def reach_of(pattern: Pattern) -> Ints:
     """For each effect: its slot, the end of its slots, q, and its block's first other effect."""
     keep_loops_plain()
-    q, reach = pattern.q, integer_rows(len(pattern.column), 4)
+    q, reach = pattern.q, int_matrix(len(pattern.column), 4)
     for b in range(len(pattern.blocks)):
         start, others, end = pattern.blocks[b, 0], pattern.blocks[b, 1], pattern.blocks[b, 2]
         for e in range(start, end):

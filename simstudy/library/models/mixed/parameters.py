@@ -13,13 +13,14 @@ from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.dense import (
     add_multiple,
     dot,
+    int_vector,
     inverse_lower,
     multiply,
     product,
     transposed,
+    vector,
     zeros,
 )
-from simstudy.library.models.mixed.pattern import integers
 
 SINGULAR = 1e-4  # a diagonal entry of Lambda, for standardized columns; the limit of lme4
 
@@ -72,7 +73,7 @@ def pivoted(psi: Floats, pairs: Ints, floor: float, own_scale: Floats) -> tuple[
     """
     keep_loops_plain()
     size = len(psi)
-    factor, rank = zeros(size, size), integers(size)
+    factor, rank = zeros(size, size), int_vector(size)
     for step in range(1, size + 1):
         b = -1
         for a in range(size):
@@ -87,7 +88,7 @@ def pivoted(psi: Floats, pairs: Ints, floor: float, own_scale: Floats) -> tuple[
         for a in range(size):
             for j in range(size):
                 psi[a, j] -= factor[a, b] * factor[j, b]
-    theta, turned = zeros(1, len(pairs))[0], False
+    theta, turned = vector(len(pairs)), False
     for k in range(len(pairs)):
         if rank[pairs[k, 0]] < rank[pairs[k, 1]]:
             pairs[k, 0], pairs[k, 1], turned = pairs[k, 1], pairs[k, 0], True

@@ -17,6 +17,8 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined, kernel
 from simstudy.jit.simd.lanes import WIDTH, copies, load, load_up_to, multiply_add, store, total
+from simstudy.library.models.dense import int_matrix, int_vector
+from simstudy.primitives.union_find import find_root
 
 _FULL_BLOCK = 8  # other effects; smaller blocks are joined, to spread the fixed cost of each
 
@@ -52,29 +54,18 @@ class Pattern(NamedTuple):
 
 
 @kernel
-def integers(size: int) -> Ints:
-    row: Ints = integer_rows(1, size)[0]
-    return row
-
-
-@kernel
-def integer_rows(rows: int, columns: int) -> Ints:
-    return np.zeros((rows, columns), np.int64)
-
-
-@kernel
 def pattern_of(groups: Ints, size: int, starts: Ints) -> Pattern:
     """`groups` has a row of codes for each factor, whose columns begin at `starts`."""
     keep_loops_plain()
     bounds = _runs(groups, size)
     level, ends = _numbered(groups, bounds)
     runs = len(bounds) - 1
-    main, counts = 0, integers(len(groups))
+    main, counts = 0, int_vector(len(groups))
     for f in range(len(groups)):
         counts[f] = (ends[f + 1] - ends[f]) * (starts[f + 1] - starts[f])
         main = f if counts[f] > counts[main] else main
     block, count = _blocks_of(level, ends, starts, main)
-    blocks, place = integer_rows(count, 3), integers(len(block))
+    blocks, place = int_matrix(count, 3), int_vector(len(block))
     for f in range(len(groups)):
         part = 1 if f == main else 2
         for j in range(ends[f], ends[f + 1]):
@@ -86,9 +77,9 @@ def pattern_of(groups: Ints, size: int, starts: Ints) -> Pattern:
         blocks[b, 0], blocks[b, 1] = end, end + blocks[b, 1]
         blocks[b, 2] = end = blocks[b, 1] + blocks[b, 2]
     q, r = starts[main + 1] - starts[main], starts[len(groups)]
-    effect, slot = integer_rows(r, runs), integer_rows(r, runs)
-    column, levels = integers(end), integers(r)
-    own_effect, own_slot = integers(len(block)), integers(len(block))
+    effect, slot = int_matrix(r, runs), int_matrix(r, runs)
+    column, levels = int_vector(end), int_vector(r)
+    own_effect, own_slot = int_vector(len(block)), int_vector(len(block))
     for f in range(len(groups)):
         for a in range(starts[f], starts[f + 1]):
             levels[a] = ends[f + 1] - ends[f]
@@ -104,7 +95,7 @@ def pattern_of(groups: Ints, size: int, starts: Ints) -> Pattern:
 
 @kernel
 def _runs(groups: Ints, size: int) -> Ints:
-    bounds, count = integers(size + 1), 1
+    bounds, count = int_vector(size + 1), 1
     for f in range(len(groups)):
         codes, earlier, differs = groups[f, 1:], groups[f], bounds[1:]
         for i in range(size - 1):
@@ -121,13 +112,13 @@ def _numbered(groups: Ints, bounds: Ints) -> tuple[Ints, Ints]:
     """Number the levels of all factors as they occur, and give where each factor's begin."""
     keep_loops_plain()
     runs = len(bounds) - 1
-    level, ends = integer_rows(len(groups), runs), integers(len(groups) + 1)
+    level, ends = int_matrix(len(groups), runs), int_vector(len(groups) + 1)
     for f in range(len(groups)):
         highest, count = 0, ends[f]
         for i in range(runs):
             level[f, i] = groups[f, np.uint64(bounds[i])]
             highest = max(highest, level[f, i])
-        seen = integers(highest + 1)
+        seen = int_vector(highest + 1)
         for i in range(runs):
             code = np.uint64(level[f, i])
             if seen[code] == 0:
@@ -142,34 +133,26 @@ def _blocks_of(level: Ints, ends: Ints, starts: Ints, main: int) -> tuple[Ints, 
     """Each level's block, by union and find, and the number of blocks."""
     keep_loops_plain()
     count = ends[len(level)]
-    parent, others, block = integers(count), integers(count), integers(count)
+    parent, others, block = int_vector(count), int_vector(count), int_vector(count)
     for j in range(count):
         parent[j] = j
     for f in range(len(level)):
         for i in range(level.shape[1] if f != main else 0):
             one, other = parent[np.uint64(level[main, i])], parent[np.uint64(level[f, i])]
             if one != other:
-                one, other = _root(parent, level[main, i]), _root(parent, level[f, i])
+                one, other = find_root(parent, level[main, i]), find_root(parent, level[f, i])
                 parent[max(one, other)] = min(one, other)
     for f in range(len(level)):
         for j in range(ends[f], ends[f + 1] if f != main else 0):
-            others[_root(parent, j)] += starts[f + 1] - starts[f]
+            others[find_root(parent, j)] += starts[f + 1] - starts[f]
     last = filled = 0
     for j in range(count):
         if parent[j] == j:
             if filled >= _FULL_BLOCK:
                 last, filled = last + 1, 0
             block[j], filled = last, filled + others[j]
-        block[j] = block[_root(parent, j)]
+        block[j] = block[find_root(parent, j)]
     return block, last + 1
-
-
-@in_place_kernel
-def _root(parent: Ints, j: int) -> int:
-    while parent[j] != j:
-        parent[j] = parent[parent[j]]
-        j = parent[j]
-    return j
 
 
 @in_place_kernel

@@ -13,8 +13,7 @@ from simstudy.core.errors import InputError
 from simstudy.jit.driver import PerRow
 from simstudy.jit.kernel import kernel
 from simstudy.library.models.algebra import RANK_TOLERANCE
-from simstudy.library.models.columns import Columns, column_values
-from simstudy.library.models.dense import assign, empty
+from simstudy.library.models.columns import Columns
 from simstudy.library.models.formulas.random_terms import RandomDesign
 from simstudy.library.models.mixed.parameters import first_lost
 from simstudy.library.models.mixed.pattern import Pattern, pattern_of
@@ -141,15 +140,6 @@ def _crossed(first: Batch, second: Batch) -> Batch:
     outer, inner = groups_of(first), groups_of(second)
     codes = outer.codes * inner.slots[:, np.newaxis] + inner.codes
     return Batch(np.where((outer.codes < 0) | (inner.codes < 0), np.nan, codes), first.lengths)
-
-
-@kernel
-def gathered(places: Ints, row: int, size: int) -> Floats:
-    """A replicate's own copy of some columns, as rows."""
-    columns = empty(len(places), size)
-    for k in range(len(places)):
-        assign(columns[k], column_values(places, k, row, size))
-    return columns
 
 
 @kernel

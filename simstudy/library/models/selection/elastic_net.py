@@ -20,11 +20,12 @@ from simstudy.library.models.dense import (
     add_product,
     cross,
     dot,
+    vector,
+    weighted_gram,
     zeros,
 )
 from simstudy.library.models.families import GAUSSIAN
 from simstudy.library.models.likelihood.deviance import Responses, fill_working
-from simstudy.library.models.likelihood.objective import weighted_gram
 
 _MOST_STEPS, _MOST_SWEEPS = 200, 1_000_000
 # The squares of a last move, in the predictor's unit. glmnet's is 1e-7.
@@ -61,7 +62,7 @@ class _Entered(NamedTuple):
 
 
 @kernel
-def path(net: Net, penalties: Floats, may_end: bool | np.bool_, precise: bool | np.bool_) -> Path:
+def path(net: Net, penalties: Floats, may_end: bool, precise: bool) -> Path:
     """With `may_end` it stops once the fit no longer improves. `precise` refines the last fit."""
     keep_loops_plain()
     terms, source = len(net.x), net.moments if len(net.moments) else net.x
@@ -147,7 +148,7 @@ def _enter(net: Net, own: _Entered, size: int, column: int, weights: Floats) -> 
         for a in range(size + 1):
             own.curvature[size, a] = own.curvature[a, size] = row[own.columns[a]]
         return size + 1
-    weighted = zeros(1, len(row))[0]
+    weighted = vector(len(row))
     add_elementwise(weighted, 1.0, row, weights)
     for a in range(size + 1):
         own.curvature[size, a] = own.curvature[a, size] = dot(weighted, own.rows[a])

@@ -9,15 +9,11 @@ from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import kernel
 from simstudy.jit.simd.lanes import WIDTH
-from simstudy.library.models.dense import add_multiple, cholesky, dot, zeros
+from simstudy.library.models.columns import copy_columns
+from simstudy.library.models.dense import add_multiple, cholesky, dot, vector, weighted_gram, zeros
 from simstudy.library.models.families import GAUSSIAN, IDENTITY
-from simstudy.library.models.likelihood.deviance import Responses, design_of, responses
-from simstudy.library.models.likelihood.objective import (
-    MOST_STEPS,
-    GlmProblem,
-    minimize,
-    weighted_gram,
-)
+from simstudy.library.models.likelihood.deviance import Responses, glm_responses
+from simstudy.library.models.likelihood.objective import MOST_STEPS, GlmProblem, minimize
 from simstudy.library.tails.chi_square_and_f import fill_chi_square_tails, fill_f_tails
 
 #: In place of a p-value
@@ -63,8 +59,8 @@ def search(
     rules: Rules,
 ) -> SelectedTerms:
     keep_loops_plain()
-    data, terms = responses(y, weights, offset, family, link), len(rules.forced)
-    models, start = _models(design_of(places, row, len(y)), data, whole_coef)
+    data, terms = glm_responses(y, weights, offset, family, link), len(rules.forced)
+    models, start = _models(copy_columns(places, row, len(y)), data, whole_coef)
     kept = rules.forced.copy()
     for term in range(terms):
         kept[term] |= rules.backward
@@ -93,7 +89,7 @@ def _models(x: Floats, data: Responses, coef: Floats) -> tuple[_Models, Floats]:
     """And the coefficients on the new scales. A term can then go without moving the intercept."""
     keep_loops_plain()
     terms, size = x.shape
-    table, start = zeros(terms + 1, size), zeros(1, terms)[0]
+    table, start = zeros(terms + 1, size), vector(terms)
     add_multiple(table[:terms], 1.0, x)
     add_multiple(table[terms], 1.0, data.y)
     add_multiple(table[terms], -1.0, data.offset)
@@ -138,13 +134,13 @@ def _fitted(models: _Models, owners: Ints, kept: Bools, start: Floats) -> _Candi
         left = cholesky(moments, 0.0)[count, count] ** 2
         rounding = max(1e-14 * moments[count, count], 1e-300)  # perfect fits are all alike
         return _Candidate(size * math.log(max(left, rounding)), start, count)
-    x, point, coef = zeros(count, size), zeros(1, count)[0], zeros(1, terms)[0]
+    x, point, coef = zeros(count, size), vector(count), vector(terms)
     for a in range(count):
         add_multiple(x[a], 1.0, models.x[columns[a]])
         point[a] = start[columns[a]]
-    problem = GlmProblem(x, models.data, np.bool_(0), np.bool_(0))
+    problem = GlmProblem(x, models.data, firth=np.False_, hold_last=np.False_)
     for _ in range(2):  # with the other slopes kept, some mean may be impossible
-        point, state, converged = minimize(problem, point, np.int64(MOST_STEPS))
+        point, state, converged = minimize(problem, point, MOST_STEPS)
         for a in range(count):
             coef[columns[a]], point[a] = point[a], start[0] * (a == 0)
         if converged:

@@ -8,15 +8,18 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import kernel
-from simstudy.library.models.dense import add_elementwise, add_multiple, dot, product, zeros
-from simstudy.library.models.families import BINOMIAL, GAUSSIAN
-from simstudy.library.models.likelihood.deviance import (
-    Responses,
-    design_of,
-    fill_working,
-    responses,
+from simstudy.library.models.columns import copy_columns
+from simstudy.library.models.dense import (
+    add_elementwise,
+    add_multiple,
+    dot,
+    product,
+    vector,
+    weighted_gram,
+    zeros,
 )
-from simstudy.library.models.likelihood.objective import weighted_gram
+from simstudy.library.models.families import BINOMIAL, GAUSSIAN
+from simstudy.library.models.likelihood.deviance import Responses, fill_working, glm_responses
 from simstudy.library.models.observations import DIVERGED, FITTED
 from simstudy.library.models.selection.elastic_net import Net, path
 
@@ -53,34 +56,36 @@ def tuned(
     """`folds` number the observations' folds from 0. The first column is the intercept."""
     keep_loops_plain()
     size, terms, gaussian = len(y), len(places), family == GAUSSIAN
-    table, shares, coef = zeros(terms + 1, size), _shares(weights), zeros(1, terms)[0]
+    table, shares, coef = zeros(terms + 1, size), _shares(weights), vector(terms)
     x, scaled = table[:terms], table[terms]
-    add_multiple(x, 1.0, design_of(places, row, size))
+    add_multiple(x, 1.0, copy_columns(places, row, size))
     add_multiple(scaled, 1.0, y)
     if gaussian:
         add_multiple(scaled, -1.0, offset)
-        offset = zeros(1, size)[0]
+        offset = vector(size)
     centres, scales = _standardize(table, terms + gaussian, shares)
-    data, unit = responses(scaled, shares, offset, family, link), scales[terms]
+    data, unit = glm_responses(scaled, shares, offset, family, link), scales[terms]
     moments = weighted_gram(table, shares) if gaussian and terms <= size else zeros(0, 0)
-    net, error, no, yes = _net(x, data, moments, alpha), np.nan, np.bool_(0), np.bool_(1)
+    net, error = _net(x, data, moments, alpha), np.nan
     if not math.isfinite(net.intercept + dot(scales, scales)):  # as if there are no events
         return Tuned(coef, np.nan, error, DIVERGED)
-    slopes, top = path(net, _falling(1e300, 1.0, np.int64(1)), no, yes).gradient, 1e-300
+    slopes, top = path(net, _falling(1e300, 1.0, 1), may_end=False, precise=True).gradient, 1e-300
     for j in range(1, terms):  # the least penalty that keeps every column out
         top = max(top, abs(slopes[j]) / max(alpha, 1e-3))
     if penalty > 0:
         penalty /= unit
     else:
-        grid = _falling(top, 1e-2 if size < terms - 1 else 1e-4, np.int64(_PENALTIES))
-        grid = grid[: len(path(net, grid, yes, no).coef)]
+        grid = _falling(top, 1e-2 if size < terms - 1 else 1e-4, _PENALTIES)
+        grid = grid[: len(path(net, grid, may_end=True, precise=False).coef)]
         best, error, status = _cross_validate(net, table, alpha, grid, folds, penalty == ONE_SE)
         if status != FITTED:
             return Tuned(coef, np.nan, error, status)
         penalty = grid[best]
     start = max(top, penalty)
     steps = 1 + math.ceil(min(2 * math.log(start / penalty), _PENALTIES))
-    found = path(net, _falling(start * (1 + 1e-12), penalty / start, steps), no, yes)
+    found = path(
+        net, _falling(start * (1 + 1e-12), penalty / start, steps), may_end=False, precise=True
+    )
     if not found.converged:
         return Tuned(coef, np.nan, error, DIVERGED)
     coef[0] = centres[terms]
@@ -102,7 +107,7 @@ def _shares(weights: Floats) -> Floats:
 
 
 @kernel
-def _falling(top: float, ratio: float, count: int | np.int64) -> Floats:
+def _falling(top: float, ratio: float, count: int) -> Floats:
     keep_loops_plain()
     values = np.zeros(count)
     for k in range(count):
@@ -113,7 +118,7 @@ def _falling(top: float, ratio: float, count: int | np.int64) -> Floats:
 @kernel
 def _standardize(table: Floats, stop: int, shares: Floats) -> tuple[Floats, Floats]:
     """Centre and scale the rows from 1 up to `stop`. One that is constant becomes zeros."""
-    found, squares = zeros(2, len(table)), zeros(1, len(shares))[0]
+    found, squares = zeros(2, len(table)), vector(len(shares))
     for j in range(len(table)):
         centre, scale, values = 0.0, 1.0, table[j]
         if 0 < j < stop:
@@ -133,12 +138,12 @@ def _net(x: Floats, data: Responses, moments: Floats, alpha: float) -> Net:
     """As in glmnet, the penalty is on coefficients in units of the training data's SDs."""
     keep_loops_plain()
     terms, shares = len(x), data.weights
-    spreads = zeros(1, terms + 1)[0]
+    spreads = vector(terms + 1)
     for j in range(1, terms + 1):
         if len(moments):
             variance = moments[j, j] - moments[0, j] ** 2
         else:
-            values, weighted = x[j] if j < terms else data.y, zeros(1, len(shares))[0]
+            values, weighted = x[j] if j < terms else data.y, vector(len(shares))
             add_elementwise(weighted, 1.0, values, shares)
             variance = dot(weighted, values) - dot(values, shares) ** 2
         spreads[j] = math.sqrt(variance) if variance > _CONSTANT else 0.0
@@ -177,7 +182,7 @@ def _cross_validate(
         trained = _net(net.x, train, moments, alpha)
         if not math.isfinite(trained.intercept):
             return 0, np.nan, LOPSIDED_FOLD
-        coef = path(trained, grid, np.bool_(0), np.bool_(0)).coef
+        coef = path(trained, grid, may_end=False, precise=False).coef
         linear, spare = product(coef, held[:-1]), zeros(2, len(test.y))
         used, reached = used + 1, min(reached, len(coef))
         for k in range(reached):
@@ -207,7 +212,7 @@ def _split(
 ) -> tuple[Floats, Responses, Floats]:
     """A fold's part of the table, its responses, and the weights without it."""
     keep_loops_plain()
-    members, kept, count = np.zeros(len(folds), np.int64), zeros(1, len(folds))[0], 0
+    members, kept, count = np.zeros(len(folds), np.int64), vector(len(folds)), 0
     for i in range(len(folds)):
         members[count], kept[i] = i, data.weights[i] * (folds[i] != fold)
         count += folds[i] == fold

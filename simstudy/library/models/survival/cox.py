@@ -12,10 +12,10 @@ from simstudy.jit.simd.lanes import work_array
 from simstudy.library.models.algebra import (
     combine,
     copy_in,
+    forward_substitute,
     load_design,
     newton_step,
     products,
-    solve_lower,
     span_of,
     write_fit,
 )
@@ -29,7 +29,7 @@ from simstudy.library.models.observations import (
     report_failures,
 )
 from simstudy.library.models.scoring import LEAST_OVERLAP, MOST_HALVINGS, MOST_STEPS, SAFE_MOVE
-from simstudy.library.models.survival.cox_sandwich import robust_factor
+from simstudy.library.models.survival.cox_sandwich import lin_wei_factor
 from simstudy.library.models.survival.partial_likelihood import (
     EVENT,
     HAZARD,
@@ -89,7 +89,7 @@ def proportional_hazards(
     cov_factor = np.ascontiguousarray(cov_factor[:, 1:, 1:])
     if robust:
         vectors = event, design.combined(coef, offset), weights
-        cov_factor = robust_factor(steps, sets, design, vectors, efron, cov_factor, context)
+        cov_factor = lin_wei_factor(steps, sets, design, vectors, efron, cov_factor, context)
 
     def martingale() -> Batch:
         own = sets.unsorted(residuals) / np.abs(steps.extra("weights", 1.0))
@@ -243,7 +243,7 @@ def _is_informed(factor: Floats, terms: int, column: Floats, heaviest: float) ->
     for j in range(terms):
         for k in range(terms):
             column[k] = j == k
-        solve_lower(factor, terms, column)
+        forward_substitute(factor, terms, column)
         for k in range(terms):
             variances += column[k] * column[k]
     return variances * heaviest < 1e12

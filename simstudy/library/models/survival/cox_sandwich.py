@@ -34,7 +34,7 @@ from simstudy.library.models.survival.risk_sets import Marks, RiskSets
 from simstudy.primitives.groups import groups_of
 
 
-def robust_factor(
+def lin_wei_factor(
     sample: Observations,
     sets: RiskSets,
     design: Columns,

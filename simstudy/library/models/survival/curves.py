@@ -149,7 +149,7 @@ class _TwoMeans(NamedTuple):
 
 @kernel
 def _curve(
-    time: Floats, cause: Floats, closes: Marks, kind: int | np.int64, of: float, at: float
+    time: Floats, cause: Floats, closes: Marks, kind: int, of: float, at: float
 ) -> _Estimate:
     """Walk back from `at`, with the value that awaits someone who has survived so far.
 
@@ -189,8 +189,8 @@ def _two_means(time: Floats, event: Floats, closes: Marks, until: float) -> _Two
         split += groups == 0
     if groups != 2:
         return _TwoMeans(_Estimate(np.nan, np.nan), _Estimate(np.nan, np.nan), until, groups)
-    split, kind = split + 1, np.int64(_MEAN)  # a literal would compile `_curve` a second time
+    split += 1
     until = min(time[0], time[split]) if np.isnan(until) else until
-    first = _curve(time[:split], event[:split], closes[:split], kind, 0.0, until)
-    second = _curve(time[split:], event[split:], closes[split:], kind, 0.0, until)
+    first = _curve(time[:split], event[:split], closes[:split], _MEAN, 0.0, until)
+    second = _curve(time[split:], event[split:], closes[split:], _MEAN, 0.0, until)
     return _TwoMeans(first, second, until, groups)
