@@ -1,7 +1,6 @@
 """The examples of the pages on running, tracking and reading studies."""
 
 import re
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,8 @@ import simstudy
 from simstudy.commands.main import main
 from simstudy.engine.backends.choice import choose_backend
 from simstudy.measures import formulas, registry
+from tests.manual import blocks, commands, succeed, text
 
-DOCS = Path(__file__).parent.parent / "docs"
 POWER = """\
 replicates: 40
 grid: {n: [10, 20]}
@@ -27,23 +26,6 @@ methods:
   student: t_test(x, y, equal_var=True)
   welch: t_test(x, y)
 """
-
-
-def blocks(page, language=r"\w*"):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.S | re.M)
-    return [text for kind, text in found if re.fullmatch(language, kind)]
-
-
-def commands(page):
-    """The arguments of each command, without what follows it on the line."""
-    lines = re.findall(r"^(?:\$ )?simstudy (.*?)(?:  | > |$)", "".join(blocks(page)), re.M)
-    return [shlex.split(line) for line in lines]
-
-
-def succeed(cli, *listed):
-    for arguments in listed:
-        result = cli(*arguments)
-        assert result.exit_code == 0, (arguments, result.output)
 
 
 def session(page, index=0, **names):
@@ -63,8 +45,8 @@ def power(cli, write):
 
 
 def test_commands():
-    assert len(session("commands.md")["run"].replicates()) == 2 * 2 * 500
-    page = (DOCS / "commands.md").read_text("utf-8")
+    assert len(session("commands")["run"].replicates()) == 2 * 2 * 500
+    page = text("commands")
     assert [name for name in main.commands if not re.search(f"`{name}[ `]", page)] == []
     verbs = [name for name in simstudy.__all__ if name.islower()]
     assert [name for name in verbs if not re.search(rf"`(simstudy\.)?{name}`", page)] == []
@@ -72,77 +54,81 @@ def test_commands():
 
 def test_notebooks(monkeypatch):
     monkeypatch.setattr("simstudy.engine.prepare.default_jobs", lambda **_: 1)
-    bias = session("notebooks.md")["run"].summary.groupby("method").value.mean()
+    bias = (
+        session("python#from-a-notebook-or-a-script")["run"].summary.groupby("method").value.mean()
+    )
     assert bias.penalized < -0.05 < bias.plain
 
 
 def test_tracking(cli):
-    succeed(cli, *(each for arguments in commands("tracking.md") for each in shards(arguments)))
-    succeed(
-        cli,
-        ["delete", "draft", "--yes"],
-        *shards(["run", "power", "--shard", "$SLURM_ARRAY_TASK_ID/8"]),
-    )
-    assert session("tracking.md")["run"].notes == ["For table 2"]
+    comparing = commands("tracking#comparing")
+    succeed(cli, *(each for each in commands("tracking") if each not in comparing))
+    succeed(cli, ["delete", "draft", "--yes"])
+    succeed(cli, *(each for line in commands("long-runs#shards") for each in shards(line)))
+    assert session("tracking#from-python")["run"].notes == ["For table 2"]
 
 
 def test_precision(cli, write):
-    write("precise.yaml", blocks("precision.md", "yaml")[0])
-    succeed(cli, *commands("precision.md"))
+    write("precise.yaml", blocks("planning#running-until-precise", "yaml")[0])
+    succeed(cli, *commands("planning#running-until-precise"))
     run = simstudy.load("precise")
     assert run.record["reused"]
     assert 0.0016 < run.summary["mcse"].max() <= 0.002
 
 
-def test_clusters(cli, write):
+def test_backends(write):
     """Backends are only chosen: no scheduler is there to start them."""
-    write("conf/backend/campus.yaml", blocks("clusters.md", "yaml")[0])
-    for arguments in [*commands("clusters.md"), ["run", "power", "--backend", "campus"]]:
+    write("conf/backend/campus.yaml", blocks("long-runs", "yaml")[0])
+    for arguments in [*commands("long-runs"), ["run", "power", "--backend", "campus"]]:
         if "--backend" in arguments:
             backend, *overrides = arguments[arguments.index("--backend") + 1 :]
             assert not choose_backend(backend, overrides, "power")[0].uses_threads
-        else:
-            succeed(cli, shards(arguments)[0])
 
 
 def test_reports_and_the_run_format(cli):
     for seed in (1, 2):
         run = simstudy.run("estimators", {"replicates": 20, "seed": seed})
-    succeed(cli, *commands("reports.md"))
-    assert session("reports.md")["run"].id == run.id
+    succeed(cli, *commands("paper#tables"))
+    assert session("paper#the-report")["run"].id == run.id
     assert Path("report.html").exists()
-    reading = re.sub('".*(?=/replicates)', f'"{run.folder}', blocks("run-format.md", "python")[0])
+    reading = re.sub('".*(?=/replicates)', f'"{run.folder}', blocks("run-format", "python")[0])
     assert len(eval(reading, {"pandas": pd})) == len(run.replicates())
 
 
-def test_comparing(cli, write):
-    write("estimates.csv", blocks("comparing.md", "csv")[0])
-    succeed(cli, *(a + ["replicates=200"] * (a[0] == "run") for a in commands("comparing.md")))
-    assert len(session("comparing.md")["comparison"].table)
+def test_comparing(cli):
+    listed = commands("tracking#comparing") + commands("measures#which-factors-matter")
+    succeed(cli, *(each + ["replicates=200"] * (each[0] == "run") for each in listed))
+    assert len(session("tracking#comparing")["comparison"].table)
+
+
+def test_results_from_elsewhere(cli, write):
+    place = "real-data#results-from-elsewhere"
+    write("estimates.csv", blocks(place, "csv")[0])
+    succeed(cli, *commands(place))
     frame = pd.read_csv("estimates.csv")
     frame = pd.concat([frame.assign(dataset=k, b=frame.b * k) for k in (1, 2, 3)])
-    assert set(session("comparing.md", 1, frame=frame)["results"].summary.used) == {3}
+    assert set(session(place, frame=frame)["results"].summary.used) == {3}
 
 
 def test_published(cli, write):
-    write("table2.csv", blocks("published.md", "csv")[0])
-    write("my_study.yaml", POWER + blocks("published.md", "yaml")[0])
+    write("table2.csv", blocks("published", "csv")[0])
+    write("my_study.yaml", POWER + blocks("published", "yaml")[0])
     succeed(cli, ["run", "my_study"])
-    assert len(session("published.md")["check"].table) == 3
-    write("table2.csv", re.sub(r"\.0(\d)", r"\1.", blocks("published.md", "csv")[0]))  # in percent
+    assert len(session("published")["check"].table) == 3
+    write("table2.csv", re.sub(r"\.0(\d)", r"\1.", blocks("published", "csv")[0]))  # in percent
     # The whole scoreboard has tests of its own.
-    succeed(cli, *(arguments for arguments in commands("published.md") if len(arguments) > 1))
+    succeed(cli, *(arguments for arguments in commands("published") if len(arguments) > 1))
 
 
 def test_resampling():
-    study = yaml.safe_load(blocks("resampling.md", "yaml")[0])
+    study = yaml.safe_load(blocks("resampling", "yaml")[0])
     summary = simstudy.run(study, "replicates=5").summary
     assert (set(summary.method), set(summary.failed)) == (set(study["methods"]), {0})
 
 
 def test_data_files(write):
     write("data/trial.csv", "dose\n1\n3\n")
-    study = yaml.safe_load(blocks("data-files.md", "yaml")[0])
+    study = yaml.safe_load(blocks("real-data#data-files", "yaml")[0])
     study["methods"] = {"size": "length(crabs.CL) + mean(trial.dose)"}
     assert set(simstudy.run(study, "replicates=2").replicates().estimate) == {202}
 
@@ -150,17 +136,17 @@ def test_data_files(write):
 def test_streams():
     study = {"seed": 7, "replicates": 124, "grid": {"n": [4]}, "data": {"x": "draw(normal(), n)"}}
     drawn = simstudy.run(study | {"methods": {"last": "x[3]"}}).replicates().estimate
-    assert drawn[123] == session("streams.md")["x"][3]
+    assert drawn[123] == session("run-format#random-streams")["x"][3]
 
 
 def test_measures(cli, write):
-    write("skewed.yaml", blocks("measures.md", "yaml")[1])
-    succeed(cli, *commands("measures.md"))
-    assert session("measures.md")["run"].summary.mcse.gt(0).all()
+    write("skewed.yaml", blocks("measures", "yaml")[1])
+    succeed(cli, *(arguments for arguments in commands("measures") if "skewed" in arguments[1]))
+    assert session("measures")["run"].summary.mcse.gt(0).all()
 
 
 def test_the_measure_that_the_page_adds(monkeypatch):
     monkeypatch.setitem(registry.MEASURES, "overestimation", None)  # removed again afterwards
-    session("measures.md", 1, **vars(formulas))
+    session("architecture#adding-a-measure", **vars(formulas))
     run = simstudy.run("power", {"grid.n": [10], "measures": ["overestimation"]})
     assert run.summary.value[0] == pytest.approx(np.mean(run.replicates().estimate > 0))

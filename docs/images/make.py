@@ -1,4 +1,4 @@
-"""Draw the pictures of the README and of docs/plots.md: `python docs/images/make.py`."""
+"""Draw the pictures of docs/paper.md: `python docs/images/make.py`."""
 
 import io
 import tempfile

@@ -1,7 +1,6 @@
 import io
 import re
 import shlex
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,11 +9,10 @@ from scipy import stats
 
 import simstudy
 from simstudy.tables.load import load_frame
+from tests import manual
 
-DOCS = Path(__file__).parents[2] / "docs"
-EXAMPLES = re.findall(
-    r"```bash\nexpressions=\(\n(.*?)\n\)\n(.*?)```", (DOCS / "analyze.md").read_text(), re.S
-)
+SCRIPT = manual.DOCS / "examples/analyze.sh"
+EXAMPLES = re.findall(r"expressions=\(\n(.*?)\n\)\n(.*?[^\\]\n)", SCRIPT.read_text("utf-8"), re.S)
 SEEDS = 30
 # The source is one more draw from our distribution over seeds. 1% over its 50 or so random figures.
 SPREADS = stats.t.isf(0.005 / 50, SEEDS - 1) * np.sqrt(1 + 1 / SEEDS)
@@ -22,7 +20,7 @@ SPREADS = stats.t.isf(0.005 / 50, SEEDS - 1) * np.sqrt(1 + 1 / SEEDS)
 
 @pytest.mark.parametrize(("listed", "command"), EXAMPLES, ids=range(len(EXAMPLES)))
 def test_the_manuals_examples_give_the_published_figures(listed, command, monkeypatch):
-    monkeypatch.chdir(DOCS)
+    monkeypatch.chdir(SCRIPT.parent)
     _, _, source, _, *options = shlex.split(command.replace("\\\n", ""))
     pairs = list(zip(options[::2], options[1::2], strict=True))
     let = dict(text.split("=", 1) for option, text in pairs if option == "--let")

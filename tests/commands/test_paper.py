@@ -12,9 +12,9 @@ import yaml
 
 import simstudy
 from simstudy.commands.paper.requirements import pins
+from tests import manual
 
-PAGE = (Path(__file__).parents[2] / "docs/paper.md").read_text("utf-8")
-STUDY = yaml.safe_load(re.search("```yaml\n(.*?)```", PAGE, re.DOTALL)[1])
+(STUDY,) = manual.studies("paper")
 AWKWARD = r"5% of $x$ & \input{a} #1_b ] <b>"
 BARE = {key: value for key, value in STUDY.items() if key != "figures"}
 

@@ -2,7 +2,6 @@
 
 import io
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,9 @@ import simstudy
 from simstudy.measures.apply import apply_measure
 from simstudy.measures.cells import Cells
 from simstudy.measures.registry import parse_measure
+from tests import manual
 
-PAGE = (Path(__file__).parents[2] / "docs" / "planning.md").read_text(encoding="utf-8")
+PAGE = manual.text("planning").replace(manual.text("planning#running-until-precise"), "")
 COMMANDS = re.findall(
     r"```sh\nsimstudy (.*)\n```\n\n(?:```text\n([^`]*)|This gives ([\d,]*\d))?", PAGE
 )

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from simstudy.core.errors import InputError
 from simstudy.measures.registry import MEASURES, parse_measure, usual_measures
+from tests import manual
 
 
 @pytest.mark.parametrize(
@@ -89,8 +90,8 @@ def test_usual_measures_are_those_that_apply(fields, has_truth, names):
     assert [measure.name for measure in usual_measures(fields, has_truth)] == names.split()
 
 
-def test_every_measure_is_documented(request):
-    page = (request.config.rootpath / "docs" / "measures.md").read_text(encoding="utf-8")
+def test_every_measure_is_documented():
+    page = manual.text("measures")
     for name, measure in MEASURES.items():
         assert measure.description
         assert f"`{name}`" in page or f"`{name}(" in page

@@ -1,20 +1,17 @@
-"""Run each recipe of docs/designs.md, and hold its results against theory."""
+"""Run the designs of the manual's guides, and hold their results against theory."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from scipy import integrate, special, stats
 
-PAGE = (Path(__file__).parents[2] / "docs" / "designs.md").read_text(encoding="utf-8")
-RECIPES = dict(re.findall(r"^### (.+?)\n.*?```yaml\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
+from tests import manual
 
 
 @pytest.fixture
 def recipe(run_study):
-    return lambda name, *overrides: run_study(yaml.safe_load(RECIPES[name]), *overrides, jobs=1)
+    return lambda place, *overrides: run_study(*manual.studies(place), *overrides, jobs=1)
 
 
 def agrees(run, method, measure, expected, **levels):
@@ -44,19 +41,20 @@ def test_group_sequential_trial(recipe):
     def going_on(cell):
         return continuing(bounds[cell.boundary], cell.effect * np.sqrt(10))
 
-    run = recipe("Group-sequential trial")
+    run = recipe("survival#group-sequential-trial")
     assert agrees(run, "rejects", "rate", 0.05, effect=0)
     assert agrees(run, "rejects", "rate", lambda cell: 1 - going_on(cell)[-1])
     assert agrees(
         run, "patients_per_arm", "mean", lambda cell: 20 * (1 + going_on(cell)[:-1].sum())
     )
     sizes = [round(20 * (1 + continuing(b, 0.5 * np.sqrt(10))[:-1].sum())) for b in bounds.values()]
-    assert re.findall(r"needs (\d+) patients.*\n(\d+)\.", PAGE) == [tuple(map(str, sizes))]
+    page = manual.text("survival")
+    assert re.findall(r"needs (\d+) patients.*\n(\d+)\.", page) == [tuple(map(str, sizes))]
 
 
 def test_optional_stopping(recipe):
     published = [0.05, 0.083, 0.107, 0.126, 0.142]
-    run = recipe("Optional stopping")
+    run = recipe("survival#optional-stopping")
     assert agrees(run, "ever_significant", "rate", lambda cell: published[cell.looks - 1])
     assert run.shares.empty
 
@@ -65,18 +63,20 @@ def test_publication_bias(recipe):
     se = np.sqrt(2 / np.arange(20, 201))
 
     def chances(effect):
-        return 0.2 + 0.8 * stats.norm.sf(1.96 - effect / se)
+        return 0.1 + 0.9 * stats.norm.sf(1.96 - effect / se)
 
     def bias(cell):
         return (
-            np.sum(0.8 * se * stats.norm.pdf(1.96 - cell.effect / se)) / chances(cell.effect).sum()
+            np.sum(0.9 * se * stats.norm.pdf(1.96 - cell.effect / se)) / chances(cell.effect).sum()
         )
 
-    run = recipe("Publication bias", "replicates=2000")
+    run = recipe(
+        "meta-analysis", "replicates=500", "grid.chance=0.1", "+methods.unweighted=mean(d)"
+    )
     assert agrees(run, "unweighted", "bias", bias)
     for cell in run.shares.itertuples():
         accepted = chances(cell.effect).mean()
-        error = accepted * np.sqrt((1 - accepted) / (2000 * cell.k))
+        error = accepted * np.sqrt((1 - accepted) / (500 * 30))
         assert cell.share == pytest.approx(1 - accepted, abs=4 * error)
 
 
@@ -84,7 +84,7 @@ def test_an_intercept_tuned_to_a_prevalence(recipe):
     def given_five_events(cell):
         return stats.binom(cell.n, 0.1).expect(lb=5, conditional=True) / cell.n
 
-    run = recipe("An intercept tuned to a prevalence", "replicates=1000")
+    run = recipe("prediction#an-intercept-tuned-to-a-prevalence", "replicates=1000")
     assert agrees(run, "prevalence", "mean", given_five_events)
 
 
@@ -93,7 +93,7 @@ def test_cross_validation(recipe):
         m = 0.9 * cell.n
         return (m + 1) * (m - 2) / (m * (m - 4))
 
-    run = recipe("Cross-validation", "replicates=1000")
+    run = recipe("prediction#cross-validation", "replicates=1000")
     assert agrees(run, "tenfold", "mean", prediction_error)
     assert agrees(run, "apparent", "mean", lambda cell: 1 - 3 / cell.n)
     estimates = run.replicates().groupby("method").estimate
@@ -101,7 +101,7 @@ def test_cross_validation(recipe):
 
 
 def test_wild_cluster_bootstrap(recipe):
-    run = recipe("Wild cluster bootstrap", "replicates=600")
+    run = recipe("mixed-models#wild-cluster-bootstrap", "replicates=600")
     assert agrees(run, "wild", "rejection", 0.05)
     assert not agrees(run, "cluster_robust", "rejection", 0.05)
 
@@ -112,7 +112,7 @@ def test_g_computation_and_aipw(recipe):
     def bias(*models):
         return lambda cell: 3 * confounding * all(getattr(cell, m) == "wrong" for m in models)
 
-    run = recipe("G-computation and AIPW", "replicates=500")
+    run = recipe("causal#g-computation-and-aipw", "replicates=500")
     assert agrees(run, "g_computation", "bias", bias("outcome_model"))
     assert agrees(run, "weighting", "bias", bias("treatment_model"))
     assert agrees(run, "aipw", "bias", bias("outcome_model", "treatment_model"))
@@ -126,11 +126,6 @@ def test_stepped_wedge(recipe):
         information = (12 * u - w) * within + (u**2 + 12 * t * u - t * w - 12 * v) * between
         return np.sqrt(12 * within * (within + t * between) / information)
 
-    run = recipe("Stepped wedge", "replicates=1000")
+    run = recipe("mixed-models#stepped-wedge", "replicates=1000")
     assert agrees(run, "mixed_model", "empirical_se", standard_error)
     assert agrees(run, "mixed_model", "coverage", 0.95)
-
-
-def test_every_recipe_is_tested():
-    names = {"test_" + re.sub(r"\W+", "_", name.lower()) for name in RECIPES}
-    assert names <= globals().keys()

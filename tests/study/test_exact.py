@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +10,10 @@ from scipy import stats
 
 import simstudy
 from simstudy import InputError
+from tests import manual
 
-PAGE = (Path(__file__).parents[2] / "docs" / "exact.md").read_text(encoding="utf-8")
-EXAMPLES = [yaml.safe_load(text) for text in re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)]
+PAGE = manual.text("planning#exact-studies")
+EXAMPLES = manual.studies("planning#exact-studies")
 LISTED = [
     pair
     for line in re.findall(r"^\| .*? \| (`draw.*) \|$", PAGE, re.MULTILINE)

@@ -1,7 +1,5 @@
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +11,9 @@ from simstudy.study.model import Method
 from simstudy.study.read import read_study
 from simstudy.study.schema import json_schema
 from simstudy.study.yaml_text import dump_study
+from tests import manual
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "study-file.md").read_text()
+MANUAL = manual.text("study-file")
 
 
 def read(**keys):
@@ -22,7 +21,7 @@ def read(**keys):
 
 
 def test_the_manuals_examples_read_back_from_their_dump(tmp_path):
-    base, cases, derived = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
+    base, cases, derived = manual.blocks("study-file", "yaml")
     (tmp_path / "two_tests.yaml").write_text(base + cases)
     (tmp_path / "more.yml").write_text(derived)
     study = read_study(tmp_path / "more.yml", ["seed=2"])

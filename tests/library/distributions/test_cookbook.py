@@ -1,17 +1,17 @@
 """Run each recipe of the cookbook, and hold what it generates against theory."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
-from scipy import special, stats
+from scipy import stats
 
 import simstudy
+from tests import manual
 from tests.library.distributions.helpers import LEVEL
 
-PAGE = (Path(__file__).parents[3] / "docs" / "cookbook.md").read_text(encoding="utf-8")
+PAGE = manual.text("cookbook")
 RECIPES = dict(re.findall(r"^### (.+?)\n.*?```yaml\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
 
 AGE = np.arange(120) % 60 + 20
@@ -38,10 +38,6 @@ EXPECTED = {
         "var(counts[:, 0])": 50 * 0.2 * 0.8 * 60 / 11,
     },
     "Fixed design": {"cov(x, y) / var(x)": 2},
-    "Balanced allocation": {"sum(treated)": 20, "treated[0]": 0.5, "mean(y[treated == 1])": 0.5},
-    "Allocation that depends on a covariate": {
-        "mean(x * treated)": stats.norm.expect(lambda x: x * special.expit(0.8 * x))
-    },
     "Clusters of random size": {
         "length(y)": 20 * SIZE,
         "(y[0] - 0.3 * treated[0]) * (y[1] - 0.3 * treated[1])": 0.25,
@@ -71,22 +67,9 @@ EXPECTED = {
         "mean((died - 0.1 * time ** 1.5 * exp(-0.5))[treated == 1])": 0,
         "mean((time == 5)[treated == 0])": np.exp(-0.1 * 5**1.5 - 0.25),
     },
-    "A delayed effect": {
-        "mean(time[treated == 0] > 5)": np.exp(-1),
-        "mean(time[treated == 1] > 5)": np.exp(-0.8),
-    },
     "Any baseline hazard": {
         "mean(time[x == 0] > 1)": 0.5,
         "mean(time[x == 1] > 1)": 0.5 ** np.exp(0.7),
-    },
-    "Missing completely at random": {"mean(isnan(y))": 0.2, "mean(y[not isnan(y)])": 0},
-    "Missing at random": {
-        "mean(y[not isnan(y)])": 2 * stats.norm.expect(lambda x: x * special.expit(-2 * x)),
-        "mean((y - x)[not isnan(y)])": 0,
-    },
-    "Random-effects meta-analysis": {
-        "pooled": 0.3,
-        "(Q - 9) / (sum(1 / v) - sum(v**-2) / sum(1 / v))": 0.1,
     },
     "False discoveries": {"false_share": 0.05 * 45 / 50},
     "A true value from a large population": {
@@ -97,13 +80,6 @@ EXPECTED = {
         "var(age)": AGE.var(),
         "cor(age, pressure)": 1,
     },
-    "Training and test parts": {
-        "length(test)": 40,
-        "sum(isin(test, train))": 0,
-        "mean(x)": AGE.mean(),
-        "test_error": 0,
-    },
-    "Fresh or shifted test data": {"test_error": 1 + 1 / 20 + (1 + 4 + 1 / 20) / 17},
 }
 
 

@@ -3,14 +3,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from numpy.testing import assert_allclose, assert_array_equal
 
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.language.standalone import evaluate
+from tests import manual
 from tests.library.models.helpers import failure, on
-from tests.test_docs import blocks
 
 MICE = json.loads(Path(__file__).with_name("mice.json").read_text())
 DATA = {name: np.array(values, float) for name, values in MICE["data"].items()}
@@ -189,7 +188,7 @@ def test_mistakes_are_named(text, error):
 
 
 def test_the_guide(run_study):
-    first, second = (run_study(yaml.safe_load(s)) for s in blocks("docs/missing-data.md", "yaml"))
+    first, second = map(run_study, manual.studies("missing-data"))
     cells = first.summary.set_index(["method", "measure"])
     assert cells.value["complete_cases", "bias"] < -0.05
     assert abs(cells.value["imputed", "bias"]) < 0.01

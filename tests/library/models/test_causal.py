@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from numpy.testing import assert_allclose, assert_array_equal
 
 from simstudy.core.errors import InputError
 from simstudy.language.standalone import evaluate
+from tests import manual
 from tests.library.models.helpers import failure, numbers, on
-from tests.test_docs import blocks
 
 R = json.loads(Path(__file__).with_name("causal.json").read_text())
 DATA = {name: np.array(values, float) for name, values in R["data"].items()}
@@ -136,7 +135,10 @@ def test_liml_with_one_instrument_to_spare_depends_on_its_own_row_alone():
 
 
 def test_the_guide(run_study):
-    runs = (run_study(yaml.safe_load(study)) for study in blocks("docs/causal.md", "yaml"))
+    runs = (
+        run_study(*manual.studies(f"causal#{section}"))
+        for section in ("instrumental-variables", "propensity-scores")
+    )
     weak, scores = (run.summary.set_index(["method", "measure"]).value for run in runs)
     assert weak["two_stage", "median(estimate)"] > 1.15
     assert abs(weak["liml", "median(estimate)"] - 1) < 0.03

@@ -2,15 +2,14 @@
 
 import numpy as np
 import pytest
-import yaml
 
-from tests.test_docs import blocks
+from tests import manual
 
 
 @pytest.fixture
 def example(run_study):
-    def run(page, number, replicates):
-        study = yaml.safe_load(blocks(f"docs/{page}.md", "yaml")[number])
+    def run(place, replicates):
+        (study,) = manual.studies(place)
         return run_study(study | {"replicates": replicates}).summary
 
     return run
@@ -22,7 +21,7 @@ def cell(summary, query):
 
 
 def test_the_trial_holds_its_size_and_late_weights_gain_power(example):
-    summary = example("survival", 0, 2000).query("measure == 'rate'")
+    summary = example("survival#looks-at-numbers-of-deaths", 2000).query("measure == 'rate'")
     size, margin = cell(summary, "hazard_ratio == 1 and method == 'sequential'")
     assert abs(size - 0.025) < margin
     power = summary.query("hazard_ratio < 1").set_index("method").value
@@ -30,20 +29,22 @@ def test_the_trial_holds_its_size_and_late_weights_gain_power(example):
 
 
 @pytest.mark.parametrize(
-    ("page", "number", "right", "wrong"),
+    ("place", "right", "wrong"),
     [
-        ("survival", 1, "incidence", "naive"),
-        ("survival", 2, "delayed entry", "ignoring entry"),
-        ("prediction", 1, "firth", "plain"),
-        ("prediction", 2, "whole", "selected"),
+        ("survival#curves", "incidence", "naive"),
+        ("survival#regression", "delayed entry", "ignoring entry"),
+        ("prediction#firths-correction-and-profile-intervals", "firth", "plain"),
+        ("prediction#stepwise-selection", "whole", "selected"),
     ],
 )
-def test_one_method_is_less_biased(example, page, number, right, wrong):
-    bias = example(page, number, 2000).query("measure == 'bias'").set_index("method").value.abs()
+def test_one_method_is_less_biased(example, place, right, wrong):
+    bias = example(place, 2000).query("measure == 'bias'").set_index("method").value.abs()
     assert bias[right] < bias[wrong]
 
 
 def test_shrinkage_raises_the_calibration_slope(example):
-    table = example("prediction", 0, 40).pivot(index="method", columns="target", values="value")
+    table = example("prediction#calibration-slope-and-brier-score", 40).pivot(
+        index="method", columns="target", values="value"
+    )
     assert table.slope["plain"] < table.slope["firth"] < table.slope["ridge"]
     assert np.all((table.c > 0.65) & (table.brier < 0.2))

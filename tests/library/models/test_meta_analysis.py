@@ -3,11 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from numpy.testing import assert_allclose
 
 from simstudy.core.batch import Batch
 from simstudy.language.standalone import evaluate
+from tests import manual
 
 CASES = json.loads(Path(__file__).with_name("meta_analysis.json").read_text())
 FIELDS = ("estimate", "se", "lower", "p_value", "tau2", "i2", "q", "q_p_value", "prediction_upper")
@@ -67,8 +67,7 @@ def test_one_study_with_a_given_tau2_is_its_own_answer():
 
 
 def test_the_recipe_for_publication_bias(run_study):
-    page = (Path(__file__).parents[3] / "docs" / "meta-analysis.md").read_text("utf-8")
-    study = yaml.safe_load(page.split("```yaml")[1].split("```")[0])
+    (study,) = manual.studies("meta-analysis")
     cells = run_study(study).summary.set_index(["effect", "chance", "method", "measure"])
     for cell, wanted in {
         (0.4, 1, "egger", "rejection"): 0.05,

@@ -1,13 +1,8 @@
-import re
-from pathlib import Path
-
 import pytest
-import yaml
 
-PAGE = (Path(__file__).parents[3] / "docs" / "models.md").read_text(encoding="utf-8")
-SANDWICH, FORMULAS, EFFECTS, PREDICTION, CHECK = map(
-    yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
-)
+from tests import manual
+
+SANDWICH, FORMULAS, EFFECTS, PREDICTION, CHECK = manual.studies("models")
 
 
 def values(run, *keys):

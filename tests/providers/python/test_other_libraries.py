@@ -1,8 +1,6 @@
-"""The examples of the manual, against the same libraries called directly."""
+"""Methods from other libraries, against the same libraries called directly."""
 
-import re
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +10,38 @@ from sklearn.linear_model import Lasso
 import simstudy
 from simstudy.core.batch import Batch
 from simstudy.core.result import as_results
+from tests import manual
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "python.md").read_text()
-FILES = dict(re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", MANUAL, re.DOTALL))
-SOURCE = FILES["mixed.py"] + FILES["lasso.py"]
+SOURCE = """
+import numpy as np
+import statsmodels.api as sm
+from sklearn.linear_model import Lasso
+
+
+def mixed(y, x, cluster):
+    fit = sm.MixedLM(y, sm.add_constant(x), cluster).fit()
+    lower, upper = fit.conf_int()[1]
+    return {
+        "estimate": fit.params[1],
+        "se": fit.bse[1],
+        "lower": lower,
+        "upper": upper,
+        "converged": fit.converged,
+    }
+
+
+def lasso(X, y, penalty):
+    return Lasso(alpha=penalty).fit(X, y)
+
+
+def score(model, beta):
+    chosen = model.coef_ != 0
+    return {
+        "squared_error": np.sum((model.coef_ - beta) ** 2),
+        "false_positives": np.sum(chosen & (beta == 0)),
+        "exact_support": np.array_equal(chosen, beta != 0),
+    }
+"""
 
 
 def test_a_mixed_model_and_its_convergence_warnings(code):
@@ -50,26 +76,18 @@ def test_a_lasso_gives_one_target_for_each_metric(code):
         assert results["exact_support"]["event"][row] == ((coef != 0) == (beta != 0)).all()
 
 
-def run_example(name, folder, *overrides):
-    for suffix in ("py", "yaml"):
-        (folder / f"{name}.{suffix}").write_text(FILES[f"{name}.{suffix}"])
-    return simstudy.run(folder / f"{name}.yaml", overrides, out=folder / "outputs", jobs=1)
+@pytest.fixture
+def example(cli, write):
+    for name, body in manual.files("python").items():
+        write(name, body)
+    return lambda name, *overrides: simstudy.run(f"{name}.yaml", overrides, jobs=1).summary
 
 
-def test_the_first_example_runs(tmp_path):
-    mse = run_example("estimators", tmp_path).summary.query("measure == 'mse' and n == 40")
-    by_method = mse.set_index("method")["value"]
-    assert by_method["hodges_lehmann"] < by_method["mean"]
+def test_the_manuals_first_example(example):
+    mse = example("estimators").query("measure == 'mse' and n == 40").set_index("method").value
+    assert mse["hodges_lehmann"] < mse["mean"]
 
 
-def test_the_mixed_model_study_stores_its_warnings(tmp_path):
-    replicates = run_example("mixed", tmp_path, "replicates=6", "grid.tau=[0.1]").replicates()
-    assert replicates["warning"].str.contains("ConvergenceWarning").any()
-    assert replicates["estimate"].notna().any()
-
-
-def test_the_lasso_study_summarises_each_target(tmp_path):
-    summary = run_example("lasso", tmp_path, "replicates=30").summary
-    values = summary.pivot(index="target", columns="penalty", values="value")
-    assert set(values.index) == {"squared_error", "false_positives", "exact_support"}
-    assert values.loc["false_positives", 0.3] < values.loc["false_positives", 0.05]
+def test_the_manuals_forest(example):
+    errors = example("forest", "replicates=2", "grid.trees=[10]").set_index("method").value
+    assert errors["forest"] < errors["constant"]

@@ -1,20 +1,15 @@
-"""The worked examples of the pages on R and on models that are not built in."""
-
-import re
-from pathlib import Path
+"""The worked examples of the page on R."""
 
 import pytest
 
 import simstudy
+from tests import manual
 from tests.providers.r.installed import require_r
-
-DOCS = Path(__file__).parents[3] / "docs"
-PAGES = "".join((DOCS / page).read_text("utf-8") for page in ("from-r.md", "other-models.md"))
 
 
 @pytest.fixture
 def example(cli, write):
-    for text, name in re.findall(r"```\w+\n(# (\S+)\n.*?)```", PAGES, re.DOTALL):
+    for name, text in manual.files("r").items():
         write(name, text)
 
     def run(name, *overrides, packages=()):
@@ -58,9 +53,3 @@ def test_a_factor_model(example):
 def test_mcmc(example):
     _, rows = example("chain", "replicates=2")
     assert (rows.upper - rows.lower).between(0.7, 2.5).all()  # about 4 * sqrt(2 / n)
-
-
-def test_a_forest(example):
-    run = simstudy.run("forest.yaml", ["replicates=2", "grid.trees=[10]"], jobs=1)
-    errors = run.summary.set_index("method").value
-    assert errors["forest"] < errors["constant"]

@@ -10,10 +10,11 @@ import pytest
 from simstudy.commands.plot.main import main_figures
 from simstudy.render.plots.kinds import KINDS
 from simstudy.render.plots.sheet import picture_bytes
+from tests import manual
 
-DOCS = Path(__file__).parents[3] / "docs"
-PAGE = (DOCS / "plots.md").read_text(encoding="utf-8")
-COMMANDS = [shlex.split(line, comments=True)[1:] for line in re.findall("(?m)^simstudy .*", PAGE)]
+PAGE = manual.text("paper#plots")
+SCRIPT = (manual.DOCS / "examples/plots.sh").read_text("utf-8")
+COMMANDS = [shlex.split(line, comments=True)[1:] for line in re.findall("(?m)^simstudy .*", SCRIPT)]
 PNG = b"\x89PNG"
 NEED_MORE = {  # than one scenario of two plain methods
     "solution": "was not made by solve",
@@ -45,8 +46,8 @@ def test_the_manual_and_the_help_list_every_kind(cli):
         assert f"`{name}`" in PAGE
         if row := re.search(rf"(?m)^\| `{name}` \|.*\|(.*)\|$", PAGE):
             assert re.findall(r"--(\w+)", row[1]) == kind.options
-    images = {DOCS / name for name in re.findall(r"images/[\w-]+\.png", PAGE)}
-    assert images == set(DOCS.glob("images/*.png"))
+    images = {manual.DOCS / name for name in re.findall(r"images/[\w-]+\.png", PAGE)}
+    assert images == set(manual.DOCS.glob("images/*.png"))
 
 
 @pytest.mark.parametrize(("name", "start"), [("a/b.SVG", b"<?xml"), ("b.pdf", b"%PDF")])

@@ -1,16 +1,13 @@
 """Clustered models in batches, in simulation and resampling, and given bad input."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-import simstudy
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.language.standalone import evaluate
+from tests import manual
 from tests.library.models.clustered.designs import panel
 from tests.library.models.helpers import failure, numbers, on
 from tests.library.models.mixed.helpers import by_rows, columns_of
@@ -156,9 +153,7 @@ def test_mistakes_are_refused(call, message):
         on(call, **columns_of(panel(1).data))
 
 
-def test_the_manuals_studies_run(tmp_path):
-    page = (Path(__file__).parents[4] / "docs" / "repeated-measures.md").read_text("utf-8")
-    for number, text in enumerate(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)):
-        (study := tmp_path / f"study{number}.yaml").write_text(f"{text}replicates: 40\n", "utf-8")
-        summary = simstudy.run(study, out=tmp_path, jobs=1).summary
-        assert np.isfinite(summary.value).all()
+@pytest.mark.parametrize("section", ["mmrm", "gee", "absorbed-effects"])
+def test_the_manuals_studies_run(run_study, section):
+    (study,) = manual.studies(f"mixed-models#{section}")
+    assert np.isfinite(run_study(study | {"replicates": 40}, jobs=1).summary.value).all()

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,11 +9,11 @@ from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.language.standalone import evaluate
 from simstudy.library.models.formulas.random_terms import split_random_terms
+from tests import manual
 from tests.library.models.helpers import failure, numbers, on
 from tests.library.models.mixed import designs
 from tests.library.models.mixed.definitions import Dense
 from tests.library.models.mixed.helpers import by_rows, columns_of, fit_of, with_fit
-from tests.test_docs import blocks, run_commands
 
 PUBLISHED = designs.published()
 SLEEP = PUBLISHED["sleepstudy"]
@@ -234,15 +233,16 @@ def test_resampling_finds_the_standard_error(call):
     assert_allclose(found["se"], 1.5458, rtol=0.12)
 
 
-def test_the_guide(cli, write, run_study):
-    page = "docs/mixed-models.md"
-    trial, components, pilot = blocks(page, "yaml")
-    summary = run_study(yaml.safe_load(trial)).summary.query("measure == 'coverage'")
+def test_the_guide(run_study):
+    trial, components, _ = manual.studies("mixed-models#mixed-models")
+    summary = run_study(trial).summary.query("measure == 'coverage'")
     assert (abs(summary.value - 0.95) < 4 * summary.mcse).all()
-    summary = run_study(yaml.safe_load(components)).summary.query(
-        "measure == 'bias' and method == 'REML'"
-    )
+    summary = run_study(components).summary.query("measure == 'bias' and method == 'REML'")
     assert list(summary.target) == ["subject", "residual"]
     assert (abs(summary.value) < 4 * summary.mcse).all()
-    write("pilot.yaml", pilot)
-    run_commands(page, cli)
+
+
+def test_the_guides_pilot(cli, write):
+    place = "mixed-models#power-from-a-pilot-data-set"
+    write("pilot.yaml", manual.blocks(place, "yaml")[0])
+    manual.succeed(cli, *([*command, "replicates=200"] for command in manual.commands(place)))
