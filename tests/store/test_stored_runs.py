@@ -1,4 +1,4 @@
-"""Runs stored in format version 1, which every later simstudy must still open.
+"""Runs stored in each released format, which every later simstudy must still open.
 
 If one of these tests fails, mend the code that reads: users have such folders.
 """
@@ -11,8 +11,9 @@ import pandas as pd
 import pytest
 
 import simstudy
+from simstudy.store.record import FORMAT_VERSION
 
-STORED = Path(__file__).with_name("format_1")
+HERE = Path(__file__).parent
 #: Each run's status, rows, and the mean error of each cell in the order of its summary.
 KINDS = {
     "plain": ("complete", 18, [-0.08651499, -0.1851073, -0.38321133]),
@@ -30,14 +31,20 @@ KINDS = {
         [-0.01246602, -0.03540405, -0.70437844, -0.23092701, -0.55398588, -0.187202],
     ),
 }
+SINCE_FORMAT_2 = {"designed", "given", "from_r"}
+
+
+@pytest.fixture(params=[1, 2])
+def version(request):
+    return request.param
 
 
 @pytest.fixture
-def stored(tmp_path):
+def stored(tmp_path, version):
     """Open a copy, which lies where `cli` looks for runs."""
 
     def load(kind):
-        run = simstudy.load(STORED / kind)
+        run = simstudy.load(HERE / f"format_{version}" / kind)
         return simstudy.load(shutil.copytree(run.folder, tmp_path / "outputs" / run.name / run.id))
 
     return load
@@ -53,14 +60,17 @@ def output(cli):
     return succeed
 
 
-def test_every_stored_run_is_tested():
-    assert {path.parent.name for path in STORED.glob("*/run.json")} == set(KINDS)
+def test_every_stored_run_is_tested(version):
+    kinds = {path.parent.name for path in HERE.glob(f"format_{version}/*/run.json")}
+    assert kinds == set(KINDS) | (SINCE_FORMAT_2 if version > 1 else set())
+    assert (HERE / f"format_{FORMAT_VERSION}").is_dir()
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_it_opens_whole(stored, output, kind):
+def test_it_opens_whole(stored, output, version, kind):
     run, (status, rows, bias) = stored(kind), KINDS[kind]
-    assert (run.record["format_version"], run.status, len(run.replicates())) == (1, status, rows)
+    assert run.record["format_version"] == version
+    assert (run.status, len(run.replicates())) == (status, rows)
     again = run.summarize(list(run.summary.measure.unique())).table.to_pandas()
     pd.testing.assert_frame_equal(again, run.summary, rtol=1e-9, atol=1e-12)
     if bias:
@@ -137,7 +147,7 @@ def test_a_partial_run_passes_over_the_parts_that_were_joined(stored, output):
     assert "partial: 4 of 16" in output("summary", run.id)
 
 
-def test_imported_results(stored, output):
+def test_imported_results(stored, output, version):
     run = stored("imported")
     assert run.replicates().estimate.tolist() == pytest.approx(
         [1, 2, 6, 0, math.nan, 3], nan_ok=True
@@ -146,7 +156,8 @@ def test_imported_results(stored, output):
     summary = output("summary", run.id)
     assert "b, 1 replicate: estimate is missing" in summary
     assert "are made from the SE and the normal distribution" in summary
-    assert "estimate: b, se: se, truth: 2.0" in output("show", run.id)
+    truth = "2.0" if version == 1 else "2"
+    assert f"estimate: b, se: se, truth: {truth}" in output("show", run.id)
 
 
 def test_a_solved_run(stored, output, tmp_path):
@@ -178,6 +189,45 @@ def test_python_a_data_set_and_labels(stored, output):
     assert "Python files limits.py, own.py Data files offsets.csv" in shown
     assert "Git no commit on main, dirty" in shown
     assert "ValueError: too large" in run.report().read_text("utf-8")
+
+
+@pytest.mark.parametrize("version", [2])
+def test_stopping_redrawing_fallbacks_and_a_paper(stored, output, tmp_path):
+    run = stored("designed")
+    assert run.replicates().groupby(["p", "method"]).size().tolist() == [100] * 4
+    assert run.summary.query("measure == 'rejection'").value.tolist() == [0, 0, 0.39, 0.39]
+    again = run.summarize(["rejection", "high"]).table.to_pandas()
+    pd.testing.assert_frame_equal(again, run.summary)
+    summary = output("summary", run.id)
+    assert "π replicates t With a fallback 0.1 100 0.00 (0) [51%]" in without_rules(summary)
+    assert "data rejected either fell back 0.1 0.0% 51.0% 0.5 1.0%" in without_rules(summary)
+    found = simstudy.verify(run, all=True, jobs=1)
+    assert [(one.compared, one.different) for one in found.methods.values()] == [(200, 0)] * 2
+    output("paper", run.id)
+    assert "39" in (tmp_path / "paper/tables/power.tex").read_text("utf-8")
+
+
+def without_rules(text):
+    return " ".join(text.replace("─", "").split())
+
+
+@pytest.mark.parametrize("version", [2])
+def test_objects_from_python_are_not_needed_to_read_a_run(stored, output):
+    run = stored("given")
+    (run.folder / "objects.pickle").unlink()
+    errors = run.replicates().estimate - 1
+    assert run.summary.value.tolist() == pytest.approx([errors.mean(), errors.abs().max()])
+    assert "worst" in output("summary", run.id)
+    assert "def largest(x):" in (run.folder / "objects.txt").read_text("utf-8")
+
+
+@pytest.mark.parametrize("version", [2])
+def test_r_is_not_needed_to_read_a_run(stored, output, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    run = stored("from_r")
+    assert run.summary.value.tolist() == pytest.approx([run.replicates().estimate.mean()])
+    assert "shifted 1.7 (0.4)" in output("summary", run.id)
+    assert "own.R" in output("show", run.id)
 
 
 def test_a_later_format_is_refused(stored):

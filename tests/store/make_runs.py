@@ -1,8 +1,10 @@
-"""Make the stored runs that this folder lacks: `python tests/store/format_1/make.py`.
+"""Make the stored runs of today's format that are lacking: `python tests/store/make_runs.py`.
 
-Once a release has written format version 1, add runs, but never make one again.
+Once a release has written a format, add runs, but never make one again.
 """
 
+import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -15,8 +17,9 @@ import simstudy
 from simstudy.commands.main import main
 from simstudy.engine.worker import Worker
 from simstudy.store import writer
+from simstudy.store.record import FORMAT_VERSION
 
-HERE = Path(__file__).resolve().parent
+STORED = Path(__file__).resolve().with_name(f"format_{FORMAT_VERSION}")
 FILES = {
     "plain.yaml": """\
 description: Levels of every kind
@@ -110,6 +113,52 @@ def ends(x):
         warnings.warn("small", stacklevel=1)
     return {"last": x[-1], "first": x[0]}
 """,
+    "designed.yaml": """\
+replicates: 400
+until: {rejection: 0.05}
+grid:
+  p: [0.1, 0.5]
+data:
+  y: draw(bernoulli(p), 6)
+require: [sum(y) < 6]
+truth: p
+methods:
+  t: t_test(y)
+  either: otherwise(methods.t, z_test(y, sd=1))
+on_failure: count
+measures: {rejection: rejection, high: mean(estimate > truth)}
+labels: {p: '$\\pi$', either: With a fallback}
+tables:
+  power: {measure: rejection, percent: true, caption: Power}
+""",
+    "given.py": """\
+import simstudy
+
+
+def largest(x):
+    return x.max()
+
+
+@simstudy.measure
+def worst(estimate, truth):
+    return abs(estimate - truth).max()
+
+
+study = {"name": "given", "replicates": 10, "data": {"x": "draw(uniform(), 5)"}, "truth": 1}
+run = simstudy.run(study | {"methods": {"largest": largest}, "measures": ["bias", worst]})
+""",
+    "from_r.yaml": """\
+replicates: 5
+r: own.R
+depends: [offsets.csv]
+data:
+  x: draw(normal(), 4)
+truth: 0
+methods:
+  shifted: shifted(x)
+measures: [bias]
+""",
+    "own.R": 'shifted <- function(x) mean(x) + mean(read.csv("offsets.csv")$v)\n',
     "limits.py": "LOW, HIGH = 1, 3\n",
     "offsets.csv": "v\n1\n2\n3\n",
     "estimates.csv": """\
@@ -155,6 +204,15 @@ def interrupted(study, overrides, batches):
     return simstudy.load(Path(study).stem)
 
 
+def store(run, kind):
+    """Copy a run, without the paths of the machine that made it."""
+    record = STORED / kind / "run.json"
+    shutil.copytree(run.folder, record.parent, ignore=shutil.ignore_patterns(".*", "__*"))
+    text = record.read_text("utf-8").replace(str(Path.cwd()), "/example/study")
+    text = re.sub(r'"/[^"]*/(site-packages|library)/', r'"/example/\1/', text)
+    record.write_text(text, "utf-8")
+
+
 def runs():
     yield "plain", command("run plain.yaml")
     yield "exact", command("run exact.yaml")
@@ -165,6 +223,9 @@ def runs():
     yield "partial", interrupted("small.yaml", ["seed=1"], batches=2)
     yield "imported", command("summarize estimates.csv --estimate b --truth 2 --by n --keep")
     yield "solved", command("solve solved.yaml --for n --between 1 8 --target rate=0.9")
+    yield "designed", command("run designed.yaml")
+    yield "given", runpy.run_path("given.py", run_name="__main__")["run"]
+    yield "from_r", command("run from_r.yaml -j 1")
     subprocess.run(["git", "init", "--quiet", "--initial-branch=main"], check=True)
     run = command("run python.yaml -j 1 --tag kept")
     run.note("A note")
@@ -180,5 +241,5 @@ if __name__ == "__main__":
         for name, text in FILES.items():
             Path(name).write_text(text, encoding="utf-8")
         for kind, run in runs():
-            if not (HERE / kind).exists():
-                shutil.copytree(run.folder, HERE / kind, ignore=shutil.ignore_patterns(".*", "__*"))
+            if not (STORED / kind).exists():
+                store(run, kind)

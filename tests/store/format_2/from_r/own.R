@@ -1,0 +1,1 @@
+shifted <- function(x) mean(x) + mean(read.csv("offsets.csv")$v)
