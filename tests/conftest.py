@@ -1,3 +1,4 @@
+import gc
 import textwrap
 from collections import Counter
 
@@ -6,6 +7,11 @@ from click.testing import CliRunner
 
 import simstudy
 from simstudy.commands.main import main
+
+
+def pytest_collection_finish():
+    """Spare each garbage collection a walk over thousands of tests and their imports."""
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):
