@@ -16,6 +16,7 @@ from typing import Any
 from simstudy.core.errors import InputError, RunError
 from simstudy.core.git import git_state
 from simstudy.core.paths import check_writable
+from simstudy.core.run_files import LOG_FILE
 from simstudy.engine.backends.choice import BackendChoice
 from simstudy.engine.code_record import CodeRecord
 from simstudy.engine.computing import Computation, Sink
@@ -32,7 +33,6 @@ from simstudy.store.block import Work
 from simstudy.store.folder import StoredRun, new_run
 from simstudy.store.layout import Layout
 from simstudy.store.locate import runs_in
-from simstudy.store.names import LOG_FILE
 from simstudy.store.record import RecordedRun, check_tags
 from simstudy.store.snapshot import snapshot, write_snapshot
 from simstudy.store.writer import PartWriter

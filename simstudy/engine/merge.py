@@ -11,6 +11,7 @@ from typing import Any
 from simstudy.core.builtin import BUILTIN
 from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import RunError
+from simstudy.core.run_files import LOG_FILE, REPLICATES_FOLDER, STUDY_FILE
 from simstudy.engine.precision import Stage, fill_in_stages
 from simstudy.engine.prepare import load_design
 from simstudy.engine.printed import Printed
@@ -21,7 +22,6 @@ from simstudy.store.block import Work
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun, new_run
 from simstudy.store.inventory import part_paths
-from simstudy.store.names import LOG_FILE, REPLICATES_FOLDER, STUDY_FILE
 from simstudy.store.parts import number_columns
 from simstudy.store.record import check_tags
 from simstudy.store.reusable import StoredResults

@@ -3,8 +3,8 @@
 from collections import deque
 from pathlib import Path
 
+from simstudy.core.run_files import LOG_FILE
 from simstudy.store.files import writing
-from simstudy.store.names import LOG_FILE
 
 _MOST_CHARACTERS = 1_000_000
 _CUT = "\n[The rest of the output was not kept.]\n"

@@ -4,22 +4,11 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from simstudy.core.run_files import RUN_FILES
 from simstudy.providers.python.reachable import imported_names
 from simstudy.providers.study_code import StudyCode
 
 _ELSEWHERE = "elsewhere"
-#: What a run keeps beside the user's files.
-_RUNS_OWN = {
-    "replicates",
-    "study.yaml",
-    "run.json",
-    "labels.json",
-    "solution.json",
-    "printed.log",
-    "summary.parquet",
-    "scenarios.parquet",
-    "fingerprints.parquet",
-}
 
 
 class Places:
@@ -30,7 +19,7 @@ class Places:
     def __init__(self, code: StudyCode, reserved: Collection[str] = ()) -> None:
         self._code = code
         self._root = root = code.root
-        self._reserved = {*_RUNS_OWN, *reserved}
+        self._reserved = {*RUN_FILES, *reserved}
         self._top = Path("python" if any(root.glob("replicates/**/*.py")) else "")
         self._places: dict[Path, str] = {}
         self._owners: dict[str, Path] = {}

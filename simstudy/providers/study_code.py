@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from simstudy.core.run_files import RECORD_FILE, REPLICATES_FOLDER
+
 LANGUAGES = ("python", "r")
 #: Holds the functions and objects that were given from Python. It counts as a `python` file.
 OBJECTS_FILE = "objects.pickle"
@@ -69,5 +71,5 @@ class StudyCode:
 
 
 def _is_content(path: Path) -> bool:
-    is_run = (path / "run.json").exists() and (path / "replicates").is_dir()
+    is_run = (path / RECORD_FILE).exists() and (path / REPLICATES_FOLDER).is_dir()
     return not (path.name.startswith(".") or path.name == "__pycache__" or is_run)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from simstudy.core.run_files import STUDY_FILE
 from simstudy.store.arrow import from_numpy, from_texts
 from simstudy.store.folder import StoredRun
-from simstudy.store.names import STUDY_FILE
 from simstudy.study.override_syntax import Override, unquoted
 from simstudy.study.yaml_text import parse_yaml, plain_scalar, read_text
 

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from simstudy.core.errors import InputError
+from simstudy.core.run_files import RECORD_FILE
 from simstudy.store.files import writing
 from simstudy.store.lock import holding, is_held
-from simstudy.store.names import RECORD_FILE
 
 
 def check_deletable(folder: Path) -> None:

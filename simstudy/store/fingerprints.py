@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.core.arrays import Ints
+from simstudy.core.run_files import FINGERPRINTS_FILE
 from simstudy.store.arrow import from_numpy, reporting_damage, to_numpy
 from simstudy.store.block import Ranges, Work
-from simstudy.store.names import FINGERPRINTS_FILE
 
 _PREFIX = "key."
 

@@ -15,6 +15,14 @@ import pyarrow.parquet as pq
 
 from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import InputError, RunError, naming
+from simstudy.core.run_files import (
+    BOOTSTRAPS_FILE,
+    PROGRESS_FILE,
+    RECORD_FILE,
+    REPLICATES_FOLDER,
+    STUDY_FILE,
+    SUMMARY_FILE,
+)
 from simstudy.measures.cells import failure_rule
 from simstudy.store.arrow import reporting_damage, with_nans, with_nulls
 from simstudy.store.block import Work
@@ -23,14 +31,6 @@ from simstudy.store.files import replacing, write_file, write_json, writing
 from simstudy.store.inventory import changed_parts, part_checksums, part_paths
 from simstudy.store.layout import Layout
 from simstudy.store.lock import holding
-from simstudy.store.names import (
-    BOOTSTRAPS_FILE,
-    PROGRESS_FILE,
-    RECORD_FILE,
-    REPLICATES_FOLDER,
-    STUDY_FILE,
-    SUMMARY_FILE,
-)
 from simstudy.store.reader import ReplicateReader
 from simstudy.store.record import FORMAT_VERSION, RecordedRun
 from simstudy.store.summary import (

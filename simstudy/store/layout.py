@@ -14,11 +14,11 @@ import pyarrow.parquet as pq
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.counts import is_count
 from simstudy.core.registry import Function
+from simstudy.core.run_files import SCENARIOS_FILE
 from simstudy.measures.bootstrapped import user_measure
 from simstudy.measures.cells import NullLevels, OnFailure, ProportionInterval
 from simstudy.measures.registry import MEASURES, Measure, measure_of_field, parse_measure
 from simstudy.store.arrow import from_levels, from_numpy, to_numpy
-from simstudy.store.names import SCENARIOS_FILE
 from simstudy.study.design import Design
 from simstudy.study.measures import null_codes, null_scenarios
 from simstudy.study.model import Factor, Level, Scenarios

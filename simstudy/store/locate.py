@@ -8,14 +8,14 @@ from pathlib import Path
 from simstudy.core.errors import InputError, RunError, SimstudyError, unknown
 from simstudy.core.git import commit_named
 from simstudy.core.paths import given_path
-from simstudy.core.shell import command_text
-from simstudy.store.names import (
+from simstudy.core.run_files import (
     LABELS_FILE,
     RECORD_FILE,
     REPLICATES_FOLDER,
     SCENARIOS_FILE,
     SUMMARY_FILE,
 )
+from simstudy.core.shell import command_text
 from simstudy.store.record import RecordedRun, labels_in
 
 _MOST_NAMED = 10

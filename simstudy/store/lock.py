@@ -11,8 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from simstudy.core.errors import RunError
+from simstudy.core.run_files import HEARTBEAT_FILE, LOCK_FILE
 from simstudy.store.files import writing
-from simstudy.store.names import HEARTBEAT_FILE, LOCK_FILE
 
 _SECONDS_FOR_LOCK = 0.02  # a process that only looks holds it for an instant
 _SECONDS_BETWEEN_BEATS = 0.5

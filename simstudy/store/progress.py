@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Self
 
 from simstudy.core.durations import duration
+from simstudy.core.run_files import PROGRESS_FILE
 from simstudy.store.files import write_json
-from simstudy.store.names import PROGRESS_FILE
 
 
 @dataclass(frozen=True)

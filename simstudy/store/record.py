@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.core.errors import InputError, RunError
+from simstudy.core.run_files import LABELS_FILE, RECORD_FILE
 from simstudy.providers.study_code import LANGUAGES
 from simstudy.store.deleting import delete_run
 from simstudy.store.files import write_json
 from simstudy.store.lock import is_held
-from simstudy.store.names import LABELS_FILE, RECORD_FILE
 from simstudy.store.progress import Progress
 
 FORMAT_VERSION = 2

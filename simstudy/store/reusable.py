@@ -9,11 +9,11 @@ import numpy as np
 
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import RunError
+from simstudy.core.run_files import REPLICATES_FOLDER
 from simstudy.store.block import Block, Ranges, Work, pairs_between
 from simstudy.store.folder import StoredRun
 from simstudy.store.inventory import misplaced_parts, part_paths
 from simstudy.store.layout import Layout
-from simstudy.store.names import REPLICATES_FOLDER
 from simstudy.store.parts import Group, number_columns, read_groups
 from simstudy.store.record import FORMAT_VERSION
 from simstudy.store.tallies import Tally, tally

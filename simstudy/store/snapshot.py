@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.core.errors import RunError
+from simstudy.core.run_files import STUDY_FILE
 from simstudy.providers.places import Places
 from simstudy.store.files import write_file
 from simstudy.store.folder import StoredRun
-from simstudy.store.names import STUDY_FILE
 from simstudy.study.model import Study
 from simstudy.study.yaml_text import dump_study
 from simstudy.tables.load import RDATASETS, load_frame

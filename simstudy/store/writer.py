@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from simstudy.core.result import RESULT_FIELDS
+from simstudy.core.run_files import REPLICATES_FOLDER
 from simstudy.store.block import Block, combine
 from simstudy.store.files import TEMPORARY_FILES, remove_file
 from simstudy.store.folder import StoredRun
 from simstudy.store.inventory import part_name, part_numbers, part_paths
-from simstudy.store.names import REPLICATES_FOLDER
 from simstudy.store.parts import copy_part, number_columns, read_groups, write_part
 
 ROWS_IN_PART = 1_000_000

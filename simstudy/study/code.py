@@ -9,6 +9,7 @@ from pathlib import Path
 
 from simstudy.core.errors import Problems
 from simstudy.core.paths import existing_file
+from simstudy.core.run_files import RECORD_FILE
 from simstudy.providers.python.importer import is_library
 from simstudy.providers.study_code import OBJECTS_FILE, OBJECTS_LISTING, StudyCode
 from simstudy.study.given import PythonObjects
@@ -83,5 +84,5 @@ def _import_folders(folder: Path) -> tuple[Path, ...]:
 def _works_in(folder: Path) -> bool:
     """Whether it is a run's folder, with copies of what the code opened by relative paths."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return json.loads((folder / "run.json").read_bytes())["works_in_folder"] is True
+        return json.loads((folder / RECORD_FILE).read_bytes())["works_in_folder"] is True
     return False

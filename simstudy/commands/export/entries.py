@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from simstudy.core.run_files import LOCK_FILE, STUDY_FILE, SUMMARY_FILE
 from simstudy.store.folder import StoredRun
-from simstudy.store.names import LOCK_FILE, STUDY_FILE, SUMMARY_FILE
 
 ID_TAG = "simstudy.id"
 _LONGEST_NAME = 240  # MLflow's 250, less room for an ending

@@ -7,10 +7,10 @@ from pathlib import Path
 import matplotlib as mpl
 
 from simstudy.commands.paper.requirements import own_wheel, pins
+from simstudy.core.run_files import RECORD_FILE, STUDY_FILE
 from simstudy.engine.provenance import packages
 from simstudy.render.summary.text import summary_text
 from simstudy.store.folder import StoredRun
-from simstudy.store.names import RECORD_FILE, STUDY_FILE
 from simstudy.store.snapshot import stored_snapshot
 from simstudy.study.yaml_text import dump_study
 

@@ -10,11 +10,11 @@ from simstudy.commands.common.cell_table import output_name
 from simstudy.core.context import Faults
 from simstudy.core.counts import FALLBACKS, REJECTED
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.run_files import STUDY_FILE
 from simstudy.core.values import Value
 from simstudy.engine.prepare import load_design
 from simstudy.language.labelled import unlabelled
 from simstudy.store.folder import StoredRun
-from simstudy.store.names import STUDY_FILE
 from simstudy.study.design import Design
 from simstudy.study.model import Scenarios
 from simstudy.study.outputs import Recorder

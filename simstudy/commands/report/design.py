@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from simstudy.core.errors import Problems
+from simstudy.core.run_files import STUDY_FILE
 from simstudy.render.summary.failures import failure_rules
 from simstudy.render.summary.results import Results
 from simstudy.render.tables.numbers import counted
 from simstudy.render.wording import measure_words
 from simstudy.store.arrow import level_label
 from simstudy.store.folder import StoredRun
-from simstudy.store.names import STUDY_FILE
 from simstudy.study.model import Factor, Study
 from simstudy.study.presentation import Labels
 from simstudy.study.read import read_study

@@ -14,6 +14,7 @@ from simstudy.commands.report.sections import checked, compared
 from simstudy.commands.tracking.text import run_entries
 from simstudy.core.errors import InputError
 from simstudy.core.paths import given_path
+from simstudy.core.run_files import STUDY_FILE
 from simstudy.render.destination import write_to
 from simstudy.render.html import render
 from simstudy.render.summary.pivot import Pivot
@@ -21,7 +22,6 @@ from simstudy.render.summary.results import Results
 from simstudy.render.summary.shares import shares_display
 from simstudy.render.summary.text import extent, notes_of, replay_command, what_is_shown
 from simstudy.store.folder import StoredRun
-from simstudy.store.names import STUDY_FILE
 from simstudy.store.tallies import Tally
 from simstudy.study.yaml_text import read_text
 

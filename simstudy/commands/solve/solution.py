@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from simstudy.commands.solve.answer import Crossing
 from simstudy.commands.solve.curve import Point, Question
 from simstudy.core.errors import InputError, RunError
+from simstudy.core.run_files import SOLUTION_FILE
 from simstudy.render.tables.printing import table_text
 from simstudy.store.files import write_file
 from simstudy.store.folder import StoredRun
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-SOLUTION_FILE = "solution.json"
 _TEXTS = ("status", "note")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from simstudy.core.errors import Problems, RunError, SimstudyError
+from simstudy.core.run_files import BOOTSTRAPS_FILE, STUDY_FILE, SUMMARY_FILE
 from simstudy.engine.code_record import CodeRecord, labelled_versions
 from simstudy.engine.execute import Options, compute
 from simstudy.engine.prepare import Prepared, prepare
@@ -21,7 +22,6 @@ from simstudy.store.block import Block, Ranges, Work, up_to
 from simstudy.store.fingerprints import Fingerprints
 from simstudy.store.folder import StoredRun
 from simstudy.store.layout import Layout
-from simstudy.store.names import BOOTSTRAPS_FILE, STUDY_FILE, SUMMARY_FILE
 from simstudy.store.reusable import StoredResults
 from simstudy.store.summary import bootstrap_measures
 from simstudy.study.design import Design

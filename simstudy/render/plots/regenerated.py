@@ -12,6 +12,7 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError, Problems
 from simstudy.core.limits import MAX_REPLICATES
 from simstudy.core.result import Result
+from simstudy.core.run_files import STUDY_FILE
 from simstudy.core.values import VOID, Value, as_batch, is_matrix_list, join, noun_of
 from simstudy.engine.prepare import load_design
 from simstudy.language.compiler import Compiler
@@ -23,7 +24,6 @@ from simstudy.render.plots.kinds import Subset
 from simstudy.render.plots.performance import panel_columns
 from simstudy.render.plots.sheet import Sheet
 from simstudy.render.summary.results import is_exact
-from simstudy.store.names import STUDY_FILE
 from simstudy.study.design import Design
 
 _MOST_SCENARIOS = 6

@@ -36,6 +36,15 @@ def test_a_moved_folder_runs_alone(run, study, write, tmp_path, assert_as_fresh)
     assert found.methods["own"].different == found.methods["own"].compared
 
 
+def test_an_input_named_like_a_file_of_the_run_is_kept_apart(run, study, write):
+    names = ["progress.json", "bootstraps.parquet"]
+    for name in names:
+        write(f"work/{name}", "mine")
+    made = run(write("work/demo.yaml", json.dumps(study | {"depends": names})), jobs=1)
+    assert [(made.folder / "elsewhere" / name).read_text() for name in names] == ["mine", "mine"]
+    assert simstudy.verify(made, jobs=1).passed
+
+
 def test_the_record(run, study, write, tmp_path, monkeypatch, cli):
     def git(*words):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]

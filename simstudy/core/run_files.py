@@ -12,3 +12,7 @@ LOG_FILE = "printed.log"
 LOCK_FILE = ".lock"
 HEARTBEAT_FILE = ".heartbeat"
 PROGRESS_FILE = "progress.json"
+SOLUTION_FILE = "solution.json"
+
+#: All the names above. No copy of a user's file may take one.
+RUN_FILES = frozenset(value for name, value in vars().copy().items() if name.isupper())
