@@ -1,7 +1,7 @@
 """The errors that users see, and a collector that reports mistakes together."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -95,3 +95,11 @@ def suggest(word: object, choices: Iterable[object]) -> str:
 def unknown(what: str, word: object, choices: Iterable[object]) -> str:
     """Word the mistake of a name that is not among the choices."""
     return f"unknown {what} {word!r}. {suggest(word, choices)}".strip()
+
+
+def check_known(what: str, names: Iterable[str], choices: Collection[str], key: str = "") -> None:
+    """Refuse the first name that is not among the choices. `key` is where it was written."""
+    for name in names:
+        if name not in choices:
+            shown = filter(None, dict.fromkeys(choices))
+            raise InputError(str(Problem(key, unknown(what, name, shown))))

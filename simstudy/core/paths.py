@@ -30,3 +30,8 @@ def existing_file(written: object, folder: Path) -> Path:
     if not os.path.isfile(path):  # noqa: PTH113 (unlike Path's, these two never raise)
         raise InputError(f"there is no file {path}. Paths are relative to the study file")
     return path
+
+
+def is_hidden(path: Path) -> bool:
+    """Whether the file or a folder on its path starts with a dot. Such files may hold secrets."""
+    return any(part.startswith(".") and part != ".." for part in path.parts)

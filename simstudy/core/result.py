@@ -51,6 +51,10 @@ class Result(Composite):
         held = {name: Lazy(value) if callable(value) else value for name, value in fields.items()}
         return Result(held, extreme, null)
 
+    def with_fields(self, fields: Mapping[str, Floats | Lazy[Floats]]) -> Self:
+        """A copy with further fields, which replace any of the same name."""
+        return replace(self, fields={**self.fields, **fields})
+
     def __contains__(self, name: str) -> bool:
         return name in self.fields
 

@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simstudy.core.errors import RunError
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.provenance import packages
 from simstudy.providers.child.digests import digest, stamp
 from simstudy.providers.child.inputs import EVERY_FUNCTION, changed
 from simstudy.providers.child.messages import AT_A_PATH, Read
 from simstudy.providers.child.provider import Provider
-from simstudy.store.files import write_file, writing
+from simstudy.store.files import read_for_copy, write_file, writing
 from simstudy.store.folder import StoredRun
 from simstudy.store.record import RecordedRun
 from simstudy.store.snapshot import places_for
@@ -59,7 +58,8 @@ class CodeRecord:
             files |= {p: None for p in paths if p.is_file() and places.of(p) in copied}
             files |= provider.inputs.sources
         return all((run.folder / place).is_file() for place in copied) and all(
-            _read(run.folder / places.of(path)) == (_read(path) if own is None else own)
+            read_for_copy(run.folder / places.of(path))
+            == (read_for_copy(path) if own is None else own)
             for path, own in files.items()
         )
 
@@ -99,7 +99,7 @@ class CodeRecord:
         files |= dict.fromkeys(self._depends)
         for path, content in files.items():
             if (place := self._places.of(path)) not in self._written:
-                write_file(run.folder / place, _read(path) if content is None else content)
+                write_file(run.folder / place, read_for_copy(path) if content is None else content)
                 self._written.add(place)
         entries: dict[str, Any] = record | {
             "copied": sorted(self._written),
@@ -180,10 +180,3 @@ def labelled_versions(versions: Mapping[str, Mapping[str, str]]) -> Iterator[tup
     """Those of all languages. Python's go by their names alone."""
     for language, own in versions.items():
         yield from ((n if language == "python" else f"{language}:{n}", v) for n, v in own.items())
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise RunError(f"cannot copy {path}: {error.strerror}") from error

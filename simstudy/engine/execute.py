@@ -290,11 +290,10 @@ class _Attempt:
 def _columns(prepared: Prepared, layout: Layout) -> set[str]:
     outputs = prepared.survey.outputs.values()
     columns = {layout.column_of(f) for targets in outputs for fs in targets.values() for f in fs}
-    has_truth = any(method.truth is not None for method in prepared.design.lines.methods.values())
     design = prepared.design
     for _, scenarios in design.variants():
         first = int(scenarios[0])
         columns |= {
             column for m in design.methods_in(first) for _, column in design.counted(first, m)
         }
-    return columns | ({"truth"} if has_truth else set())
+    return columns | ({"truth"} if design.has_truth else set())

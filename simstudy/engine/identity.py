@@ -59,7 +59,6 @@ def identify(design: Design) -> Identity:
     hasher = _Hasher(design)
     keys = {method: hasher.keys(method) for method in design.applies}
     hashes = [digest(array.tobytes()) for array in (replicates, *keys.values())]
-    hashes += [function.fingerprint for function in design.catalogue.measures.values()]
     hashes += sorted(measure.fingerprint for measure in design.catalogue.measures.values())
     study = _hash([portable_config(design.study), hashes])
     recipes = {method: sorted(found) for method, found in hasher.recipes.items()}

@@ -177,10 +177,7 @@ def _counts(work: Work, layout: Layout) -> Ints:
 
 def _last_stored(reader: ReplicateReader) -> Ints:
     """For each scenario, the count that takes in every stored replicate."""
-    reached = Ranges.chained([reader.reached(method) for method in reader.layout.methods])
-    counts = np.zeros(len(reader.layout.scenarios), np.int64)
-    np.maximum.at(counts, reached.scenarios, reached.stops)
-    return counts
+    return np.asarray(np.max([reader.widths(method) for method in reader.layout.methods], axis=0))
 
 
 def _with_null_scenarios(layout: Layout, flags: Bools) -> Bools:

@@ -62,6 +62,12 @@ def coded_texts(texts: Sequence[str], codes: NDArray[Any], valid: Bools | None =
     return pa.DictionaryArray.from_arrays(indices, from_texts(texts), safe=False)
 
 
+def texts_at(texts: Sequence[str], positions: Ints) -> pa.Array:
+    """`texts[positions]` as a dictionary column. `texts` may repeat."""
+    distinct, codes = np.unique(np.array(texts, object), return_inverse=True)
+    return coded_texts(distinct.tolist(), codes[positions])
+
+
 def from_messages(messages: Objects | None, rows: int) -> pa.Array:
     """A column of text that is null wherever there is no message."""
     codes, given = np.zeros(rows, np.int32), np.zeros(rows, bool)

@@ -130,8 +130,7 @@ def _null_cells(
 ) -> Cells:
     """All the replicates of some scenarios, which may repeat, or be -1 for a cell without any."""
     distinct, positions = np.unique(np.maximum(scenarios, 0), return_inverse=True)
-    reached = reader.reached(method)
-    width = int(reached.stops[np.isin(reached.scenarios, distinct)].max(initial=1))
+    width = int(reader.widths(method)[distinct].max(initial=1))
     cells = _own_cells(reader, method, target, distinct, measures, width).part(positions)
     absent = ~reader.present(method, distinct, width)[positions] | (scenarios < 0)[:, np.newaxis]
     return replace(cells, excluded=absent)
@@ -143,10 +142,10 @@ def _failed_places(reader: ReplicateReader, method: str) -> Iterator[Ints]:
         for group in groups:
             if group.failed:
                 yield group.ranges.places()[group.numbers(["error"])["error"]]
-        required = _required_fields(reader, method, target)
-        for scenarios in reader.chunks(method, target) if required else ():
-            reached = reader.reached(method)
-            width = int(reached.stops[np.isin(reached.scenarios, scenarios)].max())
+        if not (required := _required_fields(reader, method, target)):
+            continue
+        for scenarios in reader.chunks(method, target):
+            width = int(reader.widths(method)[scenarios].max())
             cells = reader.cells(method, target, scenarios, required, width, with_truth=False)
             rows, replicates = np.nonzero(_lacking(cells, required) & ~cells.failed)
             yield scenarios[rows] * LINE + replicates

@@ -62,6 +62,13 @@ def write_file(path: Path, content: bytes) -> None:
         temporary.write_bytes(content)
 
 
+def read_for_copy(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise RunError(f"cannot copy {path}: {error.strerror}") from error
+
+
 def write_json(path: Path, content: object) -> None:
     write_file(path, json_text(content).encode())
 

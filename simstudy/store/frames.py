@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import check_known
 from simstudy.store.reader import ReplicateReader
 
 
@@ -16,8 +16,7 @@ def replicate_frame(reader: ReplicateReader, columns: Sequence[str] | None) -> p
     if not reader.paths:
         return pd.DataFrame(columns=[*reader.layout.factor_names, "method", "target", "replicate"])
     stored = pq.read_schema(reader.paths[0]).names
-    for name in set(columns or ()).difference(stored):
-        raise InputError(unknown("column", name, stored))
+    check_known("column", columns or (), stored)
     tables: list[pa.Table] = []
     keys = []
     for method, by_target in reader.groups.items():

@@ -37,6 +37,7 @@ class ReplicateReader:
         for group in groups:
             self.groups[group.method].setdefault(group.target, []).append(group)
         self.reached = cache(self._reached)
+        self.widths = cache(self._widths)
         self.targets = cache(self._targets)
         self._without_targets = cache(self._find_without_targets)
 
@@ -69,6 +70,12 @@ class ReplicateReader:
         if self._most is None:
             return reached
         return reached.within(first_replicates(np.full(len(self.layout.scenarios), self._most)))
+
+    def _widths(self, method: str) -> Ints:
+        """For each scenario, one past the last replicate that a method has been through."""
+        reached, widths = self.reached(method), np.zeros(len(self.layout.scenarios), np.int64)
+        np.maximum.at(widths, reached.scenarios, reached.stops)
+        return widths
 
     def counts(self, method: str) -> Ints:
         """How many replicates a method has been through in each scenario."""

@@ -14,7 +14,7 @@ from simstudy.measures.apply import Measured, apply_measure, sample_of
 from simstudy.measures.bootstrapped import NEEDS_CODE, UserFormula
 from simstudy.measures.cells import Cells
 from simstudy.measures.registry import Measure
-from simstudy.store.arrow import coded_texts, from_numpy
+from simstudy.store.arrow import coded_texts, from_numpy, texts_at
 from simstudy.store.bootstraps import Bootstraps, Key
 from simstudy.store.cells import (
     applicable_measures,
@@ -136,8 +136,7 @@ def _computed_cells(
     reader: ReplicateReader, method: str, target: str, scenarios: Ints, measures: Sequence[Measure]
 ) -> Iterator[tuple[Ints, Cells]]:
     """Scenarios and their cells, without the replicates that were never computed."""
-    reached = reader.reached(method)
-    width = int(reached.stops[np.isin(reached.scenarios, scenarios)].max())
+    width = int(reader.widths(method)[scenarios].max())
     whole = cells_for(reader, method, target, scenarios, measures, width)
     if (reader.counts(method)[scenarios] >= width).all():
         yield scenarios, whole.with_shared_truth()
@@ -175,18 +174,16 @@ def _table(
     scenario = np.concatenate([np.zeros(0, np.int64), *(rows.scenarios for rows in found)])
     order = np.lexsort((measure, output, scenario))
     columns = reader.layout.factor_columns(scenario[order])
-    for name, texts in (("method", [m for m, _ in outputs]), ("target", [t for _, t in outputs])):
-        distinct, codes = np.unique(np.array(texts, object), return_inverse=True)
-        columns[name] = coded_texts(distinct.tolist(), codes[output[order]])
+    columns["method"] = texts_at([method for method, _ in outputs], output[order])
+    columns["target"] = texts_at([target for _, target in outputs], output[order])
     columns["measure"] = coded_texts(measures, measure[order])
     for name in (field.name for field in fields(Measured)):
         empty = np.zeros(0, np.int64 if name in ("used", "failed") else np.float64)
         values = np.concatenate([empty, *(getattr(rows.measured, name) for rows in found)])
         columns[name] = from_numpy(values[order])
     if reader.layout.on_failure:
-        rules = np.array([reader.layout.rule_for(method) for method, _ in outputs], object)
-        distinct, codes = np.unique(rules, return_inverse=True)
-        columns["on_failure"] = coded_texts(distinct.tolist(), codes[output[order]])
+        rules = [reader.layout.rule_for(method) for method, _ in outputs]
+        columns["on_failure"] = texts_at(rules, output[order])
     return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 

@@ -34,13 +34,9 @@ class StoredOutput:
         """Those with results, in the order in which they are stored."""
         return np.concatenate(list(self.reader.chunks(self.method, self.target)))
 
-    @cached_property
+    @property
     def widths(self) -> Ints:
-        """For every scenario of the run, one past its last replicate."""
-        reached = self.reader.reached(self.method)
-        widths = np.zeros(len(self.reader.layout.scenarios), np.int64)
-        np.maximum.at(widths, reached.scenarios, reached.stops)
-        return widths
+        return self.reader.widths(self.method)
 
     @cached_property
     def has_failures(self) -> bool:

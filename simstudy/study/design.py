@@ -109,6 +109,10 @@ class Design:
     def costly(self) -> bool:
         return any(node.costly for node in self.lines.nodes)
 
+    @property
+    def has_truth(self) -> bool:
+        return any(method.truth is not None for method in self.lines.methods.values())
+
     def measure(self, text: str) -> Measure:
         """A measure by its text, or by the name that the study gives it."""
         measure = parse_measure(text, self.user_measures | {own.name: own for own in self.measures})

@@ -31,9 +31,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 DataSource: TypeAlias = "str | Path | pd.DataFrame"
 
 _MOST_ELEMENTS = 10_000

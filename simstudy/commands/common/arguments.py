@@ -11,12 +11,14 @@ from simstudy.core.errors import InputError
 Overrides: TypeAlias = Sequence[str] | str | Mapping[str, Any] | None
 
 
+def as_list(given: Any) -> list[Any]:
+    """One value or several as a list. A string is one value."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def texts(name: str, given: Any) -> list[str]:
     """One string or several, or `None`, as a list."""
-    if given is None:
-        return []
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    listed = list(given) if several else [given]
+    listed = [] if given is None else as_list(given)
     for item in listed:
         if not isinstance(item, str):
             raise InputError(f"{name}: expected text or a list of texts, not {item!r:.80}")

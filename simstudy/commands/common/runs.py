@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from simstudy.commands.common.arguments import as_list
 from simstudy.commands.compare.pairing import constants_of, level_held
 from simstudy.core.arrays import Ints
 from simstudy.core.errors import InputError
@@ -28,8 +29,7 @@ RunNames: TypeAlias = str | Path | StoredRun | Sequence[str | Path | StoredRun]
 
 
 def run_names(runs: RunNames) -> list[str | Path]:
-    listed = list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
-    if not listed:
+    if not (listed := as_list(runs)):
         raise InputError("name at least one run")
     return [run.folder if isinstance(run, StoredRun) else run for run in listed]
 

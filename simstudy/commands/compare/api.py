@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from simstudy.commands.common.arguments import texts
 from simstudy.commands.compare.main import Comparison, compare_methods, compare_runs
 from simstudy.commands.run.api import RunName, load
 from simstudy.core.errors import InputError
@@ -23,7 +24,7 @@ def compare(
     >>> simstudy.compare("estimators~1", "estimators").changed
     >>> simstudy.compare("estimators", methods=["mean", "median"]).table
     """
-    named = [measures] if isinstance(measures, str) else measures
+    named = texts("measures", measures)
     if b is not None and not methods:
         return compare_runs(load(a, out=out), load(b, out=out), named)
     if b is None and methods and len(methods) == 2 and not isinstance(methods, str):

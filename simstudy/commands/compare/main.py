@@ -19,7 +19,7 @@ from simstudy.measures.evidence import LEVEL, holm
 from simstudy.measures.registry import Measure, parse_measure
 from simstudy.render.summary.failures import failure_rules
 from simstudy.render.tables.printing import displays_text, terminal_width
-from simstudy.store.arrow import coded_texts, from_numpy
+from simstudy.store.arrow import from_numpy, texts_at
 from simstudy.store.cells import applicable_measures, chosen_measures, outputs_of
 from simstudy.store.folder import StoredRun
 from simstudy.store.terms import Replicates, StoredOutput
@@ -269,9 +269,7 @@ def _table(
     source = np.arange(len(found)).repeat([len(rows.pairs) for rows in found])[order]
     own = {}
     for place, name in enumerate(("method", "target", "measure")):
-        texts = np.array([rows.labels[place] for rows in found], object)
-        distinct, codes = np.unique(texts, return_inverse=True)
-        own[name] = coded_texts(distinct.tolist(), codes[source]).cast(pa.string())
+        own[name] = texts_at([rows.labels[place] for rows in found], source).cast(pa.string())
     own |= {name: from_numpy(values[order]) for name, values in numbers.items()}
     return joined_table(columns, own), int(changed.sum())
 

@@ -146,8 +146,7 @@ def _check_goals(goals: Sequence[Goal], guesses: Mapping[Measure, float]) -> Non
 
 def _measures(design: Design, cost: Cost) -> list[Measure]:
     fields = {field for given in cost.outputs.values() for field in given}
-    has_truth = any(method.truth is not None for method in design.lines.methods.values())
-    return design.measures or usual_measures(fields, has_truth)
+    return design.measures or usual_measures(fields, design.has_truth)
 
 
 def _resampling(design: Design) -> list[tuple[str, ResamplingCall]]:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simstudy.commands.common.arguments import as_list
 from simstudy.commands.solve import plot as solution  # noqa: F401 (they fill KINDS)
 from simstudy.commands.solve.solution import is_solution
 from simstudy.core.errors import InputError, unknown
@@ -55,7 +56,7 @@ def plot(
     axes = [] if ax is None else np.ravel(np.array(ax, object)).tolist()
     look = Look(run.presentation.labels, title, width, height, axes)
     given = {name: value for name, value in options.items() if value not in (None, (), [])}
-    given |= {name: _listed(given[name]) for name in _LISTS if name in given}
+    given |= {name: as_list(given[name]) for name in _LISTS if name in given}
     if given.get("scale", "log") not in _SCALES:
         raise InputError(f"--scale: {unknown('scale', given['scale'], _SCALES)}")
     if given.get("count", 1) < 1:
@@ -64,7 +65,7 @@ def plot(
     if kind not in KINDS:
         raise InputError(f"--kind: {unknown('kind', kind, KINDS)}")
     with styled(look):
-        return KINDS[kind].figure(Subset(run, where, _listed(method), _listed(target)), **given)
+        return KINDS[kind].figure(Subset(run, where, as_list(method), as_list(target)), **given)
 
 
 def main_figures(run: StoredRun, width: float | None = None) -> list[tuple[str, Figure]]:
@@ -100,7 +101,3 @@ def _implied_kind(run: StoredRun, options: dict[str, Any]) -> str:
     if "y" in options:
         return "heatmap"
     return "curve" if options.keys() & {"x", "colour", "facet"} else "performance"
-
-
-def _listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)

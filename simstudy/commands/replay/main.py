@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.commands.common.cell_table import output_name
 from simstudy.core.context import Faults
 from simstudy.core.counts import FALLBACKS, REJECTED
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, check_known
 from simstudy.core.run_files import STUDY_FILE
 from simstudy.core.values import Value
 from simstudy.engine.prepare import load_design
@@ -114,8 +114,7 @@ def one_scenario(scenarios: Scenarios, where: str | None) -> int:
 
 def _chosen_methods(design: Design, scenario: int, wanted: Sequence[str]) -> Sequence[str]:
     available = design.methods_in(scenario)
-    for name in set(wanted).difference(available):
-        raise InputError(unknown("method in this scenario", name, available))
+    check_known("method in this scenario", wanted, available)
     return wanted or available
 
 

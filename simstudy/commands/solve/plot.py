@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from simstudy.commands.solve.answer import SOLVED
 from simstudy.commands.solve.solution import Answer, Solution
 from simstudy.core.arrays import Floats
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import check_known
 from simstudy.render.plots.kinds import Subset, kind
 from simstudy.render.plots.measured import measure_title
 from simstudy.render.plots.performance import USUAL_PANELS
@@ -27,8 +27,7 @@ def solution(subset: Subset) -> Sheet:
     answers = found.answers
     for option, wanted in (("method", subset.methods), ("target", subset.targets)):
         known = dict.fromkeys(getattr(answer, option) for answer in answers)
-        for name in set(wanted).difference(known):
-            raise InputError(f"--{option}: {unknown(option, name, known)}")
+        check_known(option, wanted, known, f"--{option}")
         answers = [answer for answer in answers if getattr(answer, option) in (wanted or known)]
     if subset.where is not None:
         chosen = np.flatnonzero(subset.scenarios())

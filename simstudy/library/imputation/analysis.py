@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.core.arrays import Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context, Faults
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, check_known
 from simstudy.core.limits import MAX_VALUES
 from simstudy.core.parameters import Rule, Syntax
 from simstudy.core.registry import register
@@ -136,8 +136,7 @@ def _prepare(
             f"List it in impute= or using=, or write fixed=[{names}]"
         )
     chosen = dict.fromkeys(targets, method) if isinstance(method, str) else method
-    for name in chosen.keys() - targets.keys():
-        raise InputError(f"method: {unknown('imputed variable', name, targets)}")
+    check_known("imputed variable", chosen, targets, "method")
     methods = {name: chosen.get(name, "pmm") for name in targets}
     return rebinding, IncompleteData.of(targets | predictors, methods, context)
 

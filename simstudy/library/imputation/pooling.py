@@ -113,4 +113,4 @@ def _rubin(
     df = 1 / (missing**2 / (m - 1) + 1 / observed_df)
     result = t_result(found.mean, np.sqrt(total), df, null, alternative, context.confidence)
     further = {"within": within, "between": between, "fmi": missing + (1 - missing) * 2 / (df + 3)}
-    return Result({**result.fields, **further}, result.extreme, result.null)
+    return result.with_fields(further)

@@ -74,7 +74,7 @@ def meta_analysis(
         prediction_lower=lambda: prediction("lower"),
         prediction_upper=lambda: prediction("upper"),
     )
-    return Result(result.fields | further.fields, result.extreme, result.null)
+    return result.with_fields(further.fields)
 
 
 class _Pooled(NamedTuple):

@@ -1,7 +1,6 @@
 """The bootstrap, the parametric bootstrap and the jackknife."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -116,7 +115,7 @@ def jackknife(
     def build(target: int, fields: Mapping[str, Floats]) -> Result:
         parts = estimate[target], fields["se"], fields["df"]
         result = t_result(*parts, null, alternative, context.confidence)
-        return replace(result, fields={**result.fields, **fields})
+        return result.with_fields(fields)
 
     run = partial(jackknife_summaries, statistic, data, estimate)
     return conclude(rebinding, run, 0, build, context)

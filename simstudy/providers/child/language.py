@@ -45,6 +45,10 @@ class Language(ABC):
         """The variables that a child gets on top of ours."""
         return {}
 
+    def given_files(self, code: StudyCode) -> Mapping[Path, bytes]:
+        """The content of this language's files that are not on disk."""
+        return {}
+
     @abstractmethod
     def write(self, request: LoadRequest | CallRequest, file: BinaryIO) -> None: ...
 

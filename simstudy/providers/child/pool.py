@@ -15,7 +15,7 @@ from simstudy.providers.child.messages import (
     LoadRequest,
     Reply,
 )
-from simstudy.providers.child.process import Child, Died, Launcher
+from simstudy.providers.child.process import Child, Died, Supervisor
 from simstudy.providers.study_code import StudyCode
 
 STOPPED = "the user's code was stopped"
@@ -39,7 +39,7 @@ class Pool:
         self._timeout = timeout
         self._on_output = on_output
         self._lock = threading.RLock()  # a signal handler may close the pool
-        self._family: Launcher | None = None
+        self._supervisor: Supervisor | None = None
         self._children: set[Child] = set()
         self._idle: list[Child] = []
         self._descriptions: list[Description] = []
@@ -52,8 +52,10 @@ class Pool:
     def call(self, call: CallRequest) -> CallResult:
         child = self._borrow()
         reply = self._ask(child, call)
-        spent = isinstance(reply.answer, CallResult) and reply.answer.spent
-        self._discard(child) if spent else self._give_back(child)
+        if isinstance(reply.answer, CallResult) and reply.answer.spent:
+            self._discard(child)
+        else:
+            self._give_back(child)
         outcome: CallResult = self._open(reply, call.name)
         return outcome
 
@@ -78,8 +80,8 @@ class Pool:
             child.kill()
         for child in idle:  # the others are released by the threads that hold them
             self._discard(child)
-        if self._family is not None:
-            self._family.close()
+        if self._supervisor is not None:
+            self._supervisor.close()
 
     def _load(self) -> LoadRequest:
         code, key = self._code, self._language.key
@@ -95,8 +97,10 @@ class Pool:
 
     def _start(self) -> Child:
         try:
-            self._family = self._family or Launcher()
-            child = Child(self._language, self._family, self._code.working_folder, self._on_output)
+            self._supervisor = self._supervisor or Supervisor()
+            child = Child(
+                self._language, self._supervisor, self._code.working_folder, self._on_output
+            )
         except OSError as error:
             name = self._language.name
             raise RunError(f"no process could be started for the user's {name}: {error}") from None

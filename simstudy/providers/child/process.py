@@ -49,7 +49,7 @@ class Died(Exception):
         self.last_output = last_output
 
 
-class Launcher:
+class Supervisor:
     """Starts children that end when this process does, and gives them a folder to work in."""
 
     def __init__(self) -> None:
@@ -82,18 +82,18 @@ class Child:
     def __init__(
         self,
         language: Language,
-        family: Launcher,
+        supervisor: Supervisor,
         working_folder: Path | None,
         on_output: Callable[[str], None] | None,
     ) -> None:
         self.loaded = False
         self._language = language
-        self._family = family
+        self._supervisor = supervisor
         self._killing = threading.RLock()
         self._killed = False
-        self._folder = folder = Path(tempfile.mkdtemp(dir=family.folder))
+        self._folder = folder = Path(tempfile.mkdtemp(dir=supervisor.folder))
         marker = f"simstudy{secrets.token_hex(8)}"
-        self._process = family.start(
+        self._process = supervisor.start(
             [*language.command(folder), str(folder), marker],
             cwd=working_folder,
             env={**os.environ, **SINGLE_THREADED, _IN_CHILD: "1", **language.environment(folder)},
@@ -129,7 +129,7 @@ class Child:
         with self._killing:
             if not self._killed:
                 self._killed = True
-                self._family.kill(self._process)
+                self._supervisor.kill(self._process)
         self._process.wait()
 
     def release(self) -> None:

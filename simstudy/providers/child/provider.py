@@ -57,7 +57,7 @@ class Provider:
         self._files = code.files.get(language.key, ())
         folders = [*(file.parent for file in self._files), *code.import_folders]
         self.inputs = Inputs(code.working_folder or Path.cwd(), folders)
-        self.inputs.add(code.given if language.key == "python" else {}, ())
+        self.inputs.add(language.given_files(code), ())
         new_pool = partial(Pool, language, code, self.inputs, timeout)
         debugger = language.debugger(code) if debug else None
         self._runner: Runner = debugger or new_pool(on_output)

@@ -25,6 +25,9 @@ class Python(Language):
     def environment(self, folder: Path) -> Mapping[str, str]:
         return {"PYTHONHASHSEED": "0", "PYTHONIOENCODING": "utf-8:backslashreplace"}
 
+    def given_files(self, code: StudyCode) -> Mapping[Path, bytes]:
+        return code.given
+
     def write(self, request: LoadRequest | CallRequest, file: BinaryIO) -> None:
         pickle.dump(request, file, pickle.HIGHEST_PROTOCOL)
 

@@ -104,10 +104,7 @@ class ValueHasher:
         return as_pickled(value)
 
     def _function(self, function: FunctionType) -> list[Any]:
-        names = sorted(_names_in(function.__code__)) if self._follow_globals else []
-        found = [
-            (name, function.__globals__[name]) for name in names if name in function.__globals__
-        ]
+        found = sorted(globals_of(function).items()) if self._follow_globals else []
         own = {k: v for k, v in vars(function).items() if not k.startswith("__signature")}
         defaults = function.__defaults__, function.__kwdefaults__
         code = _code(function.__code__, function.__doc__)

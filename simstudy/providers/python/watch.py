@@ -9,6 +9,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+from simstudy.core.paths import is_hidden
 from simstudy.providers.child.digests import AMBIENT_VARIABLES, stamp
 from simstudy.providers.child.messages import CallRequest, LoadRequest, Read, Reply
 from simstudy.providers.python.host import Host
@@ -253,8 +254,7 @@ class ReadTracker:
 def _may_copy(path: Path, by: Reader, folders: list[str]) -> bool:
     """Hidden files, and those that a package reads as it is imported, may hold secrets."""
     below = min((path.relative_to(f) for f in folders if path.is_relative_to(f)), default=path)
-    hidden = any(part.startswith(".") and part != ".." for part in below.parts)
-    return not hidden and (by.is_own or not by.importing)
+    return not is_hidden(below) and (by.is_own or not by.importing)
 
 
 class _Listed(str):

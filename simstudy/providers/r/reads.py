@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from simstudy.core.paths import is_hidden
 from simstudy.providers.child.digests import AMBIENT_VARIABLES
 from simstudy.providers.child.messages import Read
 
@@ -91,8 +92,7 @@ def _own_reads(kind: str, path: Path, name: str) -> Iterator[Read]:
     elif kind == "path" or path.is_dir():
         yield Read("path", name)
     else:
-        is_hidden = any(part.startswith(".") and part != ".." for part in Path(name).parts)
-        yield Read("file", name, copy=not is_hidden and kind != "secret")
+        yield Read("file", name, copy=not is_hidden(Path(name)) and kind != "secret")
 
 
 def _absolute(entry: str) -> Path:

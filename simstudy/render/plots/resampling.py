@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Kind
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, check_known
 from simstudy.core.result import Result, as_results
 from simstudy.core.values import VOID
 from simstudy.render.plots.kinds import Subset, kind
@@ -87,8 +87,7 @@ def resamples(subset: Subset, *, replicate: int = 0) -> Sheet:
 
 def _resamplings(subset: Subset, scenario: Scenario, replicate: int) -> Iterator[Resampling]:
     design, every = scenario.design, subset.run.layout.methods
-    for name in set(subset.methods).difference(every):
-        raise InputError(f"--method: {unknown('method', name, every)}")
+    check_known("method", subset.methods, every, "--method")
     scope = scenario.scope(np.array([replicate]))
     for method in design.methods_in(scenario.number):
         if subset.methods and method not in subset.methods:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from simstudy.core.arrays import Bools, Floats, Ints
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, check_known
 from simstudy.core.values import row_groups
 from simstudy.render.summary.failures import counted_as_misses, failed_units, rate_in_brackets
 from simstudy.render.summary.options import TableOptions, is_fraction
@@ -60,10 +60,7 @@ class Pivot:
         outputs, kept = self.results.outputs, self
         for side, (noun, wanted) in enumerate({"method": methods, "target": targets}.items()):
             names = [output[side] for output in outputs]
-            for name in set(wanted).difference(names):
-                raise InputError(
-                    f"{noun}: {unknown(noun, name, filter(None, dict.fromkeys(names)))}"
-                )
+            check_known(noun, wanted, names, noun)
             kept = kept.only("output", np.flatnonzero(np.isin(names, wanted or names)))
         if not len(kept.rows):
             raise InputError("no method here has a value of these measures")

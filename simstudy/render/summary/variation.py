@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.core.arrays import Bools, Floats, Ints
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import InputError, check_known
 from simstudy.measures.goals import lacking
 from simstudy.measures.variation import Variation, decompose
 from simstudy.render.summary.results import Results
@@ -43,8 +43,7 @@ def variation_of(
 def _among(results: Results, kind: str, names: Sequence[str]) -> Bools:
     """The rows of some methods or targets, or all."""
     own = [method if kind == "method" else target for method, target in results.outputs]
-    for name in set(names).difference(own):
-        raise InputError(f"--{kind}: {unknown(kind, name, dict.fromkeys(filter(None, own)))}")
+    check_known(kind, names, own, f"--{kind}")
     return np.asarray(np.isin(own, list(names or own))[results.output])
 
 

@@ -67,8 +67,7 @@ def _term(fit: Estimates, sample: Observations, model: tuple[int, int, bool], na
         "statistic": statistic,
         "p_value": Lazy(lambda: t_p_value(statistic(), df, "two-sided")),
     }
-    wald = fit.term(name)
-    return replace(wald, fields=wald.fields | own)
+    return fit.term(name).with_fields(own)
 
 
 @kernel

@@ -158,6 +158,4 @@ def _term(estimates: Estimates, name: str, selected: Bools) -> Result:
     def field(key: str) -> Floats:
         return np.where(selected, result[key], _DROPPED[key])
 
-    return replace(
-        result, fields=result.fields | {key: Lazy(partial(field, key)) for key in _DROPPED}
-    )
+    return result.with_fields({key: Lazy(partial(field, key)) for key in _DROPPED})

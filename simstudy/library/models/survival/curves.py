@@ -99,8 +99,7 @@ def rmst(
     context.fail(se == 0, "no events before the time `until` vary within a group")
     result = t_result(estimate, se, None, 0, alternative, context.confidence)
     further = {"first": first["value"], "second": second["value"], "until": found["until"]}
-    fields = result.fields | {name: part.data for name, part in further.items()}
-    return Result(fields, result.extreme, result.null)
+    return result.with_fields({name: part.data for name, part in further.items()})
 
 
 def _by_falling_time(time: Batch, cause: Batch, strata: Batch | None) -> list[PerRow]:

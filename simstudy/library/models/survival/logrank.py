@@ -79,8 +79,7 @@ def logrank_test(
     counted = "events that have weight" if gamma else "events"
     context.fail(df == 0, f"fewer than two groups are at risk at the times of the {counted}")
     if alternative == "two-sided":
-        result = chi_square_result(statistic, df)
-        return Result(result.fields | {"z": z}, result.extreme)
+        return chi_square_result(statistic, df).with_fields({"z": z})
     context.reject(df > 1, "a one-sided test needs exactly two groups")
     return Result.of(
         statistic=z, z=z, p_value=lambda: t_p_value(z, INFINITE, alternative), extreme=alternative
