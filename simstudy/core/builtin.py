@@ -4,9 +4,8 @@ import importlib
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
-from pathlib import Path
 
-from simstudy.core.bundled import PACKAGE
+from simstudy.core.bundled import source_files
 from simstudy.core.catalogue import Catalogue
 from simstudy.core.registry import FUNCTIONS, NAMESPACES, Function
 
@@ -30,10 +29,10 @@ def _find(name: str) -> Function | None:
     """One function. Modules that seem to define it come first, so that a run imports few."""
     escaped = re.escape(name)
     definition = re.compile(rf'\n(def {escaped}_?|class (?i:{escaped}))\(|\(\s*"{escaped}",')
-    for module, path in _modules().items():
+    for module, source in _modules().items():
         if name in FUNCTIONS:
             return FUNCTIONS[name]
-        if name.encode() in _lowercase_source(path) and definition.search(path.read_text("utf-8")):
+        if name.encode() in source.lower() and definition.search(source.decode()):
             importlib.import_module(module)
     return FUNCTIONS.get(name) or builtin_functions().get(name)
 
@@ -57,16 +56,15 @@ def namespace_functions(prefix: str) -> Mapping[str, Function]:
 
 
 @cache
-def _modules() -> dict[str, Path]:
-    """The plainer functions first: those in no subpackage."""
-    paths = [path for name in _PACKAGES for path in sorted((PACKAGE / name).rglob("[a-z]*.py"))]
-    paths.sort(key=lambda path: len(path.parts))
-    return {".".join(p.relative_to(PACKAGE.parent).with_suffix("").parts): p for p in paths}
-
-
-@cache
-def _lowercase_source(path: Path) -> bytes:
-    return path.read_bytes().lower()
+def _modules() -> dict[str, bytes]:
+    """Each module's source. The plainer functions come first: those in no subpackage."""
+    files = source_files()
+    paths = [path for name in _PACKAGES for path in files if path[0] == name]
+    return {
+        ".".join(["simstudy", *path]).removesuffix(".py"): files[path]
+        for path in sorted(paths, key=len)
+        if path[-1][0].islower()
+    }
 
 
 BUILTIN = Catalogue(_LazyFunctions(), namespace_functions)

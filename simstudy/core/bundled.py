@@ -1,5 +1,7 @@
-"""Where the bundled studies and configuration groups live."""
+"""Where the package's source, the bundled studies and the configuration groups live."""
 
+import os
+from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent.parent
@@ -7,3 +9,19 @@ PACKAGE = Path(__file__).resolve().parent.parent
 _ROOT = PACKAGE if (PACKAGE / "studies").is_dir() else PACKAGE.parent
 BUNDLED_STUDIES = _ROOT / "studies"
 BUNDLED_GROUPS = _ROOT / "conf"
+
+
+@cache
+def source_files() -> dict[tuple[str, ...], bytes]:
+    """The package's Python and R files, by the parts of their paths, in order.
+
+    Every run reads them all, and `pathlib` would take three times as long.
+    """
+    found = {}
+    for folder, _, names in os.walk(PACKAGE):
+        parts = Path(folder).parts[len(PACKAGE.parts) :]
+        for name in names:
+            if name.endswith((".py", ".R")) and not name.startswith("."):
+                with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+                    found[*parts, name] = file.read()
+    return dict(sorted(found.items()))

@@ -1,9 +1,12 @@
-"""Two habits of the runtime that would cost a run much of its time."""
+"""Habits of the runtime that would cost a run much of its time."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 @cache
@@ -31,10 +34,17 @@ def collecting_paused() -> Iterator[None]:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Keep the garbage collector from going through all of a large library, again and again."""
+    """Keep the garbage collector from going through all of a large library, again and again.
+
+    OpenBLAS would start a thread for each core, and spin them, though a run uses none of them.
+    """
+    if is_unset := _BLAS_THREADS not in os.environ:
+        os.environ[_BLAS_THREADS] = "1"
     gc.disable()
     try:
         yield
     finally:
+        if is_unset:
+            del os.environ[_BLAS_THREADS]
         gc.freeze()
         gc.enable()

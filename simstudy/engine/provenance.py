@@ -12,7 +12,7 @@ import numpy
 import pyarrow
 import scipy
 
-from simstudy.core.bundled import PACKAGE
+from simstudy.core.bundled import source_files
 from simstudy.providers.child.digests import digest
 from simstudy.streams.address import STREAM_VERSION
 
@@ -30,8 +30,7 @@ def installed_version(distribution: str) -> str | None:
 @cache
 def packages() -> dict[str, str | None]:
     """The versions behind every number. `simstudy source` tells edits of one version apart."""
-    files = sorted(path for path in PACKAGE.rglob("[!.]*") if path.suffix in (".py", ".R"))
-    sources = (digest(path.read_bytes()) for path in files)
+    sources = map(digest, source_files().values())
     return {
         "python": platform.python_version(),
         **{library.__name__: library.__version__ for library in _LOADED},

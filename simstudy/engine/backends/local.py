@@ -9,10 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from joblib import Parallel, delayed
-from joblib.externals.loky import BrokenProcessPool
-
-from simstudy.engine.backends import process
 from simstudy.engine.backends.base import Backend, deadly_task
 from simstudy.engine.capacity import cores, default_jobs, jobs_in_memory
 from simstudy.engine.prepare import Prepared
@@ -23,6 +19,8 @@ from simstudy.engine.worker import Report
 _MOST_DEATHS = 5  # on one task. Fewer could all have come from outside
 _DEATHS_BEFORE_ISOLATION = 2
 _SECONDS_TO_CLOSE = 0.3
+_SECONDS_ALONE = 0.1
+_MOST_COST_ALONE = 30_000_000  # which the cheapest methods get through in that time
 _SECONDS_TO_JUDGE = 1.5
 _SECONDS_WORTH_PROCESSES = 4.0  # well over what starting them costs
 _LEAST_CORES_USED = 0.8  # with less, the threads wait for something other than the GIL
@@ -41,17 +39,19 @@ class Local(Backend):
 
     `Parallel` blocks its caller until a task ends, but a run must save its work and stop on time
     even while a call hangs. So it is called from a thread, which takes the tasks from `_waiting`.
+    That thread begins a small study by itself, which may be done before joblib could be imported.
     """
 
     def __init__(self, prepared: Prepared, kind: str, jobs: int | None) -> None:
         self._prepared = prepared
         self._kind = kind
         self._footprint = max(prepared.survey.footprints)
-        has_processes = kind == "processes" or bool(prepared.design.study.code)
-        self.workers = jobs or default_jobs(self._footprint, has_processes)
-        # With one job, joblib starts no process.
-        self._in_processes = kind == "processes" and self.workers > 1
-        self._may_switch = kind == "auto" and self.workers > 1
+        self._alone_until: float | None = None
+        self.workers, self._in_processes, self._may_switch = 1, False, False
+        if jobs or kind != "auto" or not _seems_brief(prepared):
+            self._share(jobs)
+        else:
+            self._alone_until = time.monotonic() + _SECONDS_ALONE
         self._usage: tuple[float, float] | None = None
         self._waiting: deque[_Task] = deque()
         self._changed = threading.Condition()
@@ -76,6 +76,8 @@ class Local(Backend):
     def monitor(self, seconds_left: float) -> None:
         if self._failure is not None:
             raise self._failure
+        if self._alone_until is not None and time.monotonic() > self._alone_until:
+            self._share(None)
         if self._may_switch and self._processes_would_pay(seconds_left):
             with self._changed:
                 self._may_switch, self._in_processes = False, True
@@ -93,8 +95,19 @@ class Local(Backend):
             pool.timeout = 0  # joblib then kills the processes. It has no `cancel`
         self._thread.join(_SECONDS_TO_CLOSE if pool is None else None)
 
+    def _share(self, jobs: int | None) -> None:
+        """Call it in the caller's thread, since `joblib.parallel_config` holds only there."""
+        has_processes = self._kind == "processes" or bool(self._prepared.design.study.code)
+        self.workers = jobs or default_jobs(self._footprint, has_processes)
+        # With one job, joblib starts no process.
+        self._in_processes = self._kind == "processes" and self.workers > 1
+        self._may_switch = self._kind == "auto" and self.workers > 1
+        self._alone_until = None
+
     def _run(self) -> None:
         try:
+            while self._alone_until is not None and not self._closed:
+                self._perform_next()
             while not self._closed:
                 if self._in_processes:
                     self._run_in_processes()
@@ -104,24 +117,29 @@ class Local(Backend):
             self._failure = error
 
     def _run_in_threads(self) -> None:
-        def is_over() -> bool:
-            return self._closed or self._in_processes
-
-        def perform_next() -> None:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or is_over())
-                if is_over():
-                    return
-                task = self._waiting.popleft()
-            try:
-                task.future.set_result(self._prepared.worker.perform(task.spans))
-            except BaseException as error:  # raised, it would discard the other threads' work
-                task.future.set_exception(error)
+        from joblib import Parallel, delayed
 
         threads = Parallel(self.workers, "threading", "generator_unordered", verbose=0)
-        deque(threads(delayed(perform_next)() for _ in iter(is_over, True)), maxlen=0)
+        calls = (delayed(self._perform_next)() for _ in iter(self._threads_are_over, True))
+        deque(threads(calls), maxlen=0)
+
+    def _threads_are_over(self) -> bool:
+        return self._closed or self._in_processes
+
+    def _perform_next(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._threads_are_over())
+            if self._threads_are_over():
+                return
+            task = self._waiting.popleft()
+        try:
+            task.future.set_result(self._prepared.worker.perform(task.spans))
+        except BaseException as error:  # raised, it would discard the other threads' work
+            task.future.set_exception(error)
 
     def _run_in_processes(self) -> None:
+        from simstudy.engine.backends import process
+
         try:
             with process.pool(self._prepared, self.workers) as self._pool:
                 while self._await_task():
@@ -140,6 +158,8 @@ class Local(Backend):
 
     def _perform_waiting(self) -> None:
         """Pass tasks to the processes until none waits. Those that a death loses wait again."""
+        from joblib.externals.loky import BrokenProcessPool
+
         sent: dict[int, _Task] = {}
         try:
             for key, reply in self._pool(self._calls(sent)):
@@ -154,6 +174,10 @@ class Local(Backend):
 
     def _calls(self, sent: dict[int, _Task]) -> Iterator[Any]:
         """One death ends all the processes, so a suspect task runs alone to show its guilt."""
+        from joblib import delayed
+
+        from simstudy.engine.backends import process
+
         with suppress(IndexError):
             while not self._closed:
                 alone = self._waiting[0].deaths >= _DEATHS_BEFORE_ISOLATION
@@ -167,6 +191,8 @@ class Local(Backend):
 
     def _processes_would_pay(self, seconds_left: float) -> bool:
         """Whether the threads lose much time to the GIL, which joblib cannot tell by itself."""
+        from simstudy.engine.backends import process
+
         usage = time.monotonic(), time.process_time()
         before = self._usage = self._usage or usage
         seconds, busy = (now - then for now, then in zip(usage, before, strict=True))
@@ -183,3 +209,9 @@ class Local(Backend):
             and not process.pool_in_use.locked()
             and jobs_in_memory(self._footprint, processes=True) >= self.workers
         )
+
+
+def _seems_brief(prepared: Prepared) -> bool:
+    if prepared.design.costly or prepared.design.study.code:
+        return False
+    return sum(span.cost for span in prepared.spans()) <= _MOST_COST_ALONE
