@@ -1,14 +1,22 @@
 """The examples of the README and of the pages that belong to no one package."""
 
+import importlib
 import re
+import tomllib
 
+import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.api as sm
 import yaml
+from numpy.testing import assert_allclose
+from scipy.linalg import toeplitz
 
+import simstudy
 from simstudy.commands.catalog.text import reference_page
 from simstudy.core import registry
 from simstudy.language.standalone import evaluate
-from tests.manual import DOCS, ROOT, blocks, commands, sections, succeed
+from tests.manual import DOCS, ROOT, blocks, commands, sections, succeed, text
 
 PAGES = [*ROOT.glob("*.md"), *sorted(DOCS.glob("*.md"))]
 
@@ -36,6 +44,33 @@ def test_the_function_that_the_architecture_adds(monkeypatch):
     monkeypatch.setitem(registry.FUNCTIONS, "snr", None)  # removed again afterwards
     exec(blocks("architecture", "python")[0], {})
     assert evaluate("snr([2, 10], noise=2)").value.data == 9
+
+
+def test_the_model_that_the_architecture_adds(monkeypatch, tmp_path):
+    monkeypatch.setitem(registry.FUNCTIONS, "gls", None)
+    (file := tmp_path / "gls.py").write_text(blocks("architecture#adding-a-model", "python")[0])
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module(file.stem)
+    x, y = np.random.default_rng(0).normal(size=(2, 20))
+    found = simstudy.analyze(pd.DataFrame({"x": x, "y": y}), 'gls("y ~ x", rho=0.5)').table
+    expected = sm.GLS(y, sm.add_constant(x), toeplitz(0.5 ** np.arange(20))).fit()
+    assert_allclose(
+        found[["estimate", "se", "p_value"]].T, [expected.params, expected.bse, expected.pvalues]
+    )
+
+
+def test_the_architecture_lists_the_layers_in_order():
+    (contract,) = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"][
+        "importlinter"
+    ]["contracts"]
+    assert re.findall(r"^\| `(\w+)` \|", text("architecture"), re.M) == contract["layers"][::-1]
+
+
+def test_the_scoreboard_has_every_published_table():
+    board = blocks("published#the-scoreboard")[0]
+    names = sorted(table.stem for table in ROOT.glob("studies/references/*.csv"))
+    assert re.findall(r"^(\w+) .* reproduced$", board, re.M) == names
+    assert f"[{len(names)} bundled studies]" in text("README")
 
 
 def test_the_reference_is_current():

@@ -101,7 +101,7 @@ def test_rates_of_0_and_1(check):
     assert not check("n,measure,t\n10,rejection,1\n", replicates=20).passed
 
 
-def test_a_known_misprint_must_be_shown_to_differ(check):
+def test_a_figure_known_to_differ_must_be_shown_to_differ(check):
     found = check("n,measure,t,expect\n10,rejection,0.150,differs\n40,rejection,0.050,\n")
     assert found.passed
     assert found.table.verdict.tolist() == ["differs as expected", "agrees"]

@@ -8,8 +8,8 @@ TABLES = sorted((BUNDLED_STUDIES / "references").glob("*.csv"))
 
 
 @pytest.mark.parametrize("table", TABLES, ids=lambda table: table.stem)
-def test_a_short_run_agrees_with_every_figure_that_is_no_misprint(table, run_study):
-    """Showing the misprints takes the full runs of `simstudy reproduce`."""
+def test_a_short_run_agrees_with_every_figure_not_known_to_differ(table, run_study):
+    """Showing that the others differ takes the full runs of `simstudy reproduce`."""
     study = BUNDLED_STUDIES / f"{table.stem}.yaml"
     reference = read_study(study).reference
     assert reference.file == table

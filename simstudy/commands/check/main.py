@@ -135,7 +135,7 @@ def _same_content(first: Path, second: Path) -> bool:
 
 
 def judge(several: Sequence[Held]) -> list[Check]:
-    """Give verdicts, adjusted over all cells and misfits. A known misprint is tested on its own."""
+    """Give verdicts, adjusted over all cells and misfits. One known to differ is tested alone."""
     tested = [np.where(h.reference.differs, np.nan, h.fit.cells.p_value) for h in several]
     p_values = np.concatenate(tested)
     rejected = holm(p_values, LEVEL - _MISFIT_LEVEL)

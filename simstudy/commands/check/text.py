@@ -92,7 +92,7 @@ def scoreboard_displays(checks: Sequence[Check]) -> Iterator[Display]:
     cells = {
         "study": columns["study"],
         "cells": columns["cells"],
-        "misprints": [count or "" for count in columns["known_to_differ"]],
+        "known to differ": [count or "" for count in columns["known_to_differ"]],
         "max |z|": list(map(_z_text, columns["largest_z"])),
         "misfit p": [f"{p_value:.2f}" for p_value in columns["misfit_p_value"]],
         "verdict": columns["verdict"],
@@ -126,7 +126,7 @@ def _unsound(check: Check) -> int:
 
 
 def _largest_z(check: Check) -> float:
-    """Known misprints do not count."""
+    """Figures that are known to differ do not count."""
     cells = zip(check.cells["z"].to_pylist(), check.cells["verdict"].to_pylist(), strict=True)
     return max((abs(z) for z, v in cells if v != DIFFERS and not math.isnan(z)), default=math.nan)
 
