@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from simstudy.core.arrays import Floats
+from simstudy.core.arrays import Bools, Floats
 from simstudy.core.context import Context
 from simstudy.core.values import Lazy
 from simstudy.library.models.autocorrelation import LinearCovariance, hac_factor
@@ -51,10 +51,7 @@ def least_squares(
             cov_factor, df = clustered_factor(used, cov_factor, weights, scores, cov, context)
     elif cov != "classic":
         cov_factor = robust_factor(used, solution, cov, context)
-    perfect = (solution.status == FITTED) & ~(solution.share > _PERFECT)
-    if perfect.any():
-        context.warn(perfect, "the fit is perfect, so it has no standard errors")
-        cov_factor[perfect] = np.nan
+    blank_perfect((solution.status == FITTED) & ~(solution.share > _PERFECT), cov_factor, context)
     fitted = Lazy(lambda: sample.predictor(coef))
     total = Lazy(lambda: null_squares(used, centred=used.has_intercept))
     loglik = Lazy(lambda: gaussian_loglik(used, squares()))
@@ -82,6 +79,13 @@ def least_squares(
         context.confidence,
         small_sample,
     )
+
+
+def blank_perfect(perfect: Bools, cov_factor: Floats, context: Context) -> None:
+    """Overwrite the covariance of the fits whose residuals are only rounding errors."""
+    if perfect.any():
+        context.warn(perfect, "the fit is perfect, so it has no standard errors")
+        cov_factor[perfect] = np.nan
 
 
 def gaussian_loglik(sample: Observations, squares: Floats) -> Floats:

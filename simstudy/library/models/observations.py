@@ -58,7 +58,9 @@ class Observations:
 
     def vector(self, values: Floats) -> Batch:
         """A value for each observation, as a batch."""
-        return Batch(np.broadcast_to(values, self.response.data.shape), self.response.lengths)
+        shape = self.response.data.shape
+        whole = values if np.shape(values) == shape else np.broadcast_to(values, shape)  # a copy
+        return Batch(whole, self.response.lengths)
 
     def total(self, values: Floats) -> Floats:
         return totals(self.vector(values))

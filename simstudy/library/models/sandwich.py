@@ -81,7 +81,7 @@ def clustered_factor(
 
 def _shared_if_alike(labels: Batch) -> Batch:
     """Clusters are mostly the same in all rows, and then need numbering only once."""
-    alike = labels.lengths is None and (labels.data == labels.data[0]).all()
+    alike = labels.rows > 1 and labels.lengths is None and (labels.data == labels.data[0]).all()
     return labels.like(labels.data[:1]) if alike else labels
 
 

@@ -1,10 +1,12 @@
 """Least squares with absorbed effects, by the theorem of Frisch, Waugh and Lovell."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
-from simstudy.core.arrays import Floats
+from simstudy.core.arrays import Floats, Ints
+from simstudy.core.batch import Batch
 from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.values import Lazy
@@ -14,7 +16,13 @@ from simstudy.library.models.clustered.free_effects import counts_of
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.estimates import Estimates, RandomEffects, lazy_fields
 from simstudy.library.models.formulas.random_terms import RandomDesign
-from simstudy.library.models.linear import OlsCovariance, least_squares, less_offset, null_squares
+from simstudy.library.models.linear import (
+    OlsCovariance,
+    blank_perfect,
+    least_squares,
+    less_offset,
+    null_squares,
+)
 from simstudy.library.models.mixed.random_effects import summed_effects
 from simstudy.library.models.mixed.structure import structure_of
 from simstudy.library.models.observations import Observations
@@ -34,8 +42,8 @@ def absorbing(sample: Observations, context: Context, cov: OlsCovariance) -> Est
         raise InputError("the formula needs a term besides the absorbed effects")
     sample = replace(sample, terms=sample.terms[1:], design=Columns(sample.design.arrays[1:]))
     used = sample.without_zero_weights()
-    labels = _labels(used)
-    counts, kept, within = _counts(used, labels), used, _within(used, labels, context)
+    labels, counts = _factors(used)
+    kept, (within, rounding) = used, _within(used, labels, context)
     if (counts["kept"].sum(axis=1) < used.sizes).any():
         kept, within = used.where(counts["kept"] != 0), within.where(counts["kept"] != 0)
     n, p = kept.sizes, len(used.terms)
@@ -50,6 +58,8 @@ def absorbing(sample: Observations, context: Context, cov: OlsCovariance) -> Est
         left = n - p - counts["beside_clusters" if clustered else "effects"]
         cov_factor = cov_factor * np.sqrt((n - p) / left)[:, np.newaxis, np.newaxis]
     design, squares = structure_of(used).design, Lazy(lambda: inner.field("deviance").data)
+    # What rounding left of the effects can outweigh the part of the response that `inner` sees.
+    blank_perfect((squares() < rounding) & ~np.isnan(cov_factor[:, 0, 0]), cov_factor, context)
     effects = _Effects(
         Lazy(lambda: design),
         Lazy(lambda: _effects(labels, used.response.data - used.predictor(inner.coef))),
@@ -74,19 +84,26 @@ def absorbing(sample: Observations, context: Context, cov: OlsCovariance) -> Est
     return replace(inner, cov_factor=cov_factor, df=df, fields=fields, random=effects)
 
 
-def _labels(used: Observations) -> FactorCodes:
-    groups = [groups_of(labels) for labels in structure_of(used).labels]
+def _factors(used: Observations) -> tuple[FactorCodes, dict[str, Floats]]:
+    """The absorbed factors, and the fields of `counts_of` them."""
+    factors = structure_of(used).labels
+    given = used.extras.get("cluster", factors[0]), *factors
+    shared = all(labels.rows == 1 for labels in given)
+    codes, slots, counts = (_numbered_once if shared else _numbered)(*given)
+    sizes = used.sizes[:1] if used.response.lengths is None else used.sizes
+    return FactorCodes(codes, slots, used.extra("weights", 1.0), sizes.copy()), counts
+
+
+def _numbered(cluster: Batch, *factors: Batch) -> tuple[Ints, Ints, dict[str, Floats]]:
+    groups = [groups_of(labels) for labels in factors]
     codes = np.stack(np.broadcast_arrays(*(group.codes for group in groups)), axis=1)
     slots = np.stack(np.broadcast_arrays(*(group.slots for group in groups)), axis=1)
-    sizes = used.sizes[:1] if used.response.lengths is None else used.sizes
-    return FactorCodes(codes, slots, used.extra("weights", 1.0).copy(), sizes.copy())
+    arrays = codes, slots, groups_of(cluster).codes, factors[0].sizes
+    found = over_rows(counts_of, *map(PerRow, arrays))
+    return codes, slots, {name: part.data for name, part in found.items()}
 
 
-def _counts(used: Observations, labels: FactorCodes) -> dict[str, Floats]:
-    given = used.extras.get("cluster")
-    cluster = labels.codes[:1, 0] if given is None else groups_of(given).codes
-    found = over_rows(counts_of, *map(PerRow, (labels.codes, labels.slots, cluster, labels.sizes)))
-    return {name: part.data for name, part in found.items()}
+_numbered_once = lru_cache(maxsize=2)(_numbered)  # a scenario's batches get the very same labels
 
 
 def _effects(labels: FactorCodes, column: Floats) -> Floats:
@@ -101,21 +118,24 @@ def _probe(labels: FactorCodes) -> Floats:
     return np.asarray(arbitrary - _effects(labels, arbitrary.sum(axis=2)))
 
 
-def _within(used: Observations, labels: FactorCodes, context: Context) -> Observations:
-    """The observations once the effects are taken out of the response and each column."""
+def _within(
+    used: Observations, labels: FactorCodes, context: Context
+) -> tuple[Observations, Floats]:
+    """The observations without the effects, and the least deviance that is more than rounding."""
     given, planned = Columns((less_offset(used), *used.design.arrays)), max(map(len, labels))
     rows = np.maximum([len(column) for column in given.arrays], planned)
-    found = Columns(tuple(np.zeros((count, given.width)) for count in rows))
-    demean(labels, planned == 1, rows, given.places, found.places)
+    found = Columns(tuple(np.empty((count, given.width)) for count in rows))
+    sums, least = demean(labels, planned == 1, rows, given.places, found.places)
+    squares = [own[:count] for own, count in zip(sums, rows, strict=True)]
     y, columns = used.vector(found.arrays[0]), found.arrays[1:]
-    for name, column in zip(used.terms, columns, strict=True):
-        message = f"rank deficiency: {name} is a combination of the absorbed effects"
-        context.fail(np.vecdot(column, column) == 0, message)
-    for column in (y.data, *columns):
+    for name, own in zip(used.terms, squares[1:], strict=True):
+        context.fail(own == 0, f"rank deficiency: {name} is a combination of the absorbed effects")
+    for own in squares:
         message = "the data hold an infinite value, or the absorbed effects did not converge"
-        context.fail(np.isnan(column[:, 0]), message)
+        context.fail(np.isnan(own), message)
     extras = {name: values for name, values in used.extras.items() if name != "offset"}
-    return Observations(used.terms, Columns(columns), y, extras)
+    weight = used.total(labels.weights) / used.sizes if "weights" in extras else 1.0
+    return Observations(used.terms, Columns(columns), y, extras), weight * least[0]
 
 
 @dataclass(frozen=True, eq=False)

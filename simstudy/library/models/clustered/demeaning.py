@@ -74,15 +74,20 @@ class _Plan(NamedTuple):
 
 
 @kernel
-def demean(labels: FactorCodes, shared: bool, rows: Ints, places: Ints, targets: Ints) -> None:
-    """Write the residuals of so many `rows` of each column, or `nan` without convergence.
+def demean(
+    labels: FactorCodes, shared: bool, rows: Ints, places: Ints, targets: Ints
+) -> tuple[Floats, Floats]:
+    """Write the residuals of so many `rows` of each column.
+
+    Returns their sums of squares, and the least of those that is more than rounding.
 
     `shared` labels are planned for once. The first column is the response. Residuals that are lost
-    beside their column become 0.
+    beside their column become 0, and without convergence they are `nan`.
     """
     keep_loops_plain()
-    plan = _plan(labels, 0)
-    for row in range(rows.max()):
+    plan, count = _plan(labels, 0), rows.max()
+    squares, least = zeros(len(places), count), zeros(len(places), count)
+    for row in range(count):
         if row and not shared:
             plan = _plan(labels, row)
         for j in range(len(places)):
@@ -91,8 +96,10 @@ def demean(labels: FactorCodes, shared: bool, rows: Ints, places: Ints, targets:
                 x = column_values(targets, j, row, len(plan.weights))
                 _solve(plan, column, x)
                 tolerance = RANK_TOLERANCE if j else _PERFECT
-                if dot(x, x) < tolerance * tolerance * dot(column, column) < math.inf:
-                    x[:] = 0.0
+                squares[j, row], least[j, row] = dot(x, x), tolerance**2 * dot(column, column)
+                if squares[j, row] < least[j, row] < math.inf:
+                    x[:] = squares[j, row] = 0.0
+    return squares, least
 
 
 @kernel

@@ -131,7 +131,8 @@ def fit_linear(
         return _failure(UNINFORMED, uninformed, p, terms)
     theta, pairs, best, converged = _best_search(problem, psi, terms, pattern.levels)
     found, nu = profile(best.sums, size, reml), size - p if reml else size
-    if not found.whitener[p, p] ** -2 > _LEAST_RESIDUAL * size or _runs_away(theta, best.hessian):
+    residual = 1 / found.whitener[p, p] ** 2 if found.whitener[p, p] else 0.0  # a lost pivot
+    if not residual > _LEAST_RESIDUAL * size or _runs_away(theta, best.hessian):
         return _failure(PERFECT, 0, p, terms)
     if not converged:
         return _failure(DIVERGED, 0, p, terms)

@@ -127,6 +127,31 @@ def test_failures_name_their_cause(call, message):
     assert message in failure(call, **trial())
 
 
+@pytest.mark.parametrize("unit", [1, 0.1, -37.3])
+@pytest.mark.parametrize(
+    ("covariance", "y", "x"),
+    [
+        ("ar1", [29, 30, 30, 29], [30, 31, 30, 30]),  # the likelihood levels off towards rho = -1
+        ("ar1", [38, 35, 25, 33], [35, 36, 25, 29]),
+        ("exchangeable", [31, 30, 28], [31, 29, 31]),  # two parameters for one residual
+    ],
+)
+def test_a_covariance_without_a_maximum_fails_in_every_unit(covariance, y, x, unit):
+    g, t = np.divmod(np.arange(len(y)), 2)
+    data = {"g": g, "t": t, "x": unit * np.array(x), "y": unit * np.array(y)}
+    assert "singular" in failure(MMRM.format(f', covariance="{covariance}"'), **data)
+
+
+@pytest.mark.parametrize("unit", [1, 0.1, -37.3])
+def test_a_perfect_fit_beside_large_effects_has_no_standard_error(unit):
+    data = trial()
+    data["y"] = unit * (data["x"] + 1000.0 * data["g"])
+    columns = {name: Batch([values]) for name, values in data.items()}
+    se, faults = evaluate('ols("y ~ x | g")["x"].se', columns, 1)
+    assert np.isnan(se.data[0])
+    assert faults.warnings
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

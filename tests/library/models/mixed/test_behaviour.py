@@ -246,3 +246,8 @@ def test_the_guides_pilot(cli, write):
     place = "mixed-models#power-from-a-pilot-data-set"
     write("pilot.yaml", manual.blocks(place, "yaml")[0])
     manual.succeed(cli, *([*command, "replicates=200"] for command in manual.commands(place)))
+
+
+def test_a_residual_that_vanishes_exactly_is_a_perfect_fit():
+    data = {"y": [29, 30, 30, 29], "x": [30, 31, 30, 30], "g": [0, 1, 2, 0]}
+    assert "the fit is perfect" in failure('lmm("y ~ x + (1 | g)")', **data)
