@@ -102,7 +102,7 @@ def as_results(value: Value) -> dict[str, Result]:
     if isinstance(value, dict):
         return _by_target(value)
     is_several = isinstance(value, tuple) or (isinstance(value, Batch) and value.ndim == 1)
-    advice = '. Give several numbers names, as in {"estimate": a, "se": b}' * is_several
+    advice = '. Give several numbers names, as in {"estimate": a, "se": b}' if is_several else ""
     raise InputError(
         f"a method must give a number, a truth value, a result, a fit or a mapping of these, "
         f"not {noun_of(value)}{advice}"

@@ -169,8 +169,8 @@ class _Attempt:
         """The run to work in, held until `locks` closes, and what it lacks."""
         options, study, files = self.options, self.study, self._files
         if options.fresh:
-            for other in self.reuse.unfinished(self.shard)[:1]:
-                self.say(f"Starting again. Without --fresh, {other.id} would go on.")
+            if unfinished := self.reuse.unfinished(self.shard):
+                self.say(f"Starting again. Without --fresh, {unfinished[0].id} would go on.")
         elif resumed := self.reuse.resume(self.shard, self.wanted, locks):
             run, _ = resumed
             write_snapshot(run.folder, files)

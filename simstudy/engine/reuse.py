@@ -237,8 +237,9 @@ class Reuse:
             edits = filter(None, (changed(language) for language, _ in functions))
             if edit := next(edits, None):
                 doubts[method] = f"the {edit} has changed"
-            elif (reason := untracked_in(run.record, functions)) or (
-                reason := untracked_in(self._code.untracked(), functions)
+            elif reason := (
+                untracked_in(run.record, functions)
+                or untracked_in(self._code.untracked(), functions)
             ):
                 doubts[method] = reason
         return doubts

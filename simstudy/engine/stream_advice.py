@@ -18,7 +18,8 @@ def varying_truths(design: Design) -> Iterator[str]:
                 if line.section == PARAMETERS and line.node.draws:
                     factors = _with_levels(design, design.stream_factors(program, line.address))
                     unread |= factors - read
-                    drawn |= {line.name} if factors - read else set()
+                    if factors - read:
+                        drawn.add(line.name)
     if drawn:
         names = ", ".join(sorted(drawn))
         yield (

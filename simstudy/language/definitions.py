@@ -138,8 +138,9 @@ class FunctionCall(Binder):
         if self.conditions:
             inner = self._accepted(inner, faults)
         scope.keep(inner)
-        for name in self.lines if scope.setting.checking else ():
-            inner.lookup(name)
+        if scope.setting.checking:
+            for name in self.lines:
+                inner.lookup(name)
         own = faults.only_failed()
         value = inner.compute(self.value, own)
         faults.absorb(own.prefixed(f"{self.value.key}: "))
@@ -178,10 +179,8 @@ def compile_call(compiler: "Compiler", definition: Definition, tree: ast.Call) -
     nodes = {parameter: compiler.compile(argument) for parameter, argument in given.items()}
     for parameter, default in definition.parameters.items():
         if parameter not in given and default is not None:
-            nodes[parameter], given[parameter] = (
-                compiled(outside, parameter, default),
-                parse(default),
-            )
+            nodes[parameter] = compiled(outside, parameter, default)
+            given[parameter] = parse(default)
     # A variable that is passed keeps its name, so resampling it moves what is computed from it.
     names = {p: node.name if type(node) is Name else LocalName(p) for p, node in nodes.items()}
     names |= {step: LocalName(step) for step in definition.steps}

@@ -81,8 +81,9 @@ def _tried(node: Node, scope: Scope, faults: Faults) -> tuple[Value, Faults, Boo
     elif isinstance(value, Result | dict):
         with suppress(InputError):  # a mapping of vectors has only its errors to go by
             for result in as_results(value).values():
-                for name in [name for name in ("p_value", "estimate") if name in result][:1]:
-                    lost |= np.isnan(result[name])
+                deciding = "p_value" if "p_value" in result else "estimate"
+                if deciding in result:
+                    lost |= np.isnan(result[deciding])
         if own.warnings is not None:
             lost |= np.array([NO_INTERVAL in (text or "") for text in own.warnings])
     return value, own, lost

@@ -119,6 +119,8 @@ def _moving_critical_value(p_values: Floats, null_p_values: Floats, level: float
     start, weights = order_weights(len(null), rejected + 1)
     ranks = start + np.arange(len(weights))
     powers, sizes = np.searchsorted(own, null[ranks]) / len(own), ranks / len(null)
-    variances = (np.cov(rates - rates[0], aweights=weights, ddof=0) for rates in (powers, sizes))
+    power_variance, size_variance = (
+        np.cov(rates - rates[0], aweights=weights, ddof=0) for rates in (powers, sizes)
+    )
     likely = powers[np.searchsorted(weights.cumsum(), [TAIL, 1 - TAIL])]
-    return [math.sqrt(next(variances) / next(variances)), *likely]
+    return [math.sqrt(power_variance / size_variance), *likely]

@@ -82,7 +82,8 @@ class UserFormula:
             for picks in _picks(shape[1]):
                 found, error = _apply(self.function, own, picks, ~sample.left_out[cell])
                 values[cell, done : done + len(found)], done = found, done + len(found)
-                errors.update({} if error is None else {error: None})
+                if error is not None:
+                    errors[error] = None
                 if np.isnan(values[cell, 0]):
                     break
         return values, list(errors)
@@ -140,10 +141,8 @@ def _apply(
         for name, values in columns.items()
     }
     call = f"{function.name}({', '.join(f'{name}={name}' for name in columns)})"
-    catalogue, missing = (
-        Catalogue({function.name: function}, lambda _: {}),
-        np.full(len(picks), np.nan),
-    )
+    catalogue = Catalogue({function.name: function}, lambda _: {})
+    missing = np.full(len(picks), np.nan)
     try:
         value, faults = evaluate(call, arguments, len(picks), catalogue=catalogue)
     except InputError as error:

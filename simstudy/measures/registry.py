@@ -95,7 +95,8 @@ def _with_arguments(plain: Measure, positional: list[str], keywords: dict[str, s
     if "values" in takes:
         text = positional.pop(0) if positional else keywords.pop("field", "")
         measure = _of_expression(measure, parse_expression(text or "estimate"))
-        written += [measure.expression.text] if text and measure.expression else []
+        if text and measure.expression:
+            written.append(measure.expression.text)
     if probability is not None:
         measure = replace(measure, probability=probability)
         written.append(repr(probability))

@@ -21,10 +21,8 @@ def ascending_order(x: Batch) -> Ints:
         return _plain_order(x)
     keys, spare = np.empty(x.data.shape, np.int64), (1 << x.shape[0].bit_length()) - 1
     _pack(x.data, x.sizes, spare, keys)
-    order, wrong = (
-        sorted_rows(Batch(keys.view(np.float64))).data.view(np.int64),
-        np.empty(x.rows, bool),
-    )
+    order = sorted_rows(Batch(keys.view(np.float64))).data.view(np.int64)
+    wrong = np.empty(x.rows, bool)
     _unpack(x.data, x.sizes, spare, order, wrong)
     if wrong.any():
         order[wrong] = _plain_order(x.take(np.flatnonzero(wrong)))

@@ -87,8 +87,10 @@ def cells_for(
 def has_values(cells: Cells, measure: Measure) -> Bools:
     """Whether each field that a measure needs has a value somewhere in each cell."""
     needed = [cells.field(field) for field in measure.fields]
-    needed += [cells.given_truth()] if measure.needs_truth else []
-    needed += [cells.given_baseline().field("estimate")] if measure.needs_baseline else []
+    if measure.needs_truth:
+        needed.append(cells.given_truth())
+    if measure.needs_baseline:
+        needed.append(cells.given_baseline().field("estimate"))
     return np.asarray(np.logical_and.reduce([~np.isnan(x).all(axis=1) for x in needed]))
 
 

@@ -16,7 +16,8 @@ from simstudy.store.lock import is_held
 from simstudy.store.progress import Progress
 
 FORMAT_VERSION = 2
-_ALWAYS = {"id": str, "study": str, "status": str, "started": str, "description": str} | {
+_ALWAYS = {
+    **dict.fromkeys(["id", "study", "status", "started", "description"], str),
     "overrides": list,
     "layout": {"factors": list, "methods": list, "replicates": int},
 }

@@ -109,8 +109,8 @@ def check_measures_apply(
 
 
 def _advice_on_factors(reader: ReplicateReader, measure: Measure) -> str:
-    for name in sorted({*measure.fields} & {*reader.layout.factor_names} - {*RESULT_FIELDS}):
-        return f"A measure cannot read the factor {name}: use truth, or return it as a field."
+    if names := {*measure.fields} & {*reader.layout.factor_names} - {*RESULT_FIELDS}:
+        return f"A measure cannot read the factor {min(names)}: use truth, or return it as a field."
     return ""
 
 

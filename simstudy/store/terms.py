@@ -101,9 +101,10 @@ class InfluenceTerms:
     def df_of_sides(self) -> Floats:
         """A cap on a ratio's: outliers may cancel in one sample, and not in the next."""
         df = self.count - 1
-        for side in self.estimate.sides if isinstance(self.estimate, Ratio) else ():
-            terms = side.influence()
-            df = np.fmin(df, df_of(terms, np.sqrt(row_dots(terms, terms)), self.count))
+        if isinstance(self.estimate, Ratio):
+            for side in self.estimate.sides:
+                terms = side.influence()
+                df = np.fmin(df, df_of(terms, np.sqrt(row_dots(terms, terms)), self.count))
         return df
 
     def _exact_figure(self) -> Figure:

@@ -82,7 +82,8 @@ class PythonObjects:
         if not self.functions:
             return config
         sections = [config.get(key) for key in ("grid", "datasets", *_LINES[:-1])]
-        sections += config["cases"][:1] if isinstance(config.get("cases"), list) else []
+        if isinstance(config.get("cases"), list):
+            sections += config["cases"][:1]
         variables = {"significance", "confidence"}.union(*(s for s in sections if type(s) is dict))
 
         def written(line: Any, variables: Collection[str]) -> Any:

@@ -52,7 +52,7 @@ def explain(name: str) -> str:
     functions = namespace_functions(prefix) if prefix else builtin_functions()
     entries = []
     if function := functions.get(member):
-        example = [f"Example: {function.example}"] * bool(function.example)
+        example = [f"Example: {function.example}"] if function.example else []
         entries += [usage(function), _description(function), *_choices(function), *example]
     if name in MEASURES:
         entries.append(f"The measure {name}: {MEASURES[name].description}")

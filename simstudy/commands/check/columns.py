@@ -55,10 +55,8 @@ def sort_columns(table: TextTable, layout: Layout) -> ReferenceColumns:
     if "value" in table.columns:
         heading, figures = "value", []
     elif "method" in table.columns or not set(others) & set(layout.methods):
-        heading, figures = (
-            "measure",
-            [n for n in others if n.partition("(")[0] in layout.measure_names],
-        )
+        heading = "measure"
+        figures = [n for n in others if n.partition("(")[0] in layout.measure_names]
     else:
         heading, figures = "method", [name for name in others if name in layout.methods]
     ignored = [name for name in others if name not in figures]

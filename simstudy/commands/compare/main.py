@@ -158,7 +158,8 @@ def _compare(
             wanted["failure"] = parse_measure("failure")
         shared = _shared_measures(a, b, list(wanted.values()), one_sided)
         pairs = _shared_pairs(a, b, pairing, one_sided)
-        found += _differences(a, b, pairing, pairs, shared, _same_seed(runs)) if shared else ()
+        if shared:
+            found += _differences(a, b, pairing, pairs, shared, _same_seed(runs))
     table, changed = _table(runs, pairing, found)
     notes = [*pairing.notes, *_notes(runs, found)]
     factors = factors_of(table)

@@ -50,7 +50,8 @@ def export_runs(
             experiment_id = _experiment(client, experiment or run.name)
             earlier = next(_exported(client, experiment_id, run), None)
             ids[run.id] = earlier or _create(client, experiment_id, run)
-            updated += [run.id] if earlier else []
+            if earlier:
+                updated.append(run.id)
             _describe(client, ids[run.id], run, all_files)
     except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:
         raise RunError(f"MLflow could not take the runs: {error}") from error

@@ -195,9 +195,10 @@ def _pilot(prepared: Prepared, cost: Cost, measure: Measure, notes: list[str]) -
         vague = f"the pilot could not estimate the Monte Carlo SE of {measure.name} in any cell"
         raise InputError(vague if unknown else lacking(measure))
     if unknown:
+        more = f", and {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
         notes.append(
             f"The count for {measure.name} leaves out cells that gave the pilot too few finite "
-            f"values: {unknown[0]}" + f", and {len(unknown) - 1:,} more" * (len(unknown) > 1) + "."
+            f"values: {unknown[0]}{more}."
         )
     return worst
 

@@ -93,10 +93,8 @@ def _sampling(run: StoredRun, study: Study, labels: Labels) -> Iterator[str]:
 
 def _levels(factor: Factor, labels: Labels) -> Iterator[Entry]:
     names = [level_label(level) for level in factor.levels]
-    shown, title = (
-        [_named(labels, factor.name, n) for n in names],
-        _named(labels, "factors", factor.name),
-    )
+    shown = [_named(labels, factor.name, n) for n in names]
+    title = _named(labels, "factors", factor.name)
     if len(names) > _MOST_LEVELS:
         yield Entry(title, f"{', '.join([*shown[:3], '...', shown[-1]])} ({len(names):,} levels)")
     elif factor.expressions:

@@ -61,7 +61,7 @@ def compared(a: StoredRun, b: StoredRun, picture_room: int) -> Section:
     gallery = Gallery.of([(title, comparison_figure(comparison))] if cells else [], picture_room)
 
     def section(rows: int) -> ResultsSection:
-        cut = [f"The table shows the first {rows:,} cells."] * (cells > rows)
+        cut = [f"The table shows the first {rows:,} cells."] if cells > rows else []
         displays = list(comparison_displays(comparison, rows))
         return ResultsSection(title, [*comparison_remarks(comparison), *cut], displays, gallery)
 

@@ -88,7 +88,8 @@ class Run(StoredRun):
     def __repr__(self) -> str:
         from simstudy.render.summary.text import extent
 
-        return f"<Run {self.name} {self.id}: {extent(self)}{', partial' * (not self.complete)}>"
+        partial = "" if self.complete else ", partial"
+        return f"<Run {self.name} {self.id}: {extent(self)}{partial}>"
 
     def _repr_html_(self) -> str:
         from simstudy.render.html import notebook_html

@@ -61,9 +61,8 @@ def solve_study(
         asked = any(re.match(r"\+*replicates=", override) for override in overrides)
         if not (asked or prepared.design.costly):
             question = replace(question, replicates=max(study.replicates, USUAL_REPLICATES))
-        family = StudyFamily(
-            study, factor, prepared.design.measure(measure.text), listed
-        )  # with its code
+        with_code = prepared.design.measure(measure.text)
+        family = StudyFamily(study, factor, with_code, listed)
         searches = Explorer(family, question, prepared, options).search()
     finals = {key: search.final_values() for key, search in searches.items()}
     if not any(finals.values()):

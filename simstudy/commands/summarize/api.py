@@ -61,9 +61,12 @@ def summarize(
         "truth": truth,
         "df": df,
         "p_value": p_value,
+        "lower": lower,
+        "upper": upper,
+        "method": method,
+        "replicate": replicate,
+        "target": target,
     }
-    columns |= {"lower": lower, "upper": upper}
-    columns |= {"method": method, "replicate": replicate, "target": target}
     by, measures = texts("by", by), texts("measures", measures)
     sources = {role: _listed(given) for role, given in columns.items()}
     reading = Reading(sources, by, measures, baseline, null, significance, confidence)

@@ -239,6 +239,7 @@ def _blocks(
             errors[np.isnan(values) & applies[name][rows]] = f"{name} is missing"
         errors[np.isnan(list(fields.values())).all(axis=0)] = "the result is missing"
         columns = {layout.column_of(name): values for name, values in fields.items()}
-        columns |= {"truth": numbers["truth"][rows]} if "truth" in numbers else {}
+        if "truth" in numbers:
+            columns["truth"] = numbers["truth"][rows]
         method, target = methods[own["method"].iloc[0]], targets[own["target"].iloc[0]]
         yield Block(method, target, ranges.joined(), columns, errors if errors.any() else None)

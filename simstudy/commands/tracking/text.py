@@ -45,7 +45,8 @@ def print_runs(runs: Sequence[RecordedRun], style: str) -> None:
     if any(progresses := [str(run.progress or "") for run in runs]):
         shown["progress"] = progresses
     for name in ("tags", "overrides", "notes"):
-        shown |= {name: list(map(_cut, columns[name]))} if any(columns[name]) else {}
+        if any(columns[name]):
+            shown[name] = list(map(_cut, columns[name]))
     if runs or style in ("csv", "json"):
         print_table(columns, style, Display(shown, keys=1))
     if not runs:
@@ -121,7 +122,9 @@ def _status(run: RecordedRun) -> str:
     """The status, with what sets the run apart from an ordinary one."""
     command = run.record.get("command", ())
     solved = "simstudy.solve" in command[:1] or "solve" in command[1:2]
-    return " ".join(filter(None, [run.status, run.record.get("shard"), "(solve)" * solved]))
+    return " ".join(
+        filter(None, [run.status, run.record.get("shard"), "(solve)" if solved else ""])
+    )
 
 
 def _git(state: Mapping[str, Any] | None) -> str:
@@ -132,7 +135,7 @@ def _git(state: Mapping[str, Any] | None) -> str:
 
 
 def _levels(levels: Sequence[object]) -> str:
-    more = f", ... ({len(levels):,} levels)" * (len(levels) > _MOST_LEVELS)
+    more = f", ... ({len(levels):,} levels)" if len(levels) > _MOST_LEVELS else ""
     return ", ".join(map(str, levels[:_MOST_LEVELS])) + more
 
 

@@ -65,7 +65,8 @@ def verify_run(run: StoredRun, everything: bool, options: Options) -> Verificati
     results = StoredResults(run)
     results.check_parts()
     faults = [*results.faults.values(), *_edited_modules(run)]
-    faults += _unlike_summary(run) if run.complete and not results.faults else ()
+    if run.complete and not results.faults:
+        faults += _unlike_summary(run)
     recheck, inputs, versions = Recheck(results), {}, {}
     try:
         Fingerprints.load(run.folder)
@@ -73,7 +74,8 @@ def verify_run(run: StoredRun, everything: bool, options: Options) -> Verificati
             _check_same_design(prepared, run)
             work = _chosen(results, everything, prepared.design.costly)
             _compute_as_stored(prepared, run, work, recheck, options)
-            faults += _unlike_bootstraps(run, prepared) if run.complete and not faults else ()
+            if run.complete and not faults:
+                faults += _unlike_bootstraps(run, prepared)
             code = CodeRecord(prepared)
             inputs = dict.fromkeys(code.other_surroundings(run), ("as recorded", "changed"))
             versions = dict(labelled_versions(prepared.code.versions()))
@@ -179,7 +181,8 @@ def _unlike_summary(run: StoredRun) -> Iterator[str]:
 
 
 def _unlike_bootstraps(run: StoredRun, prepared: Prepared) -> Iterator[str]:
-    (with_code := StoredRun(run.folder)).use_code(prepared.design.catalogue)
+    with_code = StoredRun(run.folder)
+    with_code.use_code(prepared.design.catalogue)
     made, _ = bootstrap_measures(with_code.open_reader())
     if not made.agree_with(run.reader.bootstraps):
         yield f"{run.folder / BOOTSTRAPS_FILE} is not what the study's own measures give"

@@ -48,5 +48,5 @@ def _verdict(found: Verification) -> str:
     if found.faults:
         return f"Not verified: the folder has {counted(len(found.faults), 'fault')}."
     closeness = "to rounding" if any(a.inexact for a in agreements) else "bit for bit"
-    partial = " The run is partial." * (not found.run.complete)
+    partial = "" if found.run.complete else " The run is partial."
     return f"Verified: {compared} match {closeness}.{partial}"

@@ -75,10 +75,8 @@ def _pairs(score: Floats, treated: Floats, order: Ints, widest: float) -> Floats
             continue
         while scores[place] < score[i]:
             place += 1
-        low, high = (
-            find_root(above, first_equal[find_root(below, place - 1)]),
-            find_root(above, place),
-        )
+        low = find_root(above, first_equal[find_root(below, place - 1)])
+        high = find_root(above, place)
         down, up = score[i] - scores[low], scores[high] - score[i]
         best = low if down < up or (down == up and controls[low] < controls[high]) else high
         if min(down, up) <= widest and 0 < best <= count:

@@ -164,11 +164,9 @@ def _loglik(sample: Observations, family: Family, deviance: Floats) -> Floats:
 
 def log_coefficients(sample: Observations, family: Family) -> Floats:
     """The part of a binomial or Poisson log-likelihood that has no parameter: its factorials."""
-    y, weights, log_gamma = (
-        sample.response.data,
-        sample.extra("weights", 1.0),
-        scipy.special.gammaln,
-    )
+    y = sample.response.data
+    weights = sample.extra("weights", 1.0)
+    log_gamma = scipy.special.gammaln
     if family == "poisson":
         return -sample.total(weights * log_gamma(y + 1))
     successes = weights * y

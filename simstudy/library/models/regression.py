@@ -154,17 +154,17 @@ def cox(
         raise InputError('with cluster, cov must be "HC0"')
     robust = cov == "HC0" if cov else weights is not None or cluster is not None
     fitter = partial(proportional_hazards, efron=ties == "efron", robust=robust)
-    extras = {"event": event or _UNCENSORED, "entry": entry, "strata": strata}
-    extras |= {"weights": weights, "offset": offset, "cluster": cluster}
     return fitted(
         formula,
         fitter,
         context,
         with_intercept=True,
-        mixed=False,
-        instrumented=False,
-        absorbs=False,
-        **extras,
+        event=event or _UNCENSORED,
+        entry=entry,
+        strata=strata,
+        weights=weights,
+        offset=offset,
+        cluster=cluster,
     )
 
 

@@ -269,10 +269,8 @@ def _weigh_canonical(work: Floats, span: int, terms: int, link: int) -> None:
     for place in places:
         predictor, y = load(work, place + _PREDICTOR * stride), load(work, place + _Y * stride)
         if link == LOGIT:
-            rarer, likelier = (
-                load(work, place + _INFORMATION * stride),
-                load(work, place + _SCORE * stride),
-            )
+            rarer = load(work, place + _INFORMATION * stride)
+            likelier = load(work, place + _SCORE * stride)
             scale = 1.0 / (rarer + likelier)
             rarer *= scale
             variance = rarer * (likelier * scale)

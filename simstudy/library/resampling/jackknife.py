@@ -51,10 +51,8 @@ def jackknife_summaries(
     statistic: Statistic, samples: Samples, estimate: Floats, rows: Ints, keep: bool
 ) -> ResampleSummaries:
     """The jackknife's bias, standard error and degrees of freedom in some replicates."""
-    summaries, collector = (
-        ResampleSummaries(estimate, ("se", "bias", "df"), keep),
-        Collector(statistic),
-    )
+    summaries = ResampleSummaries(estimate, ("se", "bias", "df"), keep)
+    collector = Collector(statistic)
     for group in groups_alike(rows, samples.keys):
         for chunk in chunks(group, statistic.targets * samples.longest):
             found = leave_one_out(collector, samples, chunk, estimate.take(chunk, axis=1))

@@ -62,7 +62,8 @@ def describe_resampling(node: Node, program: Program) -> list[ResamplingCall]:
     """
     lines = dict(program.variables)
     for part in walk(node):
-        lines |= part.lines if isinstance(part, FunctionCall) else {}
+        if isinstance(part, FunctionCall):
+            lines |= part.lines
     return [_described(call, lines) for call in calls_in(node) if _resamples(call)]
 
 

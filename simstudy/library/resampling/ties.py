@@ -30,10 +30,8 @@ def extent(variable: Batch) -> Floats:
         used = np.arange(variable.shape[0]) < variable.lengths[:, np.newaxis]
         values = np.where(used.reshape(used.shape + (1,) * (variable.ndim - 1)), values, np.nan)
     axes = tuple(range(1, values.ndim))
-    low, high = (
-        np.fmin.reduce(values, axes, initial=np.inf),
-        np.fmax.reduce(values, axes, initial=-np.inf),
-    )
+    low = np.fmin.reduce(values, axes, initial=np.inf)
+    high = np.fmax.reduce(values, axes, initial=-np.inf)
     return np.array([low, high])
 
 

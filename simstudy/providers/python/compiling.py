@@ -75,7 +75,8 @@ def compile_mistake(account: str) -> InputError:
     if place := _PLACE.search(account):
         file, number = place[1] or place[3], int(place[2] or place[4])
         source = linecache.getline(file, number).strip()
-        lines += [f"  {Path(file).name}, line {number}: {source}"] if source else []
+        if source:
+            lines.append(f"  {Path(file).name}, line {number}: {source}")
     lines.append("Write it in the NumPy that Numba knows, or remove @simstudy.compiled")
     return InputError("\n".join(lines))
 

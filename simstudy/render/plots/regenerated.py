@@ -185,11 +185,12 @@ def regenerate(
     run.check_has_study()
     every = Grid.of(run.layout.scenarios, chosen)
     grid = every.thinned(every.factors, most)
-    notes = ["The run is exact; these data are a random draw."] * is_exact(run)
+    notes = ["The run is exact; these data are a random draw."] if is_exact(run) else []
     if len(grid) < len(every):
         example = every.narrowing(every.factors)
         notes += [f"{len(grid)} of {len(every):,} scenarios.", f"Pick others, as with {example}."]
-    with load_design(run.folder / STUDY_FILE, ["exact=false"] * is_exact(run)) as (design, _):
+    overrides = ["exact=false"] if is_exact(run) else []
+    with load_design(run.folder / STUDY_FILE, overrides) as (design, _):
         scenarios = [
             Scenario(design, int(chosen[cell.rows[0]]), cell.describe(grid.factors))
             for cell in grid.groups(grid.factors)

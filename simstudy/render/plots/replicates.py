@@ -44,7 +44,7 @@ def box(
     field = chosen_field(subset, field)
     stored = Stored.having(subset, field)
     roles = Roles.of(stored.grid, x, None if METHOD in (x, *facet) else METHOD, facet)
-    facets = [*roles.facets, *[roles.colour] * (roles.colour != METHOD)]
+    facets = [*roles.facets] if roles.colour == METHOD else [*roles.facets, roles.colour]
     stored = stored.thinned([roles.x, METHOD], _MOST_BOXES, "boxes in a panel")
     stored, sheet, panels = stored.panels(
         f"{_title(field)} by {titled(roles.x)}", facets, (3.4, 2.5)

@@ -138,7 +138,7 @@ def _elements(
     for place, values in enumerate(columns):
         if batch.ndim:
             values = np.where(place < batch.sizes, values, np.nan)
-        name = ", ".join(filter(None, [scenario.label, f"element {place}" * batch.ndim]))
+        name = ", ".join(filter(None, [scenario.label, f"element {place}" if batch.ndim else ""]))
         yield name, values, None if real is None else real[place]
 
 

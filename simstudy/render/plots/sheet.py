@@ -179,10 +179,8 @@ class Sheet:
             self.note(sentence.format(counted(count, noun)))
         for axes in self._grounded:
             axes.set_ylim(bottom=0)
-        labels, heading = (
-            [text(label, 28, 3) for label in self._keys],
-            text(self.legend_title, 40, 2),
-        )
+        labels = [text(label, 28, 3) for label in self._keys]
+        heading = text(self.legend_title, 40, 2)
         title = self._look.title and self._look.labels.within(self._look.title)
         if isinstance(self.figure, Picture) and not self._look.axes:
             self.figure.subject, self.figure.for_print = self._title, bool(self._look.width)

@@ -97,7 +97,7 @@ class Stored:
         sheet = Sheet(title, len(panels), panel_columns(shown.grid, names), size)
         for axes, panel in zip(sheet.axes, panels, strict=True):
             sheet.name(axes, panel.describe(names))
-        sheet.note(*shown.notes, "Weighted by probability." * is_exact(self.subset.run))
+        sheet.note(*shown.notes, "Weighted by probability." if is_exact(self.subset.run) else "")
         return shown, sheet, panels
 
     def place(self, cell: Grid) -> tuple[str, str, Ints]:

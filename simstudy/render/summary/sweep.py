@@ -56,5 +56,6 @@ def _displays(table: pa.Table) -> Iterator[Display]:
         heading = f"{measure} (measure)" if measure in keys else measure
         cells["", heading] = [found.get(measure, "") for found in rows.values()]
     notes = ["Monte Carlo standard errors are in parentheses."]
-    notes += ["Failure rates are in square brackets."] if any(columns["failed"]) else []
+    if any(columns["failed"]):
+        notes.append("Failure rates are in square brackets.")
     yield Display(cells, keys=len(keys), notes=notes)

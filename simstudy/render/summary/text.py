@@ -121,7 +121,9 @@ def replay_command(run: StoredRun, tally: Tally, name: str | None = None) -> str
     words = ["simstudy", "replay", name or str(run.folder)]
     words += ["--where", scenarios.condition(tally.scenario)] * (len(scenarios) > 1)
     words += ["--replicate", str(tally.replicate)]
-    return command_text(words + ["--method", tally.method] * tally.method.isprintable())
+    if tally.method.isprintable():
+        words += ["--method", tally.method]
+    return command_text(words)
 
 
 def _print_remarks(results: Results, style: str, most: int, hints: Sequence[str] = ()) -> None:

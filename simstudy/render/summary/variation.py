@@ -63,10 +63,8 @@ def _levels(results: Results, rows: Ints) -> tuple[dict[str, Ints], set[str]]:
 def _errors(results: Results, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
     measure = results.definitions[0]
     for place, key in enumerate(results.outputs):
-        output, own = (
-            StoredOutput(results.run.reader, *key),
-            np.flatnonzero(results.output[rows] == place),
-        )
+        output = StoredOutput(results.run.reader, *key)
+        own = np.flatnonzero(results.output[rows] == place)
         scenarios = results.scenario[rows[own]]
         for chunk in output.chunks(scenarios):
             yield own[chunk], Replicates(output, scenarios[chunk], [measure]).terms(measure).parts

@@ -55,7 +55,7 @@ def fixed(value: float, decimals: int) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _decimals_for(mcse: float) -> int:

@@ -69,7 +69,8 @@ class FormulaNode(Node):
         for name, node in formula.summaries.items():
             inner = FormulaScope(variables, frozenset(varying), scope.rows, scope)
             variables[name] = inner.value(node, faults)
-            varying |= {name} if inner.varies(node) else set()
+            if inner.varies(node):
+                varying.add(name)
         inner = FormulaScope(variables, frozenset(varying), scope.rows, scope)
         found = {name: inner.value(node, faults) for name, node in formula.factors.items()}
         if any(value is VOID for value in found.values()):

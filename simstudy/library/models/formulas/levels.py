@@ -50,8 +50,11 @@ def check_levels(
             codes = np.array([code_of(level, values[name]) for level in levels])
             found, strays = _look_for(values[name], codes)
             context.fail(strays, f"{name} has a value that is not one of its levels")
-            for level, occurs in zip(levels, found.T, strict=True) if all_occur else ():
-                context.fail(~occurs, f"the level {label_of(level)} of {name} has no observations")
+            if all_occur:
+                for level, occurs in zip(levels, found.T, strict=True):
+                    context.fail(
+                        ~occurs, f"the level {label_of(level)} of {name} has no observations"
+                    )
 
 
 def _look_for(values: Batch, codes: Floats) -> tuple[Bools, Bools]:

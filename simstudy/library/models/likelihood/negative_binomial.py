@@ -68,10 +68,8 @@ def negative_binomial_model(sample: Observations, context: Context, cov: Covaria
         gain = used.extra("weights", 1.0) / (1 + mean / theta[:, np.newaxis])
         scores = gain * (used.response.data - mean)
         cov_factor, df = sandwich(used, cov_factor, gain * mean, scores, cov, context)
-    logistic, fitted = (
-        Lazy(lambda: as_logistic(used, theta)),
-        Lazy(lambda: np.exp(sample.predictor(coef))),
-    )
+    logistic = Lazy(lambda: as_logistic(used, theta))
+    fitted = Lazy(lambda: np.exp(sample.predictor(coef)))
     loglik = Lazy(lambda: log_coefficients(used, "poisson") - found["value"].data / 2)
     fields = lazy_fields(
         theta=lambda: theta,
@@ -191,11 +189,9 @@ def _objective(counts: _Counts, point: Floats) -> _State:
         store_up_to(parts, at, left, weight * (y - expected))
         store_up_to(parts, size + at, left, weight * (curvature - own))
         store_up_to(curvatures, at, left, weight * curvature)
-    rising, sums, information = (
-        _rising(counts, theta),
-        cross(parts, x),
-        weighted_gram(x, curvatures),
-    )
+    rising = _rising(counts, theta)
+    sums = cross(parts, x)
+    information = weighted_gram(x, curvatures)
     hessian, vectors = zeros(last + 1, last + 1), zeros(2, last + 1)
     gradient, scale = vectors[0], vectors[1]
     for k in range(last):

@@ -94,11 +94,9 @@ def _profile(
     best = objective(GlmProblem(x, data, firth, hold_last=np.False_), point)
     # By the quadratic approximation, the others follow the last one along this, an SE long.
     tangent = inverse_lower(cholesky(best.information, 0.0))[last]
-    problem, estimate, se = (
-        GlmProblem(x, data, firth, hold_last=np.True_),
-        point[last],
-        tangent[last],
-    )
+    problem = GlmProblem(x, data, firth, hold_last=np.True_)
+    estimate = point[last]
+    se = tangent[last]
     if not math.isfinite(best.value + root) or se == 0:
         return np.nan
     side = math.copysign(1.0, root if root else -estimate)
