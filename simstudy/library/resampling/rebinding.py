@@ -16,10 +16,12 @@ from simstudy.core.values import VOID, Value, noun_of, take
 from simstudy.language.elements import as_columns
 from simstudy.language.labelled import unlabelled
 from simstudy.language.nested import InnerScope
-from simstudy.language.scope import Node, Scope
+from simstudy.language.nodes import Constant
+from simstudy.language.scope import Node, Scope, walk
 from simstudy.library.resampling.blocks import Evaluation, ResampleBlock, Statistic, Variables
 from simstudy.library.resampling.quoting import Quoted, check_redrawn
-from simstudy.library.resampling.roles import VariableRoles
+from simstudy.library.resampling.roles import VariableRoles, calls_in
+from simstudy.primitives.subset import has_missing
 
 _MISSING = np.array([np.nan])
 
@@ -73,6 +75,11 @@ class Rebinding:
                 f"not {noun_of(self.expr.observed)}"
             )
         return results
+
+    @cached_property
+    def _keep_gaps(self) -> list[str]:
+        """The variables that are simulated from a fit, and not by a rule for missing values."""
+        return [name for name, node in self.redraw.items() if _simulates_responses(node)]
 
     @property
     def nodes(self) -> list[Node]:
@@ -137,7 +144,10 @@ class Rebinding:
             for name, node in self.redraw.items():
                 values[name], own_faults = drawing.outcome(node)
                 faults.absorb(own_faults)
-                check_redrawn(name, values[name], parent.lookup(name).value)
+                observed = parent.lookup(name).value
+                check_redrawn(name, values[name], observed)
+                if name in self._keep_gaps:
+                    values[name] = _with_gaps_of(unlabelled(observed), origin, values[name])
         return values
 
     def given_values(self, parent: Scope, origin: Ints, data: Variables) -> dict[str, Value]:
@@ -172,6 +182,26 @@ def given_above(scope: Scope) -> frozenset[str]:
     if not isinstance(scope, InnerScope):
         return frozenset()
     return given_above(scope.parent) | (scope.given if isinstance(scope, ResampleScope) else set())
+
+
+def _simulates_responses(node: Node) -> bool:
+    called = {call.function.name for call in calls_in(node)}
+    constants = (part.value for part in walk(node) if isinstance(part, Constant))
+    writes_nan = any(isinstance(value, Batch) and has_missing(value) for value in constants)
+    return "simulate" in called and "isnan" not in called and not writes_nan
+
+
+def _with_gaps_of(observed: Value, origin: Ints, drawn: Value) -> Value:
+    """Simulated responses less those that were not observed, which would add information."""
+    are_vectors = all(isinstance(v, Batch) and v.ndim == 1 for v in (observed, drawn))
+    if not are_vectors or not observed.derived(has_missing):
+        return drawn
+    observed, drawn = observed.take(origin), drawn.spread(len(origin))
+    width = min(observed.shape[0], drawn.shape[0])
+    gaps = np.isnan(observed.data[:, :width]) & (observed.sizes == drawn.sizes)[:, np.newaxis]
+    data = drawn.data.copy()
+    data[:, :width][gaps] = np.nan
+    return drawn.like(data, drawn.lengths)
 
 
 def _field(result: Result, name: str) -> Floats | None:

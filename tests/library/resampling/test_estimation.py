@@ -237,3 +237,13 @@ def test_the_studentized_interval_covers_a_normal_mean():
     covered = (found["lower"] <= 0) & (found["upper"] >= 0)
     assert stats.binomtest(covered.sum(), 4000, 0.95).pvalue > 1e-3
     np.testing.assert_array_equal(covered, found["p_value"] > 0.05)
+
+
+@pytest.mark.parametrize(
+    ("redrawn", "observed"),
+    [("simulate(fit)", 7), ("where(isnan(v), simulate(posterior(fit)), v)", 10)],
+)
+def test_simulated_responses_are_missing_where_the_observed_ones_are(redrawn, observed):
+    v = np.where(np.arange(10) < 3, np.nan, SECOND)
+    call = f'parametric_bootstrap(fit.n, {{"v": {redrawn}}}, resamples=39)'
+    assert set(Found(call, {"fit": 'ols("v ~ x")'}, v=v).resampled) == {observed}
