@@ -176,9 +176,11 @@ class Compiler:
                     return column
                 node = self.compile(owner)
                 is_method = isinstance(node, Name) and node.name.startswith("methods.")
-                return _Field(
+                read = _Field(
                     key, partial(_recorded if is_method else indexing.field, name), [node]
                 )
+                read.entry = name
+                return read
             case ast.Subscript(value=owner, slice=selector):
                 return self._subscript(owner, selector)
             case ast.BinOp() | ast.UnaryOp() | ast.BoolOp() | ast.Compare():
@@ -240,7 +242,10 @@ class Compiler:
                 children.append(Operation(self.key, lambda *b, context: indexing.Slice(*b), bounds))
             else:
                 children.append(self.compile(part))
-        return Selection(self.key, indexing.index, children)
+        selection = Selection(self.key, indexing.index, children)
+        if isinstance(selector, ast.Constant) and isinstance(selector.value, str):
+            selection.entry = selector.value
+        return selection
 
     def _call(self, tree: ast.Call) -> Node:
         if isinstance(tree.func, ast.Name) and tree.func.id in self.vocabulary.definitions:

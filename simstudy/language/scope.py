@@ -46,8 +46,11 @@ class Node:
         The columns in which it counts what happens in it, such as fallbacks.
     depth
         How deep it nests, if its children alone do not tell.
+    entry
+        The field or key that it reads from its first child, if that is all that it does.
     """
 
+    entry: str | None = None
     unnamed_draw = False
     counts: tuple[str, ...] = ()
     depth = 0

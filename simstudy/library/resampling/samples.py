@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from simstudy.core.arrays import Ints, Words
+from simstudy.core.arrays import Bools, Ints, Words
 from simstudy.core.batch import Batch
 from simstudy.core.values import Lazy, take
 from simstudy.library.resampling.blocks import (
@@ -20,6 +20,7 @@ from simstudy.library.resampling.leave_out import LeftOut
 from simstudy.library.resampling.replacement import tile_of, with_replacement
 from simstudy.library.resampling.resampled import Picks, gather, picked, repeated
 from simstudy.library.resampling.units import Units
+from simstudy.primitives.groups import dense_ranks
 from simstudy.streams.address import Streams
 
 STRATA, CLUSTER = "<strata>", "<cluster>"
@@ -37,11 +38,14 @@ class Samples:
         The names of the variables whose rows belong together.
     relabelled
         Variables that label the clusters. In them, a cluster drawn twice counts as two.
+    inner_groups
+        Variables that label other groups. So does each of those, if all lie within clusters.
     """
 
     data: Variables
     groups: tuple[tuple[str, ...], ...]
     relabelled: frozenset[str] = frozenset([CLUSTER])
+    inner_groups: frozenset[str] = frozenset()
 
     @property
     def labelled(self) -> bool:
@@ -61,6 +65,34 @@ class Samples:
         """What the replicates of a block must agree in."""
         keys = [value.lengths for value in self.data.values() if value.lengths is not None]
         return [*keys, self.units.count] if CLUSTER in self.data else keys
+
+    def is_nested(self, name: str) -> Bools:
+        """For each replicate, whether each of a variable's groups lies within one cluster."""
+        groups, clusters = self._ranks(name)
+        order = np.argsort(groups, axis=1)
+        groups, clusters = (np.take_along_axis(ranks, order, 1) for ranks in (groups, clusters))
+        straddles = (np.diff(groups) == 0) & (np.diff(clusters) != 0) & (groups[:, 1:] >= 0)
+        return np.asarray(~straddles.any(axis=1))
+
+    def _ranks(self, name: str) -> tuple[Ints, Ints]:
+        """The ranks of a variable's labels and of the clusters', in arrays of one shape."""
+        own, clusters = (dense_ranks(self.data[key])[0] for key in (name, CLUSTER))
+        width = min(own.shape[1], clusters.shape[1])
+        own, clusters = np.broadcast_arrays(own[:, :width], clusters[:, :width])
+        return own, clusters
+
+    @cached_property
+    def _nested_labels(self) -> dict[str, tuple[Batch, Batch]]:
+        """Two parts whose sum is a nested group's new label: its own, and its cluster's."""
+        parts = {}
+        for name in self.inner_groups:
+            if (nested := self.is_nested(name)[:, np.newaxis]).any():
+                groups, clusters = self._ranks(name)
+                labels = self.data[name].data[:, : groups.shape[1]]
+                own = np.where(nested & (groups >= 0), groups, labels)
+                shift = nested * clusters * (groups.max(axis=1, keepdims=True) + 1)
+                parts[name] = Batch(own), Batch(shift)
+        return parts
 
     def strata(self, group: int, rows: Ints) -> tuple[int, Ints]:
         """A group's number of units in replicates that agree in `keys`, and their strata."""
@@ -133,7 +165,7 @@ class Samples:
         units = self.units.take(block.rows)
         others = _skipping(units.count[0] - 1, block.numbers() - 1).astype(np.int64)
         picks, _, lengths = units.in_turn(others)
-        return {name: self._ragged(name, block, picks, lengths) for name in self.data}
+        return {name: _ragged(source, block, picks, lengths) for name, source in self.data.items()}
 
     def _drawn_units(self, seeds: Words, block: ResampleBlock) -> Variables:
         units = self.units.take(block.rows)
@@ -143,14 +175,19 @@ class Samples:
             sources = {name: value.take(block.rows) for name, value in self.data.items()}
             return {n: picked(source, placed, block.size, places) for n, source in sources.items()}
         picks, replaced, lengths = units.in_turn(chosen)
-        return {
-            name: self._ragged(name, block, replaced if name in self.relabelled else picks, lengths)
-            for name in self.data
+        drawn = {
+            name: _ragged(source, block, replaced if name in self.relabelled else picks, lengths)
+            for name, source in self.data.items()
         }
+        for name, (own, shift) in self._nested_labels.items():
+            parts = _ragged(own, block, picks, lengths), _ragged(shift, block, replaced, lengths)
+            drawn[name] = Batch(parts[0].data + parts[1].data, lengths)
+        return drawn
 
-    def _ragged(self, name: str, block: ResampleBlock, picks: Picks, lengths: Ints) -> Batch:
-        source = self.data[name].take(block.rows)
-        return source.like(gather(source, picks, range(picks.shape[1])), lengths)
+
+def _ragged(variable: Batch, block: ResampleBlock, picks: Picks, lengths: Ints) -> Batch:
+    source = variable.take(block.rows)
+    return source.like(gather(source, picks, range(picks.shape[1])), lengths)
 
 
 def _skipping(count: int, left_out: Ints) -> Picks:

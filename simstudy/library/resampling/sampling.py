@@ -1,5 +1,7 @@
 """From the arguments of a bootstrap or a jackknife to its samples."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from simstudy.core.batch import Batch
@@ -14,6 +16,9 @@ from simstudy.library.resampling.quoting import LabelVariable, Listed, Quoted, R
 from simstudy.library.resampling.rebinding import Rebinding
 from simstudy.library.resampling.samples import CLUSTER, STRATA, Samples
 from simstudy.library.resampling.units import Units
+
+if TYPE_CHECKING:
+    from simstudy.library.resampling.cluster_labels import LabelUses
 
 
 def prepare_samples(
@@ -32,9 +37,10 @@ def prepare_samples(
     names = tuple(tuple(group) for group in groups)
     for group in groups:
         check_rows(group, context)
+    uses = _label_uses(rebinding, cluster) if cluster else None
     relabelled = {CLUSTER}
-    if cluster and cluster.name and variables.relabels(rebinding, cluster.name):
-        relabelled.add(cluster.name)
+    if uses and uses.cluster and uses.relabels_cluster():
+        relabelled.add(uses.cluster)
     if expr.observed is VOID:
         raise variables.Unavailable
     data = without_incomplete(rebinding, data, names, "estimate")
@@ -42,6 +48,8 @@ def prepare_samples(
         missing = data[key].any_in_row(np.isnan(data[key].data))
         context.fail(missing, f"{key.strip('<>')} has missing values")
     found = Samples(data, names, frozenset(relabelled))
+    if uses:
+        found = uses.with_inner_groups(found, context)
     if strata and cluster:
         alone = Units.of(data[CLUSTER], None, data[CLUSTER])
         context.fail(alone.count != found.units.count, "a cluster lies in more than one stratum")
@@ -89,8 +97,18 @@ def _find_groups(
         groups = [together | {key: given.values for key, given in labels.items()}]
     resampled = frozenset(names).union(*groups).difference(labels)
     rebinding = Rebinding(expr, resampled, held)
+    if cluster := labels.get(CLUSTER):
+        carried = _label_uses(rebinding, cluster).lines_to_carry(cluster.values)
+        groups[0] |= {name: rebinding.value_of(name) for name in carried}
+        rebinding = rebinding.also_giving(carried)
     if samples:
         variables.refuse_dependent(rebinding, names)
     variables.refuse_unlisted(rebinding, (next(iter(group.values())) for group in groups))
     variables.refuse_unused(rebinding)
     return rebinding, groups
+
+
+def _label_uses(rebinding: Rebinding, cluster: LabelVariable) -> "LabelUses":
+    from simstudy.library.resampling.cluster_labels import LabelUses  # it loads the formulas
+
+    return LabelUses(rebinding, cluster.name)

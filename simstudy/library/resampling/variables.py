@@ -10,11 +10,11 @@ from simstudy.core.errors import InputError
 from simstudy.core.values import VOID, Composite, Value, noun_of
 from simstudy.language import indexing
 from simstudy.language.elements import Elements
-from simstudy.language.nodes import Elementwise, Name, Operation
+from simstudy.language.nodes import Name, Operation
 from simstudy.language.scope import Node, walk
 from simstudy.library.resampling.quoting import Quoted
 from simstudy.library.resampling.rebinding import Rebinding, given_above, value_of
-from simstudy.library.resampling.roles import calls_in, keeps_its_draws
+from simstudy.library.resampling.roles import keeps_its_draws
 
 
 class Unavailable(Exception):
@@ -40,7 +40,7 @@ def infer_variable(expr: Quoted, fixed: Collection[str]) -> str:
     lines = expr.scope.setting.variables
 
     def is_start(name: str) -> bool:
-        return _is_source(expr, name) or (name in lines and _is_subset(lines[name].node))
+        return _is_source(expr, name) or (name in lines and is_subset(lines[name].node))
 
     sources = _reach(expr, expr.node.names, fixed, is_start)
     nearest = _reach(expr, expr.node.names, fixed, lambda name: True)
@@ -127,31 +127,13 @@ def refuse_dependent(rebinding: Rebinding, samples: Sequence[str]) -> None:
         if (line := expr.scope.setting.variables.get(name)) and not keeps_its_draws(line):
             for other in _samples_under(expr, line.node, samples):
                 raise InputError(_dependent(name, "is computed from", other))
-    for node in (part for root in rebinding.nodes for part in walk(root) if _is_subset(part)):
+    for node in (part for root in rebinding.nodes for part in walk(root) if is_subset(part)):
         values, *selectors = (_samples_under(expr, child, samples) for child in node.children)
         for name in (
             name for found in selectors for name in found if values and name not in values
         ):
             if _picks_by_row(node, expr, name, values[0]):
                 raise InputError(_dependent(name, "subsets", values[0]))
-
-
-def relabels(rebinding: Rebinding, cluster: str) -> bool:
-    """Whether a cluster drawn twice gets two labels. Not if the labels' values carry meaning."""
-    parts = [part for root in rebinding.nodes for part in walk(root)]
-    computes = any(
-        getattr(child, "name", None) == cluster
-        for part in parts
-        if isinstance(part, Elementwise) or _is_subset(part)
-        for child in part.children
-    )
-    slots = (slot for root in rebinding.nodes for call in calls_in(root) for slot in call.slots)
-    if computes and any(s.name in ("cluster", "group") and cluster in s.node.names for s in slots):
-        raise InputError(
-            f"the expression both groups by {cluster} and computes with its values, but a cluster "
-            "that is drawn twice needs a new label. Name what is computed, and list it in rows="
-        )
-    return not computes
 
 
 def is_aligned(value: Value, vector: Batch) -> bool:
@@ -225,7 +207,7 @@ def _is_source(expr: Quoted, name: str) -> bool:
     return line.node.fresh and not _reach(expr, line.node.names, (), lambda name: True)
 
 
-def _is_subset(node: Node) -> bool:
+def is_subset(node: Node) -> bool:
     return isinstance(node, Operation) and node.operate is indexing.index
 
 

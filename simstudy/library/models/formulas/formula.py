@@ -313,7 +313,7 @@ class _Entry(Node):
 
     def __init__(self, key: str, name: str, children: list[Node]) -> None:
         super().__init__(key, children)
-        self.name = name
+        self.name = self.entry = name
 
     def compute(self, scope: Scope, faults: Faults) -> Value:
         value, upstream = scope.whole_outcome(self.children[0])
