@@ -120,6 +120,20 @@ def test_published(cli, write):
     succeed(cli, *(arguments for arguments in commands("published") if len(arguments) > 1))
 
 
+def test_a_plot_from_python():
+    assert session("paper#plots")["figure"].axes[0].get_xlabel() == "Sample size"
+
+
+def test_analysing_a_data_set():
+    assert np.size(session("real-data#analysing-a-data-set")["found"].resampled()) == 1999
+
+
+def test_marked_functions_called_directly():
+    x = np.array([-50.0, 1, 2, 3, 54])
+    assert session("python#at-the-speed-of-machine-code")["huber"](x)["estimate"] == 2
+    assert session("python#many-replicates-at-once")["midrange"](x[np.newaxis]) == [2]
+
+
 def test_resampling():
     study = yaml.safe_load(blocks("resampling", "yaml")[0])
     summary = simstudy.run(study, "replicates=5").summary

@@ -28,7 +28,7 @@ UNEQUAL_GROUPS = {
 def figures(out: str) -> Iterator[tuple[str, Figure]]:
     run = cache(lambda name: simstudy.run(name, out=out))
     groups = simstudy.run(UNEQUAL_GROUPS, out=out)
-    yield "readme", run("estimators").plot()
+    yield "performance", run("estimators").plot()
     yield "curve", run("t_power").plot(where="abs(mu) <= 0.4")
     yield "lollipop", run("morris2019").plot(measure=["bias", "coverage"])
     yield "heatmap", groups.plot("heatmap", measure="coverage", where="noise == 'normal'")
@@ -54,7 +54,7 @@ def figures(out: str) -> Iterator[tuple[str, Figure]]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for name, figure in figures(folder):
-            png = picture_bytes(figure, dpi=130 if name == "readme" else 100)
+            png = picture_bytes(figure, dpi=130 if name == "performance" else 100)
             image = Image.open(io.BytesIO(png)).convert("RGB")
             small = image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
             small.save(Path(__file__).with_name(f"{name}.png"), optimize=True)
