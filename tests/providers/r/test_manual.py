@@ -45,6 +45,15 @@ def test_simdesign(example):
     assert rows.estimate["ours"].to_numpy() == pytest.approx(0, abs=1e-12)
 
 
+def test_a_script_s_functions_get_its_fixed_objects(load):
+    script = """
+    Generate <- function(condition, fixed_objects = NULL) condition$n + sum(fixed_objects$k)
+    system.time(results <- runSimulation(Design, 10, Generate, fixed_objects = list(k = 10)))
+    """
+    calls = '[Generate({"n": 1}), Generate({"n": 1}, {"k": 5})]'
+    assert load(script)(calls).value.data.tolist() == [[11, 6]]
+
+
 def test_a_factor_model(example):
     _, rows = example("factors", "replicates=3", "grid.n=[2000]")
     assert rows.estimate.to_numpy() == pytest.approx(0.8, abs=0.05)

@@ -42,8 +42,17 @@ caller_of <- function(request) {
     symbols, seq_along(symbols)
   )
   call <- as.call(c(as.name(request$name), structure(symbols, names = request$keywords)))
+  if (lacks_fixed_objects(globals[[request$name]], call)) {
+    call$fixed_objects <- quote(.fixed_objects)
+  }
   body <- as.call(c(quote(`{`), picks, quote(.arguments <- .row <- NULL), call))
   as.function(c(alist(.arguments = , .row = ), body), globalenv())
+}
+
+# Without those of its SimDesign script, a function would quietly take its default, usually NULL.
+lacks_fixed_objects <- function(fun, call) {
+  !is.null(globals[[".fixed_objects"]]) && "fixed_objects" %in% names(formals(fun)) &&
+    !"fixed_objects" %in% names(match.call(fun, call))
 }
 
 # Handlers are set up once, and again after each error, since that costs as much as a cheap call.
@@ -148,6 +157,9 @@ with_line <- function(text, line) {
 }
 
 error_text <- function(error) {
+  if (grepl("ANALYSEIF RAISED ERROR", one_line(error), fixed = TRUE)) {
+    return("AnalyseIf skips this scenario. To leave it out, give the method a `where`")
+  }
   if (!inherits(error, "packageNotFoundError")) return(paste("Error:", one_line(error)))
   sprintf(
     'the R package %s is not installed for the R in %s. Run install.packages("%s") there',

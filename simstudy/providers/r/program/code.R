@@ -69,9 +69,9 @@ statements_of <- function(path) {
   statements <- lapply(seq_along(code), function(i) {
     list(code = code[[i]], target = target_of(code[[i]]), line = places[[i]][[1]])
   })
-  last <- Position(function(statement) runs_simulation(statement$code), statements)
+  last <- Position(function(statement) !is.null(simulation_in(statement$code)), statements)
   if (is.na(last)) return(statements)
-  statements[[last]]$code <- simulation_packages(statements[[last]]$code)
+  statements[[last]]$code <- simulation_setup(simulation_in(statements[[last]]$code))
   statements[[last]]$target <- NULL
   statements[seq_len(last)]
 }
@@ -90,12 +90,19 @@ target_of <- function(code) {
 
 value_of <- function(code) if (is.null(target_of(code))) code else code[[3]]
 
-runs_simulation <- function(code) {
-  is_call_of(value_of(code), c("runSimulation", "runArraySimulation", "SimSolve"))
+# The call that would run a simulation, also within another such as `system.time`, or else NULL.
+simulation_in <- function(code) {
+  if (is_call_of(code, c("runSimulation", "runArraySimulation", "SimSolve"))) return(code)
+  if (!is.call(code) || is_call_of(code, c("function", "if", "quote"))) return(NULL)
+  Find(Negate(is.null), lapply(as.list(code), simulation_in))
 }
 
-simulation_packages <- function(code) {
-  bquote(base::lapply(.(value_of(code)[["packages"]]), base::library, character.only = TRUE))
+# What SimDesign would have given the script's functions: its packages and its fixed objects.
+simulation_setup <- function(call) {
+  bquote({
+    base::lapply(.(call[["packages"]]), base::library, character.only = TRUE)
+    .fixed_objects <- .(call[["fixed_objects"]])
+  })
 }
 
 describe <- function(offered) {
