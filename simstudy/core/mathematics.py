@@ -97,6 +97,11 @@ def plain_text(text: str) -> str:
     return converted(text, str, lambda formula: formula.plain)
 
 
+def words_of(text: str) -> list[str]:
+    """Marked text, split at the spaces outside its formulas."""
+    return re.findall(rf"(?:{_OPEN}[^{_OPEN}{_CLOSE}]*{_CLOSE}|\S)+", text)
+
+
 @lru_cache(maxsize=1024)
 def _parse(source: str, longest: int = _LONGEST) -> MathText:
     if len(source) > longest or source.count("{") > _LONGEST // 2:

@@ -145,6 +145,7 @@ class TableKeys(_ExhibitKeys):
     mcse: bool = Field(
         default=True, description="Show each Monte Carlo SE, or else only the largest."
     )
+    width: Positive = Field(default=6.5, description="The most that it may take, in inches.")
 
 
 class StudyKeys(_Keys):

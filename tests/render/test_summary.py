@@ -100,6 +100,24 @@ def test_targets_stand_under_their_method(run_study):
     assert r"\multicolumn{2}{c}{both}" in run.table("latex")
 
 
+def test_many_targets_go_down_and_one_goes_in_the_title(run_study):
+    value = '{"low": min(x) + %d, "high": max(x), "wide": 100 * mean(x)}'
+    methods = {f"m{k}": value % k for k in range(5)}
+    run = run_study(STUDY | {"methods": methods, "measures": ["mean", "bias"], "truth": {"low": 0}})
+    found = tables(run)
+    (heading, *rows), (one_target, *_) = found.values()
+    assert (heading, one_target) == (["target", "mu", *methods], ["mu", *methods])
+    assert "target = low" in list(found)[1]
+    assert [row[:2] for row in rows] == [[t, mu] for t in ("low", "high", "wide") for mu in "01"]
+    means = run.summary.query("measure == 'mean'").set_index(["target", "mu", "method"])
+    for target, mu, *cells in rows:
+        for method, cell in zip(methods, cells, strict=True):
+            own = means.loc[target, int(mu), method]
+            assert float(cell.split()[0]) == pytest.approx(own.value, abs=own.mcse)
+    largest = means.mcse["low"].max()
+    assert f"SE is {largest:.2g} for low, " in run.table(measure="mean", mcse=False)
+
+
 def test_csv_is_the_summary_and_nothing_else(cli, run_study):
     run = run_study(STUDY)
     result = cli("summary", run.folder, "--format", "csv", "--where", "mu == 1")

@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from simstudy import InputError
+from simstudy.core.mathematics import marked
 from simstudy.render.tables.display import NUMBER_CELL, Display
+from simstudy.render.tables.latex import latex_text
 from simstudy.render.tables.numbers import with_error
 from simstudy.render.tables.printing import table_text
 from simstudy.render.tables.terminal import terminal_text
@@ -117,6 +119,15 @@ def test_latex_compiles_with_awkward_names(tmp_path):
     assert done.returncode == 0, done.stdout
     assert "Overfull" not in done.stdout
     assert "too large" not in done.stdout
+
+
+def test_long_headings_wrap_before_a_table_is_split():
+    label = marked(r"Cluster-level $t \le 1$ test with a correction")
+    cells = {(f"{label} {k}", "slope"): ["15.5 (1.2)*†"] for k in range(4)}
+    narrow, wide = (latex_text(Display({"n": [5]} | cells, "T", 1, inches=i)) for i in (None, 12))
+    assert narrow.count(r"\begin{table}") == 1
+    assert r"Cluster-level\\$t\leq 1$ test" in narrow
+    assert r"$t\leq 1$ test with a correction 3" in wide
 
 
 def test_a_closed_pipe_is_quiet():

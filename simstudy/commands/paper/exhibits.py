@@ -68,7 +68,7 @@ def _table_files(name: str, run: StoredRun, keys: TableKeys) -> dict[str, bytes]
     results = Results.of(run, keys.measure, keys.where, keys.null)
     label = keys.label or f"tab:{name}"
     options = TableOptions(
-        keys.digits, keys.percent, keys.mcse, keys.caption, label, even=True, worded=True
+        keys.digits, keys.percent, keys.mcse, keys.caption, label, even=True, inches=keys.width
     )
     pivot = Pivot.of(results, options).of_outputs(keys.method, keys.target)
     return {

@@ -21,8 +21,9 @@ class TableOptions:
         Decimal places, counted after any change to percent.
     even
         Without `digits`, still give a measure's cells the same number of decimals.
-    worded
-        Write `Rejection rate` for `rejection`.
+    inches
+        The width of the text, for a paper's table. That has words in place of our names, such
+        as `Rejection rate` for `rejection`.
     """
 
     digits: int | None = None
@@ -31,13 +32,17 @@ class TableOptions:
     caption: str = ""
     label: str = ""
     even: bool = False
-    worded: bool = False
+    inches: float | None = None
 
     def __post_init__(self) -> None:
         if self.digits is not None and self.digits not in range(MAX_DIGITS + 1):
             raise InputError(f"--digits must be from 0 to {MAX_DIGITS}, not {self.digits!r}")
         if self.label and not re.fullmatch(LATEX_LABEL, self.label):
             raise InputError(f"--label takes letters, digits and : . _ -, not {self.label!r}")
+
+    @property
+    def for_paper(self) -> bool:
+        return self.inches is not None
 
     @classmethod
     def given(cls, style: str, **options: Any) -> Self:

@@ -29,7 +29,8 @@ from simstudy.store.arrow import level_label
 from simstudy.study.model import Factor, shown_as_text
 from simstudy.study.presentation import Labels
 
-_MOST_ACROSS = 12  # more methods and targets than this go down the page
+_MOST_ACROSS, _MOST_ACROSS_PAPER = 12, 6  # more methods and targets than this go down the page
+MOST_NAMED_TARGETS = 6
 _EXACT_DIGITS = 7
 _MOST_LEVEL_DECIMALS = 4
 _AS_THEY_ARE = TableOptions()
@@ -37,23 +38,35 @@ _AS_THEY_ARE = TableOptions()
 
 @dataclass(frozen=True, eq=False)
 class Pivot:
-    """Some `rows` of the results. `stacked` puts methods down the page and measures across."""
+    """Some `rows` of the results, with scenarios down the page, and methods and targets across.
+
+    `stacked` puts methods and targets down and measures across, and `targets_down` only targets.
+    """
 
     results: Results
     rows: Ints
-    stacked: bool
     exact: bool
     options: TableOptions
+    stacked: bool = False
+    targets_down: bool = False
 
     @classmethod
     def of(cls, results: Results, options: TableOptions = _AS_THEY_ARE) -> Self:
-        outputs = len(results.outputs)
+        rows = np.arange(len(results.table))
+        return cls(results, rows, is_exact(results.run), options)._arranged()
+
+    def _arranged(self) -> Self:
+        outputs = [self.results.outputs[place] for place in self.distinct("output")]
+        methods, targets = ({output[side] for output in outputs} for side in (0, 1))
+        most = _MOST_ACROSS_PAPER if self.options.for_paper else _MOST_ACROSS
+        is_crossed = len(methods) * len(targets) <= 1.5 * len(outputs)  # or most cells are empty
+        targets_down = len(outputs) > most and 1 < len(methods) <= _MOST_ACROSS and is_crossed
         stacked = (
-            outputs > _MOST_ACROSS
-            or (outputs == 1 and len(results.measures) > 1)
-            or len(np.unique(results.scenario)) == 1
+            (len(outputs) > _MOST_ACROSS and not targets_down)
+            or (len(outputs) == 1 and len(self.distinct("measure")) > 1)
+            or len(self.distinct("scenario")) == 1
         )
-        return cls(results, np.arange(len(results.table)), stacked, is_exact(results.run), options)
+        return replace(self, stacked=stacked, targets_down=targets_down and not stacked)
 
     def of_outputs(self, methods: Sequence[str], targets: Sequence[str]) -> Self:
         """Only these methods and targets, where any are named."""
@@ -64,7 +77,7 @@ class Pivot:
             kept = kept.only("output", np.flatnonzero(np.isin(names, wanted or names)))
         if not len(kept.rows):
             raise InputError("no method here has a value of these measures")
-        return kept
+        return kept._arranged()
 
     @property
     def _labels(self) -> Labels:
@@ -131,8 +144,7 @@ class Pivot:
 
     def _display(self) -> Display:
         results, rows = self.results, self.rows
-        down = results.scenario[rows] * len(results.outputs) + self.stacked * results.output[rows]
-        across = (results.measure if self.stacked else results.output)[rows]
+        down, across = self._places()
         _, first, row_of = np.unique(down, return_index=True, return_inverse=True)
         places, column_of = np.unique(across, return_inverse=True)
         grid = np.full((len(places), len(first)), "", object)
@@ -140,7 +152,8 @@ class Pivot:
         keys, constants = self._keys(rows[first])
         values = dict(zip(self._headings(places), grid.tolist(), strict=True))
         if results.run.layout.stops:
-            keys["replicates"] = results.run.layout.planned[results.scenario[rows[first]]].tolist()
+            planned = results.run.layout.planned[results.scenario[rows[first]]]
+            keys[self._heading("replicates")] = planned.tolist()
         elif not results.run.complete:
             fewest = np.full(len(first), np.iinfo(np.int64).max)
             np.minimum.at(fewest, row_of, self._replicates_done())
@@ -148,7 +161,35 @@ class Pivot:
         title, notes = self._title(constants), [*self._largest_errors(), *self._footnotes()]
         if caption := self.options.caption:
             title, notes = self._labels.within(caption), [self._legend(constants), *notes]
-        return Display(keys | values, title, len(keys), notes, self.options.label)
+        options = self.options
+        return Display(keys | values, title, len(keys), notes, options.label, options.inches)
+
+    def _places(self) -> tuple[Ints, Ints]:
+        """For each cell, numbers that put its row and its column in order."""
+        results, rows = self.results, self.rows
+        scenario, output = results.scenario[rows], results.output[rows]
+        if self.stacked:
+            return scenario * len(results.outputs) + output, results.measure[rows]
+        if not self.targets_down:
+            return scenario, output
+        method, target = (self._first_alike(side)[output] for side in (0, 1))
+        return target * len(results.run.layout.scenarios) + scenario, method
+
+    def _first_alike(self, side: int) -> Ints:
+        """For each output, the first that has its method (0) or its target (1)."""
+        names = [output[side] for output in self.results.outputs]
+        _, first, alike = np.unique(names, return_index=True, return_inverse=True)
+        return np.asarray(first[alike])
+
+    def _by_target(self) -> list[Ints]:
+        """Positions in `rows`, for each measure and target."""
+        results, rows = self.results, self.rows
+        return list(row_groups([results.measure[rows], self._first_alike(1)[results.output[rows]]]))
+
+    @property
+    def _targets_across(self) -> bool:
+        targets = {self.results.outputs[place][1] for place in self.distinct("output")}
+        return len(targets) > 1 and not (self.stacked or self.targets_down)
 
     def _replicates_done(self) -> Ints:
         results = self.results
@@ -158,7 +199,7 @@ class Pivot:
     def _measure_label(self, place: int) -> str:
         names = self.results.measures
         label = self._labels.of_all("measures", names)[names[place]]
-        if label == names[place] and self.options.worded:
+        if label == names[place] and self.options.for_paper:
             label = measure_words(label)
         in_percent = self.options.percent and is_fraction(self.results.definitions[place])
         return f"{label}, %" if in_percent else label
@@ -172,25 +213,36 @@ class Pivot:
     def _headings(self, places: Ints) -> list[tuple[str, str]]:
         if self.stacked:
             return [("", self._measure_label(place)) for place in places]
-        return [(m, t) if t else ("", m) for m, t in self._output_labels(places)]
+        grouped = self._targets_across
+        return [(m, t) if t and grouped else ("", m) for m, t in self._output_labels(places)]
+
+    def _heading(self, word: str) -> str:
+        return word.capitalize() if self.options.for_paper else word
 
     def _keys(self, rows: Ints) -> tuple[dict[Any, Any], list[str]]:
         """The columns that tell rows apart, and the words for what all have in common."""
         results, columns = self.results, {}
         layout = results.run.layout
         headings = self._labels.of_all("factors", [*layout.factor_names, "method", "target"])
+        method, target = (
+            self._heading(word) if headings[word] == word else headings[word]
+            for word in ("method", "target")
+        )
+        methods, targets = map(list, zip(*self._output_labels(results.output[rows]), strict=True))
+        if not (self.stacked or self._targets_across):
+            columns[target] = targets
         every_code = layout.scenarios.codes[results.scenario[rows]].T.tolist()
         for factor, codes in zip(layout.scenarios.factors, every_code, strict=True):
             labels = self._level_labels(factor, sorted(set(codes)))
             columns[headings[factor.name]] = [labels[code] for code in codes]
         if self.stacked:
-            outputs = self._output_labels(results.output[rows])
-            columns[headings["method"]] = [method for method, _ in outputs]
-            columns[headings["target"]] = [target for _, target in outputs]
+            columns |= {method: methods, target: targets}
         keys = {name: texts for name, texts in columns.items() if len(set(texts)) > 1}
         if not keys and self.stacked:
-            keys = {headings["method"]: columns[headings["method"]]}
-        return keys, [f"{n} = {t[0]}" for n, t in columns.items() if n not in keys and t[0]]
+            keys = {method: methods}
+        bare = (method, target) if self.options.for_paper else ()
+        shared = {name: texts[0] for name, texts in columns.items() if name not in keys}
+        return keys, [t if name in bare else f"{name} = {t}" for name, t in shared.items() if t]
 
     def _level_labels(self, factor: Factor, codes: Sequence[int]) -> dict[int, str]:
         names = [level_label(factor.levels[code]) for code in codes]
@@ -248,9 +300,8 @@ class Pivot:
         """For each row, those of its measure and target, or `None` if its own error decides."""
         decimals = np.full(len(self.rows), self.options.digits, object)
         if self.options.digits is None and self.options.even:
-            results, (value, mcse) = self.results, self._scaled()
-            target = np.unique([target for _, target in results.outputs], return_inverse=True)[1]
-            for own in row_groups([results.measure[self.rows], target[results.output[self.rows]]]):
+            value, mcse = self._scaled()
+            for own in self._by_target():
                 decimals[own] = (
                     exact_decimals(value[own])
                     if self.exact
@@ -273,10 +324,18 @@ class Pivot:
     def _largest_errors(self) -> Iterator[str]:
         if self.options.mcse or self.exact:
             return
+        results, errors = self.results, self._scaled()[1]
         for measure in self.distinct("measure"):
-            largest = np.fmax.reduce(self.only("measure", [measure])._scaled()[1])
+            groups = [g for g in self._by_target() if results.measure[self.rows[g[0]]] == measure]
+            largest = plain_number(np.fmax.reduce(errors[np.concatenate(groups)]), 2)
+            if 1 < len(groups) <= MOST_NAMED_TARGETS:  # whose scales may differ
+                outputs = self._output_labels(results.output[self.rows[[g[0] for g in groups]]])
+                largest = ", ".join(
+                    f"{plain_number(np.fmax.reduce(errors[own]), 2)} for {target or 'the others'}"
+                    for own, (_, target) in zip(groups, outputs, strict=True)
+                )
             whose = f" ({self._measure_label(measure)})" if self.stacked else ""
-            yield f"The largest Monte Carlo SE is {plain_number(largest, 2)}{whose}."
+            yield f"The largest Monte Carlo SE is {largest}{whose}."
 
     def _footnotes(self) -> Iterator[str]:
         results, off = self.results, self.rows[self._off()]

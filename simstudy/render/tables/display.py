@@ -62,6 +62,8 @@ class Display:
         Footnotes.
     label
         What LaTeX's `\\ref` knows it by.
+    inches
+        The width that LaTeX's table must keep within, if not that of an article's text.
     """
 
     cells: Mapping[Any, Sequence[Any]]
@@ -69,6 +71,7 @@ class Display:
     keys: int = 0
     notes: Sequence[str] = ()
     label: str = ""
+    inches: float | None = None
 
     @cached_property
     def columns(self) -> list[Column]:

@@ -2,12 +2,11 @@
 
 import math
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
-from simstudy.core.mathematics import GREEK, converted, plain_text
+from simstudy.core.mathematics import GREEK, converted, plain_text, words_of
 from simstudy.render.tables.display import NUMBER_CELL, Column, Display, one_line
 
 _LATEX = {
@@ -21,8 +20,8 @@ _LATEX = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
-    "†": r"\dag{}",
-    "‡": r"\ddag{}",
+    "†": r"$\dagger$",  # \dag may come from a bitmap font, which journals refuse
+    "‡": r"$\ddagger$",
     "≤": r"$\le$",
     "≥": r"$\ge$",
     "≠": r"$\ne$",
@@ -33,7 +32,12 @@ _LATEX = {
     **{letter: f"$\\{name}$" for name, letter in GREEK.items()},
 }
 _LATEX_MARKS = str.maketrans({"†": r"\dagger", "‡": r"\ddagger"})
+#: A typewriter font has these signs itself, and LaTeX's commands would take them from others.
+_IN_CODE = _LATEX | {sign: rf"{{\char{ord(sign)}}}" for sign in '_{}<>|\\"'}
+_IN_CODE |= {"'": r"\textquotesingle{}", "~": r"$\sim$"}
 _PAGE_WIDTH = 345  # points: the text of a 10-point article
+_POINTS_PER_INCH = 72
+_MARK_WIDTH, _AFTER_MARKS = 4, 3  # points
 #: Widths in Computer Modern at 9 points. Any other character counts as a digit does.
 _WIDTHS = {
     **dict.fromkeys(" .,:;il'[]", 2.8),
@@ -54,16 +58,32 @@ class _Setting:
     page_lines: int
     heading_letters: int = 0  # on a line, if headings wrap
     errors_beneath: bool = False
+    page_width: float = _PAGE_WIDTH
 
     def fits(self, columns: Sequence[Column]) -> bool:
         runs = [(group, list(run)) for group, run in groupby(columns, lambda c: c.group)]
-        spans = (max(self._span([g]), sum(map(self._column_span, run))) for g, run in runs)
-        return sum(spans) <= _PAGE_WIDTH
+        spans = (
+            max(self._span(self.heading(group, len(run))), sum(map(self._column_span, run)))
+            for group, run in runs
+        )
+        return sum(spans) <= self.page_width
 
-    def heading(self, column: Column) -> list[str]:
-        if self.heading_letters and plain_text(column.name) == column.name:
-            return textwrap.wrap(column.name, self.heading_letters, break_long_words=False) or [""]
-        return [column.name]
+    def heading(self, name: str, columns: int = 1) -> list[str]:
+        """The lines of a heading over so many columns."""
+        first, *others = words_of(name) if self.heading_letters and name.strip() else [name]
+        lines = [first]
+        for word in others:
+            if len(plain_text(f"{lines[-1]} {word}")) <= self.heading_letters * columns:
+                lines[-1] += f" {word}"
+            else:
+                lines.append(word)
+        return lines
+
+    def room_for_marks(self, column: Column) -> int:
+        """The points to add after a column, whose marks hang into the gap before the next."""
+        found = map(NUMBER_CELL.fullmatch, set(column.cells)) if column.numeric else ()
+        marks = max((len(number["marks"]) for number in found if number), default=0)
+        return max(0, marks * _MARK_WIDTH + _AFTER_MARKS - 2 * self.padding)
 
     def lines_of(self, column: Column) -> list[Column]:
         """A column as it is, or its values and its errors apart."""
@@ -75,21 +95,21 @@ class _Setting:
         return [Column("", "", values), Column("", "", [error.strip() for error in errors])]
 
     def _column_span(self, column: Column) -> float:
-        texts = self.heading(column)
+        texts = self.heading(column.name)
         for line in self.lines_of(column):
             cells = {cell + line.shortfalls.get(cell, "") for cell in set(line.cells)}
             texts += map(_as_wide_as_set, cells) if column.numeric else cells
-        return self._span(texts)
+        return self._span(texts) + self.room_for_marks(column)
 
     def _span(self, texts: Iterable[str]) -> float:
         widths = (sum(_WIDTHS.get(sign, 4.65) for sign in plain_text(text)) for text in texts)
         return self.scale * max(widths) + 2 * self.padding
 
 
-_USUAL = _Setting("small", 1, 6, 36)
 #: What is tried, in turn, before a table is split.
 _SETTINGS = (
-    _USUAL,
+    _Setting("small", 1, 6, 36),
+    _Setting("small", 1, 5, 35, heading_letters=12),
     _Setting("footnotesize", 0.92, 4, 44),
     _Setting("footnotesize", 0.92, 3, 43, heading_letters=11),
     _Setting("footnotesize", 0.92, 3, 21, heading_letters=7, errors_beneath=True),
@@ -101,10 +121,12 @@ def latex_text(display: Display) -> str:
     if not display.columns:
         return "\n\n".join(map(escaped, filter(None, [display.title, *display.notes])))
     length = len(display.columns[0].cells)
-    wide_enough = [setting for setting in _SETTINGS if setting.fits(display.columns)]
+    points = display.inches * _POINTS_PER_INCH if display.inches else _PAGE_WIDTH
+    settings = [replace(setting, page_width=points) for setting in _SETTINGS]
+    wide_enough = [setting for setting in settings if setting.fits(display.columns)]
     whole = [setting for setting in wide_enough if length <= setting.page_lines]
-    setting = [*whole, *wide_enough, _USUAL][0]
-    panels = [display.columns] if wide_enough else _page_wide(display.columns, display.keys)
+    setting = [*whole, *wide_enough, settings[1]][0]
+    panels = [display.columns] if wide_enough else _page_wide(display, setting)
     step = math.ceil(length / math.ceil(length / setting.page_lines)) if length else 1
     tables: list[str] = []
     for columns in panels:
@@ -118,6 +140,13 @@ def latex_text(display: Display) -> str:
 
 def escaped(text: str) -> str:
     return converted(one_line(text), _escaped_words, lambda formula: f"${formula.tex}$")
+
+
+def typewritten(code: str) -> str:
+    """Code that may break across lines."""
+    pieces = re.split(r"(?<=[(,/*_])(?=\w)", one_line(code))
+    texts = ("".join(_IN_CODE.get(sign, sign) for sign in piece) for piece in pieces)
+    return r"\texttt{\frenchspacing %s}" % r"\allowbreak{}".join(texts)
 
 
 def _escaped_words(words: str) -> str:
@@ -158,10 +187,11 @@ def _as_wide_as_set(number: str) -> str:
     return re.sub("[*†‡]", "", number).replace("e", "=10").replace("-", "=")
 
 
-def _page_wide(columns: Sequence[Column], keys: int) -> Iterator[list[Column]]:
+def _page_wide(display: Display, setting: _Setting) -> Iterator[list[Column]]:
+    columns, keys = display.columns, display.keys
     panel = list(columns[:keys])
     for column in columns[keys:]:
-        if keys and len(panel) > keys and not _USUAL.fits([*panel, column]):
+        if keys and len(panel) > keys and not setting.fits([*panel, column]):
             yield panel
             panel = list(columns[:keys])
         panel.append(column)
@@ -169,11 +199,14 @@ def _page_wide(columns: Sequence[Column], keys: int) -> Iterator[list[Column]]:
 
 
 def _tabular(columns: Sequence[Column], rows: slice, setting: _Setting) -> Iterator[str]:
-    yield rf"\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}"
+    rooms = map(setting.room_for_marks, columns)
+    gaps = (rf"@{{\hspace{{{room + 2 * setting.padding}pt}}}}" if room else "" for room in rooms)
+    specification = "".join(_alignment(c) + gap for c, gap in zip(columns, gaps, strict=True))
+    yield rf"\begin{{tabular}}{{{specification}}}"
     yield r"\toprule"
     if any(column.group for column in columns):
-        yield from _group_headings(columns)
-    yield _row(_heading(setting.heading(column), _alignment(column)) for column in columns)
+        yield from _group_headings(columns, setting)
+    yield _row(_heading(setting.heading(column.name), _alignment(column)) for column in columns)
     yield r"\midrule"
     lines = [
         [
@@ -200,11 +233,12 @@ def _heading(lines: Sequence[str], alignment: str) -> str:
     return rf"\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}{text}\end{{tabular}}"
 
 
-def _group_headings(columns: Sequence[Column]) -> Iterator[str]:
+def _group_headings(columns: Sequence[Column], setting: _Setting) -> Iterator[str]:
     headings, rules, last = [], [], 0
     for group, run in groupby(column.group for column in columns):
         first, last = last + 1, last + len(list(run))
-        headings.append(rf"\multicolumn{{{last - first + 1}}}{{c}}{{{escaped(group)}}}")
+        heading = _heading(setting.heading(group, count := last - first + 1), "c")
+        headings.append(rf"\multicolumn{{{count}}}{{c}}{{{heading}}}")
         if group:
             rules.append(rf"\cmidrule(lr){{{first}-{last}}}")
     yield _row(headings)
