@@ -124,7 +124,7 @@ class FigureKeys(_ExhibitKeys):
     count: int | None = None
     against: str | None = None
     observed: str | None = None
-    scale: Literal["linear", "log"] | None = None
+    scale: Literal["linear", "log", "free"] | None = None
     title: str | None = None
     width: Positive = Field(default=6.5, description="In inches.")
     height: Positive | None = Field(

@@ -34,7 +34,11 @@ Kinds:
 @click.option("--count", type=int, help="How many replicates to draw.")
 @click.option("--against", metavar="EXPR", help="The distribution to compare data with.")
 @click.option("--observed", metavar="EXPR", help="Real data to show with the simulated.")
-@click.option("--scale", type=click.Choice(["linear", "log"]), help="Of the measure's axis.")
+@click.option(
+    "--scale",
+    type=click.Choice(["linear", "log", "free"]),
+    help="Of the measure's axis. With free, each panel has its own range.",
+)
 @click.option("--title", help="In place of the usual title. '' leaves it out.")
 @click.option(
     "--width", type=float, help="In inches: a figure for a paper, without title or notes."

@@ -31,7 +31,7 @@ from simstudy.store.folder import StoredRun
 _MOST_MAIN_FIGURES = 4
 _MOST_MAIN_PANELS = 8
 _LISTS = ("measure", "facet")
-_SCALES = ("linear", "log")
+_SCALES = ("linear", "log", "free")
 
 
 def plot(

@@ -18,6 +18,7 @@ from simstudy.store.arrow import level_label
 from simstudy.study.model import Factor, Level, Scenarios
 
 METHOD, TARGET, MEASURE = "method", "target", "measure"
+MOST_NAMED_CASES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +134,22 @@ class Grid:
         """The other dimensions that vary, less those that only move along with `by`."""
         count = self.count(by)
         return [name for name in self.varying(by) if self.count([*by, name]) > count]
+
+    def along(self, name: str) -> list[str]:
+        """The factors that only change together with this one, as in a study's `cases`."""
+        apart = self.undetermined([name])
+        return [other for other in self.factors if other != name and other not in apart]
+
+    def cases(self, name: str, along: Sequence[str] | None = None) -> tuple[str, list[str]]:
+        """An axis's title and labels, which name the factors that change along with this one."""
+        along = self.along(name) if along is None else along
+        others = ", ".join(map(titled, along))
+        if not along or len(self.present(name)) > MOST_NAMED_CASES:
+            return f"{titled(name)} (with {others})" if along else titled(name), self.shown(name)
+        labels = [
+            ", ".join(case.shown(n)[0] for n in (name, *along)) for case in self.groups([name])
+        ]
+        return f"{titled(name)}, {others}", labels
 
     def describe(self, names: Sequence[str]) -> str:
         """The first cell's levels, such as `n = 10, welch`."""

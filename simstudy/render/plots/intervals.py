@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex, to_rgb
 
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.errors import InputError
@@ -109,7 +110,8 @@ def _draw(
     axes.update_datalim([(low, at.min()), (high, at.max())])
     axes.autoscale_view()
     misses = _misses(draws)[picked]
-    for rows, colour in ((~misses, (pen_of(cell).colour, 0.55)), (misses, _MISS.colour)):
+    pale = to_hex(0.45 + 0.55 * np.array(to_rgb(pen_of(cell).colour)))  # even where lines overlap
+    for rows, colour in ((~misses, pale), (misses, _MISS.colour)):
         ends = np.stack([np.c_[lower, at], np.c_[upper, at]], axis=1)[rows]
         lines = LineCollection(list(ends), colors=[colour], linewidths=thickness)
         axes.add_collection(lines, autolim=False)  # long ones run off the edge

@@ -16,7 +16,7 @@ from simstudy.render.plots.fitting import OPTIONAL
 from simstudy.render.plots.grid import MEASURE, METHOD, TARGET, Grid
 from simstudy.render.plots.kinds import Subset, kind
 from simstudy.render.plots.look import current_look
-from simstudy.render.plots.measured import Measures, measure_title, pens_for
+from simstudy.render.plots.measured import Measures, pens_for
 from simstudy.render.plots.performance import (
     MOST_PANELS,
     USUAL_PANELS,
@@ -72,6 +72,10 @@ def draw_heatmap(measures: Measures, x: str, y: str, facet: Sequence[str] = ()) 
         (3.3, 2.7),
     )
     shades, norm = _shading(measures)
+    (x_title, x_levels), (y_title, y_levels) = (
+        grid.cases(name, [n for n in grid.along(name) if n not in (x, y, *facets)])
+        for name in (x, y)
+    )
     for axes, panel in zip(sheet.axes, panels, strict=True):
         tiles = np.full((len(up), len(across)), np.nan)
         places = np.searchsorted(up, panel.codes(y)), np.searchsorted(across, panel.codes(x))
@@ -81,20 +85,23 @@ def draw_heatmap(measures: Measures, x: str, y: str, facet: Sequence[str] = ()) 
         )
         if max(tiles.shape) <= _MOST_PRINTED_TILES:
             _print_tiles(axes, tiles, shades(norm(tiles)))
-        name_ticks(axes.xaxis, grid.shown(x), 8)
-        name_ticks(axes.yaxis, grid.shown(y))
+        name_ticks(axes.xaxis, x_levels, 8)
+        name_ticks(axes.yaxis, y_levels)
         axes.tick_params(labelleft=sheet.axes.index(axes) % sheet.columns == 0)
+        if not grid[y].ordered:  # names read downwards, as in a table
+            axes.invert_yaxis()
         axes.grid(False)
         sheet.name(axes, panel.describe(facets))
-    label = text(measure_title(grid.label(MEASURE)))
+    label = text(measures.axis_title(grid))
     bar = sheet.figure.colorbar(image, ax=sheet.axes, label=label, format="%g", aspect=30)
     if measures.definitions[grid.label(MEASURE)].is_proportion:
         bar.ax.set_ylim(*np.clip(bar.ax.get_ylim(), 0, 1))
     ideal = measures.ideal[grid.rows]
     if np.ptp(ideal) == 0 and min(bar.ax.get_ylim()) < ideal[0] < max(bar.ax.get_ylim()):
+        bar.ax.axhline(ideal[0], color="white", linewidth=2.6)  # which shows on dark shades
         bar.ax.axhline(ideal[0], color=INK, linewidth=1)
         sheet.note(f"The line on the colour bar is at {ideal[0]:g}.")
-    sheet.label(x, y)
+    sheet.label(x_title, None if y in (METHOD, TARGET) else y_title)
     measures.annotate(sheet)
     if np.isfinite(measures.value[grid.rows]).sum() < tiles.size * len(panels):
         sheet.note("Grey tiles have no value.")
@@ -174,7 +181,7 @@ def draw_nested_loop(measures: Measures, scale: str | None = None) -> Sheet:
         bottom.text(0, 0.54 - row, levels, size=mpl.rcParams["xtick.labelsize"])
     bottom.set(xlim=(0, edges[-1]), ylim=(0.9 - len(names), 0.9))
     bottom.set_axis_off()
-    top.set(xlim=(0, edges[-1]), xticks=[], ylabel=text(measure_title(grid.label(MEASURE))))
+    top.set(xlim=(0, edges[-1]), xticks=[], ylabel=text(measures.axis_title(grid)))
     measures.annotate(sheet, "Bands")
     return sheet
 
@@ -195,7 +202,8 @@ def draw_overview(measures: Measures, scale: str | None = None) -> Sheet:
     pens = pens_for(sheet, grid, METHOD)
     sheet.share("y")
     for axes, name in zip(sheet.axes, names, strict=True):
-        axis = LevelAxis.of(grid, name)
+        along = grid.along(name)
+        axis = LevelAxis.of_cases(grid, name, along)
         measures.scale(axes, "y", grid, scale)
         measures.draw_ideal(sheet, axes, "y", grid)
         for line, shift in zip(grid.groups([METHOD]), dodges(len(pens), 0.5), strict=True):
@@ -209,14 +217,14 @@ def draw_overview(measures: Measures, scale: str | None = None) -> Sheet:
             if not axis.numeric or len(at) < 20:
                 axes.plot(at + shift * (not axis.numeric), median, **pen.rings)
         axis.mark(axes)
-        axes.set_xlabel(text(titled(name)))
+        axes.set_xlabel(text(grid.cases(name, along)[0]))
         if (name,) in shares:
             in_pairs = _weight(shares, name) - shares[name,]
             sheet.name(axes, f"explains {shares[name,]:z.0%}, and {in_pairs:z.0%} in pairs")
         if len(axis.ticks) > _MOST_BINS:
             sheet.note(f"Neighbouring levels of {name} are pooled.")
     sheet.key("middle half of scenarios", Patch(color=MUTED, alpha=0.2))
-    sheet.label(y=measure_title(grid.label(MEASURE)))
+    sheet.label(y=measures.axis_title(grid))
     sheet.note("Medians over the other factors.", f"For detail, add {grid.narrowing(names)}.")
     if len(names) < len(every):
         which = "most important" if shares else "first"

@@ -19,13 +19,14 @@ from simstudy.render.plots.sheet import Sheet
 from simstudy.render.plots.style import MOST_COLOURS, NOMINAL, Pen, ordered_pens, pen_at, titled
 from simstudy.render.summary.failures import counted_as_misses, failed_units
 from simstudy.render.summary.options import is_fraction
-from simstudy.render.summary.results import Results, is_exact, nominal_of
+from simstudy.render.summary.results import Results, common_truth, is_exact, nominal_of
 from simstudy.render.tables.numbers import counted
 from simstudy.render.thinning import by_interest
 from simstudy.render.wording import measure_words
 from simstudy.store.layout import Layout
 
 _SCALES_APART = 4  # a ratio of typical values
+_CENTRES = ("mean", "median")
 _IDEALLY_ZERO = ("bias", "relative_bias", "median_bias", "relative_se_error", "relative_precision")
 
 
@@ -76,7 +77,34 @@ class Measures:
         if not len(grid):
             raise InputError(f"--where: no scenario with {subset.where} has this measure")
         value, lower, upper = (np.where(np.isfinite(v), v, np.nan) for v in (value, lower, upper))
-        return cls(subset, subset.of(grid), value, lower, upper, ideal, *failures, definitions)
+        found = cls(subset, subset.of(grid), value, lower, upper, ideal, *failures, definitions)
+        return found._with_truths()
+
+    def _with_truths(self) -> Self:
+        """The truth is the ideal of a mean or median, unless it lies too far off to be drawn."""
+        ideal = self.ideal.copy()
+        centres = [name for name in self.names if self._is_centre(name)]
+        for own in self.grid.only(MEASURE, centres).groups([MEASURE, TARGET]) if centres else ():
+            truth = common_truth(self.subset.run.reader, own.labels(METHOD), own.label(TARGET))
+            low, high = np.fmin.reduce(self.lower[own.rows]), np.fmax.reduce(self.upper[own.rows])
+            if 2 * low - high <= truth <= 2 * high - low:
+                ideal[own.rows] = truth
+        return replace(self, ideal=ideal)
+
+    def _is_centre(self, name: str) -> bool:
+        measure = self.definitions[name]
+        return measure.kind in _CENTRES and measure.definition == measure.kind
+
+    def names_target(self, cells: Grid) -> bool:
+        """Whether the axis of these cells is named for their target: `Median` would say little."""
+        is_one = len(cells.present(TARGET)) == 1 and bool(cells.label(TARGET))
+        return is_one and self._is_centre(cells.label(MEASURE))
+
+    def axis_title(self, cells: Grid) -> str:
+        name = cells.label(MEASURE)
+        if self.names_target(cells):
+            return f"{cells.describe([TARGET])} ({_in_a_sentence(name)})"
+        return measure_title(name)
 
     @property
     def names(self) -> list[str]:
@@ -149,7 +177,7 @@ class Measures:
         plain |= bool((self.lower[cells.rows] < 0).any())  # a value near 0 may be there by chance
         if scale == "log" and not np.nanmin(values, initial=np.inf) > 0:
             raise InputError(f"--scale log: {name} has values of 0 or less")
-        if scale == "log" or (scale is None and not plain and spans_decades(values)):
+        if scale == "log" or (scale != "linear" and not plain and spans_decades(values)):
             log_scale(axes, side, values)
 
     def draw_ideal(self, sheet: Sheet, axes: Axes, side: Side, cells: Grid) -> bool:
@@ -157,7 +185,9 @@ class Measures:
         ideal = self.ideal[cells.rows]
         if np.ptp(ideal) == 0:
             (axes.axvline if side == "x" else axes.axhline)(ideal[0], linewidth=1, **NOMINAL.line)
-        if ideal[0] > 0:
+        if self._is_centre(cells.label(MEASURE)) and np.isfinite(ideal[0]):
+            sheet.key("truth", NOMINAL.key())
+        elif ideal[0] > 0:
             sheet.key("nominal", NOMINAL.key())
         return not np.ptp(ideal) > 0
 
@@ -172,7 +202,7 @@ def _in_a_sentence(measure: str) -> str:
     return title if is_name else title[0].lower() + title[1:]
 
 
-def pens_for(sheet: Sheet, grid: Grid, name: str) -> dict[int, Pen]:
+def pens_for(sheet: Sheet, grid: Grid, name: str, joined: bool = True) -> dict[int, Pen]:
     """A pen for each level of the dimension that colour shows, entered in the legend."""
     grid.at_most(MOST_COLOURS, [name], "colours")
     codes = grid.present(name).tolist()
@@ -180,7 +210,7 @@ def pens_for(sheet: Sheet, grid: Grid, name: str) -> dict[int, Pen]:
     if len(codes) > 1:
         sheet.legend_title = "" if name in (METHOD, TARGET) else titled(name)
         for label, pen in zip(grid.shown(name), pens, strict=True):
-            sheet.key(label, pen.key())
+            sheet.key(label, (pen if joined else replace(pen, dashes="none")).key())
     return dict(zip(codes, pens, strict=True))
 
 

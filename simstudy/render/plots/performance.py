@@ -11,7 +11,7 @@ from simstudy.core.arrays import Floats
 from simstudy.core.errors import InputError
 from simstudy.render.plots.grid import MEASURE, METHOD, TARGET, Grid
 from simstudy.render.plots.kinds import Subset, kind
-from simstudy.render.plots.measured import Measures, measure_title, pens_for
+from simstudy.render.plots.measured import Measures, pens_for
 from simstudy.render.plots.scales import LevelAxis, Side, dodges
 from simstudy.render.plots.sheet import Sheet, columns_for, most_columns
 from simstudy.render.plots.style import MOST_COLOURS, NOMINAL, PALETTE, Pen, pen_at, text, titled
@@ -23,7 +23,6 @@ USUAL_PANELS = 12
 MOST_LOLLIPOPS = 150  # in one panel
 _USUAL_MEASURES = 3
 _MOST_MARKERS, _SPARSE_MARKERS = 25, 7  # on one line, and on a line with more points
-_MOST_NAMED_CASES = 12
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,10 @@ def draw_curves(measures: Measures, roles: Roles, scale: str | None = None) -> S
     grid = measures.grid
     # Where other factors change with x, a line would claim a trend that x alone may not have.
     along = [n for n in grid.factors if n not in (roles.x, roles.colour, *roles.facets)]
-    by_case = bool(along) and len(grid.present(roles.x)) <= _MOST_NAMED_CASES
-    axis = LevelAxis.of_cases(grid, roles.x, along) if by_case else LevelAxis.of(grid, roles.x)
+    axis = LevelAxis.of_cases(grid, roles.x, along)
     sheet, panels = measure_panels(measures, roles.facets, titled(roles.x), "y", scale)
-    pens = pens_for(sheet, grid, roles.colour)
     joined = grid[roles.x].ordered and roles.x != roles.colour and not along
+    pens = pens_for(sheet, grid, roles.colour, joined)
     apart = not (joined or axis.numeric or roles.x == roles.colour)
     shifts = dict(zip(pens, dodges(len(pens), 0.5 if apart else 0), strict=True))
     sheet.share("x")
@@ -94,9 +92,7 @@ def draw_curves(measures: Measures, roles: Roles, scale: str | None = None) -> S
                 nominal["marker"] = "_"
                 axes.plot(at, measures.ideal[line.rows], **nominal, linewidth=1)
         axis.mark(axes)
-    others = ", ".join(map(titled, along))
-    pattern = "{}, {}" if by_case else "{} (with {})"
-    sheet.label(x=pattern.format(titled(roles.x), others) if along else roles.x)
+    sheet.label(x=grid.cases(roles.x, along)[0] if along else roles.x)
     measures.annotate(sheet, "Bands" if joined else "Bars")
     sheet.note(*_coinciding(measures, roles.colour))
     return sheet
@@ -164,7 +160,7 @@ def draw_lollipops(
     sheet, panels = measure_panels(measures, facets, "", "x", scale, (3.0, height))
     sheet.name_rows(labels)
     if methods:
-        pens_for(sheet, grid, METHOD)
+        pens_for(sheet, grid, METHOD, joined=False)
     shifts = dict(zip(methods, dodges(max(1, len(methods))), strict=False))
     for axes, panel in zip(sheet.axes, panels, strict=True):
         ruled = measures.draw_ideal(sheet, axes, "x", panel)
@@ -207,14 +203,17 @@ def measure_panels(
             TARGET in facets
             and not is_fraction(measures.definitions[p.label(MEASURE)])
             and p.label(TARGET),
+            scale == "free" and place,
         )
-        for p in panels
+        for place, p in enumerate(panels)
     ]
     sheet.share(side, ranges)
+    titles = list(map(measures.axis_title, panels))
     for place, (axes, panel, key) in enumerate(zip(sheet.axes, panels, ranges, strict=True)):
-        sheet.name(axes, panel.describe(facets))
-        if side == "x" or place % sheet.columns == 0 or key[0] != ranges[place - 1][0]:
-            getattr(axes, f"set_{side}label")(text(measure_title(key[0]), 30, 3))
+        named = [name for name in facets if name != TARGET or not measures.names_target(panel)]
+        sheet.name(axes, panel.describe(named))
+        if side == "x" or place % sheet.columns == 0 or titles[place] != titles[place - 1]:
+            getattr(axes, f"set_{side}label")(text(titles[place], 30, 3))
         alike = [p.rows for p, other in zip(panels, ranges, strict=True) if other == key]
         measures.scale(axes, side, Grid(grid.dimensions, np.concatenate(alike)), scale)
     return sheet, panels

@@ -50,7 +50,8 @@ def box(
         f"{_title(field)} by {titled(roles.x)}", facets, (3.4, 2.5)
     )
     grid = stored.grid
-    apart = [] if METHOD in (roles.x, *facets) else list(pens_for(sheet, grid, METHOD))
+    heading, levels = grid.cases(roles.x, [n for n in grid.along(roles.x) if n not in facets])
+    apart = [] if METHOD in (roles.x, *facets) else list(pens_for(sheet, grid, METHOD, False))
     shifts = dict(zip(apart, dodges(max(1, len(apart)), 0.8), strict=False))
     for axes, panel in zip(sheet.axes, panels, strict=True):
         boxes = []
@@ -66,10 +67,10 @@ def box(
                     axes.plot(at + reach, [draws.fixed_truth] * 2, linewidth=1, **TRUTH.line)
                     sheet.key("truth", TRUTH.key())
         _fit_boxes(sheet, axes, boxes)
-        name_ticks(axes.xaxis, grid.shown(roles.x))
+        name_ticks(axes.xaxis, levels)
         axes.set_xlim(-0.5, len(grid.present(roles.x)) - 0.5)
         axes.grid(False, axis="x")
-    sheet.label(roles.x, _title(field))
+    sheet.label(heading, _title(field))
     return sheet
 
 
@@ -185,7 +186,8 @@ def p_values(subset: Subset) -> Sheet:
             if len(draws := stored.read(cell, ["p_value"], sheet)):
                 bins = np.searchsorted(levels, draws.fields["p_value"])
                 shares = np.bincount(bins, draws.weights, len(levels))[: len(levels)].cumsum()
-                axes.plot(levels, shares, **pen_of(cell).line)
+                pen, first = pen_of(cell), 60 * int(cell.codes(METHOD)[0] % 4 + 1)
+                axes.plot(levels, shares, **pen.rings | pen.line, markevery=(first, 250))
                 sampled += [] if draws.exact else [len(draws)]
         axes.plot([0, 1], [0, 1], linewidth=1, **NOMINAL.line)
         sheet.key("uniform", NOMINAL.key())
@@ -193,7 +195,7 @@ def p_values(subset: Subset) -> Sheet:
             reach = _KOLMOGOROV_95 / np.sqrt(min(sampled))
             axes.fill_between(levels, levels - reach, levels + reach, color=MUTED, alpha=0.2, lw=0)
             sheet.key("95% band if uniform", Patch(color=MUTED, alpha=0.2))
-        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xticks=[0, 0.5, 1])
     sheet.label("p", "Share of p-values up to p")
     return sheet
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from simstudy.core.arrays import Floats
 from simstudy.core.mathematics import plain_text
-from simstudy.render.plots.grid import Grid
+from simstudy.render.plots.grid import MOST_NAMED_CASES, Grid
 from simstudy.render.plots.look import current_look
 from simstudy.render.plots.style import text
 
@@ -44,11 +44,11 @@ class LevelAxis:
     @classmethod
     def of_cases(cls, grid: Grid, name: str, along: Sequence[str]) -> Self:
         """Evenly spaced places, each named by the levels of all the factors that move together."""
+        if not along or len(grid.present(name)) > MOST_NAMED_CASES:
+            return cls.of(grid, name)
         places = np.zeros(len(grid[name].levels))
         places[grid.present(name)] = ticks = np.arange(len(grid.present(name)), dtype=np.float64)
-        cases = grid.groups([name])
-        labels = [", ".join(case.shown(n)[0] for n in (name, *along)) for case in cases]
-        return cls(name, places, ticks, labels, False, False)
+        return cls(name, places, ticks, grid.cases(name, along)[1], False, False)
 
     def at(self, cells: Grid) -> Floats:
         return self.places[cells.codes(self.name)]

@@ -10,6 +10,7 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.errors import InputError, unknown
 from simstudy.render.plots.grid import METHOD, Grid, output_dimensions
 from simstudy.render.plots.kinds import Subset
+from simstudy.render.plots.look import current_look
 from simstudy.render.plots.marks import FAILED
 from simstudy.render.plots.performance import USUAL_PANELS, panel_columns
 from simstudy.render.plots.sheet import Sheet
@@ -98,6 +99,8 @@ class Stored:
         for axes, panel in zip(sheet.axes, panels, strict=True):
             sheet.name(axes, panel.describe(names))
         sheet.note(*shown.notes, "Weighted by probability." if is_exact(self.subset.run) else "")
+        if current_look().width and not is_exact(self.subset.run):  # for the caption
+            sheet.note(f"{self.subset.run.replicates_in_words}.")
         return shown, sheet, panels
 
     def place(self, cell: Grid) -> tuple[str, str, Ints]:

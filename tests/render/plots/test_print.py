@@ -94,6 +94,27 @@ def test_targets_on_other_scales_get_their_own_axes(run_study):
     assert run.plot("nested-loop").axes[0].dataLim.y1 < 20
 
 
+def test_a_mean_has_its_target_s_name_and_its_truth(run_study):
+    value = '{"slope": 1 + mean(x), "far": 50 + mean(x)}'
+    study = {"grid": {"n": [5, 9], "sd": [1, 2]}, "data": {"x": "draw(normal(0, sd), n)"}}
+    run = run_study(study | {"methods": {"m": value}, "truth": 1, "measures": ["mean"]})
+    near, wider = run.plot(x="n", facet="sd", target="slope", scale="free").axes
+    far, _ = run.plot(x="n", facet="sd", target="far").axes
+    assert near.get_ylabel() == "slope (mean)"
+    assert [list(line.get_ydata()) for line in near.lines].count([1, 1]) == 1
+    assert near.get_ylim() != wider.get_ylim()
+    assert far.get_ylim()[0] > 40
+
+
+@pytest.mark.parametrize("kind", ["box", "heatmap", "overview"])
+def test_an_axis_names_the_factors_that_change_together(run_study, kind):
+    study = {"cases": [{"n": 4, "m": 9}, {"n": 8, "m": 2}], "data": {"x": "draw(normal(m), n)"}}
+    run = run_study(study | {"methods": {"a": "mean(x)"}, "replicates": 20})
+    axes = run.plot(kind, **{"box": {}, "heatmap": {"y": "method"}}.get(kind, {})).axes[0]
+    assert axes.get_xlabel() == "n, m"
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["4, 9", "8, 2"]
+
+
 def test_the_points_of_an_irregular_design_are_not_joined(run_study):
     cases = [{"a": 1, "b": 9}, {"a": 2, "b": 1}, {"a": 3, "b": 5}]
     study = {"replicates": 20, "cases": cases, "methods": {"m": "draw(normal(b))"}}
