@@ -94,6 +94,30 @@ def test_edited_files_are_kept_and_stale_ones_go(cli, write):
     assert {path.stem for path in notes.parent.iterdir()} == {"notes", "other"}
 
 
+def test_the_design_has_the_cases_and_the_author_s_own_functions(tmp_path):
+    def centre(x):
+        """The middle of the range."""
+        return (x.min() + x.max()) / 2
+
+    study = {"cases": [{"n": 4, "m": 9}, {"n": 8, "m": 2}], "data": {"x": "draw(normal(m), n)"}}
+    study |= {"methods": {"own": centre}, "replicates": 9, "tables": {"all": {}}}
+    folder = simstudy.paper(simstudy.run(study, out=tmp_path, jobs=1), tmp_path / "paper")
+    text = (folder / "design.md").read_text("utf-8")
+    for part in ("(n, m)**: (4, 9), (8, 2)", "`centre(x=x)`", "centre**: The middle of the range."):
+        assert part in text
+
+
+def test_a_run_of_solve_gives_its_answers(cli, write):
+    study = {"grid": {"k": [1]}, "data": {"y": "draw(binomial(k, 0.5))"}, "exact": True}
+    study |= {"methods": {"m": "y >= 1"}, "tables": {"none": {"where": "k == 1000"}}}
+    write("s.yaml", yaml.safe_dump(study | {"labels": {"k": "Tosses"}}))
+    cli("solve", "s.yaml", "--for", "k", "--between", 1, 9, "--target", "rate=0.9")
+    assert "Left out, since solve made this run: tables.none" in cli("paper", "s").stderr
+    text = Path("paper/tables/solution.tex").read_text("utf-8")
+    assert "Method & Tosses & Rate there" in text
+    assert "m & 4 & 0.9375" in text  # 1 - 0.5 ** 4
+
+
 def test_every_mistaken_figure_and_table_is_named(cli, run, write):
     shown = {"figures": {"a": {"facet": "sigm"}}, "tables": {"b": {"method": "welsh"}}}
     done = cli("paper", run.folder, "--study", write("s.yaml", yaml.safe_dump(STUDY | shown)))

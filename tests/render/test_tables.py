@@ -126,8 +126,8 @@ def test_long_headings_wrap_before_a_table_is_split():
     cells = {(f"{label} {k}", "slope"): ["15.5 (1.2)*†"] for k in range(4)}
     narrow, wide = (latex_text(Display({"n": [5]} | cells, "T", 1, inches=i)) for i in (None, 12))
     assert narrow.count(r"\begin{table}") == 1
-    assert r"Cluster-level\\$t\leq 1$ test" in narrow
-    assert r"$t\leq 1$ test with a correction 3" in wide
+    assert r"Cluster-level\\$t\leq1$" in narrow
+    assert r"$t\leq1$ test with a correction 3" in wide
 
 
 def test_a_closed_pipe_is_quiet():

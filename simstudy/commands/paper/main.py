@@ -38,7 +38,7 @@ def write_paper(run: StoredRun, to: Path, study: str | Path | None, force: bool)
     if study is not None:
         run = _presented_as_in(run, study)
     results = Results.of(run)
-    files, parts = exhibit_files(results), description(results)
+    (files, left_out), parts = exhibit_files(results), description(results)
     floats = [rf"\input{{{place}}}" for place in files if place.endswith(".tex")]
     texts = {"design.tex": as_latex(parts), "design.md": as_markdown(parts)}
     texts["preview.tex"] = _PREVIEW % "\n".join(floats)
@@ -46,7 +46,7 @@ def write_paper(run: StoredRun, to: Path, study: str | Path | None, force: bool)
     files |= {place: text.encode() for place, text in texts.items()}
     files |= {f"reproduce/{place}": content for place, content in again.items()}
     _write_folder(to, files, force)
-    return [*_unused_labels(results), *cautions]
+    return [*left_out, *_unused_labels(results), *cautions]
 
 
 def _presented_as_in(run: StoredRun, study: str | Path) -> StoredRun:

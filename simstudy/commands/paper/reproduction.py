@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib as mpl
 
 from simstudy.commands.paper.requirements import own_wheel, pins
+from simstudy.commands.solve.solution import SOLUTION_FILE, is_solution
 from simstudy.core.run_files import RECORD_FILE, STUDY_FILE
 from simstudy.engine.provenance import packages
 from simstudy.render.summary.text import summary_text
@@ -48,6 +49,8 @@ def reproduction_files(run: StoredRun) -> tuple[dict[str, bytes], list[str]]:
     }
     files = {name: text.encode() for name, text in texts.items()}
     files |= {wheel: content, "make.py": Path(__file__).with_name("make.py").read_bytes()}
+    if is_solution(run):
+        files[SOLUTION_FILE] = (run.folder / SOLUTION_FILE).read_bytes()
     if not (style := Path(mpl.matplotlib_fname())).is_relative_to(mpl.get_data_path()):
         files["matplotlibrc"] = style.read_bytes()
     return files | {f"study/{place}": own for place, own in study.items()}, cautions
@@ -57,6 +60,11 @@ def _cautions(run: StoredRun, unindexed: list[str]) -> Iterator[str]:
     recorded = run.record["packages"]
     if recorded.get("simstudy source") != packages()["simstudy source"]:
         yield "simstudy has changed since this run, so the numbers that are made again may differ."
+    if is_solution(run):
+        yield (
+            "make.py runs and checks the scenarios near the answers of solve. It takes the answers "
+            f"from {SOLUTION_FILE}, and does not repeat the search."
+        )
     if unindexed:
         yield f"Install these by hand, as they came from no package index: {', '.join(unindexed)}."
     if of_r := [f"{name[2:]} {version}" for name, version in recorded.items() if name[:2] == "r:"]:

@@ -1,11 +1,16 @@
 """A run's design in the order of ADEMP (Morris, White and Crowther, 2019), for any format."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from simstudy.core.errors import Problems
+from simstudy.core.mathematics import plain_text
 from simstudy.core.run_files import STUDY_FILE
+from simstudy.measures.measure import Measure
+from simstudy.providers.python.given import own_names
+from simstudy.providers.study_code import OBJECTS_LISTING
 from simstudy.render.summary.failures import failure_rules
 from simstudy.render.summary.results import Results
 from simstudy.render.tables.numbers import counted
@@ -17,6 +22,12 @@ from simstudy.study.presentation import Labels
 from simstudy.study.read import read_study
 
 _MOST_LEVELS = 24
+_OF_ESTIMATES = {
+    "mean": "mean",
+    "median": "median",
+    "quantile": "{} quantile",
+    "sd": "standard deviation",
+}
 
 
 @dataclass(frozen=True)
@@ -50,8 +61,28 @@ def ademp(results: Results, study: Study | None) -> dict[str, list[Passage]]:
         "Methods": _methods(run, study, labels),
         "Performance measures": _measures(results, labels),
     }
-    found = {heading: list(filter(None, blocks)) for heading, blocks in parts.items()}
+    names = _given_names(run)
+    found = {
+        heading: [_with_own_names(block, names) for block in blocks if block]
+        for heading, blocks in parts.items()
+    }
     return {heading: blocks for heading, blocks in found.items() if blocks}
+
+
+def _given_names(run: StoredRun) -> dict[str, str]:
+    files = (run.folder / place for place in run.code_files())
+    listing = next((f for f in files if f.name == OBJECTS_LISTING and f.exists()), None)
+    return own_names(listing.read_text("utf-8")) if listing else {}
+
+
+def _with_own_names(passage: Passage, names: Mapping[str, str]) -> Passage:
+    """A function that was given from Python is called `_x` in the line of `x`."""
+    if isinstance(passage, str):
+        return passage
+    return [
+        replace(entry, code=re.sub(r"^_\w+(?=\()", lambda m: names.get(m[0], m[0]), entry.code))
+        for entry in passage
+    ]
 
 
 def _mechanisms(run: StoredRun, study: Study | None, labels: Labels) -> Iterator[Passage]:
@@ -60,6 +91,7 @@ def _mechanisms(run: StoredRun, study: Study | None, labels: Labels) -> Iterator
         together = ", some of which vary together," if config.get("cases") else ""
         yield f"These factors{together} give {counted(len(scenarios), 'scenario')}:"
         entries = [entry for factor in scenarios.factors for entry in _levels(factor, labels)]
+        entries += _cases(run, config.get("cases"), labels)
         where = config.get("where")
         yield [*entries, Entry("Kept where", code=str(where))] if where else entries
     if study is None:
@@ -76,6 +108,24 @@ def _mechanisms(run: StoredRun, study: Study | None, labels: Labels) -> Iterator
     if study.require:
         yield [Entry("Drawn again until", code=" and ".join(study.require))]
     yield " ".join(_sampling(run, study, labels))
+
+
+def _cases(run: StoredRun, cases: object, labels: Labels) -> Iterator[Entry]:
+    """Which levels go together, which the list of each factor's does not say."""
+    scenarios = run.layout.scenarios
+    names = cases[0] if isinstance(cases, list) and cases else ()
+    factors = {place: f for place, f in enumerate(scenarios.factors) if f.name in names}
+    rows = dict.fromkeys(map(tuple, scenarios.codes[:, list(factors)].tolist()))
+    if len(factors) > 1 and len(rows) <= _MOST_LEVELS:
+        levels = (
+            (
+                labels.of(f.name, level_label(f.levels[code]))
+                for f, code in zip(factors.values(), row, strict=True)
+            )
+            for row in rows
+        )
+        title = ", ".join(labels.of("factors", factor.name) for factor in factors.values())
+        yield Entry(f"({title})", ", ".join(f"({', '.join(own)})" for own in levels))
 
 
 def _sampling(run: StoredRun, study: Study, labels: Labels) -> Iterator[str]:
@@ -107,13 +157,14 @@ def _levels(factor: Factor, labels: Labels) -> Iterator[Entry]:
 def _truths(study: Study, labels: Labels) -> Iterator[Entry]:
     """Whose estimand each is, and its expression."""
     own = [(labels.of("methods", name), m.truth) for name, m in study.methods.items() if m.truth]
-    for owner, truth in [("Other methods" if own else "Every method", study.truth), *own]:
+    others = [("Other methods" if own else "Every method", study.truth)]
+    for owner, truth in own + others * (len(own) < len(study.methods)):
         if isinstance(truth, str):
-            yield Entry(owner, code=truth)
+            yield Entry(owner, code=re.sub(r"^(-?\d+)\.0$", r"\1", truth))
         elif truth:
             for name, text in truth.items():
-                group = "methods" if name in study.methods else "targets"
-                yield Entry(f"{owner}, {labels.of(group, name)}", code=text)
+                term = labels.of("methods" if name in study.methods else "targets", name)
+                yield Entry(f"{owner}, {term}" if own else term, code=text)
 
 
 def _methods(run: StoredRun, study: Study | None, labels: Labels) -> Iterator[Passage]:
@@ -132,7 +183,7 @@ def _methods(run: StoredRun, study: Study | None, labels: Labels) -> Iterator[Pa
 
 def _measures(results: Results, labels: Labels) -> Iterator[Passage]:
     layout = results.run.layout
-    yield [Entry(measure_term(labels, m.name), m.description) for m in results.definitions]
+    yield [Entry(measure_term(labels, m.name), _described(m)) for m in results.definitions]
     kinds = [measure.kind for measure in results.definitions if measure.probability is None]
     sentences = []
     if "rejection" in kinds and "significance" not in layout.factor_names:
@@ -142,6 +193,18 @@ def _measures(results: Results, labels: Labels) -> Iterator[Passage]:
     if "relative_precision" in kinds:
         sentences.append(f"The baseline method is {labels.of('methods', layout.baseline)}.")
     yield " ".join([*sentences, *failure_rules(results.run)])
+
+
+def _described(measure: Measure) -> str:
+    """The reference says what a measure can be of, and a design says what it is of."""
+    if measure.kind not in _OF_ESTIMATES:
+        return measure.description
+    subject = measure.expression.text if measure.expression else "estimate"
+    subject = "the estimates" if subject == "estimate" else subject
+    given = f", given {measure.given.text}" if measure.given else ""
+    if measure.is_proportion:
+        return f"How often {subject}{given}."
+    return f"The {_OF_ESTIMATES[measure.kind].format(measure.probability)} of {subject}{given}."
 
 
 def measure_term(labels: Labels, name: str) -> str:
@@ -155,4 +218,4 @@ def _lines(lines: Mapping[str, str]) -> list[Entry]:
 def _named(labels: Labels, group: str, name: str) -> str:
     """A label with the name that the code knows it by."""
     label = labels.of(group, name)
-    return name if label == name else f"{label} ({name})"
+    return label if plain_text(label).lower() == name.lower() else f"{label} ({name})"

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from textwrap import dedent
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -51,9 +52,19 @@ def pack(functions: Mapping[str, Any], objects: Mapping[str, Any]) -> PackedObje
     values = {name: value for function in by_value for name, value in _values_read(function)}
     values |= {n: v for n, v in {**functions, **objects}.items() if not inspect.isfunction(v)}
     lines = "".join(f"# {name} = {_shown(value)}\n" for name, value in sorted(values.items()))
-    listing = "\n".join([_HEADER + lines, *dict.fromkeys(excerpt.text for excerpt in excerpts)])
+    lines += "".join(
+        f"# {name} is {function.__name__}\n"
+        for name, function in functions.items()
+        if name != getattr(function, "__name__", name) and function.__name__.isidentifier()
+    )
+    listing = "\n".join([_HEADER + lines, *dict.fromkeys(dedent(own.text) for own in excerpts)])
     content = sys.version_info[:2], list(map(tuple, given)), list(map(tuple, excerpts))
     return PackedObjects(pickle.dumps(content), listing.encode())
+
+
+def own_names(listing: str) -> dict[str, str]:
+    """For each function that a study calls by a name of ours, the name that its author gave it."""
+    return dict(re.findall(r"(?m)^# (_\w+) is (\w+)$", listing))
 
 
 def unpack(pickled: bytes) -> list[tuple[PickledObject, Any]]:

@@ -161,8 +161,9 @@ class Pivot:
         title, notes = self._title(constants), [*self._largest_errors(), *self._footnotes()]
         if caption := self.options.caption:
             title, notes = self._labels.within(caption), [self._legend(constants), *notes]
-        options = self.options
-        return Display(keys | values, title, len(keys), notes, options.label, options.inches)
+        label, inches = self.options.label, self.options.inches
+        in_sections = self.targets_down and len(self._by_target()) > 1 and len(keys) > 1
+        return Display(keys | values, title, len(keys), notes, label, inches, in_sections)
 
     def _places(self) -> tuple[Ints, Ints]:
         """For each cell, numbers that put its row and its column in order."""
@@ -255,18 +256,23 @@ class Pivot:
 
     def _title(self, constants: Sequence[str]) -> str:
         run, measure = self.results.run, self.distinct("measure")[0]
-        title = run.name if self.stacked else self._measure_label(measure)
+        title = self._subject if self.stacked else self._measure_label(measure)
         if self.exact or self.options.mcse:
             title += " (exact)" if self.exact else " (Monte Carlo SE)"
         if constants:
             title += f" for {', '.join(constants)}"
         return title if run.complete else f"{title}, from a partial run"
 
+    @property
+    def _subject(self) -> str:
+        """What a table of several measures is called."""
+        return "Performance" if self.options.for_paper else self.results.run.name
+
     def _legend(self, constants: Sequence[str]) -> str:
         """What the title would have said, for a table that has a caption of its own."""
         run = self.results.run
         title = self._title(constants)
-        title = f"Values{title.removeprefix(run.name)}" if self.stacked else title
+        title = f"Values{title.removeprefix(self._subject)}" if self.stacked else title
         return f"{title}." if self.exact else f"{title}; {run.replicates_in_words}."
 
     def _numbers(self, column: str) -> Any:

@@ -184,6 +184,19 @@ def _measures(table: pa.Table, order: Sequence[str]) -> tuple[list[str], Ints]:
     return names, np.array([names.index(name) for name in found], np.int64)[measure]
 
 
+def common_truth(reader: ReplicateReader, methods: Sequence[str], target: str) -> float:
+    """The truth of a target, if it is the same in every replicate and scenario, or else `nan`."""
+    found = set[float]()
+    for group in (g for method in methods for g in reader.groups[method].get(target, ())):
+        if "truth" not in group.columns:
+            return np.nan
+        truths = group.numbers(["truth"])["truth"]
+        found |= {np.fmin.reduce(truths), np.fmax.reduce(truths)}
+        if len(found) > 1:
+            return np.nan
+    return found.pop() if found else np.nan
+
+
 def _true_nulls(reader: ReplicateReader, method: str, target: str) -> Bools:
     """The scenarios in which a test's truth is its null value, in every replicate that works."""
     largest = np.full(len(reader.layout.scenarios), np.nan)

@@ -64,6 +64,8 @@ class Display:
         What LaTeX's `\\ref` knows it by.
     inches
         The width that LaTeX's table must keep within, if not that of an article's text.
+    in_sections
+        In LaTeX, the first column becomes a heading above each run of its rows.
     """
 
     cells: Mapping[Any, Sequence[Any]]
@@ -72,6 +74,7 @@ class Display:
     notes: Sequence[str] = ()
     label: str = ""
     inches: float | None = None
+    in_sections: bool = False
 
     @cached_property
     def columns(self) -> list[Column]:

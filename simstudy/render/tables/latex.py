@@ -34,7 +34,7 @@ _LATEX = {
 _LATEX_MARKS = str.maketrans({"†": r"\dagger", "‡": r"\ddagger"})
 #: A typewriter font has these signs itself, and LaTeX's commands would take them from others.
 _IN_CODE = _LATEX | {sign: rf"{{\char{ord(sign)}}}" for sign in '_{}<>|\\"'}
-_IN_CODE |= {"'": r"\textquotesingle{}", "~": r"$\sim$"}
+_IN_CODE["~"] = r"$\sim$"
 _PAGE_WIDTH = 345  # points: the text of a 10-point article
 _POINTS_PER_INCH = 72
 _MARK_WIDTH, _AFTER_MARKS = 4, 3  # points
@@ -120,18 +120,25 @@ def latex_text(display: Display) -> str:
     """`table` environments for the booktabs package: more than one where a page is too small."""
     if not display.columns:
         return "\n\n".join(map(escaped, filter(None, [display.title, *display.notes])))
-    length = len(display.columns[0].cells)
+    length, sections = (
+        len(display.columns[0].cells),
+        display.columns[0].cells if display.in_sections else (),
+    )
+    if sections:
+        cells = dict(list(display.cells.items())[1:])
+        display = replace(display, cells=cells, keys=display.keys - 1)
+    lines = length + len(set(sections))
     points = display.inches * _POINTS_PER_INCH if display.inches else _PAGE_WIDTH
     settings = [replace(setting, page_width=points) for setting in _SETTINGS]
     wide_enough = [setting for setting in settings if setting.fits(display.columns)]
-    whole = [setting for setting in wide_enough if length <= setting.page_lines]
+    whole = [setting for setting in wide_enough if lines <= setting.page_lines]
     setting = [*whole, *wide_enough, settings[1]][0]
     panels = [display.columns] if wide_enough else _page_wide(display, setting)
-    step = math.ceil(length / math.ceil(length / setting.page_lines)) if length else 1
+    step = math.ceil(length / math.ceil(lines / setting.page_lines)) if length else 1
     tables: list[str] = []
     for columns in panels:
         for start in range(0, max(length, 1), step):
-            tabular = _tabular(columns, slice(start, start + step), setting)
+            tabular = _tabular(columns, slice(start, start + step), setting, sections)
             tables.append("\n".join(_environment(display, tabular, setting, not tables)))
     for place in range(11, len(tables), 12):  # LaTeX can hold only so many floats back
         tables[place] += "\n\\clearpage"
@@ -146,7 +153,7 @@ def typewritten(code: str) -> str:
     """Code that may break across lines."""
     pieces = re.split(r"(?<=[(,/*_])(?=\w)", one_line(code))
     texts = ("".join(_IN_CODE.get(sign, sign) for sign in piece) for piece in pieces)
-    return r"\texttt{\frenchspacing %s}" % r"\allowbreak{}".join(texts)
+    return r"\texttt{\frenchspacing " + r"\allowbreak{}".join(texts) + "}"
 
 
 def _escaped_words(words: str) -> str:
@@ -198,7 +205,9 @@ def _page_wide(display: Display, setting: _Setting) -> Iterator[list[Column]]:
     yield panel
 
 
-def _tabular(columns: Sequence[Column], rows: slice, setting: _Setting) -> Iterator[str]:
+def _tabular(
+    columns: Sequence[Column], rows: slice, setting: _Setting, sections: Sequence[str]
+) -> Iterator[str]:
     rooms = map(setting.room_for_marks, columns)
     gaps = (rf"@{{\hspace{{{room + 2 * setting.padding}pt}}}}" if room else "" for room in rooms)
     specification = "".join(_alignment(c) + gap for c, gap in zip(columns, gaps, strict=True))
@@ -215,8 +224,16 @@ def _tabular(columns: Sequence[Column], rows: slice, setting: _Setting) -> Itera
         ]
         for c in columns
     ]
+    sections = sections[rows]
     for row in range(len(lines[0][0])):
+        if sections and (row == 0 or sections[row] != sections[row - 1]):
+            yield from [r"\addlinespace"] if row else []
+            yield _row(
+                [rf"\multicolumn{{{len(columns)}}}{{l}}{{\emph{{{escaped(sections[row])}}}}}"]
+            )
         for line in range(len(lines[0])):
+            if line and not any(own[line][row] for own in lines):  # a row without errors
+                continue
             yield _row(own[line][row] for own in lines) + ("[2pt]" if line else "")
     yield r"\bottomrule"
     yield r"\end{tabular}"

@@ -6,7 +6,7 @@ from simstudy.core.mathematics import converted
 from simstudy.render.tables.display import NUMBER_CELL, Display, one_line
 
 # An underscore within a word is not emphasis, so `empirical_se` stays readable.
-_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~#@]|(?<![^\W_])_|_(?![^\W_])")
+_SPECIAL = re.compile(r"[\\`*\[\]<>|$~#@]|&(?! )|(?<![^\W_])_|_(?![^\W_])")
 
 
 def markdown_text(display: Display) -> str:
