@@ -57,6 +57,8 @@ class Vocabulary:
         The methods that can be read, as in `methods.welch`.
     aliases
         For a loop variable, or a function's argument or step, the name that scopes know it by.
+    data_columns
+        The variables for which `.` stands in a formula that is given no data.
     """
 
     variables: Collection[str] = ()
@@ -65,6 +67,7 @@ class Vocabulary:
     definitions: Mapping[str, Definition | None] = field(default_factory=dict, kw_only=True)
     methods: Collection[str] = field(default=(), kw_only=True)
     aliases: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    data_columns: Collection[str] = field(default=(), kw_only=True)
     texts: Mapping[str, Collection[str]] = field(default_factory=dict)
 
     def texts_in(self, tree: ast.expr) -> list[str]:

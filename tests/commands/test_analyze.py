@@ -82,3 +82,28 @@ def test_the_command_line(cli, write):
     assert "Did you mean 'x'?" in mistaken.stderr
     assert "Did you mean 'a'?" in mistaken.stderr
     assert "Did you mean 'mean'?" in mistaken.stderr
+
+
+def test_matrices_and_several_predictions_show_by_position(frame):
+    let = {"fit": 'ols("`body mass` ~ .")', "mass": "`body mass`[3:]"}
+    several = 'predict(fit, {"kind": ["a", "b"]}, interval="confidence")'
+    table = simstudy.analyze(frame, several, "outer(mass[:1], mass[:2])", let=let).table
+    assert table.target.tolist() == ["0", "1", "0, 0", "0, 1"]
+    np.testing.assert_allclose(table.estimate, [3.75, 37 / 6, 25, 37.5])
+    assert table.df[:2].tolist() == [3, 3]
+
+
+def test_a_dot_can_leave_out_a_column(frame):
+    table = simstudy.analyze(frame.assign(x=range(7)), 'ols("`body mass` ~ . - kind")').table
+    assert table.target.tolist() == ["Intercept", "x"]
+
+
+def test_results_too_wide_for_one_table_get_one_each(frame, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    test = "t_test(`body mass`)"
+    found = simstudy.analyze(frame, test, f"{test}.p_value < 0.05")
+    first, second = repr(found).split("\n\n")
+    assert first.splitlines()[0] == test
+    assert first.splitlines()[1].split()[-1] == "p_value"
+    assert second.splitlines()[3] == "True"
+    assert second.count("missing value") == 1

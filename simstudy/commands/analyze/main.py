@@ -111,9 +111,9 @@ class Findings:
         return findings_figure(self)
 
     def __repr__(self) -> str:
-        from simstudy.commands.analyze.text import findings_display, findings_remarks
+        from simstudy.commands.analyze.text import findings_displays, findings_remarks
 
-        return table_text({}, "table", findings_display(self)) + "\n".join(findings_remarks(self))
+        return table_text({}, "table", findings_displays(self)) + "\n".join(findings_remarks(self))
 
 
 def analyze_data(source: DataSource, request: Request) -> Findings:
@@ -134,7 +134,14 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
     with UserCode(listed) as code:
         texts = {name: [text] for name, text in steps.items()}
         definitions = without_cycles(functions, problems)
-        vocabulary = Vocabulary(names, {}, texts, catalogue=code.catalogue, definitions=definitions)
+        vocabulary = Vocabulary(
+            names,
+            {},
+            texts,
+            catalogue=code.catalogue,
+            definitions=definitions,
+            data_columns=[*columns],
+        )
 
         def compiled(key: str, address: str, text: str) -> Node:
             for name, word in compared_with_text(text):
@@ -216,14 +223,31 @@ def _both(first: str | None, second: str | None) -> str | None:
 
 
 def _by_element(value: Value) -> Value:
-    """A list, or a vector such as one value a group, shows as a target for each position."""
-    is_vector = isinstance(value, Batch) and value.ndim == 1 and value.kind is not Kind.TEXT
-    if not is_vector and not isinstance(value, Elements):
+    """A list, a vector or a matrix shows as a target for each position, within a mapping too."""
+    if isinstance(value, dict):
+        parts = {key: _by_element(part) for key, part in value.items()}
+        lengths = {int(part.sizes[0]) if _is_numbers(part, 1) else None for part in value.values()}
+        if value.keys() <= set(RESULT_FIELDS) and len(lengths) == 1 and None not in lengths:
+            places = next(iter(parts.values()))  # of several predictions, say
+            return {at: {key: part[at] for key, part in parts.items()} for at in places}
+        return parts
+    if _is_numbers(value, 2):
+        _check_count((matrix := value.row(0)).size)
+        return {f"{i}, {j}": value.like([cell]) for (i, j), cell in np.ndenumerate(matrix)}
+    if not _is_numbers(value, 1) and not isinstance(value, Elements):
         return value
     listed = Elements.of(value, 1)
-    if len(positions := listed.positions.row(0)) > _MOST_ELEMENTS:
-        raise InputError(f"it gives {len(positions):,} values, and {_MOST_ELEMENTS:,} can be shown")
-    return {str(place): listed.at(Batch([at])) for place, at in enumerate(positions)}
+    _check_count(len(positions := listed.positions.row(0)))
+    return {str(place): _by_element(listed.at(Batch([at]))) for place, at in enumerate(positions)}
+
+
+def _is_numbers(value: Value, ndim: int) -> bool:
+    return isinstance(value, Batch) and value.ndim == ndim and value.kind is not Kind.TEXT
+
+
+def _check_count(count: int) -> None:
+    if count > _MOST_ELEMENTS:
+        raise InputError(f"it gives {count:,} values, and {_MOST_ELEMENTS:,} can be shown")
 
 
 def _missing(result: Result) -> str | None:

@@ -129,6 +129,8 @@ class FormulaScope(Scope):
 def compile_formula(compiler: Compiler, text: str, data: ast.expr | None) -> Formula:
     """Compile a formula whose names are looked for in `data` first."""
     columns = compiler.vocabulary.columns.get(data.id, ()) if isinstance(data, ast.Name) else ()
+    if data is None and "." in text:
+        columns = compiler.vocabulary.data_columns
     text, instruments = split_instruments(text)
     text, absorbed = split_absorbed(text)
     fixed, random = split_random_terms(text)

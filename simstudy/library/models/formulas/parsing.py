@@ -72,7 +72,9 @@ def nested_factors(text: str, columns: tuple[str, ...]) -> tuple[tuple[str, ...]
 
 
 def _context(columns: tuple[str, ...]) -> dict[str, Any]:
-    return {"__formulaic_variables_available__": list(columns)} if columns else {}
+    """What formulaic needs to expand a `.`, also in a part of a formula such as `. - x`."""
+    context = {"__formulaic_variables_available__": list(columns)} if columns else {}
+    return context | {"__formulaic_variables_used_lhs__": []}
 
 
 def _parsed(text: str, columns: tuple[str, ...]) -> list[list[tuple[str, str]]]:
