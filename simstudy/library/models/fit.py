@@ -23,12 +23,18 @@ from simstudy.library.models.observations import Observations
 Fitter = Callable[[Observations, Context], Estimates]
 
 _BRACKETS = re.compile(r"\[[^]]*\]")
+_SPACES = re.compile(r" +(?![^[]*\])")
 _LEVELS_ARGUMENT = re.compile(r", levels=.*?(?=\)(?:\[|:|$))")
 _CATEGORICAL = re.compile(r"C\((.*?)(?:, ?Sum)?\)")
 
 
 def _shape(factors: Iterable[str]) -> list[str]:
     return sorted(_BRACKETS.sub("", ":".join(factors)).split(":"))
+
+
+def _spelling(term: str) -> list[str]:
+    """A term's factors, in one order and without the spaces outside the names of levels."""
+    return sorted(_SPACES.sub("", term).split(":"))
 
 
 def _variables(term: str) -> list[str]:
@@ -68,8 +74,17 @@ class Model(Composite):
     def sum_coding(self) -> SumCoding:
         return sum_coding(self.layout, self.truths, self.estimates.terms)
 
+    def spelled(self, name: str) -> str:
+        """The fit's own name for a term that is written with other spaces, or in another order."""
+        known = {*self.estimates.terms, *(column.term for column in self.layout.columns.values())}
+        if name in known:
+            return name
+        alike = [own for own in known if _spelling(own) == _spelling(name)]
+        return alike[0] if len(alike) == 1 else name
+
     def formula_term(self, name: str) -> str:
         """The formula's name for a term whose factors come in any order, with or without `C`."""
+        name = self.spelled(name)
         terms = [term for term in self.sum_coding.factors if term != "Intercept"]
         alike = [term for term in terms if _variables(term) == _variables(name)]
         if name not in terms and not alike:
@@ -97,6 +112,7 @@ class Model(Composite):
         terms = self.estimates.terms
         if names is None:
             names = [name for name in terms if name in self.layout.columns and name != "Intercept"]
+        names = [self.spelled(name) for name in names]
         columns: list[str] = []
         for name in names:
             if not (found := self.columns(name)) and not self.could_have(name):
@@ -158,11 +174,12 @@ class Model(Composite):
 
     def position(self, name: str) -> int:
         """Where a named coefficient stands among the estimates."""
-        if (column := self._only_column(name)) is None:
+        if (column := self._only_column(self.spelled(name))) is None:
             raise InputError(unknown("term", name, self.estimates.terms))
         return self.estimates.terms.index(column)
 
     def term(self, name: str) -> Result:
+        name = self.spelled(name)
         if (column := self._only_column(name)) is not None:
             return self.estimates.term(column)
         if self.could_have(name):

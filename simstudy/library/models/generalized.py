@@ -8,6 +8,7 @@ import scipy
 from simstudy.core.arrays import Bools, Floats
 from simstudy.core.batch import Kind
 from simstudy.core.context import Context
+from simstudy.core.parameters import is_whole
 from simstudy.core.values import Lazy
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.estimates import Estimates, lazy_fields
@@ -37,11 +38,17 @@ def generalized(
     link: Link,
     cov: Covariance,
     firth: bool = False,
+    quasi: bool = False,
 ) -> Estimates:
-    """Fit a model, with the sample's `weights`, `offset` and `cluster` if it has them."""
+    """Fit a model, with the sample's `weights`, `offset` and `cluster` if it has them.
+
+    With `quasi` only the estimates are wanted, so the responses need not be counts.
+    """
     if family == "gaussian" and link == "identity":
         return least_squares(sample, context, cov)
     check_response(sample, family, context)
+    if cov == "classic" and not quasi:
+        warn_of_fractions(sample, family, context)
     used = sample.without_zero_weights()
     if firth:
         from simstudy.library.models.likelihood.firth import maximize_penalized
@@ -94,6 +101,20 @@ def check_response(sample: Observations, family: Family, context: Context) -> No
         )
     elif family == "poisson":
         context.reject(y.any_in_row(y.data < 0), "a Poisson response must be 0 or more")
+
+
+def warn_of_fractions(sample: Observations, family: Family, context: Context) -> None:
+    """The likelihood's standard errors are those of counts."""
+    y = sample.response
+    if family == "gaussian" or y.kind is not Kind.NUMBER:
+        return
+    fractional = ~is_whole(y.data)
+    advice = "For a rate, give the count and offset=log(exposure)"
+    if family == "binomial":
+        advice = "For a proportion, give its trials as weights="
+        if "weights" in sample.extras and fractional.any():
+            fractional = fractional & ~is_whole(y.data * sample.extra("weights", 1.0))
+    context.warn(y.any_in_row(fractional), f"the {family} counts are not whole numbers. {advice}")
 
 
 def _on_boundary(sample: Observations, family: Family, link: Link, coef: Floats) -> Bools:

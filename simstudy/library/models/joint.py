@@ -28,12 +28,15 @@ def joint_test(
         weights, given = small_sample.given(weights, given), 0
     gaps = row_products(estimates.coef[:, np.newaxis], transposed(weights))[:, 0] - null
     cov_factor = row_products(weights, estimates.require_cov_factor())
+    count = np.array([float(weights.shape[1] - given)])
+    if "selected" in estimates.fields:
+        cov_factor, dropped = _without_dropped(cov_factor, gaps)
+        count = np.maximum(count - dropped[:, given:].sum(axis=1), 1)
     statistic, singular = np.zeros(len(gaps)), np.zeros(len(gaps), bool)
     rest = np.empty((weights.shape[1], cov_factor.shape[2]))
     _fill(cov_factor, given, gaps, rest, statistic, singular)
     context.fail(singular, "the covariance of the terms is singular, as with too few clusters")
-    count, df = np.array([float(weights.shape[1] - given)]), estimates.df
-    if df is None:
+    if (df := estimates.df) is None:
         return chi_square_result(statistic, count)
     if small_sample is not None:
         df, scale = small_sample.joint(weights)
@@ -46,6 +49,14 @@ def joint_test(
         p_value=lambda: f_tail(statistic / count, count, df),
         extreme="greater",
     )
+
+
+def _without_dropped(cov_factor: Floats, gaps: Floats) -> tuple[Floats, Bools]:
+    """Let the terms that a stepwise fit has dropped add 0 to the statistic, and say which."""
+    dropped = np.asarray(~cov_factor.any(axis=2)) & (gaps == 0)
+    own_errors = dropped[:, :, np.newaxis] * np.eye(gaps.shape[1])
+    whole = np.broadcast_to(cov_factor, (len(gaps), *cov_factor.shape[1:]))
+    return np.concatenate([whole, own_errors], axis=2), dropped
 
 
 @in_place_kernel

@@ -87,6 +87,10 @@ def _check_kinds(small: Model, large: Model) -> None:
     }
     if len(kinds) > 1:
         raise InputError("the two fits must be the same kind of model, with one family and link")
+    options = [getattr(model.fitter, "keywords", {}) for model in (small, large)]
+    for key, name in (("quadrature", "quadrature"), ("efron", "ties")):
+        if len({own[key] for own in options if key in own}) > 1:
+            raise InputError(f"the two fits differ in {name}=, and so in their likelihood")
     inner, outer = (fit.estimates.errors for fit in (small, large))
     if inner and outer and outer.structure not in (inner.structure, "unstructured"):
         raise InputError(f"{_NOT_NESTED}, but {inner.structure} is none of {outer.structure}")
@@ -95,7 +99,9 @@ def _check_kinds(small: Model, large: Model) -> None:
     for term in small.formula.random:
         rivals = (other for other in large.formula.random if {*other.group} == {*term.group})
         if not any({*term.terms} <= {*other.terms} for other in rivals):
-            raise InputError(f"{_NOT_NESTED}, which lacks a random term for {term.group_name}")
+            raise InputError(
+                f"{_NOT_NESTED}, which lacks some of its random effects for {term.group_name}"
+            )
 
 
 def _absorbed(model: Model) -> set[frozenset[object]]:
@@ -106,11 +112,12 @@ def _check_observations(small: Model, large: Model, context: Context) -> None:
     first, second = small.observed()[1], large.observed()[1]
     if names := (first.keys() ^ second.keys()) - {"offset", "position"}:
         raise InputError(f"only one of the two fits has {min(names)}")
-    for name in sorted(first.keys() - {"offset"}):
-        context.fail(
-            _differ(first[name], second[name]),
-            f"the two fits differ in their {name}, as when only one reads a variable with gaps",
-        )
+    context.fail(
+        _differ(first["response"], second["response"]),
+        "the two fits differ in their response, as when only one reads a variable with gaps",
+    )
+    for name in sorted(first.keys() - {"offset", "response"}):
+        context.fail(_differ(first[name], second[name]), f"the two fits differ in their {name}")
 
 
 def _differ(first: Batch, second: Batch) -> Bools:

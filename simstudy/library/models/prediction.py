@@ -45,7 +45,8 @@ def predict(
     A mixed model adds the predicted effects of the levels that it has seen, unless `random=False`.
 
     With `interval="confidence"` (for the mean) or `"prediction"` (for a new Gaussian response, of
-    the given `weights`) the value has the fields `estimate`, `se`, `lower` and `upper`.
+    the given `weights`) the value has the fields `estimate`, `se`, `lower` and `upper`, and `df`
+    if the fit has t tests.
     """
 
     def run(model: Model, points: Points, rows: Ints | None, own: Context) -> Value:
@@ -153,6 +154,14 @@ def _factors(
     nodes = {name: formula.factors[name] for name in needed}
     read = {name for node in nodes.values() for name in node.names if name in formula.inputs}
     if data is not None:
+        grouping = {name for group in formula.groups for name in formula.factors[group].names}
+        grouping -= {name for term in formula.predictors for name in formula.factors[term].names}
+        for name in sorted(read & grouping):
+            if data.keys().isdisjoint({name, name.partition(".")[2]}) and not formula.absorbs:
+                raise InputError(
+                    f"the new data lack {name!r}, by which the random effects vary. "
+                    "Only predict can do without them, with random=False"
+                )
         variables |= {name: _renewed(name, variables[name], data) for name in sorted(read)}
     varying = frozenset(variables if context.varying else ())
     scope = FormulaScope(variables, varying, context.rows, None)

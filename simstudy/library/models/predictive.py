@@ -78,7 +78,8 @@ def predictions(
         return points.batch(mean)
     cov_factor, se = estimates.require_cov_factor(), np.empty(predictor.shape)
     _fill_standard_errors(cov_factor, points.design.places, se)
-    quantile = t_quantile((1 + context.confidence) / 2, _df(estimates, points))
+    df = _df(estimates, points)
+    quantile = t_quantile((1 + context.confidence) / 2, df)
     if interval == "confidence":
         lower, upper = (
             response_scale(link, predictor + sign * quantile * se)[0] for sign in (-1, 1)
@@ -96,6 +97,8 @@ def predictions(
             "Otherwise draw responses with simulate(posterior(fit), data)"
         )
     parts = {"estimate": mean, "se": se, "lower": lower, "upper": upper}
+    if estimates.df is not None:  # which Rubin's rules need
+        parts["df"] = df * np.ones_like(mean)
     return {name: points.batch(values) for name, values in parts.items()}
 
 
@@ -144,7 +147,10 @@ def posterior(estimates: Estimates, streams: Streams, context: Context) -> Estim
 
 def responses(estimates: Estimates, points: Points, streams: Streams, context: Context) -> Batch:
     if estimates.family is None:
-        raise InputError("responses can be simulated from ols and glm, not from a survival model")
+        raise InputError(
+            "responses cannot be simulated from a survival model. Draw times whose hazard ratios "
+            "are its predictions, as in draw(exponential(rate=0.1 * predict(fit)))"
+        )
     predictor = points.predictor(estimates)
     if estimates.random and points.random:
         predictor = predictor + estimates.random.drawn(points.random, streams, context)

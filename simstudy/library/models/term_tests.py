@@ -95,6 +95,11 @@ def contrast(
         estimate = row_products(row, estimates.coef[..., np.newaxis])[:, 0, 0]
         se = np.sqrt(sum_of_squares(row_products(row, estimates.require_cov_factor())[:, 0], 1))
         df = estimates.df_of(combination)
-        return t_result(estimate, se, df, centre, alternative, estimates.confidence)
+        result = t_result(estimate, se, df, centre, alternative, estimates.confidence)
+        if "selected" not in estimates.fields:
+            return result
+        dropped = (se == 0) & (estimate == centre)
+        tested = {"statistic": 0.0, "p_value": 1.0}
+        return result.with_fields({k: np.where(dropped, v, result[k]) for k, v in tested.items()})
 
     return fit.apply(test, context)

@@ -7,7 +7,9 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
+from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
+from simstudy.language.standalone import evaluate
 from tests.library.models.helpers import failure, on
 
 rng = np.random.default_rng(16)
@@ -69,7 +71,7 @@ def test_a_fit_by_reml_is_fitted_again():
         ('ols("y ~ x", cluster=g), ols("y ~ x + z", cluster=g)', "would ignore cluster"),
         ('ols("count ~ x"), glm("count ~ x + z", "poisson")', "same kind"),
         ('cox("time ~ x"), survival_regression("time ~ x + z")', "same kind"),
-        ('lmm("y ~ (1 | count)"), lmm("y ~ x + (1 | g)")', "lacks a random term for count"),
+        ('lmm("y ~ (1 | count)"), lmm("y ~ x + (1 | g)")', "random effects for count"),
         ('posterior(ols("y ~ 1")), ols("y ~ x")', "no likelihood"),
     ],
 )
@@ -97,3 +99,39 @@ def test_a_contrast_of_a_mixed_model_is_a_term_of_another_coding(df):
 def test_a_contrast_names_the_terms_that_there_are():
     with pytest.raises(InputError, match="unknown term 'w'"):
         on('contrast(ols("y ~ x"), {"w": 1})', **DATA)
+
+
+def test_a_term_may_be_written_with_other_spaces_or_in_another_order():
+    fit = 'ols("y ~ x * I(z**2)")'
+    expected = on(f'{fit}["x:I(z ** 2)"]', **DATA)["p_value"]
+    for text in (f'{fit}["I(z**2):x"]', f'contrast({fit}, {{"x:I(z**2)": 1}})'):
+        assert_allclose(on(text, **DATA)["p_value"], expected)
+
+
+def test_terms_that_a_stepwise_fit_dropped_add_nothing_to_a_test():
+    fit = 'stepwise(ols("y ~ x + C(g)"), criterion=0.001)'
+    for text in (f'effect_test({fit}, "x")', f'contrast({fit}, {{"x": 1}})'):
+        assert on(text, **DATA)["p_value"] == 1
+    expected = smf.ols("y ~ C(g)", FRAME).fit().f_pvalue
+    assert_allclose(on(f"wald_test({fit})", **DATA)["p_value"], expected)
+
+
+def test_likelihoods_with_different_rules_for_ties_are_not_compared():
+    with pytest.raises(InputError, match="differ in ties="):
+        on('lr_test(cox("time ~ x", ties="breslow"), cox("time ~ x + z"))', **DATA)
+
+
+@pytest.mark.parametrize(
+    ("text", "warned"),
+    [
+        ('glm("I(count / 20) ~ x", "binomial")', True),
+        ('glm("I(count / 20) ~ x", "poisson")', True),
+        ('glm("I(count / 20) ~ x", "binomial", weights=20)', False),
+        ('glm("I(count / 20) ~ x", "binomial", cov="HC1")', False),
+        ('glm("I(1.0 * (y > 1)) ~ x", "binomial", weights=time)', False),
+    ],
+)
+def test_a_likelihood_of_counts_warns_of_fractions(text, warned):
+    faults = evaluate(text, {name: Batch.shared(v) for name, v in DATA.items()}).faults
+    assert faults.errors is None
+    assert (faults.warnings is not None) == warned

@@ -157,7 +157,9 @@ def _solution(
 ) -> dict[str, Floats]:
     """The fields of `MarginalFit`, missing where it failed."""
     offsets = {name: value for name, value in sample.extras.items() if name == "offset"}
-    start = generalized(replace(sample, extras=offsets), context, family, link, "classic").coef
+    start = generalized(
+        replace(sample, extras=offsets), context, family, link, "classic", quasi=True
+    ).coef
     columns = Columns((*sample.design.arrays, sample.response.data, sample.extra("offset", 0.0)))
     cluster = sample.extras["cluster"]
     labels = cluster, sample.extras.get("position", cluster)

@@ -16,6 +16,7 @@ from simstudy.library.models.generalized import (
     check_response,
     log_coefficients,
     report_constant,
+    warn_of_fractions,
 )
 from simstudy.library.models.mixed.fields import mixed_fields, reported
 from simstudy.library.models.mixed.generalized_fit import fit_generalized
@@ -31,6 +32,7 @@ def generalized_mixed(
 ) -> Estimates:
     """Fit a model, with the `weights` and `offset` of the observations if they have them."""
     check_response(sample, family, context)
+    warn_of_fractions(sample, family, context)
     used = sample.without_zero_weights()
     structure = structure_of(used)
     if quadrature > 1 and len(structure.names) > 1:
