@@ -1,6 +1,6 @@
 """Cross-validation of least squares, from one fit to all the data."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
@@ -10,21 +10,27 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.registry import register
 from simstudy.core.values import VOID, Value
-from simstudy.jit.driver import PerRow, over_rows
 from simstudy.jit.intrinsics import keep_loops_plain
-from simstudy.jit.kernel import in_place_kernel, inlined, kernel
-from simstudy.jit.simd.lanes import WIDTH, copies, load_up_to, multiply_add, total
-from simstudy.library.models import dense
-from simstudy.library.models.algebra import back_substitute, forward_substitute
-from simstudy.library.models.columns import column_values
+from simstudy.jit.kernel import in_place_kernel, inlined
+from simstudy.jit.simd.lanes import (
+    WIDTH,
+    copies,
+    if_less,
+    load,
+    multiply_add,
+    sqrt,
+    store,
+    total,
+    work_array,
+)
+from simstudy.library.models.algebra import copy_in, load_design, orthonormalize, span_of
 from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.fitting import fitted
 from simstudy.library.models.formulas.frame import DataArgument, FormulaArgument
-from simstudy.library.models.observations import Observations, report_failures
-from simstudy.library.models.projection import BREAD, project
+from simstudy.library.models.observations import FITTED, Observations, report_failures
 from simstudy.primitives.ordering import ascending_order
 
-_LEAST_PIVOT = 1e-5  # squared, the share of a direction's information that the other folds hold
+_LEAST_PIVOT = 1e-10  # the share of a direction's information that the other folds hold
 
 
 @register("model", 'mean(cv_residuals("y ~ x", folds=group) ** 2)')
@@ -44,78 +50,148 @@ def cv_residuals(
 
 
 def _held_out_fit(sample: Observations, context: Context) -> Estimates:
-    solution = project(sample.design, sample.response.data, None, sample.sizes, BREAD)
-    report_failures(solution.status, sample, context)
-    residuals = sample.design.combined(-solution.coef, sample.response.data)
-    folds, lengths = sample.extras["cluster"], sample.response.lengths
-    found = over_rows(
-        _held_out,
-        sample.design.places,
-        PerRow(np.arange(len(residuals))),
-        PerRow(solution.cov_factor),
-        Batch(residuals, lengths),
-        folds,
-        PerRow(ascending_order(folds).astype(np.int64), folds.lengths),
+    y, folds, terms = sample.response, sample.extras["cluster"], len(sample.terms)
+    width = y.shape[0]
+    columns = work_array(terms + 2, width)  # the design's, the response, and ones
+    by_fold = np.empty((terms + 2, WIDTH * width))  # as much as a single fold would need
+    small, information = np.zeros((3, terms + 1, terms + 1)), work_array(terms + 1, terms * WIDTH)
+    layout = np.empty((2, width + 1), np.int64)
+    held_out, status, is_singular = np.empty(y.data.shape), np.empty(y.rows, int), np.zeros(y.rows)
+    _cross_validate(
+        (sample.design.places, np.ascontiguousarray(y.data), sample.sizes),
+        (np.ascontiguousarray(folds.data), ascending_order(folds).astype(np.int64)),
+        (columns, by_fold, information, small, layout),
+        (held_out, status, is_singular),
     )
-    context.fail(found["is_singular"].data == 1, "rank deficiency: a term needs the fold left out")
-    held_out = found["residuals"]
-    fields = lazy_fields(residuals=lambda: Batch(held_out.data, lengths))
-    return Estimates(sample.terms, solution.coef, None, None, fields, None, "identity", 0)
-
-
-class _HeldOut(NamedTuple):
-    residuals: Floats
-    is_singular: bool
-
-
-@kernel
-def _held_out(
-    columns: Ints, row: int, factor: Floats, residuals: Floats, folds: Floats, order: Ints
-) -> _HeldOut:
-    """With F F' = (X'X)^-1 and Q = X F, a fold's residuals e become e + Q (I - Q'Q)^-1 Q'e.
-
-    That is the Sherman-Morrison-Woodbury identity for (I - Q Q')^-1 e (Cook and Weisberg 1982).
-    """
-    keep_loops_plain()
-    size, terms = len(residuals), len(columns)
-    x, e = np.empty((terms, size)), np.empty((1, size))  # in the order of their folds
-    for term in range(terms):
-        _gather(column_values(columns, term, row, size), order, x[term])
-    _gather(residuals, order, e[0])
-    q = dense.product(dense.transposed(factor), x)
-    information, step, held_out = np.empty((terms, terms)), np.empty(terms), np.empty(size)
-    start, is_singular = 0, False
-    while start < size:
-        stop, label = start + 1, folds[order[start]]
-        while stop < size and folds[np.uint64(order[np.uint64(stop)])] == label:
-            stop += 1
-        for i in range(terms):
-            step[i] = _sum_of_products(q, i, e, 0, start, stop)
-            for j in range(i + 1):
-                information[i, j] = (i == j) - _sum_of_products(q, i, q, j, start, stop)
-        lower = dense.cholesky(information, 0.0)
-        forward_substitute(lower, terms, step)
-        back_substitute(lower, terms, step)
-        for i in range(terms):
-            is_singular |= not lower[i, i] > _LEAST_PIVOT
-            dense.add_multiple(e[0, start:stop], step[i], q[i, start:stop])
-        start = stop
-    for place in range(size):
-        held_out[np.uint64(order[place])] = e[0, place]
-    return _HeldOut(held_out, is_singular)
-
-
-@inlined
-def _sum_of_products(a: Floats, i: int, b: Floats, j: int, start: int, stop: int) -> float:
-    """Of row `i` of `a` and row `j` of `b`, from `start` to `stop`."""
-    sums, width = copies(0.0), a.shape[1]
-    for k in range(start, stop, WIDTH):
-        left = load_up_to(a, i * width + k, stop - k, 0.0)
-        sums = multiply_add(left, load_up_to(b, j * width + k, stop - k, 0.0), sums)
-    return float(total(sums))
+    report_failures(status, sample, context)
+    context.fail(is_singular > 0, "rank deficiency: a term needs the fold left out")
+    fields = lazy_fields(residuals=lambda: Batch(held_out, y.lengths))
+    return Estimates(
+        sample.terms, np.zeros((y.rows, terms)), None, None, fields, None, "identity", 0
+    )
 
 
 @in_place_kernel
-def _gather(values: Floats, places: Ints, picked: Floats) -> None:
-    for k in range(len(places)):
-        picked[k] = values[np.uint64(places[k])]
+def _cross_validate(
+    data: tuple[Ints, Floats, Ints],
+    labels: tuple[Floats, Ints],
+    work: tuple[Floats, Floats, Floats, Floats, Ints],
+    outputs: tuple[Floats, Ints, Floats],
+) -> None:
+    """With Q an orthonormal basis of X, a fold's residuals e become e + Q (I - Q'Q)^-1 Q'e.
+
+    Q and e are there cut down to the fold's observations. That is the Sherman-Morrison-Woodbury
+    identity for (I - Q Q')^-1 e (Cook and Weisberg 1982). Eight folds are solved at once.
+    """
+    keep_loops_plain()
+    (places, y, sizes), (folds, order), (held_out, status, is_singular) = data, labels, outputs
+    columns, by_fold, information, small, layout = work
+    lower, sums, factors, slots, ends = small[0], small[1], small[2, 0], layout[0], layout[1]
+    terms, ones, laid_out, groups = len(places), len(places) + 1, -1, 0
+    for row in range(len(y)):
+        size, own = sizes[row], min(row, len(folds) - 1)
+        if len(folds) > 1 or size != laid_out:
+            groups, laid_out = _lay_out(folds[own], order[own], size, slots, ends), size
+            for k in range(terms + 1):
+                for slot in range(0, ends[groups], WIDTH):
+                    store(by_fold[k], slot, copies(0.0))
+            for place in range(columns.shape[1]):
+                columns[ones, place] = place < size
+        status[row] = load_design(places, 0, row, size, columns, ones, ones, lower, sums, factors)
+        length = np.nan
+        if status[row] == FITTED:
+            copy_in(y, row * y.shape[1], size, columns, terms)
+            orthonormalize(columns, span_of(size), terms, ones, lower, sums, factors)
+            length = lower[terms, terms]
+            status[row] = FITTED if math.isfinite(lower[terms, 0]) else -1
+        for k in range(terms + 1):
+            _scatter(columns[k], slots, size, by_fold[k])
+        for group in range(groups):
+            _sum_products(by_fold, ends[group], ends[group + 1], information)
+            is_singular[row] += _solve(information)
+            _correct(by_fold, ends[group], ends[group + 1], information[terms], length)
+        _gather(by_fold[ones], slots, size, held_out[row])
+
+
+@inlined
+def _lay_out(labels: Floats, order: Ints, size: int, slots: Ints, ends: Ints) -> int:
+    """Give each observation a slot, with a lane for each fold. Count the groups of eight folds.
+
+    A group's slots run from `ends[group]` to `ends[group + 1]`. Those left over will hold zeros.
+    """
+    groups, lane, slot = 0, WIDTH - 1, 0
+    ends[0] = 0
+    for step in range(size):
+        slot += WIDTH
+        if step == 0 or labels[order[step]] != labels[order[step - 1]]:
+            lane = (lane + 1) % WIDTH
+            if lane == 0:
+                groups += 1
+                ends[groups] = 0
+            slot = ends[groups - 1]
+        slots[order[step]] = slot + lane
+        ends[groups] = max(ends[groups], slot + WIDTH)
+    return groups
+
+
+@inlined
+def _sum_products(by_fold: Floats, start: int, stop: int, information: Floats) -> None:
+    """Set the lower triangle to each fold's Q'Q, and the row below it to Q'e."""
+    terms = len(information) - 1
+    for i in range(terms + 1):
+        for j in range(0, min(i + 1, terms), 2):  # two sums do not wait for each other
+            one = other = copies(0.0)
+            for slot in range(start, stop, WIDTH):
+                values = load(by_fold[i], slot)
+                one = multiply_add(values, load(by_fold[j], slot), one)
+                other = multiply_add(values, load(by_fold[j + 1], slot), other)
+            store(information[i], j * WIDTH, one)
+            store(information[i], (j + 1) * WIDTH, other)
+
+
+@inlined
+def _solve(information: Floats) -> float:
+    """Turn the last row into (I - Q'Q)^-1 Q'e by Cholesky's method, and count the pivots lost.
+
+    The factor replaces Q'Q, with the inverses of its diagonal.
+    """
+    terms, lost = len(information) - 1, copies(0.0)
+    for j in range(terms):
+        inverse = copies(0.0)
+        for i in range(j, terms + 1):
+            rest = load(information[i], j * WIDTH)
+            rest = rest if i == terms else (1.0 if i == j else 0.0) - rest
+            for k in range(0, j * WIDTH, WIDTH):
+                rest -= load(information[i], k) * load(information[j], k)
+            if i == j:
+                inverse, lost = 1.0 / sqrt(rest), lost + if_less(_LEAST_PIVOT, rest, 0.0, 1.0)
+            store(information[i], j * WIDTH, inverse if i == j else rest * inverse)
+    for j in range(terms - 1, -1, -1):
+        rest = load(information[terms], j * WIDTH)
+        for i in range(j + 1, terms):
+            rest -= load(information[i], j * WIDTH) * load(information[terms], i * WIDTH)
+        store(information[terms], j * WIDTH, rest * load(information[j], j * WIDTH))
+    return float(total(lost))
+
+
+@inlined
+def _correct(by_fold: Floats, start: int, stop: int, steps: Floats, length: float) -> None:
+    """Set the last row to e + Q steps, in the response's unit: e was scaled to a length of 1."""
+    terms = len(by_fold) - 2
+    for slot in range(start, stop, WIDTH):
+        e = load(by_fold[terms], slot)
+        for k in range(terms):
+            e = multiply_add(load(by_fold[k], slot), load(steps, k * WIDTH), e)
+        store(by_fold[terms + 1], slot, length * e)
+
+
+@inlined
+def _scatter(values: Floats, slots: Ints, size: int, spread: Floats) -> None:
+    for place in range(size):
+        spread[np.uint64(slots[place])] = values[place]
+
+
+@inlined
+def _gather(spread: Floats, slots: Ints, size: int, values: Floats) -> None:
+    for place in range(size):
+        values[place] = spread[np.uint64(slots[place])]
