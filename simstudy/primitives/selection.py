@@ -7,11 +7,13 @@ with no branch to guess wrongly.
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
-from simstudy.jit.kernel import in_place_kernel, inlined
+from simstudy.jit.intrinsics import keep_loops_plain
+from simstudy.jit.kernel import in_place_kernel, inlined, kernel
 from simstudy.jit.simd.lanes import WIDTH, copies, greatest, if_less, if_nan, load_up_to, total
 from simstudy.jit.simd.moves import less_bits, store_chosen
 
 _SHORTEST_SAMPLED = 1000
+_LONGEST_COUNTED = 64
 _ALL_LANES = 2**WIDTH - 1
 
 
@@ -19,6 +21,31 @@ def select(data: Floats, sizes: Ints, places: Ints, picked: Floats) -> None:
     """Fill `picked` as `order_statistics` describes. A place right after another comes free."""
     scratch = np.empty(data.shape[1] + WIDTH)
     _select_rows(data.reshape(-1), data.shape[1], sizes, places, scratch, picked)
+
+
+@kernel
+def value_and_next(values: Floats, place: int) -> tuple[float, float]:
+    """The value at a place of the sorted vector, and the next. A missing value spoils both."""
+    if len(values) <= _LONGEST_COUNTED:
+        return _select_by_counting(values, place)
+    return _select(values, 0, len(values), place, np.empty(len(values) + WIDTH))
+
+
+@in_place_kernel
+def _select_by_counting(values: Floats, place: int) -> tuple[float, float]:
+    """It is the greatest value that has no more than `place` values below it."""
+    keep_loops_plain()
+    value, following, missing = copies(-np.inf), copies(-np.inf), copies(0.0)
+    for start in range(0, len(values), WIDTH):
+        some, below = load_up_to(values, start, len(values) - start, -np.inf), copies(0.0)
+        for other in values:
+            below = if_less(other, some, below + 1.0, below)
+        value = if_less(below, place + 1.0, if_less(value, some, some, value), value)
+        following = if_less(
+            below, place + 2.0, if_less(following, some, some, following), following
+        )
+        missing = if_nan(some, some, missing)
+    return greatest(value) + total(missing), greatest(following) + total(missing)
 
 
 @in_place_kernel

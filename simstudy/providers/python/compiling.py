@@ -20,6 +20,7 @@ from simstudy.jit.fingerprint import code_fingerprint, names_in
 from simstudy.jit.kernel import checked_kernel
 from simstudy.providers.python.dict_returns import Keys, returning_tuples
 from simstudy.providers.python.marks import mark_of
+from simstudy.providers.python.median import median
 
 _PLACE = re.compile(
     r'^(?:File "(.+)", line (\d+):|.*(?:Raised from|call at) (.+) \((\d+)\))$', re.M
@@ -94,7 +95,7 @@ class _Copies:
         cells = tuple(CellType() for _ in code.co_freevars)
         copy = FunctionType(code, namespace, None, function.__defaults__, cells)
         # Machine code from the cache is linked by name, so each version needs its own.
-        copy.__qualname__ = f"{code.co_name}_{code_fingerprint((function, code))[:16]}"
+        copy.__qualname__ = f"{code.co_name}_{code_fingerprint((function, code, median))[:16]}"
         self._made[function, code] = kernel = checked_kernel(copy)
         for name in function.__globals__.keys() & names:
             namespace[name] = self._seen(function.__globals__[name], names)

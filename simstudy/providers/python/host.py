@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError
+from simstudy.core.memory import collecting_paused
 from simstudy.providers.child.assemble import assemble
 from simstudy.providers.child.digests import digest
 from simstudy.providers.child.messages import (
@@ -81,6 +82,8 @@ class Host:
             describe(n, f, definitions.fingerprint([n])) for n, f in self._functions.items()
         ]
         described += [self._adopt(entry, value, definitions) for entry, value in given]
+        for function in self._functions.values():
+            _caller(function)  # so that all children import Numba at once, and not in turn
         self._state = StateWatch(modules.values(), self._functions)
         return [*hidden_functions(modules), *described]
 
@@ -110,7 +113,8 @@ class Host:
 
 def _caller(function: Callable[..., Any]) -> type[Caller]:
     if mark_of(function) == "compiled":
-        from simstudy.providers.python.compiled import CompiledCaller  # Numba is slow to import
+        with collecting_paused():  # Numba is slow to import
+            from simstudy.providers.python.compiled import CompiledCaller
 
         return CompiledCaller
     return VectorizedCaller if mark_of(function) == "vectorized" else Caller

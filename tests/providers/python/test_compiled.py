@@ -36,6 +36,10 @@ simstudy.compiled(fit)
 def above(x, limit):
     return x[x > limit]
 
+@simstudy.compiled
+def middle(x):
+    return np.median(x)
+
 def helper(x):
     return x
 
@@ -117,3 +121,13 @@ def test_a_hang_costs_its_own_replicate_and_compiling_is_not_timed(load):
         None,
     ]
     assert_array_equal(found.value.data[[0, 2, 3]], [-1, -2, -3])
+
+
+def test_the_median_is_numpys_with_ties_and_missing_values(code):
+    sizes = np.repeat([1, 2, 7, 8, 30, 64, 65, 200], 10)
+    values = np.random.default_rng(0).choice([-np.inf, *range(30)], (80, 200))
+    values[::5, 0] = np.nan
+    found = code("middle(x)", 80, x=Batch(values, sizes))
+    wanted = np.array([np.median(row[:size]) for row, size in zip(values, sizes, strict=True)])
+    assert_array_equal(found.faults.failed, np.isnan(wanted))
+    assert_array_equal(found.value.data, wanted)
