@@ -5,11 +5,23 @@ The columns of a design are the first rows of a `work` array. Each is padded wit
 """
 
 import math
+from typing import NamedTuple
+
+import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined
-from simstudy.jit.simd.lanes import WIDTH, copies, load, load_first, multiply_add, store, total
+from simstudy.jit.simd.lanes import (
+    WIDTH,
+    copies,
+    load,
+    load_first,
+    multiply_add,
+    store,
+    total,
+    work_array,
+)
 from simstudy.library.models.columns import column_values
 
 RANK_TOLERANCE = 1e-7  # of a column's length; the rule of R's lm
@@ -17,8 +29,40 @@ _LEAST_PIVOT = 1e-13  # of the diagonal entry
 _SQUARED_RESOLUTION = 1e-11**2  # of a step, against the solution
 
 
+class Workspace(NamedTuple):
+    """The arrays in which a kernel fits one replicate after another, for a design of p columns.
+
+    Attributes
+    ----------
+    work
+        A row for each orthonormal column, and then the model's own rows.
+    lower
+        The lower triangle that turns those columns into the design's.
+    information, factor
+        The information with the score in row p, and its Cholesky factor.
+    sums
+        Room for intermediate sums.
+    solution, step
+        The p coefficients of the orthonormal columns, and their next change.
+    """
+
+    work: Floats
+    lower: Floats
+    information: Floats
+    factor: Floats
+    sums: Floats
+    solution: Floats
+    step: Floats
+
+
+def workspace(terms: int, further_rows: int, width: int) -> Workspace:
+    matrices, vectors = np.zeros((4, terms + 3, terms + 1)), np.zeros((2, terms))
+    return Workspace(work_array(terms + further_rows, width), *matrices, *vectors)
+
+
 @inlined
 def span_of(size: int) -> int:
+    """`size` rounded up to a multiple of the SIMD width."""
     return (size + WIDTH - 1) // WIDTH * WIDTH
 
 
@@ -111,26 +155,18 @@ def orthonormalize(
 
 
 @in_place_kernel
-def load_design(
-    places: Ints,
-    ready: int,
-    row: int,
-    size: int,
-    work: Floats,
-    ones: int,
-    scale: int,
-    lower: Floats,
-    sums: Floats,
-    factors: Floats,
+def orthonormalize_design(
+    places: Ints, ready: int, row: int, size: int, room: Workspace, ones: int, scale: int
 ) -> int:
-    """Orthonormalize a row's design in `work`, where the first `ready` columns are so already.
+    """Copy a replicate's design into `room`, times the row `scale`, and orthonormalize it.
 
-    Give 0, or `-1 - k` if column `k` adds nothing.
+    The first `ready` columns are there already. Give 0, or `-1 - k` if column `k` is collinear.
     """
     keep_loops_plain()
+    work, span = room.work, span_of(size)
     for column in range(ready, len(places)):
         copy_scaled(column_values(places, column, row, size), 0, size, work, scale, column)
-        share = orthonormalize(work, span_of(size), column, ones, lower, sums, factors)
+        share = orthonormalize(work, span, column, ones, room.lower, room.sums, room.step)
         if not share > RANK_TOLERANCE:
             return -1 - column
     return 0
@@ -170,6 +206,7 @@ def newton_step(
 
 @inlined
 def forward_substitute(lower: Floats, size: int, vector: Floats) -> None:
+    """Overwrite `vector` with L^-1 times it, for the leading `size` rows of a lower triangle L."""
     for i in range(size):
         rest = vector[i]
         for k in range(i):
@@ -179,6 +216,7 @@ def forward_substitute(lower: Floats, size: int, vector: Floats) -> None:
 
 @inlined
 def back_substitute(lower: Floats, size: int, vector: Floats) -> None:
+    """As `forward_substitute`, with the transpose of L."""
     for i in range(size - 1, -1, -1):
         rest = vector[i]
         for k in range(i + 1, size):

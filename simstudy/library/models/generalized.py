@@ -73,12 +73,10 @@ def generalized(
         df = df if own_df is None else own_df
     elif family == "gaussian":
         cov_factor *= sigma[:, np.newaxis, np.newaxis]
-    fitted = Lazy(lambda: response_scale(link, sample.predictor(coef))[0])
     loglik = Lazy(lambda: _loglik(used, family, deviance()))
     fields = lazy_fields(
         sigma=lambda: sigma,
-        fitted=lambda: sample.vector(fitted()),
-        residuals=lambda: sample.vector(sample.response.data - fitted()),
+        **sample.fitted_fields(lambda: response_scale(link, sample.predictor(coef))[0]),
         deviance=deviance,
         null_deviance=lambda: null_deviance(used, family, link),
         df=lambda: residual_df,
@@ -167,7 +165,7 @@ def null_deviance(sample: Observations, family: Family, link: Link) -> Floats:
         null = replace(
             sample, terms=("Intercept",), design=Columns((np.ones((1, sample.design.width)),))
         )
-        predictor = null.predictor(maximize(null, family, link)[0])
+        predictor = null.predictor(maximize(null, family, link).coef)
     return deviance_at(sample, family, link, predictor)
 
 

@@ -10,12 +10,13 @@ from simstudy.core.values import Lazy
 from simstudy.library.models.autocorrelation import LinearCovariance, hac_factor
 from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.observations import FITTED, Observations, report_failures
-from simstudy.library.models.projection import BREAD, CLASSIC, project, residual_sd
+from simstudy.library.models.projection import BREAD, CLASSIC, Projection, project, residual_sd
 from simstudy.library.models.sandwich import (
     LEVERAGE_POWERS,
     clustered_factor,
     robust_factor,
 )
+from simstudy.library.models.small_sample import SmallSample
 
 OlsCovariance: TypeAlias = LinearCovariance | Literal["CR2"]
 
@@ -27,38 +28,21 @@ def least_squares(
 ) -> Estimates:
     """Fit a linear model, with the sample's `weights`, `offset` and `cluster` if it has them."""
     used = sample.without_zero_weights()
-    weights, clustered = used.extra("weights", 1.0), "cluster" in used.extras
-    power = BREAD if clustered or cov in ("HAC", "CR2") else LEVERAGE_POWERS.get(cov, CLASSIC)
-    scales = np.sqrt(weights) if "weights" in used.extras else None
+    needs_bread = "cluster" in used.extras or cov in ("HAC", "CR2")
+    power = BREAD if needs_bread else LEVERAGE_POWERS.get(cov, CLASSIC)
+    scales = np.sqrt(used.extras["weights"].data) if "weights" in used.extras else None
     solution = project(used.design, less_offset(used), scales, used.sizes, power)
     report_failures(solution.status, used, context)
-    coef, cov_factor, residual_df = solution.coef, solution.cov_factor, used.sizes - len(used.terms)
+    coef, residual_df = solution.coef, used.sizes - len(used.terms)
     squares = Lazy(lambda: solution.length**2)
     sigma = Lazy(lambda: residual_sd(solution.length, residual_df))
-    df: Floats = residual_df.astype(float)
-    small_sample = None
-    if cov == "CR2":
-        from simstudy.library.models.clustered.cr2 import bias_reduced
-
-        residuals = used.design.combined(-coef, less_offset(used))
-        cov_factor, small_sample = bias_reduced(used, residuals, context)
-    elif clustered or cov == "HAC":
-        scores = used.design.combined(-coef, less_offset(used))
-        scores = scores if scales is None else weights * scores
-        if cov == "HAC":
-            cov_factor = hac_factor(used, cov_factor, weights, scores, lags)
-        else:
-            cov_factor, df = clustered_factor(used, cov_factor, weights, scores, cov, context)
-    elif cov != "classic":
-        cov_factor = robust_factor(used, solution, cov, context)
+    cov_factor, df, small_sample = _covariance(used, solution, cov, lags, context)
     blank_perfect((solution.status == FITTED) & ~(solution.share > _PERFECT), cov_factor, context)
-    fitted = Lazy(lambda: sample.predictor(coef))
     total = Lazy(lambda: null_squares(used, centred=used.has_intercept))
     loglik = Lazy(lambda: gaussian_loglik(used, squares()))
     fields = lazy_fields(
         sigma=sigma,
-        fitted=lambda: sample.vector(fitted()),
-        residuals=lambda: sample.vector(sample.response.data - fitted()),
+        **sample.fitted_fields(lambda: sample.predictor(coef)),
         deviance=squares,
         null_deviance=total,
         df=lambda: residual_df,
@@ -79,6 +63,28 @@ def least_squares(
         context.confidence,
         small_sample,
     )
+
+
+def _covariance(
+    used: Observations, solution: Projection, cov: OlsCovariance, lags: int | None, context: Context
+) -> tuple[Floats, Floats, SmallSample | None]:
+    """A factor of the covariance, its degrees of freedom, and any method that replaces those."""
+    df = (used.sizes - len(used.terms)).astype(float)
+    if cov != "HAC" and cov != "CR2" and "cluster" not in used.extras:
+        if cov == "classic":
+            return solution.cov_factor, df, None
+        return robust_factor(used, solution, cov, context), df, None
+    residuals = used.design.combined(-solution.coef, less_offset(used))
+    if cov == "CR2":
+        from simstudy.library.models.clustered.cr2 import bias_reduced
+
+        cov_factor, small_sample = bias_reduced(used, residuals, context)
+        return cov_factor, df, small_sample
+    bread, weights = solution.cov_factor, used.extra("weights", 1.0)
+    scores = weights * residuals if "weights" in used.extras else residuals
+    if cov == "HAC":
+        return hac_factor(used, bread, weights, scores, lags), df, None
+    return *clustered_factor(used, bread, weights, scores, cov, context), None
 
 
 def blank_perfect(perfect: Bools, cov_factor: Floats, context: Context) -> None:

@@ -1,6 +1,6 @@
 """The observations that a model is fitted to, and the ways in which a fit can fail."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
-from simstudy.core.values import take
+from simstudy.core.values import Lazy, Value, take
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.formulas.random_terms import RandomDesign
 from simstudy.primitives.moments import totals
@@ -69,6 +69,14 @@ class Observations:
         """The linear predictor, with the offset."""
         offset = self.extras.get("offset")
         return self.design.combined(coef, None if offset is None else offset.data)
+
+    def fitted_fields(self, means: Callable[[], Floats]) -> dict[str, Lazy[Value]]:
+        """The fields `fitted` and `residuals`, given how to compute each observation's mean."""
+        fitted = Lazy(means)
+        return {
+            "fitted": Lazy(lambda: self.vector(fitted())),
+            "residuals": Lazy(lambda: self.vector(self.response.data - fitted())),
+        }
 
     def without_zero_weights(self) -> "Observations":
         """Drop the observations of weight 0, which count for no degrees of freedom."""

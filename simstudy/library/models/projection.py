@@ -1,7 +1,7 @@
 """Projecting a response onto the columns of a design."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,16 +16,17 @@ from simstudy.jit.simd.lanes import (
     load,
     multiply_add,
     store,
-    work_array,
 )
 from simstudy.library.arrays.linear_algebra import upper_factors
 from simstudy.library.models.algebra import (
+    Workspace,
     copy_in,
     copy_scaled,
-    load_design,
     orthonormalize,
+    orthonormalize_design,
     products,
     span_of,
+    workspace,
     write_fit,
 )
 from simstudy.library.models.columns import Columns
@@ -41,8 +42,7 @@ _LEAST_VARIANCE = 1e-13  # of the classic one: below this, only rounding keeps i
 _RESIDUAL, _ONES, _SCALE = range(3)
 
 
-@dataclass(frozen=True, eq=False)
-class Projection:
+class Projection(NamedTuple):
     """The solution of each row's least-squares problem.
 
     Attributes
@@ -63,6 +63,14 @@ class Projection:
     status: Ints
 
 
+class _Data(NamedTuple):
+    places: Ints
+    shared: int  # leading columns that are the same in all rows
+    y: Floats
+    scales: Floats
+    sizes: Ints
+
+
 def project(
     design: Columns, y: Floats, scales: Floats | None, sizes: Ints, power: int
 ) -> Projection:
@@ -72,20 +80,21 @@ def project(
     ask for none.
     """
     rows, terms = len(y), len(design)
-    coef, numbers = np.full((rows, terms), np.nan), np.full((3, rows), np.nan)
-    cov_factor, status = np.full((rows, terms, terms), np.nan), np.full(rows, FITTED)
+    coef, bread = np.full((rows, terms), np.nan), np.full((rows, terms, terms), np.nan)
+    length, share, leverage = np.full((3, rows), np.nan)
+    found = Projection(coef, bread, length, share, leverage, np.full(rows, FITTED))
     meat = np.full((0 if power < 0 else rows, terms, terms), np.nan)
     scales = np.ones((1, design.width)) if scales is None else scales
-    work, small = work_array(terms + _SCALE + 1, design.width), np.zeros((4, terms + 1, terms + 1))
-    work[terms + _ONES], small[2] = 1, np.eye(terms + 1)
-    shared, outputs = design.shared if len(scales) == 1 else 0, (coef, cov_factor, meat, numbers)
-    _fit(design.places, shared, y, scales, sizes, power, work, small, outputs, status)
-    length, share, leverage = numbers
+    data = _Data(design.places, design.shared if len(scales) == 1 else 0, y, scales, sizes)
+    room = workspace(terms, _SCALE + 1, design.width)
+    room.work[terms + _ONES] = 1
+    np.fill_diagonal(room.factor, 1)  # the information of orthonormal columns
+    _fit(data, power, room, found, meat)
     if power >= 0:
-        cov_factor = sandwich_factor(cov_factor, meat, length**2 / sizes)
-    elif power == CLASSIC:
-        cov_factor *= residual_sd(length, sizes - terms)[:, np.newaxis, np.newaxis]
-    return Projection(coef, cov_factor, length, share, leverage, status)
+        return found._replace(cov_factor=sandwich_factor(bread, meat, length**2 / sizes))
+    if power == CLASSIC:
+        bread *= residual_sd(length, sizes - terms)[:, np.newaxis, np.newaxis]
+    return found
 
 
 def residual_sd(length: Floats, df: Ints) -> Floats:
@@ -104,40 +113,30 @@ def sandwich_factor(bread: Floats, meat: Floats, dispersion: Floats) -> Floats:
 
 
 @in_place_kernel
-def _fit(
-    places: Ints,
-    shared: int,
-    y: Floats,
-    scales: Floats,
-    sizes: Ints,
-    power: int,
-    work: Floats,
-    small: Floats,
-    outputs: tuple[Floats, Floats, Floats, Floats],
-    status: Ints,
-) -> None:
-    coef, bread, meat, numbers = outputs
+def _fit(data: _Data, power: int, room: Workspace, found: Projection, meat: Floats) -> None:
+    """Fill `found` and `meat` by orthonormalizing [X y], whose last column leaves the residuals."""
+    places, y, scales, status = data.places, data.y, data.scales, found.status
+    work, lower, sums = room.work, room.lower, room.sums
     terms, width = len(places), y.shape[1]
-    lower, sums, identity, factors = small[0], small[1], small[2], small[3, 0]
     ones, scale, prepared = terms + _ONES, terms + _SCALE, -1
     for row in range(len(y)):
-        size, span = sizes[row], span_of(sizes[row])
+        size, span = data.sizes[row], span_of(data.sizes[row])
         if len(scales) > 1 or size != prepared:
             copy_in(scales, min(row, len(scales) - 1) * width, size, work, scale)
-        ready = shared if size == prepared else 0
-        status[row] = load_design(places, ready, row, size, work, ones, scale, lower, sums, factors)
+        ready = data.shared if size == prepared else 0
+        status[row] = orthonormalize_design(places, ready, row, size, room, ones, scale)
         prepared = size if status[row] == FITTED else -1
         if status[row] != FITTED:
             continue
         copy_scaled(y, row * width, size, work, scale, terms)
-        numbers[1, row] = orthonormalize(work, span, terms, ones, lower, sums, factors)
-        numbers[0, row] = length = lower[terms, terms]
+        found.share[row] = orthonormalize(work, span, terms, ones, lower, sums, room.step)
+        found.length[row] = length = lower[terms, terms]
         if not math.isfinite(lower[terms, 0]):
             status[row] = -1
             continue
-        write_fit(lower, identity, lower[terms], coef[row], bread[row])
+        write_fit(lower, room.factor, lower[terms], found.coef[row], found.cov_factor[row])
         if power >= 0:
-            numbers[2, row] = _square_residuals(work, span, terms, length, power)
+            found.leverage[row] = _square_residuals(work, span, terms, length, power)
             for j in range(terms):
                 products(work, span, j, terms, j + 1, sums, j)
                 for k in range(j + 1):

@@ -13,16 +13,18 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined
 from simstudy.jit.simd.exponentials import exp_and_expm1
-from simstudy.jit.simd.lanes import WIDTH, copies, greatest, if_less, load, store, work_array
+from simstudy.jit.simd.lanes import WIDTH, copies, greatest, if_less, load, store
 from simstudy.library.arrays.logistic import chances
 from simstudy.library.models.algebra import (
+    Workspace,
     combine,
     copy_in,
-    load_design,
     newton_step,
     orthonormalize,
+    orthonormalize_design,
     products,
     span_of,
+    workspace,
     write_fit,
 )
 from simstudy.library.models.families import (
@@ -64,37 +66,43 @@ class _Model(NamedTuple):
     discriminant: bool  # whether to start from Fisher's discriminant
 
 
+class _Data(NamedTuple):
+    places: Ints
+    shared: int  # leading columns that are the same in all rows
+    sizes: Ints
+    vectors: tuple[Floats, Floats, Floats]  # y, the weights and the offset
+    starts: Floats  # a constant linear predictor for each row
+
+
+class Maximum(NamedTuple):
+    """For each row: the coefficients, a factor of the inverse information, and a status."""
+
+    coef: Floats
+    cov_factor: Floats
+    status: Ints
+
+
 def maximize(
     sample: Observations, family: Family, link: Link, *, with_shape: bool = False
-) -> tuple[Floats, Floats, Ints]:
-    """The coefficients, a factor of the inverse information, and each row's status.
+) -> Maximum:
+    """Maximize the likelihood of each row. Where that fails, the numbers are missing.
 
     `with_shape` adds `sum(y) * log(last coefficient)` to the log-likelihood, which turns a
     Poisson model whose last column is the log of time into Weibull's.
     """
-    y, terms, width = sample.response, len(sample.design), sample.design.width
+    y, design, terms = sample.response, sample.design, len(sample.design)
     coef, cov_factor = np.full((y.rows, terms), np.nan), np.full((y.rows, terms, terms), np.nan)
-    status, mean = np.full(y.rows, FITTED), _typical_mean(sample, family)
-    work, small = work_array(terms + _SCORE + 1, width), np.zeros((4, terms + 3, terms))
-    work[terms + _ONES] = 1
+    found = Maximum(coef, cov_factor, np.full(y.rows, FITTED))
+    room = workspace(terms, _SCORE + 1, design.width)
+    room.work[terms + _ONES] = 1
     vectors = y.data, sample.extra("weights", 1.0), sample.extra("offset", 0.0)
+    starts = linked(link, _typical_mean(sample, family))
+    data = _Data(design.places, design.shared, sample.sizes, vectors, starts)
     discriminant = link == "logit" and sample.has_intercept and "weights" not in sample.extras
     model = _Model(FAMILY_CODES[family], LINK_CODES[link], with_shape, discriminant)
     other_link = None if (family, link) in CANONICAL else model.link
-    design = sample.design.places, sample.design.shared, sample.sizes
-    _fit(
-        *design,
-        vectors,
-        linked(link, mean),
-        model,
-        other_link,
-        work,
-        small,
-        coef,
-        cov_factor,
-        status,
-    )
-    return coef, cov_factor, status
+    _fit(data, model, other_link, room, found)
+    return found
 
 
 def _typical_mean(sample: Observations, family: Family) -> Floats:
@@ -110,80 +118,56 @@ def _typical_mean(sample: Observations, family: Family) -> Floats:
 
 @in_place_kernel
 def _fit(
-    places: Ints,
-    shared: int,
-    sizes: Ints,
-    vectors: tuple[Floats, Floats, Floats],
-    starts: Floats,
-    model: _Model,
-    other_link: int | None,
-    work: Floats,
-    small: Floats,
-    coef: Floats,
-    cov_factor: Floats,
-    status: Ints,
+    data: _Data, model: _Model, other_link: int | None, room: Workspace, found: Maximum
 ) -> None:
     """`other_link` is `None` for a canonical link, and then the code for others is not compiled."""
-    terms, width = len(places), vectors[0].shape[1]
-    lower, factor, sums = small[0], small[2], small[3]
-    solution, step = sums[terms + 1], sums[terms + 2]
+    work, solution, status = room.work, room.solution, found.status
+    terms, width = len(data.places), data.vectors[0].shape[1]
     ones, prepared = terms + _ONES, -1
-    for row in range(len(coef)):
-        size = sizes[row]
-        ready = shared if size == prepared else 0
-        status[row] = load_design(places, ready, row, size, work, ones, ones, lower, sums, step)
+    for row in range(len(status)):
+        size = data.sizes[row]
+        ready = data.shared if size == prepared else 0
+        status[row] = orthonormalize_design(data.places, ready, row, size, room, ones, ones)
         if status[row] != FITTED:
             prepared = -1
             continue
         for place in range(3):
-            vector = vectors[place]
+            vector = data.vectors[place]
             if len(vector) > 1 or size != prepared:
                 copy_in(vector, min(row, len(vector) - 1) * width, size, work, terms + _Y + place)
         prepared = size
-        barrier = _start(work, size, starts[row], model, sums, solution)
-        status[row] = _iterate(work, size, model, other_link, barrier, small, solution, step)
+        barrier = _start(work, size, data.starts[row], model, room.sums, solution)
+        status[row] = _iterate(room, size, model, other_link, barrier)
         if status[row] == FITTED:
-            if _lost_digits(small[1], factor):
-                _factor_by_columns(work, size, barrier, solution, factor, sums, step)
+            if _lost_digits(room):
+                _factor_by_columns(room, size, barrier)
                 prepared = -1
-            write_fit(lower, factor, solution, coef[row], cov_factor[row])
+            write_fit(room.lower, room.factor, solution, found.coef[row], found.cov_factor[row])
 
 
-@inlined
-def _lost_digits(information: Floats, factor: Floats) -> bool:
+@in_place_kernel
+def _lost_digits(room: Workspace) -> bool:
     """Whether the weights leave a column nearly collinear, as when a far outlier gets none."""
     lost = False
-    for k in range(factor.shape[1]):
-        lost |= factor[k, k] * factor[k, k] < _LEAST_PIVOT * information[k, k]
+    for k in range(len(room.solution)):
+        lost |= room.factor[k, k] * room.factor[k, k] < _LEAST_PIVOT * room.information[k, k]
     return lost
 
 
-@inlined
-def _factor_by_columns(
-    work: Floats,
-    size: int,
-    barrier: float,
-    solution: Floats,
-    factor: Floats,
-    sums: Floats,
-    spare: Floats,
-) -> None:
+@in_place_kernel
+def _factor_by_columns(room: Workspace, size: int, barrier: float) -> None:
     """Factor the information by weighted Gram-Schmidt, which squares nothing. Spoils the design."""
-    terms, last = len(solution), len(solution) - 1
-    for k in range(terms):
-        orthonormalize(work, span_of(size), k, terms + _INFORMATION, factor, sums, spare)
+    solution, factor = room.solution, room.factor
+    weights, last = len(solution) + _INFORMATION, len(solution) - 1
+    for k in range(len(solution)):
+        orthonormalize(room.work, span_of(size), k, weights, factor, room.sums, room.step)
     if barrier:
         factor[last, last] = math.sqrt(factor[last, last] ** 2 + barrier / solution[last] ** 2)
 
 
-@inlined
+@in_place_kernel
 def _start(
-    work: Floats,
-    size: int,
-    start: float,
-    model: _Model,
-    sums: Floats,
-    solution: Floats,
+    work: Floats, size: int, start: float, model: _Model, sums: Floats, solution: Floats
 ) -> float:
     """Begin near a constant predictor. Give the factor of the log shape in the likelihood."""
     terms, span = len(solution), span_of(size)
@@ -212,24 +196,22 @@ def _start(
 
 @in_place_kernel
 def _iterate(
-    work: Floats,
-    size: int,
-    model: _Model,
-    other_link: int | None,
-    barrier: float,
-    small: Floats,
-    solution: Floats,
-    step: Floats,
+    room: Workspace, size: int, model: _Model, other_link: int | None, barrier: float
 ) -> int:
+    """Add (X'WX)^-1 X's to `solution` until it settles, for scores s and information W.
+
+    `barrier` is the factor of the log shape in the likelihood, or 0. Give the status.
+    """
+    work, solution, step = room.work, room.solution, room.step
     family, link, terms, span = model.family, model.link, len(solution), span_of(size)
-    information, factor, canonical = small[1], small[2], other_link is None
+    information, factor, canonical = room.information, room.factor, other_link is None
     settled, last = size * (_SETTLED**2.0 if canonical else _SETTLED_SLOWLY**2.0), terms - 1
     for _ in range(MOST_STEPS):
         combine(work, span, solution, terms, terms + _OFFSET, 1.0, terms + _PREDICTOR)
         if other_link is None:
-            _weigh_canonical(work, span, terms, link)
+            _fill_working_canonical(work, span, terms, link)
         else:
-            _weigh(work, size, terms, family, other_link)
+            _fill_working(work, size, terms, family, other_link)
         for k in range(terms):
             products(work, span, k, terms + _INFORMATION, k + 1, information, k)
         products(work, span, terms + _SCORE, terms + _ONES, terms, information, terms)
@@ -241,12 +223,12 @@ def _iterate(
         tame = canonical and growth > _SAFE_GROWTH
         if not done and not (tame and length < SAFE_MOVE):
             combine(work, span, step, terms, terms + _ONES, 0.0, terms + _MOVE)
-            largest, rise, overlap = _extent(work, size, terms, family)
+            largest, rise, overlap = _step_extent(work, size, terms, family)
             if overlap <= LEAST_OVERLAP * largest and not (barrier and step[last] < 0):
                 return SEPARATED
             # A Poisson likelihood curves less where the predictor falls.
             if not (tame and (rise if family == POISSON else largest) < SAFE_MOVE):
-                share = _share(work, size, terms, family, link, barrier, growth)
+                share = _halved_step(work, size, terms, family, link, barrier, growth)
         if not (share > 0 and math.isfinite(length)):
             break
         for k in range(terms):
@@ -257,7 +239,7 @@ def _iterate(
 
 
 @inlined
-def _weigh_canonical(work: Floats, span: int, terms: int, link: int) -> None:
+def _fill_working_canonical(work: Floats, span: int, terms: int, link: int) -> None:
     """Each observation's information and score, for the logistic and the log-linear model."""
     stride = work.shape[1]
     places = range(terms * stride, terms * stride + span, WIDTH)
@@ -284,7 +266,7 @@ def _weigh_canonical(work: Floats, span: int, terms: int, link: int) -> None:
 
 
 @inlined
-def _weigh(work: Floats, size: int, terms: int, family: int, link: int) -> None:
+def _fill_working(work: Floats, size: int, terms: int, family: int, link: int) -> None:
     for i in range(span_of(size)):
         y, predictor = work[terms + _Y, i], work[terms + _PREDICTOR, i]
         information, score = (
@@ -295,7 +277,7 @@ def _weigh(work: Floats, size: int, terms: int, family: int, link: int) -> None:
 
 
 @inlined
-def _extent(work: Floats, size: int, terms: int, family: int) -> tuple[float, float, float]:
+def _step_extent(work: Floats, size: int, terms: int, family: int) -> tuple[float, float, float]:
     """A step's largest move, its largest rise, and the largest move that in the end fits worse.
 
     Without the last, the likelihood rises for ever along the step: the data are separated.
@@ -314,7 +296,7 @@ def _extent(work: Floats, size: int, terms: int, family: int) -> tuple[float, fl
 
 
 @in_place_kernel
-def _share(
+def _halved_step(
     work: Floats, size: int, terms: int, family: int, link: int, barrier: float, growth: float
 ) -> float:
     """Halve a step until it lowers the deviance. `growth` is the shape's relative change."""

@@ -22,18 +22,17 @@ from simstudy.library.models.likelihood.objective import (
 )
 from simstudy.library.models.observations import DIVERGED, FITTED, Observations
 from simstudy.library.models.projection import CLASSIC, project
+from simstudy.library.models.scoring import Maximum
 
 
-def maximize_penalized(
-    sample: Observations, family: Family, link: Link
-) -> tuple[Floats, Floats, Ints]:
+def maximize_penalized(sample: Observations, family: Family, link: Link) -> Maximum:
     """As `scoring.maximize`, for the likelihood times Jeffreys's prior."""
     status = project(sample.design, sample.response.data, None, sample.sizes, CLASSIC).status
     found = over_rows(_fit, *row_arguments(sample), FAMILY_CODES[family], LINK_CODES[link])
     status[(status == FITTED) & (found["converged"].data == 0)] = DIVERGED
     coef, cov_factor = found["coef"].data.copy(), found["cov_factor"].data.copy()
     coef[status != FITTED], cov_factor[status != FITTED] = np.nan, np.nan
-    return coef, cov_factor, status
+    return Maximum(coef, cov_factor, status)
 
 
 @kernel

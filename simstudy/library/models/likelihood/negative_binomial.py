@@ -69,12 +69,10 @@ def negative_binomial_model(sample: Observations, context: Context, cov: Covaria
         scores = gain * (used.response.data - mean)
         cov_factor, df = sandwich(used, cov_factor, gain * mean, scores, cov, context)
     logistic = Lazy(lambda: as_logistic(used, theta))
-    fitted = Lazy(lambda: np.exp(sample.predictor(coef)))
     loglik = Lazy(lambda: log_coefficients(used, "poisson") - found["value"].data / 2)
     fields = lazy_fields(
         theta=lambda: theta,
-        fitted=lambda: sample.vector(fitted()),
-        residuals=lambda: sample.vector(y.data - fitted()),
+        **sample.fitted_fields(lambda: np.exp(sample.predictor(coef))),
         deviance=lambda: deviance_at(logistic(), "binomial", "logit", logistic().predictor(coef)),
         null_deviance=lambda: null_deviance(logistic(), "binomial", "logit"),
         df=lambda: used.sizes - len(used.terms),

@@ -1,5 +1,7 @@
 """Cox's proportional hazards model, by Newton's method on the partial likelihood."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
@@ -10,13 +12,15 @@ from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, inlined
 from simstudy.jit.simd.lanes import work_array
 from simstudy.library.models.algebra import (
+    Workspace,
     combine,
     copy_in,
     forward_substitute,
-    load_design,
     newton_step,
+    orthonormalize_design,
     products,
     span_of,
+    workspace,
     write_fit,
 )
 from simstudy.library.models.columns import Columns
@@ -56,6 +60,7 @@ from simstudy.library.models.survival.risk_sets import (
 
 MONOTONE = "monotone likelihood: the terms order the events perfectly, so an estimate is infinite"
 
+_CONSTANT_IN_RISK_SETS = "rank deficiency: the terms do not vary within the risk sets"
 _SETTLED = 1e-8
 _LEAST_SHARE = 1e-12  # of the sum that a pivot was taken from, or rounding has spoiled it
 _UNINFORMED = 3  # a status: some term is constant within every risk set
@@ -76,34 +81,32 @@ def proportional_hazards(
     steps = with_entries(used, context) if "entry" in used.extras else used
     sets = RiskSets.of(steps.response, steps.extras.get("strata"))
     design = Columns(tuple(map(sets.sorted, steps.design.arrays)))
-    defaults = {"event": 1.0, "offset": 0.0, "weights": 1.0}
-    event, offset, weights = (sets.sorted(steps.extra(*default)) for default in defaults.items())
-    (coef, cov_factor, logliks, residuals), status = _maximize(
-        design, (event, offset, weights), sets.closes, steps.sizes, efron
+    event, offset = sets.sorted(steps.extra("event", 1.0)), sets.sorted(steps.extra("offset", 0.0))
+    weights = sets.sorted(steps.extra("weights", 1.0))
+    found = _maximize(
+        _Data(design.places, (event, offset, weights), sets.closes, steps.sizes, efron)
     )
-    context.fail(
-        status == _UNINFORMED, "rank deficiency: the terms do not vary within the risk sets"
-    )
-    report_failures(status, used, context, MONOTONE)
+    context.fail(found.status == _UNINFORMED, _CONSTANT_IN_RISK_SETS)
+    report_failures(found.status, used, context, MONOTONE)
+    coef, cov_factor = found.coef, np.ascontiguousarray(found.cov_factor[:, 1:, 1:])
     coef[:, 0] = 0
-    cov_factor = np.ascontiguousarray(cov_factor[:, 1:, 1:])
     if robust:
         vectors = event, design.combined(coef, offset), weights
         cov_factor = lin_wei_factor(steps, sets, design, vectors, efron, cov_factor, context)
 
     def martingale() -> Batch:
-        own = sets.unsorted(residuals) / np.abs(steps.extra("weights", 1.0))
+        own = sets.unsorted(found.residuals) / np.abs(steps.extra("weights", 1.0))
         return used.vector(own[:, ::2] + own[:, 1::2] if "entry" in used.extras else own)
 
     fields = lazy_fields(
         fitted=lambda: used.vector(np.exp(used.predictor(coef))),
         residuals=martingale,
-        deviance=lambda: -2 * logliks[1],
-        null_deviance=lambda: -2 * logliks[0],
+        deviance=lambda: -2 * found.loglik,
+        null_deviance=lambda: -2 * found.null_loglik,
         n=lambda: used.sizes,
         events=lambda: used.total(used.extras["event"].data),
-        loglik=lambda: logliks[1],
-        aic=lambda: 2 * (terms - 1 - logliks[1]),
+        loglik=lambda: found.loglik,
+        aic=lambda: 2 * (terms - 1 - found.loglik),
     )
     if robust and "weights" in used.extras:  # a pseudo-likelihood, which cannot compare models
         del fields["aic"]
@@ -140,83 +143,98 @@ def with_entries(sample: Observations, context: Context) -> Observations:
     return Observations(sample.terms, design, Batch(paired(time.data, entry), lengths), extras)
 
 
-def _maximize(
-    design: Columns, vectors: tuple[Floats, Floats, Floats], closes: Marks, sizes: Ints, efron: bool
-) -> tuple[tuple[Floats, Floats, Floats, Floats], Ints]:
-    """The coefficients, their covariance factor, null and fitted log-likelihoods, and residuals."""
-    (rows, width), terms = closes.shape, len(design)
+class _Data(NamedTuple):
+    """Each row's observations, in the order of `RiskSets`."""
+
+    places: Ints
+    vectors: tuple[Floats, Floats, Floats]  # the events, the offset and the weights
+    closes: Marks
+    sizes: Ints
+    efron: bool
+
+
+class _Maximum(NamedTuple):
+    coef: Floats
+    cov_factor: Floats
+    null_loglik: Floats
+    loglik: Floats
+    residuals: Floats  # martingale, times the weights
+    status: Ints
+
+
+def _maximize(data: _Data) -> _Maximum:
+    (rows, width), terms = data.closes.shape, len(data.places)
     coef, cov_factor = np.full((rows, terms), np.nan), np.full((rows, terms, terms), np.nan)
-    outputs = coef, cov_factor, np.full((2, rows), np.nan), np.full((rows, width), np.nan)
-    work, small = work_array(terms + WORK_ROWS, width), np.zeros((5, terms + 4, terms))
-    at_risk, status = work_array(terms + 1, width), np.full(rows, FITTED)
-    work[terms + ONES] = 1
-    _fit(design.places, vectors, closes, sizes, efron, work, at_risk, small, outputs, status)
-    return outputs, status
+    null_loglik, loglik = np.full((2, rows), np.nan)
+    residuals, status = np.full((rows, width), np.nan), np.full(rows, FITTED)
+    found = _Maximum(coef, cov_factor, null_loglik, loglik, residuals, status)
+    room = workspace(terms, WORK_ROWS, width)
+    room.work[terms + ONES] = 1
+    _fit(data, room, work_array(terms + 1, width), np.zeros((terms, terms)), found)
+    return found
 
 
 @in_place_kernel
-def _fit(
-    places: Ints,
-    vectors: tuple[Floats, Floats, Floats],
-    closes: Marks,
-    sizes: Ints,
-    efron: bool,
-    work: Floats,
-    at_risk: Floats,
-    small: Floats,
-    outputs: tuple[Floats, Floats, Floats, Floats],
-    status: Ints,
-) -> None:
+def _fit(data: _Data, room: Workspace, at_risk: Floats, outer: Floats, found: _Maximum) -> None:
+    """Fill `found`. `at_risk` is room for the risk sets' sums, and `outer` for their products."""
     keep_loops_plain()
-    coef, cov_factor, logliks, residuals = outputs
-    terms, width, ones = len(places), closes.shape[1], len(places) + ONES
-    lower, information, factor, sums, outer = small[0], small[1], small[2], small[3], small[4]
-    solution, step = sums[terms + 1], sums[terms + 2]
-    for row in range(len(coef)):
-        size, span, ends = sizes[row], span_of(sizes[row]), closes[row]
-        status[row] = load_design(places, 0, row, size, work, ones, ones, lower, sums, step)
+    terms, width, ones = len(data.places), data.closes.shape[1], len(data.places) + ONES
+    work, status = room.work, found.status
+    for row in range(len(status)):
+        size = data.sizes[row]
+        status[row] = orthonormalize_design(data.places, 0, row, size, room, ones, ones)
         if status[row] != FITTED:
             continue
         for place in range(3):
-            vector = vectors[place]
+            vector = data.vectors[place]
             copy_in(vector, min(row, len(vector) - 1) * width, size, work, terms + EVENT + place)
-        heaviest = share_weights(work, size, terms, ends)
-        for k in range(terms):
-            solution[k] = step[k] = 0.0
-        status[row], share, loglik = DIVERGED, 0.0, -np.inf
-        guarded = False
-        for iteration in range(MOST_STEPS + MOST_HALVINGS):
-            combine(work, span, solution, terms, terms + OFFSET, 1.0, terms + PREDICTOR)
-            trial = fill_risks(work, size, terms, ends, efron)
-            sum_risk_sets(work, size, terms, ends, at_risk)
-            trial -= fill_hazards(work, size, terms, ends, at_risk)
-            if guarded and not trial >= loglik - 1e-12 * abs(loglik):
-                share /= 2
-                for k in range(terms):
-                    solution[k] -= share * step[k]
-                continue
-            loglik = logliks[min(iteration, 1), row] = trial
-            _derivatives(work, span, terms, at_risk, outer, information)
-            length, done = newton_step(information, factor, solution, step, size * _SETTLED**2.0)
-            if iteration == 0 and not _is_informed(factor, terms, sums[0], heaviest):
-                status[row] = _UNINFORMED
-                break
-            share, guarded = 1.0, not 2 * length < SAFE_MOVE
-            if guarded:
-                combine(work, span, step, terms, terms + ONES, 0.0, terms + MOVE)
-                if _is_monotone(work, size, terms, ends):
-                    status[row] = SEPARATED
-                    break
+        status[row] = _iterate(data, row, room, at_risk, outer, found)
+        if status[row] == FITTED:
+            write_fit(
+                room.lower, room.factor, room.solution, found.coef[row], found.cov_factor[row]
+            )
+            for i in range(size):
+                found.residuals[row, i] = work[terms + RESIDUAL, i]
+
+
+@inlined
+def _iterate(
+    data: _Data, row: int, room: Workspace, at_risk: Floats, outer: Floats, found: _Maximum
+) -> int:
+    """Newton's method from 0, halving a long step that lowers the likelihood. Give the status."""
+    work, factor, solution, step = room.work, room.factor, room.solution, room.step
+    terms, size, ends = len(solution), data.sizes[row], data.closes[row]
+    span, heaviest = span_of(size), share_weights(work, size, terms, ends)
+    for k in range(terms):
+        solution[k] = step[k] = 0.0
+    share, loglik, guarded = 0.0, -np.inf, False
+    for iteration in range(MOST_STEPS + MOST_HALVINGS):
+        combine(work, span, solution, terms, terms + OFFSET, 1.0, terms + PREDICTOR)
+        trial = fill_risks(work, size, terms, ends, data.efron)
+        sum_risk_sets(work, size, terms, ends, at_risk)
+        trial -= fill_hazards(work, size, terms, ends, at_risk)
+        if guarded and not trial >= loglik - 1e-12 * abs(loglik):
+            share /= 2
             for k in range(terms):
-                solution[k] += step[k]
-            if done and _has_digits(factor, outer, terms):
-                if _has_cancelled(work, size, terms, at_risk):
-                    break
-                status[row], logliks[1, row] = FITTED, loglik
-                write_fit(lower, factor, solution, coef[row], cov_factor[row])
-                for i in range(size):
-                    residuals[row, i] = work[terms + RESIDUAL, i]
-                break
+                solution[k] -= share * step[k]
+            continue
+        loglik = found.loglik[row] = trial
+        _derivatives(work, span, terms, at_risk, outer, room.information)
+        length, done = newton_step(room.information, factor, solution, step, size * _SETTLED**2.0)
+        if iteration == 0:
+            found.null_loglik[row] = loglik
+            if not _is_informed(factor, terms, room.sums[0], heaviest):
+                return _UNINFORMED
+        share, guarded = 1.0, not 2 * length < SAFE_MOVE
+        if guarded:
+            combine(work, span, step, terms, terms + ONES, 0.0, terms + MOVE)
+            if _is_monotone(work, size, terms, ends):
+                return SEPARATED
+        for k in range(terms):
+            solution[k] += step[k]
+        if done and _has_digits(factor, outer, terms):
+            return DIVERGED if _has_cancelled(work, size, terms, at_risk) else FITTED
+    return DIVERGED
 
 
 @inlined
