@@ -23,7 +23,14 @@ from simstudy.jit.simd.lanes import (
     total,
     work_array,
 )
-from simstudy.library.models.algebra import copy_in, load_design, orthonormalize, span_of
+from simstudy.library.models.algebra import (
+    Workspace,
+    copy_in,
+    orthonormalize,
+    orthonormalize_design,
+    span_of,
+    workspace,
+)
 from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.fitting import fitted
 from simstudy.library.models.formulas.frame import DataArgument, FormulaArgument
@@ -52,15 +59,15 @@ def cv_residuals(
 def _held_out_fit(sample: Observations, context: Context) -> Estimates:
     y, folds, terms = sample.response, sample.extras["cluster"], len(sample.terms)
     width = y.shape[0]
-    columns = work_array(terms + 2, width)  # the design's, the response, and ones
+    room = workspace(terms, 2, width)  # the further rows are the response, and ones
     by_fold = np.empty((terms + 2, WIDTH * width))  # as much as a single fold would need
-    small, information = np.zeros((3, terms + 1, terms + 1)), work_array(terms + 1, terms * WIDTH)
+    information = work_array(terms + 1, terms * WIDTH)
     layout = np.empty((2, width + 1), np.int64)
     held_out, status, is_singular = np.empty(y.data.shape), np.empty(y.rows, int), np.zeros(y.rows)
     _cross_validate(
         (sample.design.places, np.ascontiguousarray(y.data), sample.sizes),
         (np.ascontiguousarray(folds.data), ascending_order(folds).astype(np.int64)),
-        (columns, by_fold, information, small, layout),
+        (room, by_fold, information, layout),
         (held_out, status, is_singular),
     )
     report_failures(status, sample, context)
@@ -75,7 +82,7 @@ def _held_out_fit(sample: Observations, context: Context) -> Estimates:
 def _cross_validate(
     data: tuple[Ints, Floats, Ints],
     labels: tuple[Floats, Ints],
-    work: tuple[Floats, Floats, Floats, Floats, Ints],
+    work: tuple[Workspace, Floats, Floats, Ints],
     outputs: tuple[Floats, Ints, Floats],
 ) -> None:
     """With Q an orthonormal basis of X, a fold's residuals e become e + Q (I - Q'Q)^-1 Q'e.
@@ -85,8 +92,8 @@ def _cross_validate(
     """
     keep_loops_plain()
     (places, y, sizes), (folds, order), (held_out, status, is_singular) = data, labels, outputs
-    columns, by_fold, information, small, layout = work
-    lower, sums, factors, slots, ends = small[0], small[1], small[2, 0], layout[0], layout[1]
+    room, by_fold, information, layout = work
+    columns, lower, slots, ends = room.work, room.lower, layout[0], layout[1]
     terms, ones, laid_out, groups = len(places), len(places) + 1, -1, 0
     for row in range(len(y)):
         size, own = sizes[row], min(row, len(folds) - 1)
@@ -97,11 +104,11 @@ def _cross_validate(
                     store(by_fold[k], slot, copies(0.0))
             for place in range(columns.shape[1]):
                 columns[ones, place] = place < size
-        status[row] = load_design(places, 0, row, size, columns, ones, ones, lower, sums, factors)
+        status[row] = orthonormalize_design(places, 0, row, size, room, ones, ones)
         length = np.nan
         if status[row] == FITTED:
             copy_in(y, row * y.shape[1], size, columns, terms)
-            orthonormalize(columns, span_of(size), terms, ones, lower, sums, factors)
+            orthonormalize(columns, span_of(size), terms, ones, lower, room.sums, room.step)
             length = lower[terms, terms]
             status[row] = FITTED if math.isfinite(lower[terms, 0]) else -1
         for k in range(terms + 1):
