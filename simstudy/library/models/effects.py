@@ -3,6 +3,9 @@
 Any column of a design can be rewritten in sum contrasts: a function of a factor's level is its
 mean over the levels, plus deviations from that mean. Multiplying out gives the column's weight on
 each sum-coded column, and so the sum-coded coefficients as linear combinations of the fitted ones.
+
+The deviations are written as differences from the first level. That changes no statistic, but Fai
+and Cornelius's degrees of freedom depend on it, and these are then lmerTest's.
 """
 
 import itertools
@@ -84,6 +87,5 @@ def _parts(
         values = [0, 1]
     else:
         return [(piece.factor, piece.column or 0, 1.0)]
-    mean = sum(values) / len(values)
-    deviations = [(piece.factor, place, value - mean) for place, value in enumerate(values[:-1])]
-    return [(piece.factor, _MEAN, mean), *deviations]
+    contrasts = [(piece.factor, k, value - values[0]) for k, value in enumerate(values[1:])]
+    return [(piece.factor, _MEAN, sum(values) / len(values)), *contrasts]

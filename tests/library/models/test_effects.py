@@ -49,3 +49,17 @@ def test_wald_tests_that_say_what_they_mean_are_left_alone(formula, terms):
 def test_an_unknown_term_lists_those_of_the_formula():
     with pytest.raises(InputError, match=r"Choices: C\(a\), x, C\(a\):x"):
         p_value("effect_test(ols('y ~ C(a) * x'), 'b')")
+
+
+def test_without_interactions_the_degrees_of_freedom_are_those_of_the_terms_own_columns():
+    draws = np.random.default_rng(3)
+    site = np.repeat(np.arange(12), draws.integers(1, 9, 12))
+    dose = np.where(site < 4, 2, draws.integers(0, 2, len(site)))
+    data = {
+        "v": draws.normal(size=12)[site] + draws.normal(size=len(site)),
+        "site": site,
+        "dose": dose,
+    }
+    fit = 'lmm("v ~ C(dose) + (1 | site)")'
+    tests = (on(f'{test}({fit}, "C(dose)")', **data) for test in ("effect_test", "wald_test"))
+    np.testing.assert_allclose(*(test["df"] for test in tests), rtol=1e-9)
