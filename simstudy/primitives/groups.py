@@ -48,6 +48,13 @@ def groups_of(labels: Batch) -> Groups:
     return labels.derived(_groups_of)
 
 
+def in_level_order(labels: Batch) -> Batch:
+    """Labels that sort as a model's levels do: a categorical column of data has its own order."""
+    if labels.kind is not Kind.TEXT or list(labels.levels) == sorted(labels.levels):
+        return labels
+    return Batch(labels.data, labels.lengths)
+
+
 def end_to_end(first: Batch, second: Batch) -> Batch:
     """Two vectors end to end, with missing values for their padding."""
     alike, rows = same_kind([first, second]), max(first.rows, second.rows)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from simstudy.core.batch import Batch
+from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
 from simstudy.core.result import Result
 from simstudy.language.standalone import evaluate
@@ -126,3 +126,14 @@ def test_boundaries_at_the_edges():
     early = stats.norm.isf(2 * stats.norm.sf(stats.norm.isf(0.0125) / np.sqrt([0.01, 0.02])))
     found = numbers(on("boundaries([0.001, 1, 2, 100])"))
     assert_allclose(found, [np.inf, *early, 1.959964], atol=1e-6)
+
+
+def test_two_groups_are_in_the_order_of_their_levels_as_in_cox():
+    arm = Batch([np.repeat([0, 1], 6)], kind=Kind.TEXT, levels=("placebo", "active"))
+    values = {"arm": arm, "time": Batch.shared([1.0, 2, 3, 4, 6, 8, 5, 7, 9, 10, 11, 12])}
+    texts = (
+        'cox("time ~ arm")["arm"].estimate',
+        "logrank_test(time, arm).z",
+        "-rmst(time, arm).estimate",
+    )
+    assert all(evaluate(text, values).value.data < 0 for text in texts)

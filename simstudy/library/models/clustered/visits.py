@@ -11,7 +11,7 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.values import Value, as_batch
 from simstudy.library.models.estimates import CorrelatedErrors
-from simstudy.primitives.groups import dense_ranks, end_to_end
+from simstudy.primitives.groups import dense_ranks, end_to_end, in_level_order
 
 INDEPENDENCE, EXCHANGEABLE, AR1, UNSTRUCTURED = range(4)
 STRUCTURES = ("independence", "exchangeable", "ar1", "unstructured")
@@ -36,7 +36,7 @@ def _ranks(labels: Batch) -> Batch:
 def visit_positions(visit: Batch, structure: str) -> Batch:
     if structure == "ar1" and visit.kind is Kind.TEXT:
         raise InputError('"ar1" needs the order of the visits, so visit must be numbers, not text')
-    return numbered("visit", visit)
+    return numbered("visit", in_level_order(visit))
 
 
 class VisitErrors(CorrelatedErrors, ABC):
@@ -66,7 +66,7 @@ def _positions(visit: Batch, fitted: Mapping[str, Batch], context: Context) -> B
     if visit.ndim > 1:
         raise InputError("the new visit must be a vector, not a matrix")
     new = visit if visit.ndim else visit.like(visit.data[:, np.newaxis])
-    ranks, counts = dense_ranks(end_to_end(fitted["visit"], new))
+    ranks, counts = dense_ranks(in_level_order(end_to_end(fitted["visit"], new)))
     unknown = counts > dense_ranks(fitted["visit"])[1]
     context.fail(unknown, "a new visit is none of those that were fitted")
     ranks = ranks[:, fitted["visit"].shape[0] :]

@@ -23,6 +23,7 @@ from simstudy.library.models.survival.risk_sets import (
     uncensored,
 )
 from simstudy.library.tails.student import normal_quantile
+from simstudy.primitives.groups import in_level_order
 
 Transform: TypeAlias = Literal["log", "log-log", "plain"]
 
@@ -83,14 +84,14 @@ def rmst(
     """The difference in restricted mean survival time: the second group's less the first's.
 
     Each is the area under the Kaplan-Meier curve up to `until`, by default the earlier of the
-    groups' last times, as in survRM2. Groups are in sorted order. The further fields are `first`
-    and `second`, the two means, and `until`. Incomplete cases are dropped.
+    groups' last times, as in survRM2. Groups are in the order of a model's levels. The further
+    fields are `first` and `second`, the two means, and `until`. Incomplete cases are dropped.
     """
     time, group, event = complete_alike([time, group, event or uncensored(time)], context)
     check_event_flags(event, context)
     context.reject(time.any_in_row(time.data < 0), "the survival times must be 0 or more")
     horizon = Batch([np.nan] if until is None else until)
-    found = over_rows(_two_means, *_by_falling_time(time, event, group), horizon)
+    found = over_rows(_two_means, *_by_falling_time(time, event, in_level_order(group)), horizon)
     first, second = found["first"], found["second"]
     context.fail(found["groups"].data != 2, "there must be exactly two groups")
     estimate = second["value"].data - first["value"].data

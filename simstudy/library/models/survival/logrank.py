@@ -33,7 +33,7 @@ from simstudy.library.models.survival.risk_sets import (
     uncensored,
 )
 from simstudy.library.tails.student import t_p_value
-from simstudy.primitives.groups import groups_of
+from simstudy.primitives.groups import groups_of, in_level_order
 
 _TIMES = 16 * WIDTH  # that are summed at once
 
@@ -57,14 +57,15 @@ def logrank_test(
     is chi-square. Incomplete cases are dropped.
 
     Each time has Fleming and Harrington's weight `S**rho * (1 - S)**gamma`, where S is the pooled
-    survival just before it. With two groups the field `z` is negative if the second, in sorted
-    order, has the lower hazard. `alternative="less"` tests for that, with `z` as the statistic.
+    survival just before it. With two groups the field `z` is negative if the second level has
+    the lower hazard. `alternative="less"` tests for that, with `z` as the statistic.
     """
     time, group, event, *layers = complete_alike(
         [time, group, event or uncensored(time), *filter(None, [strata])], context
     )
     check_events(event, context)
-    sets, groups = RiskSets.of(time, layers[0] if layers else None), groups_of(group)
+    sets = RiskSets.of(time, layers[0] if layers else None)
+    groups = groups_of(in_level_order(group))
     slots = max(groups.slots.max(), 1)
     check_size(float(slots) ** 2)
     statistic, df, z = found = np.zeros((3, time.rows))

@@ -1,9 +1,11 @@
 """Clustered models in batches, in simulation and resampling, and given bad input."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import simstudy
 from simstudy.core.batch import Batch
 from simstudy.core.errors import InputError
 from simstudy.language.standalone import evaluate
@@ -182,3 +184,16 @@ def test_mistakes_are_refused(call, message):
 def test_the_manuals_studies_run(run_study, section):
     (study,) = manual.studies(f"mixed-models#{section}")
     assert np.isfinite(run_study(study | {"replicates": 40}, jobs=1).summary.value).all()
+
+
+def test_visits_keep_the_order_of_a_categorical_column():
+    weeks = ["week 2", "week 4", "week 10"]
+    y = np.random.default_rng(2).normal(size=(40, 3)) * [1, 10, 100]
+    frame = pd.DataFrame({"y": y.ravel(), "id": np.repeat(np.arange(40), 3)})
+    frame["week"] = pd.Categorical(weeks * 40, weeks)
+    new = '{"week": "week 10", "visit": "week 10"}'
+    texts = "diag(fit.covariance)", f'predict(fit, {new}, interval="prediction").se ** 2'
+    let = {"fit": 'mmrm("y ~ week", subject=id, visit=week)'}
+    variances = y.var(axis=0, ddof=1)
+    found = simstudy.analyze(frame, *texts, let=let).table.estimate
+    assert_allclose(found, [*variances, variances[2] * 41 / 40], rtol=1e-5)
