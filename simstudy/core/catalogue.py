@@ -35,7 +35,7 @@ class Catalogue:
         measures: Mapping[str, Function] | None = None,
         advice: Mapping[str, str] | None = None,
     ) -> "Catalogue":
-        """With more functions, which hide any of the same name."""
+        """A copy with more functions, which hide any of the same name."""
         earlier: Any = self.functions  # a ChainMap writes only to its first mapping
         chained = ChainMap(dict(functions), earlier)
         measures, advice = {**self.measures, **(measures or {})}, {**self.advice, **(advice or {})}

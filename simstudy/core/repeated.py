@@ -59,7 +59,7 @@ def take_lazily(value: Value, rows: Ints) -> Value:
     return Repeated(value, rows, lengths, value.shape[0])
 
 
-def beginnings(values: Batch, lengths: Ints) -> Batch:
+def prefixes(values: Batch, lengths: Ints) -> Batch:
     """The first elements of each row, whose number differs between rows."""
     rows = max(values.rows, len(lengths))
     source, origin = values, np.arange(values.rows)

@@ -42,7 +42,7 @@ class CodeRecord:
                 return label
         return None
 
-    def is_as_in(self, run: RecordedRun) -> bool:
+    def matches(self, run: RecordedRun) -> bool:
         """Whether a run holds this very code, measures included, and all that it would read."""
         places = places_for(self._study)  # a trial, which must reserve no place
         files: dict[Path, bytes | None] = dict.fromkeys(self._depends)
@@ -63,7 +63,7 @@ class CodeRecord:
             for path, own in files.items()
         )
 
-    def other_surroundings(self, run: RecordedRun) -> Iterator[str]:
+    def changed_environment(self, run: RecordedRun) -> Iterator[str]:
         """What a run's code read outside its folder, and that is no longer as it was."""
         for language, provider in self._code.providers.items():
             for label, reads, then in self._earlier_reads(provider, run.record.get(language, {})):
@@ -135,7 +135,7 @@ class CodeRecord:
         }
 
     def _label(self, read: Read) -> str:
-        """The same wherever the study's folder and its packages lie."""
+        """A read's name in the record, the same wherever the study and its packages lie."""
         path = Path(read.name)
         if read.kind == "package":
             return f"package {path.name}"
@@ -177,6 +177,6 @@ def untracked_in(record: LanguageRecord, functions: Iterable[tuple[str, str]]) -
 
 
 def labelled_versions(versions: Mapping[str, Mapping[str, str]]) -> Iterator[tuple[str, str]]:
-    """Those of all languages. Python's go by their names alone."""
+    """Each package's name and version. Outside Python the name has a prefix, as in `r:lme4`."""
     for language, own in versions.items():
         yield from ((n if language == "python" else f"{language}:{n}", v) for n, v in own.items())

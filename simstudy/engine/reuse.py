@@ -70,7 +70,7 @@ class Reuse:
                 with suppress(RunError, OSError):
                     run = StoredRun(found.folder)
                     same = all((run.folder / at).read_bytes() == own for at, own in files.items())
-                    if same and self._code.is_as_in(run) and self._still_holds(run, wanted):
+                    if same and self._code.matches(run) and self._still_holds(run, wanted):
                         _ = run.summarize(), run.reader, run.tags  # each refuses a damaged file
                         return run
         return None

@@ -41,7 +41,7 @@ def draw_until(
     """
     everyone, tried = np.arange(len(wanted)), np.zeros(len(wanted), np.int64)
     first = scope_of(everyone, tried.copy())
-    rejected, faults = judge(conditions, first)
+    rejected, faults = check_conditions(conditions, first)
     pending = np.flatnonzero(rejected & wanted)
     if not len(pending):
         return AcceptedAttempts(first, tried, faults)
@@ -52,7 +52,7 @@ def draw_until(
         counts = _next_counts(tried[pending], room, costly)
         some, starts = pending[: len(counts)], np.cumsum(counts) - counts
         rows, offsets = some.repeat(counts), np.arange(counts.sum()) - starts.repeat(counts)
-        rejected, own = judge(conditions, scope_of(rows, tried[rows] + offsets))
+        rejected, own = check_conditions(conditions, scope_of(rows, tried[rows] + offsets))
         passed = np.minimum.reduceat(np.where(rejected, counts.repeat(counts), offsets), starts)
         tried[some] += passed
         ended = passed < counts
@@ -90,7 +90,7 @@ def _next_counts(tried: Ints, room: int, costly: bool) -> Ints:
     return counts[: np.searchsorted(np.cumsum(counts), room, side="right")]
 
 
-def judge(conditions: Sequence[Node], scope: Scope) -> tuple[Bools, Faults]:
+def check_conditions(conditions: Sequence[Node], scope: Scope) -> tuple[Bools, Faults]:
     """The attempts that are rejected, and the faults of the others.
 
     The first condition that is not true decides, so an early one can guard a later one.

@@ -173,7 +173,7 @@ def _size(value: Value) -> int:
 
 
 def _detached(value: Value) -> Value:
-    """Without the parts that need the scope of the elements, which does not last."""
+    """A value without the parts that need the elements' scope, which does not last."""
     if isinstance(value, dict):
         return {key: _detached(part) for key, part in value.items()}
     return value.joinable() if isinstance(value, Composite) else value

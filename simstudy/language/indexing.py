@@ -12,7 +12,7 @@ from simstudy.core.context import Context, Faults
 from simstudy.core.errors import InputError
 from simstudy.core.limits import check_size
 from simstudy.core.parameters import is_whole
-from simstudy.core.repeated import beginnings
+from simstudy.core.repeated import prefixes
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value, as_batch, is_matrix_list, noun_of
 from simstudy.jit.kernel import kernel
@@ -190,7 +190,7 @@ def _sliced(values: Batch, selector: Slice, fixed: bool, context: Context) -> Ba
     sizes = values.sizes[:1] if values.lengths is None else values.lengths
     if start is None and stop is not None and step == 1 and not (fixed and len(stop) == 1):
         counts = np.minimum(stop, sizes) if stop.min() >= 0 else _ends(start, stop, 1, sizes)[1]
-        return beginnings(values, counts)
+        return prefixes(values, counts)
     first, last = _ends(start, stop, step, sizes)
     counts = np.maximum(0, -((first - last) // step))
     if fixed and len(counts) == 1:

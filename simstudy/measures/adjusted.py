@@ -100,7 +100,7 @@ class AdjustedPower:
 
 
 def _p_values(sample: Sample) -> Floats:
-    """They are `nan` where left out, and infinite for a failure that counts as no rejection."""
+    """A sample's p-values: `nan` where left out, infinite for a failure that counts as a miss."""
     p_values = np.array(sample["p_value"], order="C")
     if sample.misses is not None:
         p_values[sample.misses] = np.inf

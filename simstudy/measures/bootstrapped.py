@@ -101,7 +101,7 @@ def user_measure(
 
 
 def user_measures(catalogue: Catalogue, problems: Problems) -> dict[str, Measure]:
-    """Those that a study's code marks. A parameter with a default keeps that value."""
+    """The measures that a study's code marks, by name. A parameter's default is kept."""
     measures = {}
     for name, function in catalogue.measures.items():
         declared = signature_of(function).public.parameters.values()

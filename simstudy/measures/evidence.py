@@ -58,7 +58,7 @@ def z_of(p_values: Floats) -> Floats:
     return np.asarray(abs(ndtri(p_values / 2)))
 
 
-def t_p_value(gap: Floats, se: Floats, df: Floats, bend: Floats) -> Floats:
+def skewed_t_p_value(gap: Floats, se: Floats, df: Floats, bend: Floats) -> Floats:
     """Test a statistic that skewness makes about T + bend * T**2, after Cornish and Fisher.
 
     A long tail gets more room, as much as a lognormal's would, but a short one gets no less.
@@ -114,7 +114,7 @@ def gap_p_value(gap: Floats, ours: Figure, their_se: Floats, own_se: Bools | boo
         np.sign(gap) * skew * ((theirs**2 - mine**2) / 6 + mine / 2),
     )
     # The samples that mislead are those that missed the tail, and they understate the skewness.
-    return t_p_value(gap, se, np.where(own_se, ours.df / mine**2, ours.df), 2 * bend)
+    return skewed_t_p_value(gap, se, np.where(own_se, ours.df / mine**2, ours.df), 2 * bend)
 
 
 def squares_p_value(total: float, gram: Floats) -> float:

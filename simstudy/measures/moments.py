@@ -107,7 +107,7 @@ def ratio_less_one(top: Moment, bottom: Moment) -> Ratio:
 
 
 def sum_of_squares(terms: Floats) -> Floats:
-    """That of each row, as a column. The terms are overwritten."""
+    """Each row's sum of squares, as a column. The terms are overwritten."""
     sums: Floats = np.square(terms, out=terms).sum(axis=1, keepdims=True)
     return sums
 

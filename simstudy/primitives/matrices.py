@@ -22,7 +22,7 @@ def transposed(matrices: Floats) -> Floats:
 
 
 def sum_of_squares(arrays: Floats, axis: int) -> Floats:
-    """NumPy's reductions would vary their order with the shape."""
+    """Sums of squares along an axis, in an order that, unlike NumPy's, no shape changes."""
     sums = np.zeros(np.delete(arrays.shape, axis))
     for part in np.moveaxis(arrays, axis, 0):
         sums += part * part

@@ -40,7 +40,10 @@ def _clear_rounding(gaps: Floats, sizes: Ints, operands: Floats, errors: Floats)
 
 @inlined
 def relative_error(low: float, high: float) -> float:
-    """That of values from `low` to `high`. Far from 0, as dates are, more digits count."""
+    """The rounding error of values from `low` to `high`, as a share of their size.
+
+    Far from 0, as dates are, more digits count.
+    """
     spread = (high - low) / max(-low, high, 1e-300)
     return _IF_CONSTANT + _IF_SPREAD * (spread if spread < 1 else 1.0)
 

@@ -29,7 +29,7 @@ class Places:
             self.of(path)
 
     def of(self, path: Path, imported: Collection[str] = ()) -> str:
-        """A path that is not absolute stands for a file that was opened by it."""
+        """A file's path within the run's folder. A relative `path` is as the code opened it."""
         if path not in self._places:
             plain = Path(os.path.normpath(path))  # `sys.path` may hold ".."
             place, owner = self._wanted(plain, imported), self._absolute(plain)

@@ -14,7 +14,7 @@ from simstudy.providers.user_code import UserCode
 
 
 @dataclass(frozen=True)
-class Activity:
+class WorkerReads:
     """What one language's code has read in a worker, with the hashes that it found there."""
 
     sources: dict[Path, bytes]
@@ -24,7 +24,7 @@ class Activity:
 
 
 @dataclass(frozen=True)
-class Shipment:
+class PackedCode:
     """The code as it runs here. For a worker with another disk it has `files`, by their places."""
 
     listed: StudyCode
@@ -64,7 +64,7 @@ class Shipment:
             code.providers[key].inputs.add(sources, ())
         return code
 
-    def activity(self, code: UserCode, folder: Path | None) -> dict[str, Activity]:
+    def activity(self, code: UserCode, folder: Path | None) -> dict[str, WorkerReads]:
         """What the code that `open` gave has read, under the paths that the run knows."""
         origins = {folder / at: p for p, at in self.places.items() if folder and p.is_absolute()}
 
@@ -79,7 +79,7 @@ class Shipment:
             )
 
         return {
-            key: Activity(
+            key: WorkerReads(
                 {home(path): source for path, source in inputs.sources.copy().items()},
                 {at_home(read): found.digest for read, found in inputs.found.copy().items()},
                 inputs.untracked.copy(),
@@ -98,7 +98,7 @@ class Shipment:
         return StudyCode(folder, files, listed.modules, {}, imports, working_folder=working)
 
 
-def absorb(code: UserCode, activities: Mapping[str, Activity], worker: str) -> None:
+def merge_worker_reads(code: UserCode, activities: Mapping[str, WorkerReads], worker: str) -> None:
     """Take what was read in a worker as if it had been read here, where it must be the same."""
     for key, activity in activities.items():
         provider = code.providers[key]

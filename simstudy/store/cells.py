@@ -23,7 +23,7 @@ def outputs_of(reader: ReplicateReader) -> list[tuple[str, str]]:
 
 
 def chosen_measures(reader: ReplicateReader, names: Sequence[str] | None = None) -> list[Measure]:
-    """Those named, or else the run's own, or else the usual ones."""
+    """The measures named, or else the run's own, or else the usual ones."""
     if names := names or reader.layout.measures:
         return list({found.name: found for found in map(reader.layout.measure, names)}.values())
     given = set(filter(None, map(reader.layout.field_of, reader.all_columns)))
@@ -154,7 +154,7 @@ def _failed_places(reader: ReplicateReader, method: str) -> Iterator[Ints]:
 
 
 def _required_fields(reader: ReplicateReader, method: str, target: str) -> set[str]:
-    """Those of a target's fields that the run's own measures need."""
+    """The fields of a target that the run's own measures need."""
     needed = {field for measure in chosen_measures(reader) for field in measure.fields}
     return needed & reader.fields(method, target)
 

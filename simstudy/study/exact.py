@@ -14,7 +14,7 @@ from simstudy.core.errors import InputError, Problems, RunError
 from simstudy.core.limits import MAX_OUTCOME_VALUES, MAX_OUTCOMES
 from simstudy.core.registry import Trait
 from simstudy.core.values import VOID, Value, take
-from simstudy.language.attempts import judge
+from simstudy.language.attempts import check_conditions
 from simstudy.language.calls import Call
 from simstudy.language.definitions import FunctionCall
 from simstudy.language.nested import InnerScope
@@ -86,7 +86,7 @@ def screened(
     """Some outcomes, each with the number of rejected draws to be expected before it."""
     scope = OutcomeScope(parent, program, outcomes, numbers)
     if conditions:
-        _, scope.screening = judge(conditions, scope)
+        _, scope.screening = check_conditions(conditions, scope)
         scope.screening.count(None, REJECTED, np.full(scope.rows, 1 / outcomes.acceptance - 1))
     return scope
 
@@ -99,7 +99,7 @@ def list_outcomes(parent: Scope, program: Program, conditions: Sequence[Line]) -
         try:
             for line in _drawn_lines(program.variables.values()):
                 scope.lookup(line.variable)
-            rejected, _ = judge([line.node for line in conditions], scope)
+            rejected, _ = check_conditions([line.node for line in conditions], scope)
         except _UnlistedError as reached:
             try:
                 outcomes = _branched(outcomes, reached)

@@ -131,7 +131,7 @@ class PythonObjects:
         return self.by_its_name(measures) if callable(measures) else measures
 
     def _new_name(self, wanted: object) -> str:
-        """With `_` in front, it hides no built-in function and none of a file's."""
+        """An unused name that starts with `_`, and so hides no other function."""
         name = "_" + re.sub(r"\W", "_", str(wanted), flags=re.ASCII)
         while name in self.functions or name in self.objects:
             name += "_"

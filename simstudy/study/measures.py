@@ -13,7 +13,7 @@ from simstudy.study.model import Factor, Scenarios, Study
 
 
 def listed_measures(study: Study, own: Mapping[str, Measure], problems: Problems) -> list[Measure]:
-    """Those under the key `measures`. `own` are the ones that the user's code defines."""
+    """The measures under the key `measures`. `own` are those that the user's code defines."""
     measures: dict[str, Measure] = {}
     for text in study.measures or ():
         with problems.at("measures"):

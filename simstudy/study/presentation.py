@@ -66,7 +66,7 @@ class Presentation:
 
     @classmethod
     def of_config(cls, config: Mapping[str, Any]) -> Self:
-        """That of a resolved study, as `Study.config` and a run's folder hold it."""
+        """Read a resolved study, as `Study.config` and a run's folder hold it."""
         problems = Problems()
         own = interpolate({key: config[key] for key in KEYS if key in config}, problems)
         presentation = cls.of(check_keys(own, problems), problems)

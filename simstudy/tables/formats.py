@@ -91,7 +91,7 @@ def _from_workbook(path: Path) -> pd.DataFrame:
 
 
 def _cells_of(column: Iterable[Any]) -> list[str]:
-    """A workbook has no quotes, so in a column marked as text only an empty cell is missing."""
+    """A workbook's column as CSV cells. If it is marked as text, only an empty cell is missing."""
     cells = list(map(_printed, column))
     if any(cell.endswith(TEXT_MARK) for cell in cells):
         return [f"{cell}{QUOTE_MARK}" if cell and cell in MISSING else cell for cell in cells]

@@ -8,7 +8,7 @@ from scipy import stats
 
 import simstudy
 from simstudy.commands.check.fit import fit_reference
-from simstudy.commands.check.main import Held, judge
+from simstudy.commands.check.main import FittedTable, judge
 from simstudy.commands.check.reference import Defaults, read_reference
 from simstudy.measures.evidence import LEVEL, holm
 
@@ -103,7 +103,7 @@ def judge_table(tmp_path_factory):
     def judged(rng, shift):
         x = rng.normal(size=(40, 5)) / 10
         own = replace(reference, value=(x[:, :1] + 0.1 * x[:, 1:] + shift / 10).ravel())
-        return judge([Held(run, "", own, fit_reference(run.reader, own))])[0]
+        return judge([FittedTable(run, "", own, fit_reference(run.reader, own))])[0]
 
     return judged
 

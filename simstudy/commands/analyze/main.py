@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -142,17 +142,10 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
             definitions=definitions,
             data_columns=[*columns],
         )
-
-        def compiled(key: str, address: str, text: str) -> Node:
-            for name, word in compared_with_text(text):
-                if name in columns and word not in (levels := columns[name].levels or [word]):
-                    problems.add(key, unknown(f"value of {name}", word, levels))
-            return Compiler(vocabulary, problems, key, address).compile_text(text)
-
+        compiled = partial(_compiled, vocabulary, columns, problems)
         for name in request.lets.keys() & columns.keys():
             problems.add(f"let {name}", f"{name!r} is a column already. Choose another name")
-        lets = steps.items()
-        lines = [Line("data", n, compiled(f"let {n}", f"data.{n}", text)) for n, text in lets]
+        lines = [Line("data", n, compiled(f"let {n}", f"data.{n}", x)) for n, x in steps.items()]
         # One address for all, so that an expression's resamples do not depend on its neighbours.
         nodes = {text: compiled(text, "methods.analysis", text) for text in expressions}
         where = None if request.where is None else compiled("where", "where", request.where)
@@ -171,6 +164,21 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
                 found += _findings(text, scope.whole_outcome(node), incomplete)
         problems.raise_any()
     return Findings(len(frame), found)
+
+
+def _compiled(
+    vocabulary: Vocabulary,
+    columns: Mapping[str, Batch],
+    problems: Problems,
+    key: str,
+    address: str,
+    text: str,
+) -> Node:
+    """Compile an expression, and refuse to compare a column with a word that it never holds."""
+    for name, word in compared_with_text(text):
+        if name in columns and word not in (levels := columns[name].levels or [word]):
+            problems.add(key, unknown(f"value of {name}", word, levels))
+    return Compiler(vocabulary, problems, key, address).compile_text(text)
 
 
 def _check(request: Request) -> None:

@@ -102,7 +102,7 @@ class Check:
 
 
 @dataclass(frozen=True, eq=False)
-class Held:
+class FittedTable:
     """A run beside its reference, measured but not yet judged."""
 
     run: StoredRun
@@ -113,10 +113,12 @@ class Held:
 
 def check_run(run: StoredRun, path: Path | None = None, given: Defaults | None = None) -> Check:
     """Check a run against a table, by default the one that its study names."""
-    return judge([hold(run, path, given)])[0]
+    return judge([fit_to_table(run, path, given)])[0]
 
 
-def hold(run: StoredRun, path: Path | None = None, given: Defaults | None = None) -> Held:
+def fit_to_table(
+    run: StoredRun, path: Path | None = None, given: Defaults | None = None
+) -> FittedTable:
     defaults, source = given or Defaults(), str(path)
     own = run.config.get("reference")
     if path is None and not own:
@@ -127,29 +129,29 @@ def hold(run: StoredRun, path: Path | None = None, given: Defaults | None = None
         defaults = replace(defaults, replicates=defaults.replicates or own.get("replicates"))
     assert path is not None
     reference = read_reference(path, run.reader, defaults)
-    return Held(run, source, reference, fit_reference(run.reader, reference))
+    return FittedTable(run, source, reference, fit_reference(run.reader, reference))
 
 
 def _same_content(first: Path, second: Path) -> bool:
     return first.is_file() and second.is_file() and first.read_bytes() == second.read_bytes()
 
 
-def judge(several: Sequence[Held]) -> list[Check]:
+def judge(several: Sequence[FittedTable]) -> list[Check]:
     """Give verdicts, adjusted over all cells and misfits. One known to differ is tested alone."""
     tested = [np.where(h.reference.differs, np.nan, h.fit.cells.p_value) for h in several]
     p_values = np.concatenate(tested)
     rejected = holm(p_values, LEVEL - _MISFIT_LEVEL)
     flags = np.split(rejected, np.cumsum(list(map(len, tested)))[:-1])
-    misfits = holm(np.array([held.fit.misfit_p_value for held in several]), _MISFIT_LEVEL)
+    misfits = holm(np.array([fitted.fit.misfit_p_value for fitted in several]), _MISFIT_LEVEL)
     critical = float(z_of(np.array((LEVEL - _MISFIT_LEVEL) / len(p_values))))
     return [
-        _check(held, disagrees, bool(misfit), critical)
-        for held, disagrees, misfit in zip(several, flags, misfits, strict=True)
+        _check(fitted, disagrees, bool(misfit), critical)
+        for fitted, disagrees, misfit in zip(several, flags, misfits, strict=True)
     ]
 
 
-def _check(held: Held, disagrees: Bools, misfits: bool, critical: float) -> Check:
-    reference, fit, cells = held.reference, held.fit, held.fit.cells
+def _check(fitted: FittedTable, disagrees: Bools, misfits: bool, critical: float) -> Check:
+    reference, fit, cells = fitted.reference, fitted.fit, fitted.fit.cells
     verdicts = np.select(
         [np.isnan(cells.p_value), reference.differs & (cells.p_value <= LEVEL), reference.differs],
         [NO_RESULT, DIFFERS, NOT_SHOWN],
@@ -157,16 +159,16 @@ def _check(held: Held, disagrees: Bools, misfits: bool, critical: float) -> Chec
     ).tolist()
     detectable = reference.rounding + critical * np.hypot(cells.mcse, cells.published_mcse)
     too_small = _mostly(critical > _BLUNT * np.sqrt(cells.replicates))
-    notes = [*_assumptions(reference), *_cautions(held, too_small, detectable)]
-    table = _table(held, verdicts, detectable)
+    notes = [*_assumptions(reference), *_cautions(fitted, too_small, detectable)]
+    table = _table(fitted, verdicts, detectable)
     details = CheckDetails(
         {verdict: verdicts.count(verdict) for verdict in dict.fromkeys(verdicts)},
         Misfit(fit.misfit, fit.counted, fit.misfit_p_value, misfits),
         too_small,
         notes,
     )
-    run = held.run
-    return Check(run.name, held.source, run.layout.replicates, factors_of(table), table, details)
+    run = fitted.run
+    return Check(run.name, fitted.source, run.layout.replicates, factors_of(table), table, details)
 
 
 def _mostly(flags: Bools) -> bool:
@@ -174,8 +176,8 @@ def _mostly(flags: Bools) -> bool:
 
 
 @np.errstate(invalid="ignore")
-def _table(held: Held, verdicts: list[str], detectable: Floats) -> pa.Table:
-    reference, cells, scale = held.reference, held.fit.cells, held.reference.scale
+def _table(fitted: FittedTable, verdicts: list[str], detectable: Floats) -> pa.Table:
+    reference, cells, scale = fitted.reference, fitted.fit.cells, fitted.reference.scale
     numbers = {
         "published": np.array([float(f"{value:.15g}") for value in reference.value * scale]),
         "published_mcse": cells.published_mcse * scale,
@@ -193,7 +195,7 @@ def _table(held: Held, verdicts: list[str], detectable: Floats) -> pa.Table:
         **{name: from_numpy(values) for name, values in numbers.items()},
         "verdict": from_texts(verdicts),
     }
-    return joined_table(held.run.layout.factor_columns(reference.scenarios), own)
+    return joined_table(fitted.run.layout.factor_columns(reference.scenarios), own)
 
 
 def _assumptions(reference: PublishedCells) -> Iterator[str]:
@@ -217,13 +219,13 @@ def _assumptions(reference: PublishedCells) -> Iterator[str]:
             yield f"{which} published values {wording}."
 
 
-def _cautions(held: Held, too_small: bool, detectable: Floats) -> Iterator[str]:
-    cells = held.fit.cells
-    if ignored := held.reference.ignored:
+def _cautions(fitted: FittedTable, too_small: bool, detectable: Floats) -> Iterator[str]:
+    cells = fitted.fit.cells
+    if ignored := fitted.reference.ignored:
         yield f"These columns name nothing in the run, and were ignored: {', '.join(ignored)}."
-    if not held.run.complete:
+    if not fitted.run.complete:
         yield "The run is partial: only the replicates that it reached count."
-    yield from failure_rules(held.run)
+    yield from failure_rules(fitted.run)
     if too_small:
         yield (
             "The run is too small to detect anything but a gross gap, so agreement means little. "

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from simstudy.commands.check import text
-from simstudy.commands.check.main import Check, hold, judge
+from simstudy.commands.check.main import Check, fit_to_table, judge
 from simstudy.core.errors import InputError
 from simstudy.engine.execute import Options, run_study
 from simstudy.render.tables.printing import displays_text
@@ -54,4 +54,4 @@ def reproduce_studies(names: Sequence[str], options: Options) -> Scoreboard:
         config = parse_yaml(read_text(path), path)
         if not config.get("reference") and "defaults" not in config:
             raise InputError(f"the study {path.stem} names no `reference`, so it cannot be checked")
-    return Scoreboard(judge([hold(run_study(path, (), options)) for path in paths]))
+    return Scoreboard(judge([fit_to_table(run_study(path, (), options)) for path in paths]))

@@ -40,7 +40,7 @@ def open_runs(runs: RunNames, out: str | Path) -> list[StoredRun]:
     return [StoredRun(folder) for folders in found for folder in folders]
 
 
-def as_one(runs: Sequence[StoredRun]) -> StoredRun:
+def stack_runs(runs: Sequence[StoredRun]) -> StoredRun:
     """A sweep with its overrides as factors, and `run` too if those do not tell the runs apart."""
     if len(runs := list({run.folder.resolve(): run for run in runs}.values())) == 1:
         return runs[0]
@@ -126,7 +126,7 @@ class StackedRuns(StoredRun):
         return [Results.of(run) for run in self.runs]
 
     def _measured(self, stored: Results, texts: Iterable[str]) -> Iterator[tuple[Results, Ints]]:
-        """Not where a measure's name means something else, or the run lacks what it needs."""
+        """For each measure that a run can give under the same meaning, its results and rows."""
         for text in texts:
             wanted = self.layout.measure(text)
             with suppress(InputError):

@@ -74,7 +74,7 @@ def _code(a: StoredRun, b: StoredRun) -> Iterator[Change]:
 
 
 def _lines(part: str, place: str, a: Path, b: Path) -> Iterator[Change]:
-    """Each is numbered as in B, or as in A if it was removed."""
+    """The lines that differ between two files, numbered as in B, or as in A if removed."""
     if filecmp.cmp(a, b, shallow=False):
         return
     if not _is_short_text(a) or not _is_short_text(b):

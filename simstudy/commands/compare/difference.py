@@ -115,7 +115,7 @@ def _smooth_p_value(a: InfluenceTerms, b: InfluenceTerms) -> Floats:
         df = np.fmin(df, RESAMPLES - 1)
     elif isinstance(a.estimate, Ratio):
         df = np.fmin(df_of(parts, se, count), a.df_of_sides() + b.df_of_sides())
-    return evidence.t_p_value(gap, se, df, -np.sign(gap) * skewness_of(parts, se) / 3)
+    return evidence.skewed_t_p_value(gap, se, df, -np.sign(gap) * skewness_of(parts, se) / 3)
 
 
 def _score_p_value(a: tuple[Bools, Bools], b: tuple[Bools, Bools]) -> Floats:

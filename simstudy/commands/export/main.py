@@ -31,7 +31,7 @@ class Export:
 def export_runs(
     runs: Sequence[StoredRun], uri: str, experiment: str | None, all_files: bool
 ) -> Export:
-    """Nothing is sent unless every run is complete and undamaged."""
+    """Copy runs to MLflow. Nothing is sent unless every run is complete and undamaged."""
     for run in runs:
         if not run.complete:
             raise InputError(f"{run.id} is {run.status}, and only a complete run can be exported")

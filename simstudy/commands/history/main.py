@@ -113,7 +113,7 @@ def history_figure(history: History, **options: Any) -> "Figure":
 def history_of(
     study: str, out: Path, measures: Sequence[str], where: str | None, limit: int | None
 ) -> History:
-    """With a `limit`, the version before the first one shown is still read, to be compared."""
+    """Read and compare a study's versions. A `limit` also reads the one before those shown."""
     faults: list[SimstudyError] = []
     versions = _versions(list(_sound_runs(study, out, faults)))
     if not versions:

@@ -7,8 +7,8 @@ from pathlib import Path
 import matplotlib as mpl
 
 from simstudy.commands.paper.requirements import own_wheel, pins
-from simstudy.commands.solve.solution import SOLUTION_FILE, is_solution
-from simstudy.core.run_files import RECORD_FILE, STUDY_FILE
+from simstudy.commands.solve.solution import is_solution
+from simstudy.core.run_files import RECORD_FILE, SOLUTION_FILE, STUDY_FILE
 from simstudy.engine.provenance import packages
 from simstudy.render.summary.text import summary_text
 from simstudy.store.folder import StoredRun

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from simstudy.commands.common.arguments import python_names
-from simstudy.commands.common.runs import RunNames, as_one, open_runs
+from simstudy.commands.common.runs import RunNames, open_runs, stack_runs
 from simstudy.commands.plot import main
 
 
@@ -20,4 +20,4 @@ def plot(
     >>> simstudy.plot(simstudy.sweep("estimators", "seed=1,2,3"), measure="bias", x="seed")
     """
     with python_names():
-        return main.plot(as_one(open_runs(runs, out)), kind, **options)
+        return main.plot(stack_runs(open_runs(runs, out)), kind, **options)

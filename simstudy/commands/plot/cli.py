@@ -51,12 +51,12 @@ def plot(names: tuple[str, ...], to: Path | None, out: Path, **options: Any) -> 
 
     Over several runs, or a tag that several have, it draws measures, with overrides as factors.
     """
-    from simstudy.commands.common.runs import as_one, open_runs
+    from simstudy.commands.common.runs import open_runs, stack_runs
     from simstudy.commands.plot import main
     from simstudy.render.plots import sheet
     from simstudy.render.tables.display import one_line
 
-    stored = as_one(runs := open_runs(names, out))
+    stored = stack_runs(runs := open_runs(names, out))
     figure = main.plot(stored, **options)
     if len(runs) > 1:  # so that the picture replaces none of the last run alone
         options["runs"] = [run.id[-4:] for run in runs]

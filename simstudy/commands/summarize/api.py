@@ -12,7 +12,7 @@ import pandas as pd
 from simstudy.commands.common.arguments import texts
 from simstudy.commands.run.api import Run
 from simstudy.commands.summarize.columns import Source
-from simstudy.commands.summarize.main import Reading, import_results
+from simstudy.commands.summarize.main import ImportOptions, import_results
 from simstudy.core.errors import naming
 from simstudy.core.paths import given_path
 from simstudy.study.plain import plain
@@ -69,14 +69,14 @@ def summarize(
     }
     by, measures = texts("by", by), texts("measures", measures)
     sources = {role: _listed(given) for role, given in columns.items()}
-    reading = Reading(sources, by, measures, baseline, null, significance, confidence)
+    options = ImportOptions(sources, by, measures, baseline, null, significance, confidence)
     frame = load_frame(results)
     name = "results" if isinstance(results, pd.DataFrame) else Path(results).stem
     folder = given_path("out", tempfile.mkdtemp(prefix="simstudy-") if out is None else out)
-    owner: object = reading
+    owner: object = options
     try:
         with naming(name if isinstance(results, pd.DataFrame) else results):
-            owner = run = Run(import_results(frame, reading, folder, name).folder)
+            owner = run = Run(import_results(frame, options, folder, name).folder)
     finally:
         if out is None:
             weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
@@ -84,7 +84,7 @@ def summarize(
 
 
 def _listed(given: Given) -> list[Source]:
-    """As plain values, since the run records them."""
+    """An option's sources as a list of plain values, which the run can record."""
     if given is None:
         return []
     listed: Any = plain(given)

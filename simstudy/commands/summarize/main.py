@@ -27,7 +27,7 @@ _FEW_LEVELS = 50  # a column with no more may well be a factor
 
 
 @dataclass(frozen=True)
-class Reading:
+class ImportOptions:
     """How to read a table that has a row for each replicate and method.
 
     Attributes
@@ -49,15 +49,15 @@ class Reading:
     confidence: float = 0.95
 
 
-def import_results(frame: pd.DataFrame, reading: Reading, out: Path, name: str) -> StoredRun:
+def import_results(frame: pd.DataFrame, options: ImportOptions, out: Path, name: str) -> StoredRun:
     frame = frame.rename(columns=str).reset_index(drop=True)
     check_distinct(frame.columns)
-    _check_reading(frame, reading)
-    sources = find_sources(frame, reading.columns, reading.by)
+    _check_options(frame, options)
+    sources = find_sources(frame, options.columns, options.by)
     results = read_results(frame, sources)
     _refuse_impossible(results.numbers, results.rows)
     keys = pd.DataFrame({"method": results.methods.codes, "target": results.targets.codes})
-    scenarios, scenario = _scenarios(frame, reading.by)
+    scenarios, scenario = _scenarios(frame, options.by)
     keys["scenario"] = scenario[results.rows]
     keys["replicate"] = _replicates(frame, results.rows, keys, sources.get("replicate", ()))
     numbers, methods, targets = results.numbers, results.methods.levels, results.targets.levels
@@ -65,10 +65,10 @@ def import_results(frame: pd.DataFrame, reading: Reading, out: Path, name: str) 
     given = _given_in_cell([x for role, x in numbers.items() if role != "truth"], cell)
     if not given.any():
         raise InputError("every result is missing")
-    layout = _layout(scenarios, methods, keys[given], reading)
+    layout = _layout(scenarios, methods, keys[given], options)
     notes = [
-        *_filled_in(numbers, layout, keys["scenario"].to_numpy(), cell, reading),
-        *_cautions(frame, keys[given], sources, reading),
+        *_filled_in(numbers, layout, keys["scenario"].to_numpy(), cell, options),
+        *_cautions(frame, keys[given], sources, options),
         *_left_out(keys[~given], methods),
     ]
     read_from = {role: x[0] if len(x) == 1 else list(x) for role, x in sources.items()}
@@ -82,18 +82,18 @@ def import_results(frame: pd.DataFrame, reading: Reading, out: Path, name: str) 
     return run
 
 
-def _check_reading(frame: pd.DataFrame, reading: Reading) -> None:
+def _check_options(frame: pd.DataFrame, options: ImportOptions) -> None:
     problems = Problems()
     if frame.empty:
         problems.add("", "there are no rows")
-    for name in reading.by:
+    for name in options.by:
         if name not in frame:
             problems.add("by", unknown("column", name, frame.columns))
         elif name in RESULT_COLUMNS:
             problems.add("by", f"{name!r} names a column of the results. Rename it")
     for name in LEVEL_SETTINGS:
-        if not 0 < getattr(reading, name) < 1:
-            problems.add(name, f"it must lie between 0 and 1, not {getattr(reading, name)}")
+        if not 0 < getattr(options, name) < 1:
+            problems.add(name, f"it must lie between 0 and 1, not {getattr(options, name)}")
     problems.raise_any()
 
 
@@ -143,21 +143,21 @@ def _replicates(frame: pd.DataFrame, rows: Ints, keys: pd.DataFrame, names: Sequ
 
 
 def _layout(
-    scenarios: Scenarios, methods: list[str], keys: pd.DataFrame, reading: Reading
+    scenarios: Scenarios, methods: list[str], keys: pd.DataFrame, options: ImportOptions
 ) -> Layout:
-    baseline = methods[keys["method"].min()] if reading.baseline is None else str(reading.baseline)
+    baseline = methods[keys["method"].min()] if options.baseline is None else str(options.baseline)
     if baseline not in methods:
         raise InputError(f"baseline: {unknown('method', baseline, methods)}")
     applies = np.zeros((len(methods), len(scenarios)), bool)
     applies[keys["method"], keys["scenario"]] = True
-    measures = [parse_measure(text) for text in reading.measures]
+    measures = [parse_measure(text) for text in options.measures]
     return Layout(
         scenarios,
         dict(zip(methods, applies, strict=True)),
         int(keys["replicate"].max()) + 1,
         tuple(measure.name for measure in measures) or None,
-        reading.significance,
-        reading.confidence,
+        options.significance,
+        options.confidence,
         baseline,
         "wilson",
         definitions=definitions_of(measures),
@@ -166,7 +166,7 @@ def _layout(
 
 @np.errstate(all="ignore")
 def _filled_in(
-    numbers: dict[str, Floats], layout: Layout, scenario: Ints, cell: Ints, reading: Reading
+    numbers: dict[str, Floats], layout: Layout, scenario: Ints, cell: Ints, options: ImportOptions
 ) -> list[str]:
     """Add the intervals and p-values to the cells that lack them, and say so."""
     if not {"estimate", "se"} <= numbers.keys():
@@ -179,14 +179,14 @@ def _filled_in(
     confidence = layout.nominal("confidence", scenario)
     fields = {
         "Intervals": ("lower", "upper"),
-        f"p-values for the null {reading.null:g}": ("p_value",),
+        f"p-values for the null {options.null:g}": ("p_value",),
     }
     lacking = {what: given("se") & ~given(*names) for what, names in fields.items()}
     lacking = {what: rows for what, rows in lacking.items() if rows.any()}
     for level, (what, needed) in product(np.unique(confidence).tolist(), lacking.items()):
         if (rows := needed & (confidence == level)).any():
             estimate, se = numbers["estimate"][rows], numbers["se"][rows]
-            result = t_result(estimate, se, df[rows], reading.null, "two-sided", level)
+            result = t_result(estimate, se, df[rows], options.null, "two-sided", level)
             for name in fields[what]:
                 numbers.setdefault(name, np.full(len(cell), np.nan))[rows] = result[name]
     how = "the t distribution" if "df" in numbers else "the normal distribution, as there is no df"
@@ -202,10 +202,10 @@ def _left_out(keys: pd.DataFrame, methods: list[str]) -> Iterator[str]:
 
 
 def _cautions(
-    frame: pd.DataFrame, keys: pd.DataFrame, sources: Sources, reading: Reading
+    frame: pd.DataFrame, keys: pd.DataFrame, sources: Sources, options: ImportOptions
 ) -> Iterator[str]:
     texts = [str(source) for given in sources.values() for source in given]
-    used = [*texts, *re.findall(r"\w+", " ".join(texts)), *reading.by]
+    used = [*texts, *re.findall(r"\w+", " ".join(texts)), *options.by]
     unused = frame.columns.difference(used, sort=False)
     plain = frame[unused].select_dtypes(exclude="float").astype(str)
     levels = pd.concat([plain, frame[unused].select_dtypes("float")], axis=1).nunique()

@@ -77,7 +77,7 @@ def verify_run(run: StoredRun, everything: bool, options: Options) -> Verificati
             if run.complete and not faults:
                 faults += _unlike_bootstraps(run, prepared)
             code = CodeRecord(prepared)
-            inputs = dict.fromkeys(code.other_surroundings(run), ("as recorded", "changed"))
+            inputs = dict.fromkeys(code.changed_environment(run), ("as recorded", "changed"))
             versions = dict(labelled_versions(prepared.code.versions()))
     except SimstudyError as error:
         faults.append(f"the study cannot be run again from its folder: {error}")

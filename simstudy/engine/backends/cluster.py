@@ -24,7 +24,7 @@ from simstudy.engine.backends import plugins
 from simstudy.engine.backends.base import Backend, deadly_task
 from simstudy.engine.backends.environment import environment
 from simstudy.engine.backends.launch import Launcher, local_cluster, slurm_cluster
-from simstudy.engine.backends.session import Parcel, TaskReply
+from simstudy.engine.backends.session import PackedStudy, TaskReply
 from simstudy.engine.capacity import default_jobs
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.spans import Span
@@ -116,11 +116,11 @@ class Cluster(Backend):
         self._failure: RunError | None = None
         self._seen_at = time.monotonic()  # when there last was a worker
         name = f"simstudy-{uuid.uuid4().hex}"
-        parcel = pickle.dumps(Parcel.of(prepared, shared_disk=False), pickle.HIGHEST_PROTOCOL)
+        packed = pickle.dumps(PackedStudy.of(prepared, shared_disk=False), pickle.HIGHEST_PROTOCOL)
         expected = environment(prepared.code.versions().get("python", ()))
         if launcher.outlives_run:
             client.register_plugin(plugins.CleanupPlugin(name, client.id), name)
-        client.register_plugin(plugins.StudyPlugin(parcel, expected), name)
+        client.register_plugin(plugins.StudyPlugin(packed, expected), name)
         self._task = plugins.task_for(name)
         self._executor = client.get_executor(pure=False)
         threading.Thread(target=self._keep_count, daemon=True).start()

@@ -17,8 +17,8 @@ from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 class StudyPlugin(WorkerPlugin):
     """Brings a study to every worker, however late it joins. Its first task unpacks it."""
 
-    def __init__(self, parcel: bytes, expected: dict[str, str | None]) -> None:
-        self._parcel = parcel
+    def __init__(self, packed: bytes, expected: dict[str, str | None]) -> None:
+        self._packed = packed
         self._expected = expected
 
     def setup(self, worker: Any) -> None:
@@ -57,7 +57,7 @@ class StudyPlugin(WorkerPlugin):
 
         scratch = tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True)
         folder = Path(self._stack.enter_context(scratch))
-        session = Session(pickle.loads(self._parcel), self._name, folder)
+        session = Session(pickle.loads(self._packed), self._name, folder)
         return self._stack.enter_context(closing(session))
 
 

@@ -36,9 +36,9 @@ _pickled_study: bytes  # in a worker process
 def pool(prepared: "Prepared", jobs: int) -> Iterator[Any]:
     """A `Parallel` whose processes can `perform` a study's tasks, and end with the block."""
     from simstudy.engine.backends.environment import environment
-    from simstudy.engine.backends.session import Parcel
+    from simstudy.engine.backends.session import PackedStudy
 
-    study = pickle.dumps((Parcel.of(prepared, shared_disk=True), environment()))
+    study = pickle.dumps((PackedStudy.of(prepared, shared_disk=True), environment()))
     with pool_in_use, parallel_config("loky", inner_max_num_threads=1, verbose=0):
         _keep_ctrl_c_from_children()
         try:
@@ -90,6 +90,6 @@ def _session() -> "Session":
     from simstudy.engine.backends.environment import environment, require_same
     from simstudy.engine.backends.session import Session
 
-    parcel, expected = pickle.loads(_pickled_study)
+    packed, expected = pickle.loads(_pickled_study)
     require_same(expected, environment(), _NAME)
-    return Session(parcel, _NAME)
+    return Session(packed, _NAME)

@@ -14,7 +14,7 @@ from simstudy.engine.prepare import Prepared
 from simstudy.engine.provenance import processor
 from simstudy.engine.spans import Span
 from simstudy.engine.worker import Report, Worker
-from simstudy.providers.shipping import Activity, Shipment, absorb
+from simstudy.providers.shipping import PackedCode, WorkerReads, merge_worker_reads
 from simstudy.store.snapshot import write_snapshot
 from simstudy.study.design import Design
 from simstudy.study.model import Study
@@ -24,17 +24,17 @@ _LACKING = re.compile(r"\b(ModuleNotFoundError|ImportError|FileNotFoundError): "
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackedStudy:
     """All that a worker needs. The data sets travel as values, and the user's modules as source."""
 
     study: Study
     datasets: dict[str, Value]
-    code: Shipment
+    code: PackedCode
 
     @staticmethod
-    def of(prepared: Prepared, shared_disk: bool) -> "Parcel":
+    def of(prepared: Prepared, shared_disk: bool) -> "PackedStudy":
         design = prepared.design
-        return Parcel(design.study, design.datasets, Shipment.of(prepared.code, shared_disk))
+        return PackedStudy(design.study, design.datasets, PackedCode.of(prepared.code, shared_disk))
 
 
 @dataclass(frozen=True)
@@ -42,37 +42,37 @@ class TaskReply:
     """A task's report, and what the user's code did besides giving results."""
 
     report: Report
-    activity: dict[str, Activity]
+    activity: dict[str, WorkerReads]
     printed: str
     worker: str
     processor: str
 
     def open(self, prepared: Prepared) -> Report:
         """Add the activity to the run's own, unless it read something that differs here."""
-        absorb(prepared.code, self.activity, self.worker)
+        merge_worker_reads(prepared.code, self.activity, self.worker)
         prepared.printed.add(self.printed)
         prepared.processors.add(self.processor)
         return self.report
 
 
 class Session:
-    """A parcel, unpacked. Several threads may use it at once."""
+    """A `PackedStudy`, ready to compute. Several threads may use it at once."""
 
-    def __init__(self, parcel: Parcel, name: str, folder: Path | None = None) -> None:
+    def __init__(self, packed: PackedStudy, name: str, folder: Path | None = None) -> None:
         self._name = name
         self._printed: deque[str] = deque(maxlen=_PRINTS_IN_ANSWER)
-        self._shipment, self._folder = parcel.code, folder and folder.resolve()
+        self._packed_code, self._folder = packed.code, folder and folder.resolve()
         if self._folder is not None:
-            write_snapshot(self._folder, parcel.code.files)
+            write_snapshot(self._folder, packed.code.files)
         with ExitStack() as stack:
             stack.enter_context(one_blas_thread())
-            study = parcel.study
-            code = parcel.code.open(
+            study = packed.study
+            code = packed.code.open(
                 self._folder, study.timeout, not study.exact, self._printed.append
             )
             self._code = stack.enter_context(code)
             problems = Problems()
-            design = Design(parcel.study, code.catalogue, problems, parcel.datasets)
+            design = Design(packed.study, code.catalogue, problems, packed.datasets)
             problems.raise_any()
             self._stack = stack.pop_all()
         self._worker = Worker(design)
@@ -82,7 +82,7 @@ class Session:
         report = self._worker.perform(spans)
         if self._folder is not None:
             self._refuse_lacking(report)
-        activity = self._shipment.activity(self._code, self._folder)
+        activity = self._packed_code.activity(self._code, self._folder)
         return TaskReply(report, activity, _drain(self._printed), self._name, processor())
 
     def close(self) -> None:

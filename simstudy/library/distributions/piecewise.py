@@ -113,5 +113,5 @@ def piecewise_exponential(
 
 
 def _exposure(rate: Floats, time: Floats) -> Floats:
-    """Their product, which is 0 for a rate of 0 however long it lasts."""
+    """The cumulative hazard `rate * time`, which is 0 for a rate of 0 however long it lasts."""
     return np.where(rate == 0, 0.0, rate * time)

@@ -20,7 +20,7 @@ from simstudy.language.compiler import Compiler
 from simstudy.language.comprehension import BLOCK_VALUES
 from simstudy.language.scope import Scope
 from simstudy.library.imputation.incomplete_data import IncompleteData
-from simstudy.library.imputation.pooling import Null, essentials, pooled
+from simstudy.library.imputation.pooling import Null, fields_to_pool, pooled
 from simstudy.library.resampling.blocks import Variables
 from simstudy.library.resampling.intervals import EXTREME_LIMIT
 from simstudy.library.resampling.outcome import Count, resampling
@@ -39,7 +39,7 @@ _FIRST_BLOCK = 16  # imputations, until it is known how much memory one takes
 
 
 class _Analysis(Quote):
-    """It is never evaluated in the incomplete data, where it may well fail."""
+    """The expression to pool. It is never evaluated in the incomplete data, where it may fail."""
 
     def __init__(self, compiler: Compiler, tree: ast.expr) -> None:
         count = compiler.count("imputation", everywhere=True)
@@ -163,7 +163,7 @@ def _analyse(
     value, met = scope.whole_outcome(expr.node)
     faults.absorb(met.prefixed("in an imputation: "))
     faults.withdraw_warnings((NO_INTERVAL, EXTREME_LIMIT))  # a resampler's limits are not pooled
-    return value if value is VOID else essentials(value), scope.footprint
+    return value if value is VOID else fields_to_pool(value), scope.footprint
 
 
 def _in_blocks(

@@ -39,10 +39,10 @@ def pool(
     if listed.items is VOID:
         return VOID
     context.fail(listed.positions.sizes < 2, "pooling takes at least two analyses")
-    return pooled(essentials(listed.items), listed.positions, null, alternative, context)
+    return pooled(fields_to_pool(listed.items), listed.positions, null, alternative, context)
 
 
-def essentials(analysis: Value) -> dict[str, Result]:
+def fields_to_pool(analysis: Value) -> dict[str, Result]:
     """By target, just the fields that are pooled, which hold on to no data."""
     try:
         results = as_results(analysis)
@@ -53,10 +53,10 @@ def essentials(analysis: Value) -> dict[str, Result]:
             "an analysis must give a number, a result, a fit or a mapping of these, "
             f"not {noun_of(analysis)}"
         )
-    return {target: _essential(result) for target, result in results.items()}
+    return {target: _fields_to_pool(result) for target, result in results.items()}
 
 
-def _essential(result: Result) -> Result:
+def _fields_to_pool(result: Result) -> Result:
     if EVENT in result:
         return Result({"estimate": result[EVENT]})
     if "estimate" not in result:

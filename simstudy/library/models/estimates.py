@@ -50,7 +50,7 @@ class CorrelatedErrors(Composite, ABC):
 
     @abstractmethod
     def variance(self, extras: Mapping[str, Floats]) -> Floats:
-        """That of each Gaussian response."""
+        """The variance of each Gaussian response, shaped (rows, observations)."""
 
     @abstractmethod
     def responses(
@@ -102,6 +102,7 @@ class Estimates(Composite):
         return value if isinstance(value, Batch | dict) else Batch.of(value)
 
     def require_cov_factor(self) -> Floats:
+        """`cov_factor`, or an `InputError` for a fit that has none."""
         if self.cov_factor is None:
             raise InputError("a penalized fit or a draw from the posterior has no covariance")
         return self.cov_factor

@@ -44,7 +44,7 @@ def link_of(family: GlmFamily, link: Link | None) -> Link:
     return link or LINKS[family][0]
 
 
-def linked(link: Link, mean: Floats) -> Floats:
+def apply_link(link: Link, mean: Floats) -> Floats:
     """The linear predictor that gives a mean."""
     match link:
         case "identity":

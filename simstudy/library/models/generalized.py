@@ -160,6 +160,7 @@ def sandwich(
 
 
 def null_deviance(sample: Observations, family: Family, link: Link) -> Floats:
+    """The deviance with no terms but the offset, and the intercept if the model has one."""
     predictor = sample.extra("offset", 0.0)
     if sample.has_intercept:
         null = replace(
@@ -170,7 +171,7 @@ def null_deviance(sample: Observations, family: Family, link: Link) -> Floats:
 
 
 def _loglik(sample: Observations, family: Family, deviance: Floats) -> Floats:
-    """That of the saturated model, less half the deviance."""
+    """Each row's log-likelihood: the saturated model's, less half the deviance."""
     if family == "gaussian":
         return gaussian_loglik(sample, deviance)
     y, weights = sample.response.data, sample.extra("weights", 1.0)

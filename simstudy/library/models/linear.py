@@ -106,6 +106,7 @@ def less_offset(sample: Observations) -> Floats:
 
 
 def null_squares(sample: Observations, centred: bool) -> Floats:
+    """The weighted sum of squares of the response less the offset, about its mean if `centred`."""
     y, weights = less_offset(sample), sample.extra("weights", 1.0)
     if centred:
         y = y - (sample.total(weights * y) / sample.total(weights))[:, np.newaxis]

@@ -63,6 +63,7 @@ class Observations:
         return Batch(whole, self.response.lengths)
 
     def total(self, values: Floats) -> Floats:
+        """Each row's sum of a value for each observation."""
         return totals(self.vector(values))
 
     def predictor(self, coef: Floats) -> Floats:
@@ -86,6 +87,8 @@ class Observations:
         return self.where(weights.data != 0)
 
     def where(self, keep: Bools) -> "Observations":
+        """The observations for which `keep`, shaped (rows, observations), is true."""
+
         def kept(values: Batch) -> Batch:
             return compress(values, keep, self.sizes)
 
@@ -124,6 +127,7 @@ def report_failures(
 
 
 def holds_infinity(sample: Observations, among: Bools) -> Bools:
+    """Which rows, `among` some, have an infinite response, term, weight or offset."""
     rows, found = np.flatnonzero(among), np.zeros(len(among), bool)
     response = sample.response.take(rows)
     infinite = np.isinf(response.data)

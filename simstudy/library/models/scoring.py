@@ -36,8 +36,8 @@ from simstudy.library.models.families import (
     POISSON,
     Family,
     Link,
+    apply_link,
     information_and_score,
-    linked,
     unit_deviance,
 )
 from simstudy.library.models.observations import DIVERGED, FITTED, SEPARATED, Observations
@@ -96,7 +96,7 @@ def maximize(
     room = workspace(terms, _SCORE + 1, design.width)
     room.work[terms + _ONES] = 1
     vectors = y.data, sample.extra("weights", 1.0), sample.extra("offset", 0.0)
-    starts = linked(link, _typical_mean(sample, family))
+    starts = apply_link(link, _typical_mean(sample, family))
     data = _Data(design.places, design.shared, sample.sizes, vectors, starts)
     discriminant = link == "logit" and sample.has_intercept and "weights" not in sample.extras
     model = _Model(FAMILY_CODES[family], LINK_CODES[link], with_shape, discriminant)

@@ -79,7 +79,10 @@ class EstimatedVariances(SmallSample):
         return df
 
     def _kenward_roger(self, directions: Floats) -> tuple[Floats, Floats]:
-        """Their section 4, in which Theta Phi projects on the orthonormal `directions`."""
+        """The denominator's df and the factor of F, by section 4 of Kenward and Roger (1997).
+
+        Their Theta Phi projects on the orthonormal `directions`.
+        """
         q, a1, a2 = directions.shape[1], np.zeros(1), np.zeros(1)
         for deviation in self.deviations.swapaxes(0, 1):
             half = row_products(directions, np.ascontiguousarray(deviation))

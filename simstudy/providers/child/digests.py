@@ -46,7 +46,7 @@ def file_digest(path: Path) -> str | None:
 
 
 def module_digest(source: bytes) -> str:
-    """Of a Python module, without its comments and spacing."""
+    """The hash of a Python module, without its comments and spacing."""
     try:
         return digest(ast.dump(parse_module(source)).encode())
     except (SyntaxError, ValueError):
@@ -62,7 +62,7 @@ def listing_digest(folder: Path) -> str | None:
 
 
 def variable_digest(name: str, environment: Mapping[str, str]) -> str | None:
-    """Of one variable, or for `PREFIX*` of all that start so and are not ambient."""
+    """The hash of an environment variable, or for `PREFIX*` of all such that are not ambient."""
     value = environment.get(name)
     if name.endswith("*"):
         names = [own for own in environment if own.startswith(name[:-1])]
@@ -75,7 +75,7 @@ def variable_digest(name: str, environment: Mapping[str, str]) -> str | None:
 
 
 def package_digest(package: Path, study: object) -> str | None:
-    """Of an installed file or folder. One `study` looks at it at most every few seconds."""
+    """The hash of an installed file or folder. One `study` renews it at most every few seconds."""
     return _package_digest(package, study, time.monotonic() // _SECONDS_TO_TRUST)
 
 

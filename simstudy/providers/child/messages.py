@@ -112,7 +112,7 @@ class CallRequest:
         The rest of the batch comes from other calls, so give a list and not a batch.
     timed
         There is a timeout. Unless it is this or partial, a call need not note its progress.
-    looking
+    reports_state
         Report the state that calls have left behind, however long that takes.
     """
 
@@ -127,7 +127,7 @@ class CallRequest:
     auditing: bool = False
     partial: bool = False
     timed: bool = False
-    looking: bool = False
+    reports_state: bool = False
 
 
 @dataclass

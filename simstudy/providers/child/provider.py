@@ -112,7 +112,7 @@ class Provider:
         unproven = vectorized and len(call.rows) > 1 and call.name not in self._proven
         auditing = self.auditing or unproven
         seeded = self.language.always_seeds or call.name in self._seeded
-        call = replace(call, seeded=seeded, auditing=auditing, looking=auditing)
+        call = replace(call, seeded=seeded, auditing=auditing, reports_state=auditing)
         try:
             outcome = self._runner.call(call)
         except Died as death:

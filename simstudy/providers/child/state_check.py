@@ -53,7 +53,7 @@ class StateCheck:
         self._pool.reload()
         try:
             *_, again = [
-                self._pool.call(replace(call, auditing=False, looking=True)) for call in calls
+                self._pool.call(replace(call, auditing=False, reports_state=True)) for call in calls
             ]
         except Died:
             return

@@ -15,7 +15,7 @@ from simstudy.providers.child.arguments import each_row, together
 from simstudy.providers.child.messages import NO_ROW, PASS, ROW, CallRequest, CallResult, Rng
 from simstudy.providers.child.returns import FLOATS, NoValue, plain_return
 from simstudy.providers.python.randomness import RESTING_STATE, global_states, seed_globals
-from simstudy.providers.python.wording import one_line, user_traceback
+from simstudy.providers.python.wording import exception_text, user_traceback
 from simstudy.streams.generator import ReplicateGenerator
 
 MOST_TRACEBACKS = 20  # in one batch: messages may all differ, and formatting is slow
@@ -97,7 +97,7 @@ class Caller:
             self.outcome.errors[row] = f"{self.call.name} {error}"
             return
         self.around.on_error(error)
-        message = self.outcome.errors[row] = one_line(type(error), error)
+        message = self.outcome.errors[row] = exception_text(type(error), error)
         tracebacks = self.outcome.tracebacks
         if message not in tracebacks and len(tracebacks) < MOST_TRACEBACKS:
             tracebacks[message] = user_traceback(error)
@@ -148,7 +148,7 @@ class Caller:
             return
         row = self.around.progress[ROW]
         lines = self.outcome.warnings.get(row, "").splitlines()
-        if (line := one_line(category, message)) not in lines and len(lines) < MOST_WARNINGS:
+        if (line := exception_text(category, message)) not in lines and len(lines) < MOST_WARNINGS:
             self.outcome.warnings[row] = "\n".join([*lines, line])
 
 

@@ -18,7 +18,7 @@ from simstudy.jit.driver import CompileError, PerRow, RowGenerator, try_rows
 from simstudy.providers.child.arguments import each_row, exact_rows, typed_copy
 from simstudy.providers.child.messages import NO_ROW, PASS, ROW, CallRequest, CallResult, Rng
 from simstudy.providers.python.calls import Caller, Surroundings
-from simstudy.providers.python.compiling import compile_call, compile_mistake
+from simstudy.providers.python.compiling import compile_kernel, compile_mistake
 from simstudy.providers.python.dict_returns import as_dict
 
 _COPIED_AT_ONCE = 1 << 20  # values: a shared argument is copied for each row
@@ -35,7 +35,7 @@ class CompiledCaller(Caller):
         self, function: Callable[..., Any], call: CallRequest, around: Surroundings
     ) -> None:
         super().__init__(function, call, around)
-        self._compiled = compile_call(function, len(call.arguments), call.keywords)
+        self._compiled = compile_kernel(function, len(call.arguments), call.keywords)
 
     def run(self) -> CallResult:
         rows, returns = self.call.rows, np.empty(len(self.call.rows), object)

@@ -41,7 +41,7 @@ class Compiled:
 
 
 @lru_cache(256)
-def compile_call(function: Callable[..., Any], count: int, keywords: tuple[str, ...]) -> Compiled:
+def compile_kernel(function: Callable[..., Any], count: int, keywords: tuple[str, ...]) -> Compiled:
     """For a call with `count` arguments, of which the last are passed as `keywords`."""
     if not isinstance(function, FunctionType) or hasattr(function, "__wrapped__"):
         raise InputError("@simstudy.compiled needs a plain function, with no other decorator")

@@ -130,7 +130,7 @@ def _is_namespace(module: object) -> bool:
 
 
 def _loaded_sources(importer: Importer) -> Iterator[tuple[str, bytes]]:
-    """A child is also handed modules that others imported late. Those are left out."""
+    """The name and source of each user's module that this child has itself imported."""
     for path in importer.executed:
         if path.name != OBJECTS_FILE:
             yield path.parent.name if path.stem == "__init__" else path.stem, importer.sources[path]
@@ -159,18 +159,18 @@ def _mentions(node: ast.AST) -> Iterator[str]:
 
 def _defines(node: ast.stmt) -> frozenset[str] | None:
     match node:
-        case ast.FunctionDef() | ast.ClassDef() if _is_quiet(node):
+        case ast.FunctionDef() | ast.ClassDef() if _has_no_effects(node):
             return frozenset([node.name])
         case ast.Import(names=names) if not any("." in alias.name for alias in names):
             return frozenset(alias.asname or alias.name for alias in names)
         case ast.ImportFrom(names=names) if node.module != "__future__" and names[0].name != "*":
             return frozenset(alias.asname or alias.name for alias in names)
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            return frozenset([name]) if _is_quiet(node) else None
+            return frozenset([name]) if _has_no_effects(node) else None
     return None
 
 
-def _is_quiet(node: ast.AST) -> bool:
+def _has_no_effects(node: ast.AST) -> bool:
     """Whether running a definition calls nothing, and so changes nothing but its own name."""
     if isinstance(node, ast.Call | ast.NamedExpr | ast.AugAssign):
         return False
@@ -180,8 +180,8 @@ def _is_quiet(node: ast.AST) -> bool:
         if any(_last_name(d) not in _DECORATORS_WITHOUT_EFFECTS for d in node.decorator_list):
             return False
         parts = [*node.bases, *node.body] if isinstance(node, ast.ClassDef) else [node.args]
-        return all(map(_is_quiet, parts))
-    return isinstance(node, ast.Lambda) or all(map(_is_quiet, ast.iter_child_nodes(node)))
+        return all(map(_has_no_effects, parts))
+    return isinstance(node, ast.Lambda) or all(map(_has_no_effects, ast.iter_child_nodes(node)))
 
 
 def _last_name(decorator: ast.expr) -> str:

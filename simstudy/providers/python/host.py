@@ -105,7 +105,7 @@ class Host:
         warnings.filters = list(self._filters)
         function = self._functions[call.name]
         outcome = _caller(function)(function, call, self._around).run()
-        outcome.state, outcome.newly_kept = self._state.changes(urgent=call.looking)
+        outcome.state, outcome.newly_kept = self._state.changes(urgent=call.reports_state)
         if not call.partial:
             outcome.value = assemble(outcome.value, call.rows, len(call.states), outcome.shape)
         return outcome

@@ -36,7 +36,7 @@ SUBPROCESS = Read("untracked", "starts a subprocess")
 _NOT_PACKAGES = frozenset({"simstudy", "numba", "llvmlite", "__pycache__"})
 
 
-class Loaded:
+class LoadedPackages:
     """Each package and library is reported once."""
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ class Loaded:
         if by_user:
             self._named.add(Path(name).name.partition(".")[0])
 
-    def news(self) -> set[Read]:
+    def new_reads(self) -> set[Read]:
         found, self._waiting = self._waiting, set()
         if self._modules != len(sys.modules):
             self._modules = len(sys.modules)
@@ -111,5 +111,5 @@ class Loaded:
 
 
 def _is_top_level(place: Path, name: str) -> bool:
-    """A package may also enter one of its own modules under a top-level name."""
+    """Whether `place` is the package `name`, not an inner module entered under that name."""
     return place.name.partition(".")[0] == name and not place.with_name("__init__.py").exists()

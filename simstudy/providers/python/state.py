@@ -100,7 +100,10 @@ class StateWatch:
 
 
 def _hashed_parts(value: Any, hasher: ValueHasher) -> Iterator[tuple[str, str]]:
-    """Apart by key, so that two caches can agree though each has entries that the other lacks."""
+    """A path and a hash for each part of a value.
+
+    Dicts go key by key, so two caches can agree though each has entries that the other lacks.
+    """
     waiting, opened = [("", value, 0)], dict[int, object]()
     while waiting:
         path, value, depth = waiting.pop()

@@ -120,7 +120,7 @@ def closure_of(function: FunctionType) -> dict[str, Any]:
 
 
 def globals_of(function: FunctionType) -> dict[str, Any]:
-    """Those that it may read."""
+    """The global variables that a function's code names, with their values."""
     names = _names_in(function.__code__)
     return {name: value for name, value in function.__globals__.items() if name in names}
 
@@ -136,7 +136,7 @@ def cache_of(function: Any) -> dict[Any, Any]:
 
 
 def _code(code: CodeType, doc: str | None = None) -> list[Any]:
-    """Without its file, its line numbers and the wording of its docstring."""
+    """The parts of a code object to hash: not its file, its line numbers or its docstring."""
     constants = [
         "" if place == 0 and doc and c == doc else c for place, c in enumerate(code.co_consts)
     ]

@@ -14,7 +14,7 @@ from simstudy.providers.child.digests import AMBIENT_VARIABLES, stamp
 from simstudy.providers.child.messages import CallRequest, LoadRequest, Read, Reply
 from simstudy.providers.python.host import Host
 from simstudy.providers.python.importer import is_library
-from simstudy.providers.python.loaded import SUBPROCESS, Loaded
+from simstudy.providers.python.loaded import SUBPROCESS, LoadedPackages
 from simstudy.providers.python.readers import Reader, is_incidental, reader
 
 _UNTRACKED_EVENTS = {"socket.connect": "uses the network"} | dict.fromkeys(
@@ -31,7 +31,7 @@ _UNTRACKED_EVENTS = {"socket.connect": "uses the network"} | dict.fromkeys(
     SUBPROCESS.name,
 )
 _PATH_TESTS = [(os.path, ("exists", "isfile", "isdir")), (Path, ("exists", "is_file", "is_dir"))]
-_ARROW_DOORS = [
+_ARROW_PATH_FUNCTIONS = [
     ("pyarrow.util", "_stringify_path"),
     ("pyarrow.lib", "_stringify_path"),
     ("pyarrow.lib", "encode_file_path"),
@@ -46,7 +46,7 @@ class ReadTracker:
         self._host = host
         self._importer = host.importer
         self._reported = set(host.importer.sources)
-        self._loaded = Loaded()
+        self._loaded = LoadedPackages()
         self._started_in = Path.cwd()
         self._active = False
         self._handling: set[int] = set()  # the threads that are in a handler
@@ -74,7 +74,7 @@ class ReadTracker:
             answer = self._host.answer(request)
         finally:
             self._active = False
-        reads = {*self._loaded.news(), *self._file_reads(began), *self._reads}
+        reads = {*self._loaded.new_reads(), *self._file_reads(began), *self._reads}
         reads.update(self._loaded.untracked(self._importer.sources.values()))
         if isinstance(request, CallRequest):
             reads |= {Read("module", str(path)) for path in self._importer.executed - executed}
@@ -87,16 +87,16 @@ class ReadTracker:
 
     def _install(self) -> None:
         sys.addaudithook(self._on_event)
-        self._importer.on_missing = lambda name: self._hear(self._on_missing, name)
+        self._importer.on_missing = lambda name: self._dispatch(self._on_missing, name)
         for owner, names in _PATH_TESTS:
             for name in names:
                 setattr(owner, name, self._watched(getattr(owner, name), self._on_path_test))
         for variables in (os.environ, getattr(os, "environb", None)):
             if variables is not None:
-                variables.__class__ = _watched_environment(type(variables), self._hear_variable)
+                variables.__class__ = _watched_environment(type(variables), self._dispatch_variable)
 
-    def _hear(self, handler: Callable[..., None], *arguments: Any) -> None:
-        """What a handler itself does is not heard."""
+    def _dispatch(self, handler: Callable[..., None], *arguments: Any) -> None:
+        """Call a handler, unless the event comes from a handler itself."""
         if self._active and (thread := threading.get_ident()) not in self._handling:
             self._handling.add(thread)
             try:
@@ -107,16 +107,16 @@ class ReadTracker:
     def _watched(self, function: Any, handler: Callable[[Any], None]) -> Callable[..., Any]:
         @wraps(function)
         def watched(path: Any, *arguments: Any, **options: Any) -> Any:
-            self._hear(handler, path)
+            self._dispatch(handler, path)
             return function(path, *arguments, **options)
 
         return watched
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in self._handlers:
-            self._hear(self._handlers[event], *arguments)
+            self._dispatch(self._handlers[event], *arguments)
         elif event in _UNTRACKED_EVENTS:
-            self._hear(self._on_untracked, _UNTRACKED_EVENTS[event])
+            self._dispatch(self._on_untracked, _UNTRACKED_EVENTS[event])
 
     def _on_untracked(self, what: str) -> None:
         if (by := reader()) and (by.is_own or not by.importing):
@@ -137,7 +137,7 @@ class ReadTracker:
 
     def _watch_arrow(self) -> None:
         """Arrow opens files in C++, but passes every path through one of these first."""
-        for home, name in _ARROW_DOORS:
+        for home, name in _ARROW_PATH_FUNCTIONS:
             function = getattr(module := sys.modules.get(home), name, None)
             if function is not None and not hasattr(function, "__wrapped__"):
                 vars(module)[name] = self._watched(function, self._on_arrow_path)
@@ -170,7 +170,10 @@ class ReadTracker:
             self._on_read(file)
 
     def _is_numba_index(self, file: str) -> bool:
-        """With `cache=True`, Numba would miss an edit to a function in another of the modules."""
+        """Whether a file indexes Numba's own cache of a user's module, which must not be used.
+
+        With `cache=True`, Numba would miss an edit to a function in another of the modules.
+        """
         module = Path(file).name.partition(".")[0]
         return file.endswith(".nbi") and any(
             path.stem == module for path in self._importer.executed
@@ -185,7 +188,7 @@ class ReadTracker:
             self._opened[path] = Read("file", self._name(file), copy=copy), stamp(path)
 
     def _on_write(self, file: Any, whole: bool = True) -> None:
-        """A file that was read before it is overwritten stays an input."""
+        """Note a file as the code's own output, unless it was read first and so is an input."""
         if whole and (path := self._path(file)) is not None:
             was_read = path in self._opened and self._opened[path][1] is not None
             if not was_read and path not in self._steady:
@@ -208,8 +211,8 @@ class ReadTracker:
         if (by.is_own or not by.importing) and not (is_library(str(path)) or is_incidental(path)):
             self._reads.add(Read(kind, self._name(file)))
 
-    def _hear_variable(self, name: str | None) -> None:
-        self._hear(self._on_variable, name)
+    def _dispatch_variable(self, name: str | None) -> None:
+        self._dispatch(self._on_variable, name)
 
     def _on_variable(self, name: str | None) -> None:
         """`None` stands for going through them all. A package then looks for its own."""
@@ -221,7 +224,7 @@ class ReadTracker:
             self._reads.add(Read("environment", name.upper() if os.name == "nt" else name))
 
     def _file_reads(self, began: int) -> Iterator[Read]:
-        """A file that changed meanwhile may be the work of a subprocess or of compiled code."""
+        """The files read since `began`. One that changed meanwhile is reported as untracked."""
         delegated = SUBPROCESS in self._reads
         for path, (read, first) in list(self._opened.items()):
             if path in self._importer.sources or self._is_made(read) or path.is_dir():
@@ -246,7 +249,7 @@ class ReadTracker:
         return Path(os.path.abspath(os.fsdecode(file)))  # noqa: PTH100 (it also drops "..")
 
     def _name(self, file: Any) -> str:
-        """As the code wrote it, unless that is relative to a folder which the code chose."""
+        """A file's path as the code wrote it, or absolute if the code has changed folder."""
         name = os.path.normpath(os.fsdecode(file))
         return name if Path.cwd() == self._started_in else str(self._path(name))
 
@@ -261,15 +264,15 @@ class _Listed(str):
     """A variable's name that came from going through them all, and not from the code."""
 
 
-def _watched_environment(usual: Any, hear: Callable[[str | None], None]) -> type:
+def _watched_environment(usual: Any, notify: Callable[[str | None], None]) -> type:
     class Environment(usual):  # type: ignore[misc]
         def __getitem__(self, name: Any) -> Any:
             if isinstance(name, str | bytes) and type(name) is not _Listed:
-                hear(os.fsdecode(name))
+                notify(os.fsdecode(name))
             return super().__getitem__(name)
 
         def __iter__(self) -> Iterator[Any]:
-            hear(None)
+            notify(None)
             return (_Listed(n) if isinstance(n, str) else n for n in super().__iter__())
 
     return Environment

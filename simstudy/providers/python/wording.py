@@ -8,7 +8,7 @@ MAX_MESSAGE_LENGTH = 500
 _MACHINERY = (str(Path(__file__).parents[1]), "<frozen importlib", importlib.__file__)
 
 
-def one_line(kind: type, detail: object) -> str:
+def exception_text(kind: type, detail: object) -> str:
     """Word an exception or a warning as `TypeName: message`, fit for a cell of a table."""
     try:
         text = " ".join(str(detail).split())

@@ -34,7 +34,7 @@ _ROW_BYTES = 4
 
 
 class R(Language):
-    """It learns the functions, and where packages are looked for, from the first child."""
+    """Runs Rscript. The first child's reply gives the functions and the library folders."""
 
     key = "r"
     name = "R"

@@ -43,7 +43,7 @@ def _packages(
 
 
 def _variables(noted: Mapping[str, list[str]]) -> list[str]:
-    """A package that asks for the terminal or the host is not asking about its results."""
+    """The environment variables read, less ambient ones that only a package asked for."""
     by_packages = noted.get("package_variable", ())
     names = [name for name in by_packages if not AMBIENT_VARIABLES.fullmatch(name)]
     names += noted.get("variable", ())

@@ -160,7 +160,10 @@ def _are_keys(names: Sequence[str | None]) -> bool:
 
 
 def _named(value: Any, names: list[str]) -> Any:
-    """Many vectors have names by accident: `coef(fit)[2]` has one, and `residuals` row numbers."""
+    """A named vector as a mapping, unless its names are an accident.
+
+    `coef(fit)[2]` has one name, and `residuals(fit)` has row numbers.
+    """
     is_accident = len(names) == 1 and names[0] not in _ALL_FIELD_NAMES
     if is_accident or not _are_keys(names) or all(map(_ROW_NUMBER.fullmatch, names)):
         return value

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import simstudy
 from simstudy.engine.backends import local, process
 from simstudy.engine.backends.environment import environment, require_same
-from simstudy.engine.backends.session import Parcel, Session, TaskReply
+from simstudy.engine.backends.session import PackedStudy, Session, TaskReply
 from simstudy.engine.prepare import prepare
 from tests.waiting import wait_until
 
@@ -77,8 +77,8 @@ def test_when_processes_pay(monkeypatch, cores_used, seconds_left, pays):
 
 
 def answer_from_elsewhere(prepared, folder):
-    parcel = pickle.loads(pickle.dumps(Parcel.of(prepared, shared_disk=False)))
-    with closing(Session(parcel, "a worker", folder)) as session:
+    packed = pickle.loads(pickle.dumps(PackedStudy.of(prepared, shared_disk=False)))
+    with closing(Session(packed, "a worker", folder)) as session:
         spans = prepared.spans()
         while spans:
             spans = session.perform(spans).open(prepared).left

@@ -153,7 +153,7 @@ def _fit(
 
 @kernel
 def _means(x: Floats, coef: Floats, offset: Floats) -> tuple[Floats, Floats]:
-    """And their logarithms."""
+    """Each observation's mean, and its logarithm."""
     logs, means, size = product(as_row(coef), x)[0], vector(len(offset)), len(offset)
     for at in range(0, size, WIDTH):
         eta = load_up_to(logs, at, size - at, 0.0) + load_up_to(offset, at, size - at, 0.0)
@@ -227,7 +227,7 @@ def _rising(counts: _Counts, theta: float) -> tuple[float, float, float]:
 
 @kernel
 def _integral(t: float, theta: float) -> tuple[float, float, float]:
-    """That of log(1 + t / theta), with the midpoint rule's correction, and its derivatives."""
+    """The integral of log(1 + t / theta), corrected for the midpoint rule, and two derivatives."""
     logarithm, inverse = math.log1p(t / theta), 1 / (theta + t)
     return (
         (theta + t) * logarithm - t - inverse / 24,

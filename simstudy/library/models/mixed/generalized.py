@@ -10,7 +10,7 @@ from simstudy.core.errors import InputError
 from simstudy.jit.driver import over_rows
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.estimates import Estimates
-from simstudy.library.models.families import LINK_CODES, Link, linked, response_scale
+from simstudy.library.models.families import LINK_CODES, Link, apply_link, response_scale
 from simstudy.library.models.generalized import (
     SEPARATION,
     check_response,
@@ -60,7 +60,7 @@ def _first_predictor(used: Observations, family: DiscreteFamily, link: Link) -> 
     if family == "poisson":
         return np.log(y + 0.5)
     mean = ((used.total(weights * y) + 0.5) / (used.total(weights) + 1))[:, np.newaxis]
-    centre = linked(link, mean)
+    centre = apply_link(link, mean)
     return centre + (y - mean) / response_scale(link, centre)[1]
 
 

@@ -86,7 +86,10 @@ def search(
 
 @kernel
 def _models(x: Floats, data: Responses, coef: Floats) -> tuple[_Models, Floats]:
-    """And the coefficients on the new scales. A term can then go without moving the intercept."""
+    """The centred and scaled data, and `coef` on their scales.
+
+    A term can then go without moving the intercept.
+    """
     keep_loops_plain()
     terms, size = x.shape
     table, start = zeros(terms + 1, size), vector(terms)

@@ -43,7 +43,10 @@ def lin_wei_factor(
     bread: Floats,
     context: Context,
 ) -> Floats:
-    """`design`, and the events, predictors and weights in `vectors`, are in the order of `sets`."""
+    """A factor of the robust covariance.
+
+    `design`, and the events, predictors and weights in `vectors`, are in the order of `sets`.
+    """
     if "cluster" in sample.extras:
         codes = groups_of(sample.extras["cluster"]).codes
         codes = np.broadcast_to(codes, sets.places.shape).take(sets.places)

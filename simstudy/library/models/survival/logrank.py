@@ -115,7 +115,7 @@ def _fill_weights(
 
 @inlined
 def _power(base: float, exponent: float) -> float:
-    """The usual exponents cost nothing."""
+    """`base ** exponent`, without a call for the usual exponents 0 and 1."""
     return 1.0 if exponent == 0 else base if exponent == 1 else math.pow(base, exponent)
 
 
