@@ -14,6 +14,7 @@ import time
 import simstudy
 
 SIZES = {"small": {"n": 100, "p": 4}, "large": {"n": 2000, "p": 12}}
+WIDE = {"wide": {"n": 100, "p": 500}}  # for the penalized models alone
 SECONDS = 0.5  # that each side runs for, at least
 
 DATA = {
@@ -92,6 +93,10 @@ WORKLOADS = {
         'penalized("y ~ X").coef[1]',
         "coef(glmnet::cv.glmnet(X, y), s = 'lambda.min')[2]",
     ),
+    "linear ridge": (
+        'penalized("y ~ X", alpha=0).coef[1]',
+        "coef(glmnet::cv.glmnet(X, y, alpha = 0), s = 'lambda.min')[2]",
+    ),
     "logistic lasso": (
         'penalized("b ~ X", "binomial").coef[1]',
         "coef(glmnet::cv.glmnet(X, b, family = 'binomial'), s = 'lambda.min')[2]",
@@ -143,7 +148,7 @@ def in_r(expression, size):
 def main(parts):
     print(f"{'':38}{'µs':>9}{'R, µs':>10}{'ratio':>7}{'answer':>9}{'in R':>9}")
     for name, (ours, theirs) in WORKLOADS.items():
-        for label, size in SIZES.items():
+        for label, size in (SIZES | WIDE if "penalized" in ours else SIZES).items():
             if not parts or any(part in f"{name}, {label}" for part in parts):
                 (value, seconds), (r_value, r_seconds) = in_simstudy(ours, size), in_r(theirs, size)
                 times = f"{seconds * 1e6:9.1f}{r_seconds * 1e6:10.0f}{r_seconds / seconds:7.0f}"
