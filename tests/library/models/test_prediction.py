@@ -200,3 +200,17 @@ def test_firth_has_finite_limits_in_small_separated_samples():
     call = "glm('b ~ X', 'binomial', firth=True, interval='profile')"
     for term in evaluate(call, rows=100, seed=1, lines=lines).value.targets().values():
         assert ((term["lower"] < term["estimate"]) & (term["estimate"] < term["upper"])).all()
+
+
+def test_a_ridge_with_more_columns_than_rows_has_the_exact_cross_validated_error():
+    generator = np.random.default_rng(0)
+    x, folds = generator.normal(size=(30, 60)) * np.arange(1, 61), np.arange(30) % 3
+    x[1], x[:, 2] = x[0], folds == 0  # a repeated row, and a column that one fold leaves constant
+    y = x[:, 0] - x[:, 5] + generator.normal(size=30)
+    fit, errors = on("penalized('y ~ X', alpha=0, folds=f)", X=x, y=y, f=folds), []
+    for train in folds != np.arange(3)[:, np.newaxis]:
+        z = (x - x[train].mean(axis=0)) / np.maximum(x[train].std(axis=0), 1e-9)
+        ridge = 20 * numbers(fit, "penalty") / y[train].std() * np.eye(60)
+        slopes = np.linalg.solve(z[train].T @ z[train] + ridge, z[train].T @ y[train])
+        errors.append((y - y[train].mean() - z @ slopes)[~train])
+    assert_allclose(numbers(fit, "cv_error"), np.mean(np.square(errors)), rtol=1e-4)

@@ -54,8 +54,10 @@ def glm_responses(y: Floats, weights: Floats, offset: Floats, family: int, link:
 
 
 @in_place_kernel
-def fill_working(data: Responses, linear: Floats, scores: Floats, information: Floats) -> float:
-    """Each observation's score and information, given X b. It returns the deviance."""
+def fill_working(
+    data: Responses, linear: Floats, scores: Floats, information: Floats, with_deviance: bool = True
+) -> float:
+    """Each observation's score and information, given X b. It returns the deviance, if wanted."""
     keep_loops_plain()
     size, deviance = len(data.y), 0.0
     if data.link != LOGIT and not (data.family == POISSON and data.link == LOG):
@@ -75,11 +77,14 @@ def fill_working(data: Responses, linear: Floats, scores: Floats, information: F
             likelier = 1.0 / (1.0 + odds)
             rarer, share = odds * likelier, if_less(eta, 0.0, ys, ys - 1.0)
             residual = if_less(eta, 0.0, share - rarer, share + rarer)
-            variance, loss = rarer * likelier, log1p(odds) - share * eta
+            variance, loss = (
+                rarer * likelier,
+                (log1p(odds) - share * eta if with_deviance else odds),
+            )
         else:
             variance = exp_and_expm1(eta)[0]
             residual, loss = ys - variance, variance - ys * eta
         sums += weights * (loss + load_up_to(data.saturated, at, left, 0.0))
         store_up_to(scores, at, left, weights * residual)
         store_up_to(information, at, left, weights * variance)
-    return 2 * float(total(sums))
+    return 2 * float(total(sums)) if with_deviance else np.nan

@@ -12,14 +12,13 @@ import numpy as np
 from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
-from simstudy.jit.simd.lanes import WIDTH, load, multiply_add, store
+from simstudy.jit.simd.lanes import WIDTH, copies, load, load_up_to, multiply_add, store, total
 from simstudy.library.models.algebra import span_of
 from simstudy.library.models.dense import (
     add_elementwise,
     add_multiple,
-    add_product,
-    cross,
     dot,
+    store_up_to,
     vector,
     weighted_gram,
     zeros,
@@ -88,7 +87,7 @@ def path(net: Net, penalties: Floats, may_end: bool, precise: bool) -> Path:
         tolerance = _AT_THE_END if precise and k == len(penalties) - 1 else _ON_THE_WAY
         earlier, move, last_move = deviance, math.inf, 0.0 if k == 0 else math.inf
         for step in range(_MOST_STEPS):
-            gradient, deviance = _gradient(net, own, size, working)
+            gradient, deviance = _gradient(net, own, size, working, may_end)
             if not gaussian and (move > 0.01 * last_move or step == 3):
                 _renew_curvature(own, size, working[2], weights)
             for j in range(terms):
@@ -120,20 +119,66 @@ def path(net: Net, penalties: Floats, may_end: bool, precise: bool) -> Path:
 
 
 @kernel
-def _gradient(net: Net, own: _Entered, size: int, working: Floats) -> tuple[Floats, float]:
+def _gradient(
+    net: Net, own: _Entered, size: int, working: Floats, with_deviance: bool
+) -> tuple[Floats, float]:
     """The log-likelihood's gradient, and the deviance. `working[2]` becomes the information."""
     keep_loops_plain()
-    sums = zeros(1, own.rows.shape[1])
-    add_product(sums, -1.0 if len(net.moments) else 1.0, own.coef, own.rows[:size])
+    sums = vector(own.rows.shape[1])
+    _add_rows(sums, -1.0 if len(net.moments) else 1.0, own.coef[0], own.rows[:size])
     if not len(net.moments):
-        deviance = fill_working(net.data, sums[0], working[1], working[2])
-        return cross(working[1:2], net.x)[0], deviance
-    gradient = sums[0]
+        deviance = fill_working(net.data, sums, working[1], working[2], with_deviance)
+        return _times_vector(net.x, working[1]), deviance
+    gradient = sums
     add_multiple(gradient, 1.0, net.moments[-1])
     deviance = gradient[-1]
     for a in range(size):
         deviance -= own.coef[0, a] * gradient[own.columns[a]]
     return gradient, deviance
+
+
+@in_place_kernel
+def _add_rows(out: Floats, scale: float, coef: Floats, rows: Floats) -> None:
+    """Add `scale` times a combination of rows, four at a time. `coef` is padded with zeros."""
+    keep_loops_plain()
+    width, last = len(out), len(rows) - 1
+    for i in range(0, len(rows), 4):
+        r0, r1, r2, r3 = (
+            rows[i],
+            rows[min(i + 1, last)],
+            rows[min(i + 2, last)],
+            rows[min(i + 3, last)],
+        )
+        c0, c1, c2, c3 = (
+            scale * coef[i],
+            scale * coef[i + 1],
+            scale * coef[i + 2],
+            scale * coef[i + 3],
+        )
+        for at in range(0, width, WIDTH):
+            left = width - at
+            sums = multiply_add(c0, load_up_to(r0, at, left, 0.0), load_up_to(out, at, left, 0.0))
+            sums = multiply_add(c1, load_up_to(r1, at, left, 0.0), sums)
+            sums = multiply_add(c2, load_up_to(r2, at, left, 0.0), sums)
+            store_up_to(out, at, left, multiply_add(c3, load_up_to(r3, at, left, 0.0), sums))
+
+
+@kernel
+def _times_vector(rows: Floats, values: Floats) -> Floats:
+    """Each row's inner product with `values`, four at a time."""
+    keep_loops_plain()
+    out, width, last = vector(len(rows)), len(values), len(rows) - 1
+    for i in range(0, len(rows), 4):
+        i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        s0 = s1 = s2 = s3 = copies(0.0)
+        for at in range(0, width, WIDTH):
+            left, some = width - at, load_up_to(values, at, width - at, 0.0)
+            s0 = multiply_add(some, load_up_to(rows, i * width + at, left, 0.0), s0)
+            s1 = multiply_add(some, load_up_to(rows, i1 * width + at, left, 0.0), s1)
+            s2 = multiply_add(some, load_up_to(rows, i2 * width + at, left, 0.0), s2)
+            s3 = multiply_add(some, load_up_to(rows, i3 * width + at, left, 0.0), s3)
+        out[i], out[i1], out[i2], out[i3] = total(s0), total(s1), total(s2), total(s3)
+    return out
 
 
 @kernel

@@ -12,8 +12,10 @@ from simstudy.library.models.columns import copy_columns
 from simstudy.library.models.dense import (
     add_elementwise,
     add_multiple,
+    cholesky,
     dot,
     product,
+    transposed,
     vector,
     weighted_gram,
     zeros,
@@ -30,6 +32,7 @@ FEW_FOLDS, LOPSIDED_FOLD = 3, 4
 
 _PENALTIES = 100
 _CONSTANT = 1e-12  # a variance below this, on the scale of the whole sample, is rounding
+_LEAST_PIVOT = 1e-11  # of an observation's squared length
 _SUREST = math.log(1e5 - 1)  # the log odds at which glmnet cuts off a held-out prediction
 
 
@@ -76,7 +79,7 @@ def tuned(
         penalty /= unit
     else:
         grid = _falling(top, 1e-2 if size < terms - 1 else 1e-4, _PENALTIES)
-        grid = grid[: len(path(net, grid, may_end=True, precise=False).coef)]
+        grid = grid[: len(path(_narrowed(net), grid, may_end=True, precise=False).coef)]
         best, error, status = _cross_validate(net, table, alpha, grid, folds, penalty == ONE_SE)
         if status != FITTED:
             return Tuned(coef, np.nan, error, status)
@@ -158,6 +161,28 @@ def _net(x: Floats, data: Responses, moments: Floats, alpha: float) -> Net:
 
 
 @kernel
+def _narrowed(net: Net) -> Net:
+    """For a wide ridge, one with a column for each observation and the same predictions.
+
+    These depend on the scaled columns only through the observations' inner products, which a
+    Cholesky factor shares (Hastie and Tibshirani 2004). Any other net stays as it is.
+    """
+    keep_loops_plain()
+    terms, size = net.x.shape
+    if net.lasso or terms <= size + 1:
+        return net
+    gains, x, spreads = vector(terms), zeros(size + 1, size), vector(size + 2)
+    for j in range(1, terms):
+        gains[j] = 1 / net.spreads[j] ** 2 if net.spreads[j] else 0.0
+    lower = cholesky(weighted_gram(transposed(net.x), gains), _LEAST_PIVOT)
+    add_multiple(x[0], 1.0, net.x[0])
+    add_multiple(x[1:], 1.0, transposed(lower))
+    for j in range(size):
+        spreads[j + 1] = lower[j, j] > 0
+    return Net(x, net.data, net.moments, spreads, 0.0, net.ridge, net.intercept)
+
+
+@kernel
 def _cross_validate(
     net: Net, table: Floats, alpha: float, grid: Floats, folds: Ints, one_se: bool
 ) -> tuple[int, float, int]:
@@ -182,8 +207,12 @@ def _cross_validate(
         trained = _net(net.x, train, moments, alpha)
         if not math.isfinite(trained.intercept):
             return 0, np.nan, LOPSIDED_FOLD
+        trained = _narrowed(trained)
         coef = path(trained, grid, may_end=False, precise=False).coef
-        linear, spare = product(coef, held[:-1]), zeros(2, len(test.y))
+        tested = (
+            held[:-1] if len(trained.x) == len(net.x) else _split(trained.x, data, folds, fold)[0]
+        )
+        linear, spare = product(coef, tested), zeros(2, len(test.y))
         used, reached = used + 1, min(reached, len(coef))
         for k in range(reached):
             for i in range(len(test.y) if data.family == BINOMIAL else 0):
