@@ -151,18 +151,31 @@ def analyze_data(source: DataSource, request: Request) -> Findings:
         where = None if request.where is None else compiled("where", "where", request.where)
         program = Program(lines, problems)
         problems.raise_any()
-        if where is not None:
-            outcome = _scope(program, columns, request, problems).outcome(where)
-            problems.raise_any()
-            frame = _kept(frame, outcome)
-            columns = columns_of(frame)
-        scope = _scope(program, columns, request, problems)
-        found: list[Finding] = []
-        for text, node in nodes.items():
-            with problems.at(text):
-                incomplete = incomplete_rows(columns, program.upstream(node))
-                found += _findings(text, scope.whole_outcome(node), incomplete)
+        return _evaluate(frame, columns, program, nodes, where, request)
+
+
+def _evaluate(
+    frame: "pd.DataFrame",
+    columns: Mapping[str, Batch],
+    program: Program,
+    nodes: Mapping[str, Node],
+    where: Node | None,
+    request: Request,
+) -> Findings:
+    """Evaluate the compiled expressions on the rows that `where` keeps."""
+    problems = Problems()
+    if where is not None:
+        outcome = _scope(program, columns, request, problems).outcome(where)
         problems.raise_any()
+        frame = _kept(frame, outcome)
+        columns = columns_of(frame)
+    scope = _scope(program, columns, request, problems)
+    found: list[Finding] = []
+    for text, node in nodes.items():
+        with problems.at(text):
+            incomplete = incomplete_rows(columns, program.upstream(node))
+            found += _findings(text, scope.whole_outcome(node), incomplete)
+    problems.raise_any()
     return Findings(len(frame), found)
 
 

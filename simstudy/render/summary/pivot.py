@@ -355,9 +355,9 @@ class Pivot:
                 level = f"{100 * levels[0]:g}%" if self.options.percent else plain_number(levels[0])
                 level = level if len(levels) == 1 else "its nominal level"
                 holds = results.null or "the truth is 0, or the value that a test names"
-                null = f" The null is taken to hold where {holds}."
+                null = f" The null is taken to hold where {holds}." if noun == "Size" else ""
                 verb = unsafe if self.exact else "differs from"
-                yield f"* {noun} {verb} {level}{beyond}.{null * (noun == 'Size')}"
+                yield f"* {noun} {verb} {level}{beyond}.{null}"
         as_misses = counted_as_misses(results, self.rows)
         if (failed := self._numbers("failed") * ~as_misses).any():
             worst = failed.argmax()

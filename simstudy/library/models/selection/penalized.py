@@ -98,14 +98,12 @@ def _elastic_net(sample: Observations, context: Context, family: Family, alpha: 
         context.fail(status == LOPSIDED_FOLD, "one fold holds all the events, or all the others")
         context.fail(failed, "the fit did not converge")
     coef = np.where(failed[:, np.newaxis], np.nan, found["coef"].data)
-    means = Lazy(lambda: response_scale(link, sample.predictor(coef))[0])
     deviance = Lazy(lambda: deviance_at(used, family, link, used.predictor(coef)))
     fields = lazy_fields(
         selected=lambda: Batch(coef != 0, kind=Kind.TRUTH),
         penalty=lambda: found["penalty"],
         cv_error=lambda: found["cv_error"],
-        fitted=lambda: sample.vector(means()),
-        residuals=lambda: sample.vector(sample.response.data - means()),
+        **sample.fitted_fields(lambda: response_scale(link, sample.predictor(coef))[0]),
         sigma=lambda: np.sqrt(deviance() / used.sizes) if family == "gaussian" else np.ones(1),
         deviance=deviance,
         n=lambda: used.sizes,
