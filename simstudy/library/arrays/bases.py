@@ -15,6 +15,16 @@ from simstudy.core.registry import Trait, register
 from simstudy.jit.driver import PerRow, over_rows
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import inlined, kernel
+from simstudy.jit.simd.lanes import (
+    WIDTH,
+    clipped,
+    copies,
+    if_less,
+    load,
+    load_up_to,
+    multiply_add,
+    store,
+)
 from simstudy.library.models import dense
 from simstudy.library.statistics.quantiles import sample_quantiles
 from simstudy.primitives.moments import moments, moments_of_present
@@ -204,44 +214,62 @@ def _polynomials(x: Floats, reference: Floats, mean: float, degree: int) -> tupl
 def _spline_basis(x: Floats, knots: Floats, degree: int, natural: bool) -> Floats:
     """`knots` repeats each boundary `degree` more times."""
     keep_loops_plain()
-    count, dropped = len(knots) - degree - 1, 3 if natural else 1
-    columns, values = np.empty((len(x), count - dropped)), np.zeros((3, count))
-    low, high, row = knots[0], knots[-1], 2
-    if natural:
-        _curvature_mirrors(knots, values)
-    for i in range(len(x)):
-        point = low if natural and x[i] < low else high if natural and x[i] > high else x[i]
-        _b_splines(point, knots, degree, values, row)
-        if natural:
-            if x[i] < low:  # only the two outer splines have a slope at a boundary
-                values[row, 1] += 3 * (x[i] - low) / (knots[4] - low)
-            elif x[i] > high:
-                rise = 3 * (x[i] - high) / (high - knots[count - 1])
-                values[row, count - 1] += rise
-                values[row, count - 2] -= rise
-            _reflect(values, 0, row)
-            _reflect(values, 1, row)
-        for column in range(count - dropped):
-            columns[i, column] = values[row, dropped + column] if x[i] == x[i] else np.nan
-    return columns
+    count, low, high = len(knots) - degree - 1, knots[0], knots[-1]
+    if not natural:
+        return _by_point(_b_splines(x, knots, degree, -np.inf, np.inf)[1:])
+    values = _b_splines(x, knots, degree, low, high)
+    for i in range(len(x)):  # only the two outer splines have a slope at a boundary
+        if x[i] < low:
+            values[1, i] += 3 * (x[i] - low) / (knots[4] - low)
+        elif x[i] > high:
+            rise = 3 * (x[i] - high) / (high - knots[count - 1])
+            values[count - 1, i] += rise
+            values[count - 2, i] -= rise
+    axes = dense.zeros(count - 1, count)  # two mirrors, then the combinations without curvature
+    _curvature_mirrors(knots, axes)
+    for row in range(2, count - 1):
+        axes[row, row + 1] = 1.0
+        _reflect(axes, 1, row)
+        _reflect(axes, 0, row)
+    return _by_point(dense.product(axes[2:], values))
 
 
-@inlined
-def _b_splines(x: float, knots: Floats, degree: int, values: Floats, row: int) -> None:
-    """Set `values[row]` to all the B-splines at a point, by de Boor's (1972) recurrence."""
-    piece = degree
-    for j in range(values.shape[1]):
-        values[row, j] = 0.0
-        piece += (j > degree) & (knots[j] <= x)
-    first = piece - degree
-    values[row, first] = 1.0
+@kernel
+def _b_splines(x: Floats, knots: Floats, degree: int, low: float, high: float) -> Floats:
+    """By de Boor's (1972) recurrence, at `x` clipped to two limits: a row for each spline."""
+    keep_loops_plain()
+    count, size = len(knots) - degree - 1, len(x)
+    values, gains = dense.empty(count, size), dense.zeros(degree + 1, len(knots))
     for order in range(1, degree + 1):
-        carried = 0.0
-        for r in range(order):
-            left, right = knots[piece + 1 + r - order], knots[piece + 1 + r]
-            share = values[row, first + r] / (right - left)
-            values[row, first + r], carried = carried + (right - x) * share, (x - left) * share
-        values[row, first + order] = carried
+        for j in range(len(knots) - order):
+            span = knots[j + order] - knots[j]
+            gains[order, j] = 1 / span if span > 0 else 0.0
+    work = dense.zeros(len(knots), WIDTH)
+    for at in range(0, size, WIDTH):
+        points, reached = clipped(load_up_to(x, at, size - at, 0.0), low, high), copies(1.0)
+        for j in range(count):  # the outer pieces go on beyond the boundary
+            beyond = if_less(points, knots[j + 1], 0.0, 1.0) if j < count - 1 else copies(0.0)
+            beyond = copies(1.0) if j < degree else beyond
+            store(work, j * WIDTH, reached - beyond)
+            reached = beyond
+        for order in range(1, degree + 1):
+            for j in range(degree - order, count):
+                rising = (points - knots[j]) * gains[order, j] * load(work, j * WIDTH)
+                falling = (knots[j + order + 1] - points) * gains[order, j + 1]
+                store(work, j * WIDTH, multiply_add(falling, load(work, (j + 1) * WIDTH), rising))
+        for j in range(count):
+            dense.store_up_to(values, j * size + at, size - at, load(work, j * WIDTH))
+    return values
+
+
+@kernel
+def _by_point(values: Floats) -> Floats:
+    keep_loops_plain()
+    columns = dense.empty(values.shape[1], len(values))
+    for i in range(values.shape[1]):
+        for j in range(len(values)):
+            columns[i, j] = values[j, i]
+    return columns
 
 
 @kernel
