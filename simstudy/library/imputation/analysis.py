@@ -20,6 +20,7 @@ from simstudy.language.compiler import Compiler
 from simstudy.language.comprehension import BLOCK_VALUES
 from simstudy.language.scope import Scope
 from simstudy.library.imputation.incomplete_data import IncompleteData
+from simstudy.library.imputation.marks import refuse_lost_marks
 from simstudy.library.imputation.pooling import Null, fields_to_pool, pooled
 from simstudy.library.resampling.blocks import Variables
 from simstudy.library.resampling.intervals import EXTREME_LIMIT
@@ -130,6 +131,7 @@ def _prepare(
     check_rows(targets | predictors, context)
     rebinding = Rebinding(expr, frozenset(impute.variables).union(targets), held)
     refuse_random_analysis(rebinding)
+    refuse_lost_marks(rebinding)
     if names := ", ".join(unlisted(rebinding, targets.values())):
         raise InputError(
             f"the expression needs {names}, which the imputations would ignore. "

@@ -97,6 +97,22 @@ def test_downstream_lines_are_computed_again():
     assert_allclose(held["estimate"], plain["estimate"] + drawn("mean(isnan(x))").data)
 
 
+@pytest.mark.parametrize(
+    "adjusted",
+    ["mean(x + 2 * gone)", "mean(where(not gone, x, x + 2))", 'ols("I(x + isnan(x)) ~ 1")'],
+)
+def test_an_adjustment_of_what_is_no_longer_missing_is_refused(adjusted):
+    with pytest.raises(InputError, match=r"fixed=\[gone\]"):
+        drawn(f"multiple_imputation({adjusted}, [x], [z])", gone="isnan(x)")
+
+
+def test_a_mask_of_the_observed_values_takes_in_the_imputed_ones():
+    masked, plain = (
+        drawn(f"multiple_imputation(2 * mean({v}), [x], [z])") for v in ("x[not isnan(x)]", "x")
+    )
+    assert_allclose(masked["estimate"], plain["estimate"])
+
+
 def test_no_two_imputations_share_a_stream():
     noise = '{"estimate": draw(normal()), "se": 1}'
     assert drawn(f"multiple_imputation({noise}, [x])")["between"].all()
