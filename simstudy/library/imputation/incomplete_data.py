@@ -90,7 +90,7 @@ def _check(name: str, values: Batch, method: str | None, context: Context) -> No
     missing = np.isnan(values.data)
     context.fail(values.any_in_row(np.isinf(values.data)), f"{name} holds an infinite value")
     if values.kind is Kind.TEXT:
-        advice = f'text is not imputed. Impute a truth value, such as {name} == "yes"'
+        advice = "text is not imputed. For two categories, name a truth value and impute that"
         context.fail(values.any_in_row(missing), f"{name} has missing values, but {advice}")
     elif method is None:
         context.fail(values.any_in_row(missing), f"{name} has missing values: list it in impute=")

@@ -34,6 +34,7 @@ from simstudy.library.resampling.rebinding import Rebinding
 from simstudy.library.resampling.sampling import check_rows, redrawing
 from simstudy.library.resampling.significance import tail_test
 from simstudy.library.resampling.ties import relative_offsets
+from simstudy.library.resampling.whole_clusters import by_cluster
 from simstudy.streams.address import Streams
 
 #: The arguments in which tests take a null value, with the value that means no difference.
@@ -50,6 +51,7 @@ def permutation_test(
     resamples: Count = 9999,
     alternative: Extreme | None = None,
     null: Annotated[Number, FINITE] | None = None,
+    cluster: Batch | None = None,
     *,
     context: Context,
     streams: Streams,
@@ -59,6 +61,7 @@ def permutation_test(
     `pool` deals the values of two or more samples again. `shuffle` reorders a variable against
     the rest. `flip` gives random signs to the distances from `null`. With `pool`, `null` is the
     shift of the first sample. It defaults to the `mu` of the test that is wrapped, or else 0.
+    With `cluster`, `shuffle` deals the values of whole clusters again, as in a cluster trial.
 
     If there are no more arrangements than `resamples`, all are used and the p-value is exact.
     Otherwise it is (1 + as extreme or more) / (1 + resamples).
@@ -71,12 +74,20 @@ def permutation_test(
     if len(given) != 1:
         raise InputError("give exactly one of pool=[x, y], shuffle=x and flip=d")
     way, listed = given[0]
+    if cluster is not None and way != "shuffle":
+        raise InputError("cluster= goes with shuffle=")
     data = _listed_data(expr, way, listed, context)
     rebinding = Rebinding(expr, frozenset([*listed.variables, *data]))
     variables.refuse_unused(rebinding)
     observed = observe(rebinding, "statistic", context)
     shift = _shift(expr, way, listed, null, context)
-    statistic, data, offset = _complete_data(rebinding, data, way == "pool")
+    if cluster is None:
+        statistic, data, offset = _complete_data(rebinding, data, way == "pool")
+    else:
+        offset = relative_offsets(
+            [*data.values(), *_beside(rebinding, data).values()], context.rows
+        )
+        statistic, data = by_cluster(rebinding.statistic(data), data, cluster, context)
     rearranger = Rearranger(data, streams.states(), resamples, shift)
     offset = np.where(rearranger.changes_nothing(way), np.inf, offset)
 
@@ -217,9 +228,7 @@ def _complete_data(
     rebinding: Rebinding, data: Variables, separate: bool
 ) -> tuple[Statistic, Variables, Floats]:
     """The statistic, the data without incomplete rows, and their offsets for finding ties."""
-    first, rows = next(iter(data.values())), len(rebinding.expr.rows)
-    held = {} if separate else {name: rebinding.value_of(name) for name in rebinding.roles.held}
-    beside = {name: value for name, value in held.items() if variables.is_aligned(value, first)}
+    rows, beside = len(rebinding.expr.rows), {} if separate else _beside(rebinding, data)
     whole = {**data, **beside}
     groups = [[name] for name in data] if separate else [list(whole)]
     kept = without_incomplete(rebinding.also_giving(beside), whole, groups, "statistic")
@@ -233,6 +242,13 @@ def _complete_data(
         return statistic.evaluate({**moved, **rest}, block)
 
     return replace(statistic, evaluate=evaluate), {name: kept[name] for name in data}, offset
+
+
+def _beside(rebinding: Rebinding, data: Variables) -> Variables:
+    """The variables that stay in place, and have a value for each row of those that move."""
+    first = next(iter(data.values()))
+    held = {name: rebinding.value_of(name) for name in rebinding.roles.held}
+    return {name: value for name, value in held.items() if variables.is_aligned(value, first)}
 
 
 def _depends_on_order(statistic: Statistic, data: Variables, observed: Floats) -> Bools:

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from simstudy.core.errors import InputError
-from tests.library.resampling.helpers import Found
+from tests.library.resampling.helpers import Found, simulate
 
 SITE, CHILD = np.repeat(np.arange(8), 6), np.repeat(np.arange(16), 3)
 COLUMNS = {
@@ -73,3 +74,30 @@ def test_a_label_cannot_be_new_and_keep_its_value():
     with pytest.raises(InputError, match="both groups by site"):
         Found(call.format("site"), **COLUMNS)
     assert "both groups by child" in Found(call.format("child"), **COLUMNS).error
+
+
+def test_a_shuffle_between_clusters_is_the_permutation_test_of_their_means():
+    found = Found(
+        'permutation_test(ols("v ~ arm")["arm"], shuffle=arm, cluster=site)', LINES, **COLUMNS
+    )
+    means = COLUMNS["v"].reshape(8, 6).mean(axis=1)
+    exact = stats.permutation_test((means[1::2], means[::2]), lambda a, b: a.mean() - b.mean())
+    assert len(found.resampled) == 70
+    assert found.p_value == pytest.approx(exact.pvalue)
+    mistaken = 'permutation_test(ols("v ~ turn")["turn"], shuffle=turn, cluster=site)'
+    assert "turn varies within a cluster" in Found(mistaken, **COLUMNS).error
+
+
+def test_unequal_clusters_are_shuffled_as_their_own_arms_would_be():
+    lines = {
+        "count": "draw(integers(4, 7))",
+        "arms": "sample(arange(count) % 2)",
+        "site": "sample(repeat(arange(count), draw(integers(2, 5), count)))",
+        "arm": "arms[site]",
+        "v": "draw(normal(arm))",
+    }
+    whole, own = (
+        simulate(f'permutation_test(ols("v ~ arm")["arm"], {how})', lines, 20)[0]["p_value"]
+        for how in ("shuffle=arm, cluster=site", "shuffle=arms")
+    )
+    assert whole == pytest.approx(own)
