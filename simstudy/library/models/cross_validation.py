@@ -1,6 +1,7 @@
 """Cross-validation of least squares, from one fit to all the data."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,34 +57,46 @@ def cv_residuals(
     return VOID if fit is VOID else fit.field("residuals")
 
 
+class _Folds(NamedTuple):
+    """The folds of each row or of all, and room for those of one replicate, side by side."""
+
+    labels: Floats
+    order: Ints  # of the observations, by fold
+    slots: Ints  # each observation's place in a row of `by_fold`
+    ends: Ints  # of the slots of each group of eight folds, after a first 0
+    by_fold: Floats  # Q's columns, the residuals, and the held-out ones
+    information: Floats  # eight matrices, a lane for each
+
+
+class _HeldOut(NamedTuple):
+    residuals: Floats
+    status: Ints
+    lost_pivots: Floats
+
+
 def _held_out_fit(sample: Observations, context: Context) -> Estimates:
-    y, folds, terms = sample.response, sample.extras["cluster"], len(sample.terms)
-    width = y.shape[0]
+    y, labels, terms = sample.response, sample.extras["cluster"], len(sample.terms)
+    rows, width = y.data.shape
+    folds = _Folds(
+        np.ascontiguousarray(labels.data),
+        ascending_order(labels).astype(np.int64),
+        slots=np.empty(width, np.int64),
+        ends=np.empty(width + 1, np.int64),
+        by_fold=work_array(terms + 2, WIDTH * width),  # as much as a single fold would need
+        information=work_array(terms + 1, WIDTH * terms),
+    )
     room = workspace(terms, 2, width)  # the further rows are the response, and ones
-    by_fold = np.empty((terms + 2, WIDTH * width))  # as much as a single fold would need
-    information = work_array(terms + 1, terms * WIDTH)
-    layout = np.empty((2, width + 1), np.int64)
-    held_out, status, is_singular = np.empty(y.data.shape), np.empty(y.rows, int), np.zeros(y.rows)
-    _cross_validate(
-        (sample.design.places, np.ascontiguousarray(y.data), sample.sizes),
-        (np.ascontiguousarray(folds.data), ascending_order(folds).astype(np.int64)),
-        (room, by_fold, information, layout),
-        (held_out, status, is_singular),
-    )
-    report_failures(status, sample, context)
-    context.fail(is_singular > 0, "rank deficiency: a term needs the fold left out")
-    fields = lazy_fields(residuals=lambda: Batch(held_out, y.lengths))
-    return Estimates(
-        sample.terms, np.zeros((y.rows, terms)), None, None, fields, None, "identity", 0
-    )
+    found = _HeldOut(np.empty((rows, width)), np.empty(rows, np.int64), np.zeros(rows))
+    _cross_validate(sample.design.places, np.ascontiguousarray(y.data), y.sizes, folds, room, found)
+    report_failures(found.status, sample, context)
+    context.fail(found.lost_pivots > 0, "rank deficiency: a term needs the fold left out")
+    fields = lazy_fields(residuals=lambda: Batch(found.residuals, y.lengths))
+    return Estimates(sample.terms, np.zeros((rows, terms)), None, None, fields, None, "identity", 0)
 
 
 @in_place_kernel
 def _cross_validate(
-    data: tuple[Ints, Floats, Ints],
-    labels: tuple[Floats, Ints],
-    work: tuple[Workspace, Floats, Floats, Ints],
-    outputs: tuple[Floats, Ints, Floats],
+    places: Ints, y: Floats, sizes: Ints, folds: _Folds, room: Workspace, found: _HeldOut
 ) -> None:
     """With Q an orthonormal basis of X, a fold's residuals e become e + Q (I - Q'Q)^-1 Q'e.
 
@@ -91,14 +104,13 @@ def _cross_validate(
     identity for (I - Q Q')^-1 e (Cook and Weisberg 1982). Eight folds are solved at once.
     """
     keep_loops_plain()
-    (places, y, sizes), (folds, order), (held_out, status, is_singular) = data, labels, outputs
-    room, by_fold, information, layout = work
-    columns, lower, slots, ends = room.work, room.lower, layout[0], layout[1]
+    labels, order, slots, ends, by_fold, information = folds
+    columns, lower, status = room.work, room.lower, found.status
     terms, ones, laid_out, groups = len(places), len(places) + 1, -1, 0
     for row in range(len(y)):
-        size, own = sizes[row], min(row, len(folds) - 1)
-        if len(folds) > 1 or size != laid_out:
-            groups, laid_out = _lay_out(folds[own], order[own], size, slots, ends), size
+        size, own = sizes[row], min(row, len(labels) - 1)
+        if len(labels) > 1 or size != laid_out:
+            groups, laid_out = _lay_out(labels[own], order[own], size, slots, ends), size
             for k in range(terms + 1):
                 for slot in range(0, ends[groups], WIDTH):
                     store(by_fold[k], slot, copies(0.0))
@@ -115,9 +127,9 @@ def _cross_validate(
             _scatter(columns[k], slots, size, by_fold[k])
         for group in range(groups):
             _sum_products(by_fold, ends[group], ends[group + 1], information)
-            is_singular[row] += _solve(information)
+            found.lost_pivots[row] += _solve(information)
             _correct(by_fold, ends[group], ends[group + 1], information[terms], length)
-        _gather(by_fold[ones], slots, size, held_out[row])
+        _gather(by_fold[ones], slots, size, found.residuals[row])
 
 
 @inlined
@@ -146,14 +158,19 @@ def _sum_products(by_fold: Floats, start: int, stop: int, information: Floats) -
     """Set the lower triangle to each fold's Q'Q, and the row below it to Q'e."""
     terms = len(information) - 1
     for i in range(terms + 1):
-        for j in range(0, min(i + 1, terms), 2):  # two sums do not wait for each other
-            one = other = copies(0.0)
+        for j in range(0, min(i + 1, terms), 4):  # four sums do not wait for each other
+            j1, j2, j3 = min(j + 1, i), min(j + 2, i), min(j + 3, i)
+            sum0 = sum1 = sum2 = sum3 = copies(0.0)
             for slot in range(start, stop, WIDTH):
                 values = load(by_fold[i], slot)
-                one = multiply_add(values, load(by_fold[j], slot), one)
-                other = multiply_add(values, load(by_fold[j + 1], slot), other)
-            store(information[i], j * WIDTH, one)
-            store(information[i], (j + 1) * WIDTH, other)
+                sum0 = multiply_add(values, load(by_fold[j], slot), sum0)
+                sum1 = multiply_add(values, load(by_fold[j1], slot), sum1)
+                sum2 = multiply_add(values, load(by_fold[j2], slot), sum2)
+                sum3 = multiply_add(values, load(by_fold[j3], slot), sum3)
+            store(information[i], j * WIDTH, sum0)
+            store(information[i], j1 * WIDTH, sum1)
+            store(information[i], j2 * WIDTH, sum2)
+            store(information[i], j3 * WIDTH, sum3)
 
 
 @inlined
