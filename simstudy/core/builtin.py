@@ -10,6 +10,8 @@ from simstudy.core.catalogue import Catalogue
 from simstudy.core.registry import FUNCTIONS, NAMESPACES, Function
 
 _PACKAGES = ("library", "language")
+_DEFINITION = re.compile(rb"\n(?:def|class) (\w+)\(")
+_GIVEN_NAME = re.compile(rb'\(\s*"(\w+)",')
 
 
 class _LazyFunctions(Mapping[str, Function]):
@@ -27,12 +29,10 @@ class _LazyFunctions(Mapping[str, Function]):
 
 def _find(name: str) -> Function | None:
     """One function. Modules that seem to define it come first, so that a run imports few."""
-    escaped = re.escape(name)
-    definition = re.compile(rf'\n(def {escaped}_?|class (?i:{escaped}))\(|\(\s*"{escaped}",')
-    for module, source in _modules().items():
+    for module in _modules():
         if name in FUNCTIONS:
             return FUNCTIONS[name]
-        if name.encode() in source.lower() and definition.search(source.decode()):
+        if name.encode() in _seemingly_defined(module):
             importlib.import_module(module)
     return FUNCTIONS.get(name) or builtin_functions().get(name)
 
@@ -65,6 +65,13 @@ def _modules() -> dict[str, bytes]:
         for path in sorted(paths, key=len)
         if path[-1][0].islower()
     }
+
+
+@cache
+def _seemingly_defined(module: str) -> set[bytes]:
+    source = _modules()[module]
+    names = {name.lower().rstrip(b"_") for name in _DEFINITION.findall(source)}
+    return names.union(_GIVEN_NAME.findall(source))
 
 
 BUILTIN = Catalogue(_LazyFunctions(), namespace_functions)

@@ -18,7 +18,8 @@ def source_files() -> dict[tuple[str, ...], bytes]:
     Every run reads them all, and `pathlib` would take three times as long.
     """
     found = {}
-    for folder, _, names in os.walk(PACKAGE):
+    for folder, inner, names in os.walk(PACKAGE):
+        inner[:] = set(inner) - {"__pycache__"}
         parts = Path(folder).parts[len(PACKAGE.parts) :]
         for name in names:
             if name.endswith((".py", ".R")) and not name.startswith("."):

@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.provenance import packages
 from simstudy.providers.child.digests import digest, stamp
 from simstudy.providers.child.inputs import EVERY_FUNCTION, changed
 from simstudy.providers.child.messages import AT_A_PATH, Read
-from simstudy.providers.child.provider import Provider
 from simstudy.store.files import read_for_copy, write_file, writing
 from simstudy.store.folder import StoredRun
 from simstudy.store.record import RecordedRun
 from simstudy.store.snapshot import places_for
+
+if TYPE_CHECKING:
+    from simstudy.providers.child.provider import Provider
 
 ADVICE = "List the files that this needs under `depends`, or write `depends: []` if there are none"
 
@@ -115,10 +117,10 @@ class CodeRecord:
             key: {"untracked": self._untracked(own)} for key, own in self._code.providers.items()
         }
 
-    def _untracked(self, provider: Provider) -> dict[str, str]:
+    def _untracked(self, provider: "Provider") -> dict[str, str]:
         return provider.inputs.untracked.copy() if self._listed.depends is None else {}
 
-    def _entry(self, provider: Provider, sources: Mapping[Path, bytes]) -> dict[str, Any]:
+    def _entry(self, provider: "Provider", sources: Mapping[Path, bytes]) -> dict[str, Any]:
         places = self._places.of_sources(sources)
         inputs = {
             self._label(read): {"kind": read.kind, "name": read.name, "digest": found.digest}
@@ -146,7 +148,7 @@ class CodeRecord:
         return f"{'environment variable' if read.kind == 'environment' else read.kind} {read.name}"
 
     def _earlier_reads(
-        self, provider: Provider, entry: LanguageRecord
+        self, provider: "Provider", entry: LanguageRecord
     ) -> Iterator[tuple[str, list[Read], str | None]]:
         """Each as it would be made now. If the folder has moved, the first path comes second,
         for the code may have it written out.

@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.core.arrays import Bools, Floats, Ints
 from simstudy.engine.prepare import Prepared
 from simstudy.engine.work import spans_for
-from simstudy.providers.child.provider import BY_CHANCE
+from simstudy.providers.child.messages import BY_CHANCE
 from simstudy.store.block import LINE, Block, Ranges, combine
 from simstudy.store.reusable import StoredResults
 

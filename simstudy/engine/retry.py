@@ -3,7 +3,7 @@
 import numpy as np
 
 from simstudy.core.arrays import Ints
-from simstudy.providers.child.provider import BY_CHANCE
+from simstudy.providers.child.messages import BY_CHANCE
 from simstudy.store.block import LINE, Block, Ranges, Work
 from simstudy.store.files import writing
 from simstudy.store.parts import number_columns, read_groups, write_part

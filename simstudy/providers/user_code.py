@@ -3,14 +3,16 @@
 import importlib
 from collections.abc import Callable
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from simstudy.core.builtin import BUILTIN
 from simstudy.core.catalogue import Catalogue
 from simstudy.core.errors import InputError
 from simstudy.providers.child.language import Language
-from simstudy.providers.child.provider import Provider
 from simstudy.providers.study_code import StudyCode
+
+if TYPE_CHECKING:
+    from simstudy.providers.child.provider import Provider
 
 
 class UserCode:
@@ -38,12 +40,14 @@ class UserCode:
         on_output: Callable[[str], None] | None = None,
     ) -> None:
         self.listed = listed
-        self.providers = {
-            key: Provider(_language(key), listed, timeout, debug, on_output)
-            for key in listed.languages
-        }
-        for provider in self.providers.values():
-            provider.may_draw = may_draw
+        self.providers: dict[str, Provider] = {}
+        for key in listed.languages:
+            from simstudy.providers.child import provider  # most studies need none
+
+            self.providers[key] = provider.Provider(
+                _language(key), listed, timeout, debug, on_output
+            )
+            self.providers[key].may_draw = may_draw
 
     def __bool__(self) -> bool:
         return bool(self.providers)

@@ -66,23 +66,27 @@ def run(
     """
     with stopping_promptly(seconds_in(time_limit)):
         with importing():
-            from simstudy.commands.tracking.text import print_shards
             from simstudy.engine.backends.choice import choose_backend
             from simstudy.engine.execute import Options, run_study
-            from simstudy.engine.sweep import run_sweep
             from simstudy.engine.work import Shard
-            from simstudy.render.summary.sweep import print_swept
             from simstudy.render.summary.text import print_finished
 
         choice, others = choose_backend(backend, [*overrides, *map(_until_override, until)], study)
         share = None if shard is None else Shard.parse(shard)
         options = Options(out, jobs, True, choice, fresh, tags, share, command_line())
-        runs = (
-            run_sweep(study, others, options) if multirun else [run_study(study, others, options)]
-        )
+        if multirun:
+            from simstudy.engine.sweep import run_sweep
+
+            runs = run_sweep(study, others, options)
+        else:
+            runs = [run_study(study, others, options)]
         if share is not None:
+            from simstudy.commands.tracking.text import print_shards
+
             print_shards(runs, out, style)
         elif multirun:
+            from simstudy.render.summary.sweep import print_swept
+
             print_swept(runs, style)
         else:
             print_finished(runs[0], style)

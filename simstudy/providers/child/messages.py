@@ -1,6 +1,7 @@
 """What passes between a study and the interpreter that runs the user's code."""
 
 import inspect
+import re
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -19,6 +20,10 @@ ROW, PASS = 0, 1
 NO_ROW = -1
 PROGRESS_BYTES = 16
 
+#: The failures that need not repeat. A child that dies also takes with it what it had read.
+BY_CHANCE = re.compile(
+    "timed out after|was killed|(crashed|ended) its process|MemoryError|cannot allocate"
+)
 #: How a function is to be called. An `object` is a constant, and a `hidden` name is not offered.
 Mark: TypeAlias = Literal["", "vectorized", "compiled", "measure", "object", "hidden"]
 ReadKind: TypeAlias = Literal[

@@ -1,6 +1,5 @@
 """One language's code, as functions that expressions can call."""
 
-import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,17 +13,13 @@ from simstudy.providers.child.assemble import assemble
 from simstudy.providers.child.binding import as_constant, as_function
 from simstudy.providers.child.inputs import Inputs
 from simstudy.providers.child.language import Language, Runner
-from simstudy.providers.child.messages import CallRequest, CallResult, Description, Read
+from simstudy.providers.child.messages import BY_CHANCE, CallRequest, CallResult, Description, Read
 from simstudy.providers.child.pool import Pool
 from simstudy.providers.child.process import Died
 from simstudy.providers.child.recovery import recover
 from simstudy.providers.child.state_check import StateCheck
 from simstudy.providers.study_code import StudyCode
 
-#: The failures that need not repeat. A child that dies also takes with it what it had read.
-BY_CHANCE = re.compile(
-    "timed out after|was killed|(crashed|ended) its process|MemoryError|cannot allocate"
-)
 _MOST_TRACEBACKS = 1000
 
 
