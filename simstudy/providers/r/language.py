@@ -29,7 +29,7 @@ from simstudy.providers.r.serialization import Strings
 
 _PROGRAM = Path(__file__).with_name("program")
 # With R's own small heap, collecting garbage takes a quarter of a cheap function's time.
-_HEAP = ("--min-nsize=2M", "--min-vsize=64M")
+_HEAP = ("--min-nsize=3M", "--min-vsize=96M")
 _ROW_BYTES = 4
 
 
