@@ -225,3 +225,13 @@ def test_a_change_in_a_rare_branch_is_counted_on_the_same_random_numbers(run_stu
 def test_another_seed_rounding_and_more_replicates_make_none_differ(run_study, override):
     study = RARE_BRANCH | {"methods": {"m": "mean(x)"}}
     assert simstudy.compare(run_study(study), run_study(study, override)).differing == 0
+
+
+def test_an_added_line_does_not_hide_the_edit_below_it(write, tmp_path):
+    study = write("s.yaml", "{python: m.py, replicates: 2, methods: {m: f()}}")
+    runs = []
+    for body in ("    return 1 + 1.96\n", "    q = 2\n    return 1 + q\n"):
+        write("m.py", f"def f():\n{body}")
+        runs.append(simstudy.run(study, out=tmp_path, jobs=1))
+    lines = [(c.a, c.b) for c in simstudy.compare(*runs).details.changes if c.part == "code"]
+    assert lines == [("", "q = 2"), ("return 1 + 1.96", "return 1 + q")]

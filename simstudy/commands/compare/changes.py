@@ -3,7 +3,7 @@
 import difflib
 import filecmp
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -85,12 +85,33 @@ def _lines(part: str, place: str, a: Path, b: Path) -> Iterator[Change]:
         None, old, new
     ).get_opcodes():
         if kind != "equal":
-            for i, j in zip_longest(range(old_start, old_stop), range(start, stop)):
+            for i, j in _paired(old, range(old_start, old_stop), new, range(start, stop)):
                 texts = ["" if at is None else own[at] for at, own in ((i, old), (j, new))]
                 if (shown := [text.strip() for text in texts])[0] == shown[1]:
                     shown = [repr(text) for text in texts]  # only the indentation differs
                 if any(map(str.strip, texts)):
-                    yield Change(part, f"{place}:{1 + (i if j is None else j)}", *shown)
+                    number = next(at for at in (j, i) if at is not None) + 1
+                    yield Change(part, f"{place}:{number}", *shown)
+
+
+def _paired(
+    old: Sequence[str], before: range, new: Sequence[str], after: range
+) -> Iterator[tuple[int | None, int | None]]:
+    """Pair a block's lines from both ends, so that an added line does not shift the edited ones."""
+    ending: list[tuple[int, int]] = []
+    while before and after and len(before) != len(after):
+        first, last = (
+            difflib.SequenceMatcher(None, old[before[end]], new[after[end]]).quick_ratio()
+            for end in (0, -1)
+        )
+        if last > first:
+            ending.append((before[-1], after[-1]))
+            before, after = before[:-1], after[:-1]
+        else:
+            yield before[0], after[0]
+            before, after = before[1:], after[1:]
+    yield from zip_longest(before, after)
+    yield from reversed(ending)
 
 
 def _is_short_text(path: Path) -> bool:

@@ -123,9 +123,11 @@ def _moves(found: Comparison, most: int | None) -> Iterator[str]:
     shown = found.cells.slice(0, min(found.changed, most or found.changed)).to_pylist()
     for cell in shown:
         output = output_name(cell["method"], cell["target"])
-        name = ", ".join(
-            [f"{cell['measure']} of {output}", *(f"{f}={cell[f]}" for f in found.factors)]
+        levels = (
+            f"{f}={plain_number(cell[f], 12) if isinstance(cell[f], float) else cell[f]}"
+            for f in found.factors
         )
+        name = ", ".join([f"{cell['measure']} of {output}", *levels])
         before, after = (plain_number(cell[side], 3) for side in "ab")
         yield f"* {name}: {before} -> {after}, by {with_error(cell['difference'], cell['mcse'])}"
     if len(shown) < found.changed:
