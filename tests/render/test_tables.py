@@ -93,6 +93,11 @@ def test_a_terminal_table_fits_and_keeps_its_numbers(width, keys, count, name):
     assert all(w in words for column in numbers.values() for cell in column for w in cell.split())
 
 
+def test_sentences_wrap_before_a_name_is_broken():
+    cells = {"call": ["multiple_imputation"], "a": ["few words " * 5], "b": ["more words " * 5]}
+    assert "multiple_imputation" in terminal_text(Display(cells), 57)
+
+
 def test_text_is_neither_markup_nor_a_control_code():
     text = table_text({"name": ["[bold]a[/]", "\x1b[31mred", "two\nlines"]}, "table")
     assert text.splitlines()[2:] == ["[bold]a[/]", r"\x1b[31mred", "two lines"]

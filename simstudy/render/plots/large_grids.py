@@ -196,6 +196,9 @@ def draw_overview(measures: Measures, scale: str | None = None) -> Sheet:
     grid = measures.grid
     shares = _shares(measures)
     every = sorted(_factors_and_target(grid), key=lambda name: -_weight(shares, name))
+    for name in list(every):  # factors that only change together share a panel
+        if name in every:
+            every = [n for n in every if n not in grid.along(name) or name not in grid.along(n)]
     names = every[:USUAL_PANELS]
     scenarios = counted(grid.count(grid.factors), "scenario")
     sheet = Sheet(measures.title(f"each factor, over {scenarios}"), len(names))

@@ -1,7 +1,7 @@
 """A table for a terminal. Rich's own would cut numbers, and is slow on thousands of rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, zip_longest
 
 from rich.cells import cell_len, chop_cells
@@ -10,7 +10,7 @@ from simstudy.core.mathematics import plain_text
 from simstudy.render.tables.display import NUMBER_CELL, Column, Display, one_line
 
 _GAP = "  "
-_NARROWEST_TEXT = 16
+_NARROWEST_TEXT, _LONGEST_WORD = 16, 28
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,11 @@ class _Sized:
         numbers = (w for c, w in widths.items() if column.numeric or NUMBER_CELL.fullmatch(c))
         wanted = max(1, cell_len(plain_text(column.name)), *widths.values())
         return cls(column, cells, max(numbers, default=0), wanted)
+
+    def with_whole_words(self) -> "_Sized":
+        words = (w for cell in {plain_text(self.column.name), *self.cells} for w in cell.split())
+        longest = min(max(map(cell_len, words), default=0), _LONGEST_WORD)
+        return replace(self, needed=max(self.needed, longest))
 
     def width(self, most: int) -> int:
         return max(self.needed, min(self.wanted, most))
@@ -85,10 +90,11 @@ def _span(columns: Sequence[_Sized], most: int) -> int:
 
 def _panels(columns: list[_Sized], keys: int, width: int) -> Iterator[tuple[list[_Sized], int]]:
     """The columns of each table, and the width at which their text wraps."""
-    for most in range(width, _NARROWEST_TEXT - 1, -1):
-        if _span(columns, most) <= width:
-            yield columns, most
-            return
+    for own in ([column.with_whole_words() for column in columns], columns):
+        for most in range(width, _NARROWEST_TEXT - 1, -1):
+            if _span(own, most) <= width:
+                yield own, most
+                return
     most = max(width // 3, 8)
     repeated, rest = columns[:keys], columns[keys:]
     if not repeated or not rest or any(_span([*repeated, c], most) > width for c in rest):
