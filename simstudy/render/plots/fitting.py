@@ -21,12 +21,13 @@ _WORD = re.compile(r"(?: = |\\\$|\$[^$]*\$|\S)+")
 _NUMBER = re.compile("[-+\N{MINUS SIGN}]?[\\d.,]+(e[-+]?\\d+)?")
 _LEAST_PANEL, _OVERHANG, _GAP = 0.4, 0.1, 0.03  # inches
 _ROUNDS = 4
+_GROWTH = (1, 1.25, 1.5)
 
 
-def fit_text(figure: Figure, panels: Sequence[Axes]) -> None:
+def fit_text(figure: Figure, panels: Sequence[Axes], may_grow: bool) -> None:
     """Wrap, slant or thin out whatever would collide. Each change moves the panels a little."""
     for _ in range(_ROUNDS):
-        _lay_out(figure, panels)
+        _lay_out(figure, panels, may_grow)
         changes = [change for axes in figure.axes for change in _fit_panel(axes, figure.dpi)]
         if not any(changes):
             break
@@ -79,17 +80,22 @@ def wrap(text: Text, room: float, upright: bool = False) -> bool:
     return text.get_text() != before
 
 
-def _lay_out(figure: Figure, panels: Sequence[Axes]) -> None:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.filterwarnings("always", "constrained_layout not applied")
-        figure.draw_without_rendering()
-    least = min(min(axes.bbox.size) for axes in panels if axes.axison) / figure.dpi
-    if least < _LEAST_PANEL or any("constrained_layout" in str(w.message) for w in caught):
-        width, height = figure.get_size_inches()
-        raise InputError(
-            f"this picture cannot be read at {width:.3g} by {height:.3g} inches. Give it more "
-            "--width or --height, fewer panels with --where or shorter labels"
-        )
+def _lay_out(figure: Figure, panels: Sequence[Axes], may_grow: bool) -> None:
+    """Place the panels, in a taller figure if it may grow and the text leaves them too little."""
+    width, height = figure.get_size_inches()
+    for factor in _GROWTH if may_grow else (1,):
+        figure.set_size_inches(width, factor * height)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", "constrained_layout not applied")
+            figure.draw_without_rendering()
+        least = min(min(axes.bbox.size) for axes in panels if axes.axison) / figure.dpi
+        collapsed = any("constrained_layout" in str(w.message) for w in caught)
+        if least >= _LEAST_PANEL and not collapsed:
+            return
+    raise InputError(
+        f"this picture cannot be read at {width:.3g} by {height:.3g} inches. Give it more "
+        "--width or --height, fewer panels with --where or shorter labels"
+    )
 
 
 def _fit_panel(axes: Axes, dpi: float) -> Iterator[bool]:

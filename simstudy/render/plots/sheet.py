@@ -217,7 +217,7 @@ class Sheet:
         for axes in self.axes:  # a small panel would get as few as two numbers
             if type(locator := axes.yaxis.get_major_locator()) is AutoLocator:
                 locator.set_params(min_n_ticks=3)
-        fit_text(figure, self.axes)
+        fit_text(figure, self.axes, may_grow=not self._look.height)
 
     def _finish_for_screen(self, labels: list[str], heading: str, title: str) -> None:
         longest = _longest_line(labels)

@@ -60,6 +60,12 @@ def test_a_figure_that_cannot_be_read_is_refused(run):
         run.plot(measure="bias", figsize=(2, 1))
 
 
+def test_a_figure_of_one_cell_is_as_tall_as_its_text_needs(run):
+    one = {"where": "noise == 'heavy' and n == 5", "method": "t", "measure": "bias"}
+    figure = run.plot(width=3.4, **one)
+    assert figure.axes[0].bbox.height / figure.dpi >= 0.4
+
+
 def test_ones_own_axes_title_and_style(run):
     figure = Figure(figsize=(5, 2))
     other, axes = figure.subplots(1, 2)
