@@ -14,7 +14,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.parameters import Numeric, Rule
 from simstudy.core.registry import register
 from simstudy.jit.kernel import in_place_kernel, kernel
-from simstudy.library.arrays.logistic import expit
+from simstudy.library.arrays.logistic import expit, logit
 from simstudy.primitives.choice import choose
 from simstudy.primitives.flags import Flags
 
@@ -60,12 +60,7 @@ _define(
     "time",
 )
 _define("expit", expit, "The logistic function `1 / (1 + exp(-x))`.")
-_define(
-    "logit",
-    lambda x: scipy.special.logit(x),
-    "The log odds `log(x / (1 - x))`.",
-    "time / (1 + time)",
-)
+_define("logit", logit, "The log odds `log(x / (1 - x))`.", "time / (1 + time)")
 _define("floor", np.floor, "The nearest whole number at or below `x`.", kind=Kind.WHOLE)
 _define("ceil", np.ceil, "The nearest whole number at or above `x`.", kind=Kind.WHOLE)
 _define("sign", np.sign, "-1, 0 or 1, as `x` is negative, zero or positive.", kind=Kind.WHOLE)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from simstudy.core.arrays import Floats
 from simstudy.jit.kernel import in_place_kernel, inlined
 from simstudy.jit.simd.lanes import (
@@ -47,3 +49,20 @@ def _fill(values: Floats, probabilities: Floats) -> None:
         log_odds = load_first(values, start, len(values) - start, 0.0)
         rarer, likelier = chances(log_odds)
         store(probabilities, start, if_less(log_odds, 0.0, rarer, likelier) / (rarer + likelier))
+
+
+def logit(probabilities: Floats) -> Floats:
+    """SciPy has this too, but takes a fifth of a small study's time to import."""
+    log_odds = np.empty(probabilities.shape)
+    _fill_log_odds(probabilities.ravel(), log_odds.reshape(-1))
+    return log_odds
+
+
+@in_place_kernel
+def _fill_log_odds(probabilities: Floats, log_odds: Floats) -> None:
+    for i in range(len(probabilities)):
+        p = probabilities[i]
+        if 0.3 <= p <= 0.65:  # where the odds are too near 1 to keep their logarithm's digits
+            log_odds[i] = math.log1p(2 * (p - 0.5)) - math.log1p(-2 * (p - 0.5))
+        else:
+            log_odds[i] = math.log(p / (1 - p))
