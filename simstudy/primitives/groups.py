@@ -6,6 +6,7 @@ import numpy as np
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind, same_kind
+from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.jit.simd.lanes import (
     WIDTH,
@@ -77,6 +78,8 @@ def _groups_of(labels: Batch) -> Groups:
     codes, slots = spill_array(labels.data.shape, np.int64), np.empty(labels.rows, np.int64)
     _number_directly(labels.data, labels.sizes, codes, slots)
     if (slots < 0).any():
+        _number_by_table(labels.data, labels.sizes, np.empty(labels.shape[0], int), codes, slots)
+    if (slots < 0).any():
         _number_in_order(labels.data, labels.sizes, ranks(labels).order, codes, slots)
     return Groups(codes, slots)
 
@@ -94,6 +97,33 @@ def _number_directly(labels: Floats, sizes: Ints, codes: Ints, slots: Ints) -> N
             highest = if_less(highest, numbers, numbers, highest)
         found = greatest(highest)
         slots[row] = found + 1 if found < MOST_DIRECT_LABELS else -1
+
+
+@in_place_kernel
+def _number_by_table(labels: Floats, sizes: Ints, table: Ints, codes: Ints, slots: Ints) -> None:
+    """As `_number_in_order`, without sorting, for whole labels whose range fits the `table`."""
+    keep_loops_plain()
+    for row in range(len(labels)):
+        own, lowest, highest = labels[row], np.inf, -np.inf
+        for i in range(sizes[row] if slots[row] < 0 else 0):
+            if own[i] != np.rint(own[i]):  # a missing label too
+                highest = np.inf
+            if own[i] < lowest:
+                lowest = own[i]
+            if own[i] > highest:
+                highest = own[i]
+        if 0 <= highest - lowest < len(table):
+            span, count = int(highest - lowest) + 1, 0
+            for place in range(span):
+                table[place] = 0
+            for i in range(sizes[row]):
+                codes[row, i] = place = int(own[i] - lowest)
+                table[np.uint64(place)] = 1
+            for place in range(span):
+                table[place], count = count, count + table[place]
+            for i in range(sizes[row]):
+                codes[row, i] = table[np.uint64(codes[row, i])]
+            slots[row] = count
 
 
 @kernel

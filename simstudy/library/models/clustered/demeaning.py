@@ -85,7 +85,7 @@ def demean(
     beside their column become 0, and without convergence they are `nan`.
     """
     keep_loops_plain()
-    plan, count = _plan(labels, 0), rows.max()
+    plan, count = _plan(labels, 0), max(rows)
     squares, least = zeros(len(places), count), zeros(len(places), count)
     for row in range(count):
         if row and not shared:
@@ -162,17 +162,46 @@ def _normal_equations(
 @kernel
 def _solve(plan: _Plan, column: Floats, x: Floats) -> Floats:
     """Fill `x` with the residuals, and give the other factors' effects as a row."""
-    if not len(plan.table) and len(plan.others):
+    if not len(plan.others):
+        _subtract(column, _means(plan, column), plan.main, x)
+        return zeros(1, 0)
+    if not len(plan.table):
         return _iterate(plan, column, x)
-    means, effects = _means(plan, column), zeros(1, len(plan.table))
-    if len(plan.table):
-        gradient = _totals(plan.others, len(plan.table), plan.weights, column)
-        add_cross(gradient, -1.0, means, plan.table, False)
-        effects = product(cross(gradient, plan.whitener), plan.whitener)
-        add_elementwise(means, -1.0, product(effects, plan.table), plan.main_shares)
-    _subtract(column, means, plan.main, x)
-    _subtract(x, effects, plan.others, x)
+    means, gradient = zeros(1, plan.table.shape[1]), zeros(1, len(plan.table))
+    _add_totals(means[0], gradient[0], plan.main[0], plan.others[0], plan.weights, column)
+    add_multiple(gradient, 1.0, _totals(plan.others[1:], len(plan.table), plan.weights, column))
+    means = scale_columns(means, plan.main_shares[0])
+    add_cross(gradient, -1.0, means, plan.table, False)
+    effects = product(cross(gradient, plan.whitener), plan.whitener)
+    add_elementwise(means, -1.0, product(effects, plan.table), plan.main_shares)
+    _subtract_both(column, means[0], effects[0], plan.main[0], plan.others[0], x)
+    _subtract(x, effects, plan.others[1:], x)
     return effects
+
+
+@in_place_kernel
+def _add_totals(
+    by_main: Floats, by_other: Floats, main: Ints, other: Ints, weights: Floats, x: Floats
+) -> None:
+    """`_totals` for two factors, in the time that one takes."""
+    level, run = 0, 0.0
+    for i in range(len(x)):
+        if main[i] != level:
+            by_main[np.uint64(level)] += run
+            level, run = main[i], 0.0
+        weighted = weights[i] * x[i]
+        run += weighted
+        by_other[np.uint64(other[i])] += weighted
+    by_main[level] += run
+
+
+@in_place_kernel
+def _subtract_both(
+    column: Floats, by_main: Floats, by_other: Floats, main: Ints, other: Ints, x: Floats
+) -> None:
+    keep_loops_plain()
+    for i in range(len(x)):
+        x[i] = column[i] - by_main[np.uint64(main[i])] - by_other[np.uint64(other[i])]
 
 
 @kernel

@@ -45,7 +45,7 @@ def counts_of(codes: Ints, slots: Ints, cluster: Ints, size: int) -> Counts:
                 for other in range(len(codes)):
                     if counted[other]:
                         lost = max(lost, _parts(codes, slots, f, other, kept))
-                free, counted[f] = _parts(codes, slots, f, f, kept) - lost, 1
+                free, counted[f] = _occurring(codes[f], slots[f], kept) - lost, 1
                 effects, inner, factors = effects + free, inner + inside * free, factors + inside
     return Counts(effects, effects - max(inner - 1, 0), factors == len(codes), kept)
 
@@ -59,10 +59,12 @@ def _without_singletons(codes: Ints, slots: Ints, size: int) -> Floats:
     while dropped:
         dropped = False
         for f in range(len(codes)):
-            sizes = int_vector(slots[f])
+            sizes, some_alone = int_vector(slots[f]), False
             for i in range(size):
-                sizes[codes[f, i]] += kept[i] != 0
-            for i in range(size):
+                sizes[np.uint64(codes[f, i])] += kept[i] != 0
+            for level in range(slots[f]):
+                some_alone |= sizes[level] == 1
+            for i in range(size if some_alone else 0):
                 if kept[i] and sizes[codes[f, i]] == 1:
                     kept[i], dropped = 0.0, True
     return kept
@@ -81,15 +83,28 @@ def _is_nested(codes: Ints, slots: int, cluster: Ints, kept: Floats) -> bool:
 
 
 @kernel
+def _occurring(codes: Ints, slots: int, kept: Floats) -> int:
+    """The number of a factor's levels that have an observation."""
+    keep_loops_plain()
+    seen, count = int_vector(slots), 0
+    for i in range(len(kept)):
+        if kept[i]:
+            seen[np.uint64(codes[i])] = 1
+    for level in range(slots):
+        count += seen[level]
+    return count
+
+
+@kernel
 def _parts(codes: Ints, slots: Ints, first: int, second: int, kept: Floats) -> int:
     """The number of sets of two factors' levels that observations connect, by union and find."""
     keep_loops_plain()
-    parent, seen = np.arange(slots[first] + slots[second]), int_vector(slots[first] + slots[second])
-    count = 0
+    parent, count = np.arange(slots[first] + slots[second]), 0
+    for f in (first, second):
+        count += _occurring(codes[f], slots[f], kept)
     for i in range(len(kept)):
-        if kept[i]:
-            one, other = codes[first, i], slots[first] + codes[second, i]
-            count, seen[one], seen[other] = count + 2 - seen[one] - seen[other], 1, 1
+        one, other = codes[first, i], slots[first] + codes[second, i]
+        if kept[i] and parent[np.uint64(one)] != parent[np.uint64(other)]:
             one, other = find_root(parent, one), find_root(parent, other)
             parent[max(one, other)], count = min(one, other), count - (one != other)
     return count
