@@ -8,14 +8,15 @@ derivatives, and what Satterthwaite's and Kenward and Roger's methods need.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from simstudy.core.arrays import Floats
 from simstudy.jit.intrinsics import keep_loops_plain
-from simstudy.jit.kernel import in_place_kernel, kernel
+from simstudy.jit.kernel import in_place_kernel, inlined, kernel
 from simstudy.library.models.dense import (
     add_multiple,
     cholesky,
     cross,
-    dot,
     fill_cholesky,
     fill_inverse,
     gram,
@@ -110,12 +111,14 @@ def _fill_profile(
     for k in range(count):
         p_k = whitened[k * c :]
         for a in range(c):
+            given = sums.products[(k + 1) * c + a]
             for j in range(c):
-                half = 0.0
-                for b in range(j + 1):
-                    half += sums.products[(k + 1) * c + a, b] * whitener[j, b]
-                for i in range(a, c):
-                    p_k[i, j] += whitener[i, a] * half
+                half = _short_dot(given, whitener[j], j + 1)
+                for i in range(max(a, j), c):
+                    p_k[np.uint64(i), j] += whitener[np.uint64(i), a] * half
+        for i in range(c):
+            for j in range(i):
+                p_k[j, i] = p_k[i, j]
         traces[k] = sums.traces[k + 1, 0]
         for i in range(removed):
             traces[k] -= p_k[i, i]
@@ -123,14 +126,23 @@ def _fill_profile(
         for m in range(k + 1):
             p_m, both, residual = whitened[m * c :], sums.traces[k + 1, m + 1], 0.0
             for i in range(c):
-                q_km = sums.products[(k + 1) * c + i, (m + 1) * c : (m + 2) * c]
-                residual += whitener[y, i] * dot(q_km, whitener[y])
+                q_km = sums.products[(k + 1) * c + i, (m + 1) * c :]
+                residual += whitener[y, i] * _short_dot(q_km, whitener[y], c)
                 if i < removed:
-                    both += dot(p_k[i, :y], p_m[i, :y]) - 2 * dot(q_km, phi[i])
-            residual -= dot(p_k[y, :y], p_m[y, :y])
+                    both += _short_dot(p_k[i], p_m[i], y) - 2 * _short_dot(q_km, phi[i], y)
+            residual -= _short_dot(p_k[y], p_m[y], y)
             hessian[k, m] = hessian[m, k] = nu * (2 * residual - p_k[y, y] * p_m[y, y]) - both
             information[k, m] = information[m, k] = both - traces[k] * traces[m] / nu
     return float(value)
+
+
+@inlined
+def _short_dot(a: Floats, b: Floats, count: int) -> float:
+    """Of the first few values. Lanes would have to wait for those that were just stored singly."""
+    total = 0.0
+    for i in range(count):
+        total += a[i] * b[i]
+    return total
 
 
 @kernel

@@ -16,6 +16,7 @@ from simstudy.primitives.subset import complete, compress
 
 #: The status of each row's fit. It is `-1 - k` if column `k` is collinear with those before it.
 FITTED, SEPARATED, DIVERGED = range(3)
+NO_RESIDUAL = "the fit is perfect, so there is no residual variance"
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +125,28 @@ def report_failures(
         name = sample.terms[column]
         message = f"rank deficiency: {name} is constant or a combination of the terms before it"
         context.fail(status == -1 - column, message)
+
+
+def reported_values(
+    fit: Mapping[str, Batch],
+    sample: Observations,
+    context: Context,
+    messages: Mapping[int, str],
+    separation: str = "",
+) -> dict[str, Floats]:
+    """A kernel's fields besides its `status`, missing in the rows that this fails.
+
+    `messages` explain the statuses that only this model has.
+    """
+    found = {name: values.data for name, values in fit.items()}
+    status = found.pop("status").astype(np.int64)
+    if (failed := status != FITTED).any():
+        report_failures(status, sample, context, separation)
+        for code, message in messages.items():
+            context.fail(status == code, message)
+        for values in found.values():
+            values[failed] = np.nan
+    return found
 
 
 def holds_infinity(sample: Observations, among: Bools) -> Bools:

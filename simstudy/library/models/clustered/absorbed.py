@@ -65,14 +65,12 @@ def absorbing(sample: Observations, context: Context, cov: OlsCovariance) -> Est
         Lazy(lambda: _effects(labels, used.response.data - used.predictor(inner.coef))),
         Lazy(lambda: _probe(labels)),
     )
-    fitted = Lazy(
+    fields = inner.fields | sample.fitted_fields(
         lambda: sample.predictor(inner.coef) + effects.predicted(structure_of(sample).design)
     )
     total = Lazy(lambda: null_squares(kept, centred=True))
-    fields = inner.fields | lazy_fields(
+    fields |= lazy_fields(
         sigma=lambda: np.sqrt(squares() / residual_df),
-        fitted=lambda: sample.vector(fitted()),
-        residuals=lambda: sample.vector(sample.response.data - fitted()),
         null_deviance=total,
         df=lambda: residual_df,
         r_squared=lambda: 1 - squares() / total(),

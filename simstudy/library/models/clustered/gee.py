@@ -14,7 +14,7 @@ from simstudy.core.context import Context
 from simstudy.core.errors import InputError
 from simstudy.core.parameters import Numeric
 from simstudy.core.registry import register
-from simstudy.core.values import Lazy, Value
+from simstudy.core.values import Value
 from simstudy.jit.driver import PerRow, over_rows
 from simstudy.jit.kernel import kernel
 from simstudy.library.models.clustered import gee_fit
@@ -40,7 +40,7 @@ from simstudy.library.models.families import (
 from simstudy.library.models.fitting import fitted
 from simstudy.library.models.formulas.frame import DataArgument, FormulaArgument
 from simstudy.library.models.generalized import generalized
-from simstudy.library.models.observations import DIVERGED, FITTED, Observations, report_failures
+from simstudy.library.models.observations import NO_RESIDUAL, Observations, reported_values
 from simstudy.library.models.projection import sandwich_factor
 from simstudy.library.models.sandwich import LEVERAGE_POWERS, VANISHES
 
@@ -48,7 +48,7 @@ Correlation: TypeAlias = Literal["exchangeable", "independence", "ar1"]
 Sandwich: TypeAlias = Literal["HC0", "HC2", "HC3", "classic"]
 
 _MESSAGES = {
-    gee_fit.PERFECT: "the fit is perfect, so there is no residual variance",
+    gee_fit.PERFECT: NO_RESIDUAL,
     gee_fit.REPEATED: "a cluster has two observations at one visit",
     gee_fit.INDEFINITE: "the estimated working correlation is not positive definite",
     gee_fit.LEVERAGE: "a cluster has leverage 1, so the correction is not defined",
@@ -125,13 +125,11 @@ def _estimates(
         context.fail(np.asarray(~cov_factor.any(axis=(1, 2))), VANISHES)
     df = clusters - len(sample.terms)
     context.fail(t_tests & (df < 1), 'df="t" needs more clusters than coefficients')
-    mean = Lazy(lambda: response_scale(link, sample.predictor(coef))[0])
-    fields = lazy_fields(
+    fields = sample.fitted_fields(lambda: response_scale(link, sample.predictor(coef))[0])
+    fields |= lazy_fields(
         correlation=lambda: found["alpha"],
         scale=lambda: scale,
         clusters=lambda: clusters,
-        fitted=lambda: sample.vector(mean()),
-        residuals=lambda: sample.vector(sample.response.data - mean()),
         n=lambda: sample.sizes,
     )
     return Estimates(
@@ -168,14 +166,7 @@ def _solution(
     )
     rows = PerRow(np.arange(sample.response.rows))
     parts = over_rows(gee_fit.fit_marginal, columns.places, rows, *labels, PerRow(start), model)
-    found = {name: part.data for name, part in parts.items()}
-    status = found.pop("status").astype(np.int64)
-    report_failures(status, sample, context)
-    for code in np.unique(status[status > DIVERGED]):
-        context.fail(status == code, _MESSAGES[code])
-    for values in found.values():
-        values[status != FITTED] = np.nan
-    return found
+    return reported_values(parts, sample, context, _MESSAGES)
 
 
 @dataclass(frozen=True, eq=False)

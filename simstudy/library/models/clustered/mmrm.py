@@ -29,13 +29,13 @@ from simstudy.library.models.estimates import Estimates, lazy_fields
 from simstudy.library.models.fitting import fitted
 from simstudy.library.models.formulas.frame import DataArgument, FormulaArgument
 from simstudy.library.models.mixed.linear import DegreesOfFreedom
-from simstudy.library.models.observations import DIVERGED, FITTED, Observations, report_failures
+from simstudy.library.models.observations import FITTED, NO_RESIDUAL, Observations, reported_values
 from simstudy.library.models.small_sample import EstimatedVariances
 
 VisitCovariance: TypeAlias = Literal["unstructured", "ar1", "exchangeable"]
 
 _MESSAGES = {
-    mmrm_fit.PERFECT: "the fit is perfect, so there is no residual variance",
+    mmrm_fit.PERFECT: NO_RESIDUAL,
     mmrm_fit.REPEATED: "a subject has two observations at one visit",
     mmrm_fit.TOO_LARGE: f"too many visits: the most are {mmrm_fit.MOST_VISITS}, or "
     f"{mmrm_fit.MOST_UNSTRUCTURED_VISITS} if unstructured, and their square times the patterns of "
@@ -88,36 +88,31 @@ def _estimates(
     columns, p = Columns((*sample.design.arrays, sample.response.data)), len(sample.terms)
     rows, kenward_roger = sample.response.rows, df == "kenward-roger"
 
-    def fit(reml: bool, kenward_roger: bool) -> dict[str, Floats]:
+    def fit(reml: bool, kenward_roger: bool) -> Value:
         labels = sample.extras["subject"], sample.extras["position"]
         options = STRUCTURES.index(covariance), reml, kenward_roger
         each = PerRow(np.arange(rows))
-        parts = over_rows(mmrm_fit.fit_repeated, columns.places, each, *labels, *options)
-        found = {name: part.data for name, part in parts.items()}
-        found["deviations"][np.isnan(found["deviations"])] = 0  # rows with fewer visits are padded
-        for name in found.keys() - {"status"}:
-            found[name][found["status"] != FITTED] = np.nan
-        return found
+        return over_rows(mmrm_fit.fit_repeated, columns.places, each, *labels, *options)
 
-    found = fit(reml, kenward_roger)
-    status, coef, loglik = found["status"].astype(np.int64), found["coef"], found["loglik"]
-    report_failures(status, sample, context)
-    for code in np.unique(status[status > DIVERGED]):
-        context.fail(status == code, _MESSAGES[code])
-    sigma = found["covariance"]
+    def ml_loglik() -> Floats:
+        ml = fit(False, False)
+        return np.where(ml["status"].data == FITTED, ml["loglik"].data, np.nan)
+
+    parts = fit(reml, kenward_roger)
+    np.nan_to_num(parts["deviations"].data, copy=False)  # rows with fewer visits are padded
+    found = reported_values(parts, sample, context, _MESSAGES)
+    coef, loglik, sigma = found["coef"], found["loglik"], found["covariance"]
 
     def correlation() -> Floats:
         sds = np.sqrt(sigma.diagonal(axis1=1, axis2=2))
         return np.asarray(sigma / (sds[:, :, np.newaxis] * sds[:, np.newaxis]))
 
-    fields = lazy_fields(
+    fields = sample.fitted_fields(lambda: sample.predictor(coef)) | lazy_fields(
         covariance=lambda: sigma,
         correlation=correlation,
-        fitted=lambda: sample.vector(sample.predictor(coef)),
-        residuals=lambda: sample.vector(sample.response.data - sample.predictor(coef)),
         n=lambda: sample.sizes,
         loglik=lambda: loglik,
-        ml_loglik=lambda: fit(False, False)["loglik"] if reml else loglik,
+        ml_loglik=ml_loglik if reml else lambda: loglik,
         deviance=lambda: -2 * loglik,
         aic=lambda: 2 * (p + found["parameters"] - loglik),
     )

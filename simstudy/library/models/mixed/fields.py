@@ -14,7 +14,7 @@ from simstudy.library.models.estimates import lazy_fields
 from simstudy.library.models.families import response_scale
 from simstudy.library.models.mixed.random_effects import FittedEffects
 from simstudy.library.models.mixed.structure import Structure, structure_of
-from simstudy.library.models.observations import FITTED, Observations, report_failures
+from simstudy.library.models.observations import Observations, reported_values
 from simstudy.primitives.matrices import row_products, transposed
 
 #: The residual variance of the continuous variable that a binary response dichotomises.
@@ -29,12 +29,9 @@ def reported(
     separation: str = "",
 ) -> dict[str, Floats]:
     """Record a kernel's failures, and give its values with those of the failures missing."""
-    found = {name: values.data for name, values in fit.items()}
-    status = found.pop("status").astype(np.int64)
-    report_failures(status, used, context, separation)
-    structure.report_failures(status, found.pop("culprit").astype(np.int64), context)
-    for values in found.values():
-        values[status != FITTED] = np.nan
+    status, culprit = (fit[name].data.astype(np.int64) for name in ("status", "culprit"))
+    found = reported_values(fit, used, context, {}, separation)
+    structure.report_failures(status, culprit, context)
     context.warn(
         found["identified"] == 0,
         "the data cannot tell some variance components apart, so they are missing",
@@ -58,7 +55,9 @@ def mixed_fields(
     variances = Lazy(lambda: {key: covariance()[:, a, a] for a, key in enumerate(keys)} | residual)
     parameters = len(used.terms) + len(structure.terms.pairs) + len(residual)
     random = Lazy(lambda: effects.predicted(structure_of(sample).design))
-    fitted = Lazy(lambda: response_scale(link, sample.predictor(found["coef"]) + random())[0])
+    fields = sample.fitted_fields(
+        lambda: response_scale(link, sample.predictor(found["coef"]) + random())[0]
+    )
 
     def icc() -> Floats:
         """The share of the variance that is between levels, as in Johnson (2014)."""
@@ -66,7 +65,7 @@ def mixed_fields(
         within = residual["residual"] if residual else known * _LATENT_VARIANCES[link]
         return np.asarray(between / (between + within))
 
-    return lazy_fields(
+    return fields | lazy_fields(
         sigma=lambda: known * found["sigma"] if residual else np.ones(1),
         variances=lambda: {key: Batch(values) for key, values in variances().items()},
         sds=lambda: {key: Batch(np.sqrt(values)) for key, values in variances().items()},
@@ -75,8 +74,6 @@ def mixed_fields(
         **({} if link == "log" else {"icc": icc}),
         effects=lambda: {key: effects.by_level(a) for a, key in enumerate(keys)},
         singular=lambda: Batch(found["singular"], kind=Kind.TRUTH),
-        fitted=lambda: sample.vector(fitted()),
-        residuals=lambda: sample.vector(sample.response.data - fitted()),
         n=lambda: used.sizes,
         loglik=loglik,
         deviance=lambda: -2 * loglik(),

@@ -1,7 +1,8 @@
 """The fit of a generalized linear mixed model to one replicate.
 
 Each round of the search finds the Hessian by differences of the exact gradient, and then updates
-it by the symmetric rank-one formula. The last round starts at the minimum.
+it by the symmetric rank-one formula. The first round needs differences only by the entries of
+Lambda. The last round starts at the minimum.
 """
 
 import math
@@ -25,7 +26,7 @@ from simstudy.library.models.dense import (
     vector,
     zeros,
 )
-from simstudy.library.models.mixed.laplace import Marginal, deviance_and_gradient
+from simstudy.library.models.mixed.laplace import Marginal, deviance_and_gradient, rough_hessian
 from simstudy.library.models.mixed.modes import COARSE, FINE, conditional_of
 from simstudy.library.models.mixed.parameters import (
     factor_of,
@@ -36,6 +37,7 @@ from simstudy.library.models.mixed.parameters import (
     pivoted,
     standardize,
 )
+from simstudy.library.models.mixed.pattern import Pattern
 from simstudy.library.models.mixed.responses import MixedResponses
 from simstudy.library.models.mixed.structure import RandomColumns, checked_pattern
 from simstudy.library.models.newton import minimizer
@@ -63,13 +65,17 @@ class GeneralizedFit(NamedTuple):
 
 
 class _Problem(NamedTuple):
-    """`last` holds the last point and its gradient, or `nan` before a round's first."""
+    """`last` holds the last point and its gradient, or `nan` before a round's first.
+
+    `rounds` holds the number of the round.
+    """
 
     model: Marginal
     rule: Floats | None
     own_scale: Floats
     last: Floats
     hessian: Floats
+    rounds: Ints
 
 
 class _Deviance(NamedTuple):
@@ -85,6 +91,7 @@ def fit_generalized(
     row: int,
     size: int,
     groups: Ints,
+    common: Pattern,
     terms: RandomColumns,
     link: int,
     rule: Floats | None,
@@ -98,7 +105,7 @@ def fit_generalized(
     lost = first_lost(x_basis, RANK_TOLERANCE)
     if lost >= 0:
         return _failure(-1 - lost, 0, p, r)
-    pattern, status, culprit = checked_pattern(groups, size, terms, z_basis)
+    pattern, status, culprit = checked_pattern(groups, common, size, terms, z_basis)
     if status != FITTED:
         return _failure(status, culprit, p, r)
     pairs, ones, own_scale = terms.pairs.copy(), zeros(1, size), vector(r)
@@ -113,7 +120,7 @@ def fit_generalized(
     conditional = conditional_of(MixedResponses(link, rest[0], rest[1]), pattern)
     inverse, last = zeros(len(pattern.column), pattern.slots), zeros(2, count + p)
     model = Marginal(conditional, x, z, rest[2], ones, pairs, inverse, zeros(2 * r + 4, size))
-    problem = _Problem(model, rule, own_scale, last, zeros(count + p, count + p))
+    problem = _Problem(model, rule, own_scale, last, zeros(count + p, count + p), int_vector(1))
 
     point, found, converged = _search(problem, point)
     lower = cholesky(found.hessian, 2 * _FLAT)
@@ -151,10 +158,10 @@ def _search(problem: _Problem, start: Floats) -> tuple[Floats, _Deviance, bool]:
     keep_loops_plain()
     pairs, rounds = problem.model.pairs, 1
     while True:
-        problem.last[0, 0] = math.nan
+        problem.last[0, 0], problem.rounds[0] = math.nan, rounds
         point, found, converged = _minimize(problem, start, _STEPS)
         for k in range(len(point)):
-            converged &= abs(point[k] - start[k]) < 1e-5
+            converged &= rounds > 1 and abs(point[k] - start[k]) < 1e-5
         if rounds == _ROUNDS or not math.isfinite(found.value):
             return point, found, converged
         start, turned = point.copy(), False
@@ -185,7 +192,7 @@ def _deviance(problem: _Problem, point: Floats) -> _Deviance:
     return _Deviance(value, gradient, hessian, scale)
 
 
-@in_place_kernel
+@kernel
 def _evaluate(problem: _Problem, point: Floats, gradient: Floats, room: Floats) -> float:
     """Give the deviance, set its gradient, and bring the problem's Hessian up to date."""
     keep_loops_plain()
@@ -195,14 +202,7 @@ def _evaluate(problem: _Problem, point: Floats, gradient: Floats, room: Floats) 
     if not math.isfinite(value):
         return value
     if first:
-        for k in range(len(point)):
-            assign(last, point)
-            last[k] += _DIFFERENCE
-            deviance_and_gradient(model, problem.rule, last, FINE, room)
-            for j in range(k + 1):
-                problem.hessian[k, j] = problem.hessian[j, k] = (
-                    room[j] - gradient[j]
-                ) / _DIFFERENCE
+        _renew_hessian(problem, point, gradient, room)
     else:
         add_multiple(last, -1.0, point)
         add_multiple(last_gradient, -1.0, gradient)
@@ -210,6 +210,23 @@ def _evaluate(problem: _Problem, point: Floats, gradient: Floats, room: Floats) 
     assign(last, point)
     assign(last_gradient, gradient)
     return value
+
+
+@kernel
+def _renew_hessian(problem: _Problem, point: Floats, gradient: Floats, room: Floats) -> None:
+    keep_loops_plain()
+    model, hessian, moved = problem.model, problem.hessian, problem.last[0]
+    differences = len(point) if problem.rounds[0] > 1 else len(model.pairs)
+    if differences < len(point):
+        by_beta = rough_hessian(model)
+        for j in range(len(by_beta)):
+            assign(hessian[differences + j, differences:], by_beta[j])
+    for k in range(differences):
+        assign(moved, point)
+        moved[k] += _DIFFERENCE
+        deviance_and_gradient(model, problem.rule, moved, FINE, room)
+        for j in range(len(point)):
+            hessian[k, j] = hessian[j, k] = (room[j] - gradient[j]) / _DIFFERENCE
 
 
 @in_place_kernel

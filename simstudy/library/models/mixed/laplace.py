@@ -14,11 +14,13 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel, kernel
 from simstudy.library.models.dense import (
+    add_cross,
     add_elementwise,
     add_multiple,
     assign,
     clear,
     dot,
+    scale_columns,
     zeros,
 )
 from simstudy.library.models.families import LOG, LOGIT
@@ -94,6 +96,26 @@ def deviance_and_gradient(
     for j in range(len(model.x)):
         gradient[count + j] = dot(model.x[j], by_eta)
     return value
+
+
+@kernel
+def rough_hessian(model: Marginal) -> Floats:
+    """By beta at the last point, without the small part that comes from log|Omega|.
+
+    That leaves 2 X'(W - W Z Lambda Omega^-1 Lambda'Z'W) X, with the curvatures as W.
+    """
+    keep_loops_plain()
+    given, loadings = model.conditional, model.room[4 : 4 + len(model.z)]
+    weighted = scale_columns(model.x, given.working[CURVATURE])
+    sums, solved = zeros(len(model.x), len(given.upper)), zeros(len(model.x), len(given.upper))
+    for j in range(len(model.x)):
+        add_by_effect(sums[j], given.pattern, loadings, weighted[j])
+        assign(solved[j], sums[j])
+        solve_packed(given.upper, given.reach, solved[j])
+    hessian = zeros(len(model.x), len(model.x))
+    add_cross(hessian, 2.0, weighted, model.x, True)
+    add_cross(hessian, -2.0, sums, solved, True)
+    return hessian
 
 
 @in_place_kernel

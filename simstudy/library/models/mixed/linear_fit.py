@@ -43,6 +43,7 @@ from simstudy.library.models.mixed.parameters import (
     pivoted,
     standardize,
 )
+from simstudy.library.models.mixed.pattern import Pattern
 from simstudy.library.models.mixed.structure import (
     PERFECT,
     UNINFORMED,
@@ -102,6 +103,7 @@ def fit_linear(
     row: int,
     size: int,
     groups: Ints,
+    common: Pattern,
     terms: RandomColumns,
     reml: bool,
     kenward_roger: bool,
@@ -117,7 +119,7 @@ def fit_linear(
         return _failure(-1 - lost, 0, p, terms)
     if first_lost(xy_basis, _ROUNDING) >= 0:
         return _failure(PERFECT, 0, p, terms)
-    pattern, status, culprit = checked_pattern(groups, size, terms, z_basis)
+    pattern, status, culprit = checked_pattern(groups, common, size, terms, z_basis)
     if status != FITTED:
         return _failure(status, culprit, p, terms)
     own_scale = vector(r)

@@ -26,7 +26,7 @@ from simstudy.library.models.mixed.pattern import (
     add_by_effect,
     add_effects,
     add_packed_products,
-    pattern_of,
+    own_pattern,
 )
 from simstudy.library.models.mixed.responses import CURVATURE, SCORE, MixedResponses, fill_working
 from simstudy.library.models.mixed.structure import RandomColumns
@@ -130,7 +130,14 @@ def _largest(values: Floats) -> float:
 
 @kernel
 def predicted_effects(
-    places: Ints, row: int, size: int, groups: Ints, terms: RandomColumns, link: int, factor: Floats
+    places: Ints,
+    row: int,
+    size: int,
+    groups: Ints,
+    common: Pattern,
+    terms: RandomColumns,
+    link: int,
+    factor: Floats,
 ) -> Floats:
     """The modes b of each observation's levels, shaped (observations, random columns).
 
@@ -140,7 +147,8 @@ def predicted_effects(
     keep_loops_plain()
     u = zeros(len(factor), size)
     if math.isfinite(factor[0, 0]):
-        columns, pattern = copy_columns(places, row, size), pattern_of(groups, size, terms.starts)
+        columns = copy_columns(places, row, size)
+        pattern = own_pattern(groups, common, size, terms.starts)
         model = conditional_of(MixedResponses(link, columns[1], columns[2]), pattern)
         found = find_modes(model, product(transposed(factor), columns[3:]), columns[0], FINE)
         for a in range(len(factor)):

@@ -53,6 +53,16 @@ class Pattern(NamedTuple):
     slots: int
 
 
+_ROW, _TABLE = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
+NO_PATTERN = Pattern(_ROW, _TABLE, _TABLE, _ROW, _TABLE, _ROW, 0, 0, 0)
+
+
+@kernel
+def own_pattern(groups: Ints, common: Pattern, size: int, starts: Ints) -> Pattern:
+    """A replicate's pattern, which is the `common` one unless that is `NO_PATTERN`."""
+    return common if len(common.bounds) else pattern_of(groups, size, starts)
+
+
 @kernel
 def pattern_of(groups: Ints, size: int, starts: Ints) -> Pattern:
     """`groups` has a row of codes for each factor, whose columns begin at `starts`."""

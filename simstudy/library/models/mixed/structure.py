@@ -16,8 +16,8 @@ from simstudy.library.models.algebra import RANK_TOLERANCE
 from simstudy.library.models.columns import Columns
 from simstudy.library.models.formulas.random_terms import RandomDesign
 from simstudy.library.models.mixed.parameters import first_lost
-from simstudy.library.models.mixed.pattern import Pattern, pattern_of
-from simstudy.library.models.observations import FITTED, Observations
+from simstudy.library.models.mixed.pattern import NO_PATTERN, Pattern, own_pattern, pattern_of
+from simstudy.library.models.observations import FITTED, NO_RESIDUAL, Observations
 from simstudy.primitives.groups import groups_of
 
 MOST_RANDOM_COLUMNS = 32
@@ -102,13 +102,16 @@ class Structure:
         return [(name, self.design.values[name]) for name in names]
 
     def kernel_arguments(self, columns: Columns, sizes: Ints) -> tuple[object, ...]:
-        """`places`, `row`, `size`, `groups` and `terms`. `columns` must outlive the call."""
+        """`places`, `row`, `size`, `groups`, `common` and `terms`.
+
+        `common` is the pattern that all rows share, if they do. `columns` must outlive the call.
+        """
         codes = np.broadcast_arrays(*(groups_of(labels).codes for labels in self.labels))
-        rows, groups = (
-            np.arange(max(len(sizes), *map(len, columns.arrays))),
-            np.stack(codes, axis=1),
-        )
-        return columns.places, PerRow(rows), PerRow(sizes), PerRow(groups), self.terms
+        rows, groups = np.arange(max(len(sizes), *map(len, columns.arrays))), np.stack(codes, 1)
+        common = NO_PATTERN
+        if len(groups) == 1 < len(rows) and 0 < sizes.min() == sizes.max():
+            common = pattern_of(groups[0], int(sizes[0]), self.terms.starts)
+        return columns.places, PerRow(rows), PerRow(sizes), PerRow(groups), common, self.terms
 
     def report_failures(self, status: Ints, culprit: Ints, context: Context) -> None:
         if (status < ONE_LEVEL).all():
@@ -128,7 +131,7 @@ class Structure:
             "the crossed factors are too large: all random effects times those outside the "
             f"largest factor exceed {MOST_PACKED_VALUES:,}",
         )
-        context.fail(status == PERFECT, "the fit is perfect, so there is no residual variance")
+        context.fail(status == PERFECT, NO_RESIDUAL)
 
 
 def structure_of(sample: Observations) -> Structure:
@@ -144,10 +147,10 @@ def _crossed(first: Batch, second: Batch) -> Batch:
 
 @kernel
 def checked_pattern(
-    groups: Ints, size: int, terms: RandomColumns, basis: Floats
+    groups: Ints, common: Pattern, size: int, terms: RandomColumns, basis: Floats
 ) -> tuple[Pattern, int, int]:
     """The pattern, a status and its culprit. `basis` is that of the standardized random columns."""
-    pattern = pattern_of(groups, size, terms.starts)
+    pattern = own_pattern(groups, common, size, terms.starts)
     for a in range(len(basis)):
         if pattern.levels[a] < 2:
             return pattern, ONE_LEVEL, a

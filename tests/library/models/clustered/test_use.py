@@ -40,7 +40,7 @@ def test_a_replicate_has_the_same_bits_alone_and_among_other_sizes(call):
         assert_array_equal(value["p_value"][place], on(f'{call}["x"]', **rows[place])["p_value"])
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", [*CALLS, 'lmm("y ~ x + (x | g) + (1 | t)")'])
 def test_a_shared_design_gives_the_bits_of_a_replicate_alone(call):
     data, others = trial(), trial(seed=1)["y"]
     given = {name: Batch.shared(values) for name, values in data.items()}
