@@ -104,6 +104,12 @@ class Elements(Composite):
             return replace(self, positions=positions)
         return take(self.items, _as_rows(positions.data).clip(0, self.count - 1))
 
+    def end_to_end(self, rows: Ints) -> tuple[Value, Ints]:
+        """The items of some rows' lists in turn, and how many each has. At least one is given."""
+        positions = self.positions.take(rows).spread(len(rows))
+        places = positions.data[np.arange(positions.shape[0]) < positions.sizes[:, np.newaxis]]
+        return self.at(Batch(places if len(places) else [0])), positions.sizes
+
     def holding(self, items: Value) -> Value:
         """The same list with other items, such as a field of each."""
         return replace(self, items=items).packed()

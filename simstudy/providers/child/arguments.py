@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.originals import originals_of, with_originals
 from simstudy.core.result import Result
 from simstudy.core.values import VOID, Composite, Value, force, noun_of, take
+from simstudy.language.elements import Elements
 from simstudy.providers.child.messages import Opaque, Returned, ReturnForm, Rng
 from simstudy.providers.child.returns import LARGEST_WHOLE
 from simstudy.tables.spelling import is_number
@@ -44,12 +45,21 @@ def _portable(value: Value) -> Value:
         return tuple(map(portable, value))
     if isinstance(value, Result):
         return {name: value.field(name) for name in value.fields}
-    if isinstance(value, Composite) and type(value).targets is not Composite.targets:
+    if isinstance(value, Elements) and not _has_fields(value.items):
+        return Elements(portable(value.items), value.count, portable(value.positions))
+    if _has_fields(value):
         return portable(dict(value.targets()))
     raise InputError(
         f"{noun_of(value)} cannot be passed to one of your functions. Pass numbers instead, "
         "such as a sample from draw(...) or a field like .mean"
     )
+
+
+def _has_fields(value: Value) -> bool:
+    if isinstance(value, Elements):
+        return _has_fields(value.items)
+    has_targets = isinstance(value, Composite) and type(value).targets is not Composite.targets
+    return isinstance(value, dict | Result) or (has_targets and not isinstance(value, Opaque))
 
 
 def each_row(value: Value, rows: Ints, absent: object = np.nan) -> Iterator[Any]:
@@ -73,6 +83,10 @@ def each_row(value: Value, rows: Ints, absent: object = np.nan) -> Iterator[Any]
         parts = together([each_row(part, rows, _LEFT_OUT) for part in value.values()], len(rows))
         pairs = (zip(value, row, strict=True) for row in parts)
         return ({key: part for key, part in row if part is not _LEFT_OUT} for row in pairs)
+    if isinstance(value, Elements):
+        items, sizes = value.end_to_end(rows)
+        found = each_row(items, np.arange(max(1, sizes.sum())))
+        return (list(islice(found, size)) for size in sizes.tolist())
     if isinstance(value, tuple):
         return map(list, together([each_row(part, rows) for part in value], len(rows)))
     return repeat(value, len(rows))
@@ -88,7 +102,7 @@ def all_rows(value: Value, rows: Ints, varying: bool) -> Any:
         return {key: all_rows(part, rows, varying) for key, part in value.items()}
     if isinstance(value, tuple):
         return [all_rows(part, rows, varying) for part in value]
-    if isinstance(value, Opaque) and varying:
+    if isinstance(value, Elements) or (isinstance(value, Opaque) and varying):
         return list(each_row(value, rows))
     if not isinstance(value, Batch) or (value.ndim == 0 and not varying):
         return next(each_row(value, rows[:1]))

@@ -9,6 +9,7 @@ from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
 from simstudy.core.originals import DATA_SET, Original, originals_of
 from simstudy.core.values import Composite, Value, as_batch, take
+from simstudy.language.elements import Elements
 from simstudy.providers.child.messages import Opaque
 from simstudy.providers.r.returns import original_in
 from simstudy.providers.r.serialization import Strings
@@ -37,6 +38,9 @@ def _layout(value: Value, in_data_set: bool) -> dict[str, Any]:
 def _plain(value: Value, in_data_set: bool) -> dict[str, Any]:
     if isinstance(value, dict | tuple):
         return _list(value, is_data_set=False)
+    if isinstance(value, Elements):
+        items, sizes = value.end_to_end(np.arange(value.positions.rows))
+        return {"form": "elements", "items": _layout(items, False), "sizes": sizes}
     return _array(as_batch(value), in_data_set)
 
 

@@ -96,6 +96,12 @@ def test_missing_values_change_the_type_in_their_own_replicate_only(code):
     assert words(shown.value) == ["array([ True, False]), 4, 'a'", "array([ 1., nan]), nan, None"]
 
 
+def test_a_list_of_vectors_that_differ_in_length_arrives_as_a_list(code):
+    shown = code("show([range(i) for i in range(k)])", 3, k=Batch.of([2, 0, 1]))
+    empty = repr(np.arange(0))
+    assert words(shown.value) == [f"[{empty}, array([0])]", "[]", f"[{empty}]"]
+
+
 def test_defaults_stay_with_the_function(code):
     assert words(code("options(1)").value) == ["1 2 Generator object 4"]
     assert words(code("options(1, 5, 'c', d=0)").value) == ["1 5 Generator str 0"]

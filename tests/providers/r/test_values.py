@@ -49,6 +49,7 @@ def given(code, text):
         ("column_stack([[1, 2], [3, 4], [5, 6]])", "matrix(c(1, 2, 3, 4, 5, 6), 2)"),
         ("{'n': 3, 'inner': {'x': [1, 2]}}", "list(n = 3, inner = list(x = c(1, 2)))"),
         ("[[1, 2], [3]]", "list(c(1, 2), 3)"),
+        ("[range(i) for i in [2, 0, 1]]", "list(c(0, 1), numeric(0), 0)"),
         ("trial", 'data.frame(arm = factor(c("b", "a"), c("b", "a")), y = c(1, NA))'),
     ],
 )

@@ -5,6 +5,7 @@ rows_of <- function(argument, count) {
     null = list(NULL),
     array = array_rows(argument),
     list = list_rows(argument, count),
+    elements = in_pieces(rows_of(argument$items, sum(argument$sizes)), argument$sizes),
     table = lapply(list_rows(argument, count), as_table)
   )
   rows <- rep_len(rows, count)
