@@ -242,3 +242,14 @@ def test_many_failures_that_have_no_worse_outcome_are_refused(solve, target):
     assert (found.status, math.isnan(found.value)) == ("too many failures", True)
     advice = re.search(r"add (\S+=\w+)", found.note)[1]
     assert only(solve(FAILING, "n", 2, 100, target, advice)).status == "solved"
+
+
+def test_a_method_that_is_read_runs_wherever_its_reader_does(solve):
+    halved = "+methods.halved=result(p_value=2 * methods.binomial.p_value)"
+    found = solve(BINOMIAL_TEST, "p", 0.25, 0.6, "rejection=0.8", halved)
+    for answer, level in zip(found.answers, [0.05, 0.025], strict=True):
+        power = stats.binom.sf(stats.binom.isf(level, 50, 0.2), 50, answer.crossing.value)
+        assert power == pytest.approx(0.8, abs=1e-4)
+    stricter = "+methods.stricter=result(p_value=100 * methods.binomial.p_value)"
+    first, second = solve(BINOMIAL_TEST, "n", 10, 150, "rejection=0.8", stricter).answers
+    assert first.crossing.value < second.crossing.value

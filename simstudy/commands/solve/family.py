@@ -22,12 +22,20 @@ MOST_SCENARIOS = 200
 
 
 class StudyFamily:
-    """`others` holds the scenarios that remain once the free factor is left out."""
+    """`others` holds the scenarios that remain once the free factor is left out.
+
+    The methods in `read` are read by other lines, and so must run wherever those may.
+    """
 
     def __init__(
-        self, study: Study, name: str, measure: Measure, listed: Sequence[Measure]
+        self,
+        study: Study,
+        name: str,
+        measure: Measure,
+        listed: Sequence[Measure],
+        read: Collection[str] = (),
     ) -> None:
-        self.study, self.name, self.measure = study, name, measure
+        self.study, self.name, self.measure, self._read = study, name, measure, read
         # The final run has null scenarios for the target alone.
         self._beside = [own for own in listed if not own.null and own.name != measure.name]
         factors = study.scenarios.factors
@@ -94,7 +102,8 @@ class StudyFamily:
         config["methods"] = dict(config["methods"])
         for name, method in study.methods.items():
             own = wanted.get(name, ())
-            if len(own) < len(places) and not (compared and name == study.baseline):
+            serves_others = name in self._read or (compared and name == study.baseline)
+            if len(own) < len(places) and not serves_others:
                 where = self._among([at for _, at in own])
                 where = where if method.where is None else f"({method.where}) and {where}"
                 config["methods"][name] = long_form(config["methods"][name]) | {"where": where}

@@ -62,7 +62,9 @@ def solve_study(
         if not (asked or prepared.design.costly):
             question = replace(question, replicates=max(study.replicates, USUAL_REPLICATES))
         with_code = prepared.design.measure(measure.text)
-        family = StudyFamily(study, factor, with_code, listed)
+        lines = prepared.design.lines.variables
+        read = [line.name for line in lines if line.section == "methods"]
+        family = StudyFamily(study, factor, with_code, listed, read)
         searches = Explorer(family, question, prepared, options).search()
     finals = {key: search.final_values() for key, search in searches.items()}
     if not any(finals.values()):
