@@ -55,6 +55,11 @@ def _cross(axes: Sequence[Scenarios]) -> Scenarios:
     return Scenarios(tuple(f for axis in axes for f in axis.factors), np.hstack(columns))
 
 
+def listed_levels(written: Any) -> tuple[Level, ...]:
+    """The levels of a factor without labels, as `grid` may write them."""
+    return _levels(_listed(written))
+
+
 def _grid_axis(name: str, written: Any, problems: Problems) -> Scenarios:
     factor = Factor(name, MISTAKEN)
     with problems.at(f"grid.{name}"):
@@ -69,7 +74,7 @@ def _factor(name: str, written: Any, problems: Problems) -> Factor:
             for label, value in written.items()
         }
         return Factor(name, tuple(expressions), expressions)
-    if not (levels := _levels(_listed(written))):
+    if not (levels := listed_levels(written)):
         raise InputError("the factor has no levels, so the grid is empty")
     for level in levels:
         if isinstance(level, str) and re.fullmatch(r"-?[\d.]+( +-?[\d.]+)+", level):

@@ -1,9 +1,11 @@
 """Applying overrides to a composed study."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from simstudy.core.errors import InputError, Problems, unknown
+from simstudy.study.grid import listed_levels
 from simstudy.study.override_syntax import Override, list_items, parse_value, unquoted
 from simstudy.study.plain import Config, plain
 from simstudy.study.schema import MethodKeys, StudyKeys
@@ -36,6 +38,23 @@ def apply_overrides(
             changed = _applied(plain(changed), override)
     _restore_mentioned_levels(config, changed)
     return changed
+
+
+def keep_fractional(before: Config, after: Config) -> None:
+    """Where overrides leave a factor only whole levels, keep a fraction that `where` leaves out.
+
+    The user's code then still gets floats, also when the run's own study.yaml is run again.
+    """
+    old_grid, grid = before.get("grid"), after.get("grid")
+    if not (isinstance(old_grid, dict) and isinstance(grid, dict)):
+        return
+    for name in (name for name in grid if old_grid.get(name, grid[name]) != grid[name]):
+        with suppress(InputError):  # reported when the grid is read
+            levels = listed_levels(grid[name])
+            fractions = [level for level in listed_levels(old_grid[name]) if type(level) is float]
+            if fractions and {type(level) for level in levels} - {type(None)} == {int}:
+                grid[name] = [*levels, fractions[0]]
+                _leave_out(after, name, fractions[0])
 
 
 def long_form(method: Any) -> Config:
@@ -181,8 +200,13 @@ def _restore_mentioned_levels(before: Config, after: Config) -> None:
             if isinstance(label, str) and (name, label) in compared and label not in levels:
                 is_list = isinstance(levels, list)
                 levels = [*levels, label] if is_list else dict(levels) | {label: dict(old)[label]}
-                kept = "" if after.get("where") is None else f"({after['where']}) and "
-                grid[name], after["where"] = levels, f"{kept}{name} != {label!r}"
+                grid[name] = levels
+                _leave_out(after, name, label)
+
+
+def _leave_out(config: Config, factor: str, level: str | float) -> None:
+    kept = "" if config.get("where") is None else f"({config['where']}) and "
+    config["where"] = f"{kept}{factor} != {level!r}"
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -21,7 +21,7 @@ from simstudy.study.interpolation import escaped, interpolate
 from simstudy.study.model import Method, Reference, Scenarios, Study, Truth
 from simstudy.study.names import LEVEL_SETTINGS, check_names
 from simstudy.study.override_syntax import Override
-from simstudy.study.overrides import apply_overrides, long_form
+from simstudy.study.overrides import apply_overrides, keep_fractional, long_form
 from simstudy.study.plain import PLACEHOLDER, Config, checked_expression, plain
 from simstudy.study.presentation import Presentation
 from simstudy.study.schema import MethodKeys, StudyKeys, check_keys
@@ -50,7 +50,7 @@ def read_study(
         found.raise_any()
         return study
     written, folder, name = _open(source, given := PythonObjects())
-    config = {"name": name} | _resolve(written, folder, overrides, problems)
+    config = {"name": name} | _resolve(written, folder, overrides, given, problems)
     if isinstance(table := config.get("cases"), str):
         config["cases"] = None
         with problems.at("cases"):
@@ -124,7 +124,9 @@ def _with_tidy_arrays(source: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**source, "grid": tidied}
 
 
-def _resolve(config: Config, folder: Path, written: Sequence[str], problems: Problems) -> Config:
+def _resolve(
+    config: Config, folder: Path, written: Sequence[str], given: PythonObjects, problems: Problems
+) -> Config:
     overrides = []
     for text in written:
         with problems.at(""):
@@ -137,7 +139,10 @@ def _resolve(config: Config, folder: Path, written: Sequence[str], problems: Pro
         config = compose(config, folder, choices)
     config.pop("defaults", None)
     others = [override for override in overrides if override not in choices]
-    config = interpolate(apply_overrides(config, others, groups, problems), problems)
+    changed = apply_overrides(config, others, groups, problems)
+    if given.functions or changed.get("python") or changed.get("r"):
+        keep_fractional(config, changed)
+    config = interpolate(changed, problems)
     known = StudyKeys.model_fields
     return {key: value for key, value in config.items() if value is not None or key not in known}
 

@@ -138,3 +138,13 @@ def test_values_agree_with_json(value):
 )
 def test_no_value_stops_the_reading(key, text):
     assert read_study(BASE, [f"{key}={text}"], Problems()).parameters == {"s": "1"}
+
+
+@pytest.mark.parametrize("levels", [[0.5, 1], "linspace(0, 1, 3)"])
+def test_the_users_code_gets_floats_though_an_override_leaves_whole_levels(levels, write):
+    code = str(write("own.py", "def f(share): return share"))
+    study = {"python": code, "grid": {"share": levels}, "methods": {"m": "f(share)"}}
+    narrowed = read_study(study, ["grid.share=1.0"])
+    for scenarios in (narrowed.scenarios, read_study(narrowed.config).scenarios):
+        assert (len(scenarios), scenarios.levels(0)) == (1, {"share": 1})
+        assert scenarios.factors[0].fractional
