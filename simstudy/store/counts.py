@@ -1,6 +1,6 @@
 """How often, in each scenario, `require` rejected a draw and `otherwise` took its fallback."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.counts import FALLBACKS, REJECTED, accepted_column, is_count
+from simstudy.measures.evidence import ROUNDING
 from simstudy.store.reader import ReplicateReader
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ class CountShare:
     kind
         `rejected` for a share of all attempts, or `fallback` for a share of the replicates.
     of
-        What was rejected (`data`, or a function's name), or the method that fell back.
+        What was rejected (`data`, or a function's name), or the method that fell back. A function
+        whose share differs between the methods that depend on it has theirs too: `f() in a, b`.
     """
 
     kind: str
@@ -35,8 +37,7 @@ class CountShare:
 
 
 def shares(reader: ReplicateReader) -> list[CountShare]:
-    """Methods see the same data, so the first that has a count speaks for its scenarios."""
-    rejections: dict[str, Floats] = {}
+    rejections: dict[str, dict[str, Floats]] = {}
     fallbacks = []
     for method in reader.layout.methods:
         columns = {
@@ -50,14 +51,29 @@ def shares(reader: ReplicateReader) -> list[CountShare]:
                 function = column.removeprefix(REJECTED).removeprefix(".")
                 accepted = totals[accepted_column(function) if function else "replicates"]
                 share = totals[column] / (totals[column] + accepted)
-                earlier = rejections.get(function, share)
-                rejections[function] = np.where(np.isnan(earlier), share, earlier)
+                rejections.setdefault(function, {})[method] = share
             if FALLBACKS in counted:
                 fallbacks.append(
                     CountShare("fallback", method, totals[FALLBACKS] / totals["replicates"])
                 )
-    named = sorted(rejections.items())
-    return [*(CountShare("rejected", f"{n}()" if n else "data", x) for n, x in named), *fallbacks]
+    rejected = (share for name in sorted(rejections) for share in _rejected(name, rejections[name]))
+    return [*rejected, *fallbacks]
+
+
+def _rejected(function: str, by_method: Mapping[str, Floats]) -> Iterator[CountShare]:
+    """One share for the methods that agree. All see the same data, but each has its own calls."""
+    groups: list[tuple[list[str], Floats]] = []
+    for method, share in by_method.items():
+        for methods, known in groups:
+            if not function or not (np.abs(known - share) > ROUNDING).any():
+                methods.append(method)
+                np.copyto(known, share, where=np.isnan(known))
+                break
+        else:
+            groups.append(([method], share))
+    for methods, share in groups:
+        place = f" in {', '.join(methods)}" if len(groups) > 1 else ""
+        yield CountShare("rejected", f"{function}(){place}" if function else "data", share)
 
 
 def shares_frame(reader: ReplicateReader) -> "pd.DataFrame":

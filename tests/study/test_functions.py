@@ -166,6 +166,15 @@ def test_shares_agree_with_theory(run_study):
     assert shares["pooled", 3] == 0
 
 
+def test_methods_that_call_a_function_differently_each_have_their_share(run_study):
+    above = {"z": "draw(normal())", "require": "z > least", "value": "z"}
+    methods = {"a": "low", "b": "above(1)", "c": "2 * low"}
+    study = {"functions": {"above(least)": above}, "data": {"low": "above(0)"}, "methods": methods}
+    shares = run_study(study, "replicates=20000").shares.set_index("of").share.to_dict()
+    expected = {"above() in a, c": 0.5, "above() in b": stats.norm.cdf(1)}
+    assert shares == pytest.approx(expected, abs=0.01)
+
+
 def test_shares_survive_reuse_and_merge(run_study, cli, write, tmp_path):
     expected = run_study(TRIALS).shares
     write("trials.yaml", yaml.safe_dump(TRIALS, sort_keys=False))
@@ -252,6 +261,16 @@ def test_analysis_that_draws_is_not_silently_held_in_resamples(run_study, sectio
         gaps("twice")
     assert (gaps("twice", ", fixed=[random]") > 0).all()
     assert (gaps("2 * again()") == 0).all()
+
+
+def test_an_argument_that_draws_is_not_silently_held_in_resamples(run_study):
+    study = {
+        "functions": {"error(half)": "jackknife(half - mean(x), rows=[x]).se"},
+        "data": {"x": "draw(normal(), 10)"},
+        "methods": {"m": "error(mean(sample(x, 5)))"},
+    }
+    with pytest.raises(InputError, match="half draws, so it would not change with x"):
+        run_study(study)
 
 
 def test_a_step_that_draws_is_not_silently_held_in_imputations(run_study):

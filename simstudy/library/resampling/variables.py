@@ -79,13 +79,14 @@ def refuse_random_analysis(rebinding: Rebinding) -> None:
             return True
         value = value_of(expr, name)
         is_result = lines[name].node.costly or isinstance(value, Composite)
-        return is_result and value is not VOID and not _is_data(value)
+        is_local = lines[name].section == "functions"  # an argument or a step
+        return (is_result or is_local) and value is not VOID and not _is_data(value)
 
     for name in _follow(expr, rebinding.roles.held, rebinding.fixed, may_be_analysis):
         if read := _follow(expr, lines[name].node.names, (), rebinding.resampled.__contains__):
             raise InputError(
                 f"{name} draws, so it would not change with {', '.join(read)}. To compute it "
-                f"anew each time, write it under `functions`. To keep it, write fixed=[{name}]"
+                f"anew each time, make it one of the `functions`. To keep it, write fixed=[{name}]"
             )
 
 
