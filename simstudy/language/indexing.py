@@ -240,7 +240,9 @@ def _picked(values: Batch, positions: Batch, context: Context) -> Batch:
     if (bad := ~np.isnan(refused)).any():
         message = "an index is not a whole number within the vector"
         if not context.varying:
-            message = f"index {refused[bad][0]:g} is not among 0 to {values.shape[0] - 1}"
+            size = values.shape[0]
+            place = f"among 0 to {size - 1}" if size else "in the vector, which is empty"
+            message = f"index {refused[bad][0]:g} is not {place}"
         context.reject(bad, message)
     lengths = None if positions.lengths is None else np.broadcast_to(positions.sizes, rows).copy()
     return values.like(picked.reshape(rows, *positions.shape, *values.shape[1:]), lengths)

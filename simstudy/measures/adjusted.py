@@ -36,7 +36,8 @@ class AdjustedPower:
             return self.power.influence()
         terms = self._terms[:, : self.p_values.shape[1]].copy()
         squares = sum_of_squares(terms.copy())
-        return terms * np.where(squares > 0, np.sqrt(self._squares / squares), 1.0)
+        ratio = np.divide(self._squares, squares, out=np.ones(squares.shape), where=squares > 0)
+        return np.asarray(terms * np.sqrt(ratio))
 
     def uncertainty(self) -> Uncertainty:
         """The limits are those of a proportion with as many replicates as would give that SE.

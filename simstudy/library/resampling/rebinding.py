@@ -15,7 +15,7 @@ from simstudy.core.result import EVENT, Result, as_results
 from simstudy.core.values import VOID, Value, noun_of, take
 from simstudy.language.elements import as_columns
 from simstudy.language.labelled import unlabelled
-from simstudy.language.nested import InnerScope
+from simstudy.language.nested import NESTED_TOO_DEEP, InnerScope
 from simstudy.language.nodes import Constant
 from simstudy.language.scope import Node, Scope, walk
 from simstudy.library.resampling.blocks import Evaluation, ResampleBlock, Statistic, Variables
@@ -37,7 +37,9 @@ class ResampleScope(InnerScope):
             "Resamples differ in length from the data if there are clusters, or if rows are left "
             'out: by the jackknife and by the default interval="bca", but not by "bc"'
         )
-        super().mistake(key, f"in a resample: {message}. {advice}", faults)
+        if not message.endswith(NESTED_TOO_DEEP):
+            message = f"in a resample: {message}. {advice}"
+        super().mistake(key, message, faults)
 
 
 @dataclass(frozen=True, eq=False)
