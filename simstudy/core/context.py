@@ -180,7 +180,6 @@ class Context:
 
     faults: Faults
     confidence: float = 0.95
-    significance: float = 0.05
     varying: frozenset[str] = frozenset()
 
     @property

@@ -142,7 +142,6 @@ class Setting:
     seed: int = 0
     stream_levels: Callable[[str], Mapping[str, Sequence[str]]] = lambda address: {}
     confidence: float = 0.95
-    significance: float = 0.05
     problems: Problems | None = None
     checking: bool = False
     factors: Collection[str] = ()
@@ -282,7 +281,7 @@ class Scope:
         return False
 
     def context(self, faults: Faults, varying: frozenset[str]) -> Context:
-        return Context(faults, self.setting.confidence, self.setting.significance, varying)
+        return Context(faults, self.setting.confidence, varying)
 
     def streams(self, address: str, position: str) -> Streams:
         """The streams of the random call at a position in a line."""

@@ -166,15 +166,11 @@ class Design:
             used = self.stream_factors(program, address)
             return {name: [self._level_texts(name)[c] for c in columns[name]] for name in used}
 
-        confidence, significance = (
-            float(values[n].data[0]) for n in ("confidence", "significance")
-        )
         setting = Setting(
             program.variables,
             self.study.seed,
             stream_levels,
-            confidence,
-            significance,
+            float(values["confidence"].data[0]),
             problems,
             checking,
             self.factors.keys(),

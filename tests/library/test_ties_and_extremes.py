@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy.core.errors import InputError
+from simstudy.library.from_scipy.anderson import _log_tail
 from tests.library.models.helpers import numbers, on
 from tests.library.resampling.helpers import Found
 
@@ -93,11 +93,24 @@ def test_a_normal_may_be_truncated_far_out(low, high):
     assert stats.kstest(numbers(on(f"draw({ours}, 1000)", **limits)), theirs.cdf).pvalue > 0.001
 
 
-@pytest.mark.parametrize("significance", [0.005, 0.15, 0.2])
-def test_anderson_refuses_a_level_outside_its_table(run_study, significance):
-    study = {"data": {"x": "draw(normal(), 20)"}, "methods": {"a": "scipy.anderson(x**2, 'expon')"}}
-    with pytest.raises(InputError, match=r"0\.01 or more and below 0\.15"):
-        run_study(study | {"significance": significance, "replicates": 10})
+@pytest.mark.parametrize(("dist", "n"), [("expon", 50), ("gumbel_r", 200), ("logistic", 50)])
+def test_anderson_gives_p_values_beyond_its_table(dist, n):
+    # Stephens's (1974 to 1979) upper points in large samples, and a value far beyond them
+    points = {"expon": (2.534, 0.0025), "gumbel_r": (1.038, 0.01), "logistic": (1.010, 0.005)}
+    statistic, level = points[dist]
+    assert np.exp(np.interp(statistic, *_log_tail(dist, 0.0))) == pytest.approx(level, rel=0.05)
+    quantiles = getattr(stats, dist).ppf((np.arange(n) + 0.5) / n)
+    assert on(f"scipy.anderson(x, '{dist}')", x=quantiles)["p_value"] > 0.99
+    assert on(f"scipy.anderson(x**4, '{dist}')", x=quantiles)["p_value"] < 1e-6
+
+
+def test_anderson_fits_the_logistic_in_every_sample():
+    for x in np.random.default_rng(0).logistic(size=(100, 20)):
+        fitted = stats.logistic(*stats.logistic.fit(x))
+        logs = fitted.logcdf(np.sort(x)) + fitted.logsf(np.sort(x)[::-1])
+        expected = -20 - np.arange(1, 40, 2) @ logs / 20
+        found = on("scipy.anderson(x, 'logistic')", x=x)["statistic"]
+        np.testing.assert_allclose(found, expected, rtol=1e-3)
 
 
 def test_anderson_gives_the_normals_p_values_beyond_its_table():

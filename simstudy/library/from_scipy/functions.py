@@ -6,6 +6,7 @@ Only what is listed here is offered, so nothing draws, plots or takes a function
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from inspect import Parameter
 from typing import Annotated, Any, Literal
 
@@ -20,7 +21,7 @@ from simstudy.core.parameters import COUNT, Numeric, Vector
 from simstudy.core.registry import NAMESPACES, Function
 from simstudy.core.result import Alternative
 from simstudy.core.values import Value
-from simstudy.library.from_scipy.anderson import BEYOND_TABLE, check_level, unclipped
+from simstudy.library.from_scipy.anderson import BEYOND_TABLE, anderson
 from simstudy.library.from_scipy.calls import ALONE, Routine, apply
 from simstudy.primitives.subset import complete
 
@@ -133,6 +134,7 @@ def _function(name: str, original: Callable[..., Any], usage: _Usage) -> Functio
     declared = inspect.signature(original).parameters
     signature = _signature(list(declared.values()), usage, _OPTIONS | _OWN_OPTIONS.get(name, {}))
     stacked = usage.stacked and "axis" in declared
+    routine = partial(anderson, original) if name == "anderson" else original
 
     def implementation(*positional: Any, context: Context, **keywords: Any) -> Value:
         given = signature.bind(*positional, context=context, **keywords).arguments
@@ -144,13 +146,9 @@ def _function(name: str, original: Callable[..., Any], usage: _Usage) -> Functio
         options = _defaults(name, declared, context) | given | ({"axis": 1} if stacked else {})
         if "cdf" in options:
             options["cdf"] = _cdf_named(str(options["cdf"]))
-        dist = str(options.get("dist", "norm"))
-        if name == "anderson":
-            check_level(dist, context.significance)
 
         def call(arrays: list[Floats]) -> Any:
-            result = original(*arrays, **options)
-            return unclipped(result, dist, len(arrays[0])) if name == "anderson" else result
+            return routine(*arrays, **options)
 
         samples = _prepared(name, samples, usage, context)
         return apply(Routine(call, stacked, usage.stack), samples, context)
