@@ -1,12 +1,12 @@
 """What a test, an interval or a model term gives."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from simstudy.core.arrays import Floats
+from simstudy.core.arrays import Bools, Floats
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.errors import InputError
 from simstudy.core.values import Composite, Lazy, Piece, Value, entry, force, join, noun_of
@@ -32,6 +32,10 @@ class Result(Composite):
         Which values of `statistic` speak against the null hypothesis.
     null
         The value of `estimate` under the null hypothesis.
+    basis
+        What the fields were computed from, for `simulate` and pooling. No expression reads it.
+    no_interval
+        Why a limit or the p-value is missing, in rows that have not failed otherwise.
     """
 
     noun: ClassVar[str] = "a result"
@@ -39,6 +43,8 @@ class Result(Composite):
     fields: dict[str, Floats | Lazy[Floats]]
     extreme: Extreme | None = None
     null: Floats | None = None
+    basis: dict[str, Value] = field(default_factory=dict, kw_only=True)
+    no_interval: str | None = field(default=None, kw_only=True)
 
     @staticmethod
     def of(
@@ -61,6 +67,11 @@ class Result(Composite):
     def __getitem__(self, name: str) -> Floats:
         return np.asarray(force(entry(self.fields, name, "field")), np.float64)
 
+    def lacks_interval(self) -> Bools:
+        """The rows that `no_interval` speaks of."""
+        names = ("lower", "upper", "p_value") if self.no_interval else ()
+        return np.asarray(np.any([np.isnan(self[name]) for name in names], axis=0))
+
     def field(self, name: str) -> Batch:
         return Batch(self[name], kind=Kind.TRUTH if name == EVENT else Kind.NUMBER)
 
@@ -77,8 +88,11 @@ class Result(Composite):
     def join(self, pieces: Sequence[Piece], rows: int) -> Self:
         """Tests that disagree on what is extreme leave it open."""
         extremes = {piece.extreme for _, piece in pieces}
+        shared = [name for name in self.basis if all(name in piece.basis for _, piece in pieces)]
         return replace(
             self,
+            basis={name: join([(w, p.basis[name]) for w, p in pieces], rows) for name in shared},
+            no_interval=next(filter(None, (piece.no_interval for _, piece in pieces)), None),
             fields=join([(where, piece.fields) for where, piece in pieces], rows),
             extreme=self.extreme if len(extremes) == 1 else None,
             null=join([(w, np.zeros(1) if p.null is None else p.null) for w, p in pieces], rows),
@@ -107,6 +121,22 @@ def as_results(value: Value) -> dict[str, Result]:
         f"a method must give a number, a truth value, a result, a fit or a mapping of these, "
         f"not {noun_of(value)}{advice}"
     )
+
+
+def required_results(value: Value, subject: str) -> dict[str, Result]:
+    """As `as_results`, for an argument that a message calls `subject`."""
+    try:
+        results = as_results(value)
+    except InputError:
+        if isinstance(value, Composite) and type(value).targets is not Composite.targets:
+            raise  # its kind would do, and it has said what else is wrong
+        results = {}
+    if not results:
+        raise InputError(
+            f"{subject} must give a number, a result, a fit or a mapping of these, "
+            f"not {noun_of(value)}"
+        )
+    return results
 
 
 def _has_result_fields(value: Value) -> bool:

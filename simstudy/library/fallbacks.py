@@ -82,6 +82,7 @@ def _tried(node: Node, scope: Scope, faults: Faults) -> tuple[Value, Faults, Boo
         with suppress(InputError):  # a mapping of vectors has only its errors to go by
             for result in as_results(value).values():
                 deciding = "p_value" if "p_value" in result else "estimate"
+                lost |= result.lacks_interval()
                 if deciding in result:
                     lost |= np.isnan(result[deciding])
         if own.warnings is not None:

@@ -111,7 +111,7 @@ class Recorder:
             failed = faults.failed
             fields = {name: np.where(failed, np.nan, values) for name, values in fields.items()}
         if any(np.isnan(fields[name].min()) for name in fields.keys() & needed):
-            _note_missing(fields, needed, faults)
+            _note_missing(fields, needed, result.no_interval, faults)
         if truth is not None and self.needs_truth:
             faults.absorb(truth[1])
             faults.fail(np.isnan(truth[0]), "the truth is missing")
@@ -164,10 +164,14 @@ def _note_impossible(fields: Mapping[str, Floats], faults: Faults) -> None:
         faults.warn(fields["lower"] > fields["upper"], "lower is above upper")
 
 
-def _note_missing(fields: Mapping[str, Floats], needed: Collection[str], faults: Faults) -> None:
+def _note_missing(
+    fields: Mapping[str, Floats], needed: Collection[str], no_interval: str | None, faults: Faults
+) -> None:
     missing = {name: np.isnan(values) for name, values in fields.items()}
     for name in missing.keys() & needed & {"lower", "upper", "p_value"}:
         faults.escalate(missing[name], NO_INTERVAL)
+        if no_interval:
+            faults.fail(missing[name], no_interval)
     faults.fail(np.logical_and.reduce(list(missing.values())), "the result is missing")
     for name in sorted(missing.keys() & needed):
         faults.fail(missing[name], f"{name} is missing")

@@ -274,4 +274,4 @@ def _check_count(count: int) -> None:
 def _missing(result: Result) -> str | None:
     if any(name in result and np.isnan(result[name][0]) for name in ("estimate", EVENT)):
         return "the result is missing. To leave out missing data, select `not isnan(column)`"
-    return None
+    return result.no_interval if result.lacks_interval().any() else None

@@ -11,8 +11,8 @@ from simstudy.core.batch import Batch
 from simstudy.core.context import Faults
 from simstudy.core.errors import InputError
 from simstudy.core.originals import as_resample_of
-from simstudy.core.result import EVENT, Result, as_results
-from simstudy.core.values import VOID, Value, noun_of, take
+from simstudy.core.result import EVENT, Result, as_results, required_results
+from simstudy.core.values import VOID, Value, take
 from simstudy.language.elements import as_columns
 from simstudy.language.labelled import unlabelled
 from simstudy.language.nested import NESTED_TOO_DEEP, InnerScope
@@ -67,16 +67,7 @@ class Rebinding:
     @cached_property
     def results(self) -> dict[str, Result]:
         """The expression's results in the data, by target."""
-        try:
-            results = as_results(self.expr.observed)
-        except InputError:
-            results = {}
-        if not results:
-            raise InputError(
-                "the expression must give a number, a result, a fit or a mapping of these, "
-                f"not {noun_of(self.expr.observed)}"
-            )
-        return results
+        return required_results(self.expr.observed, "the expression")
 
     @cached_property
     def _keep_gaps(self) -> list[str]:

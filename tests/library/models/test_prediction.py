@@ -214,3 +214,20 @@ def test_a_ridge_with_more_columns_than_rows_has_the_exact_cross_validated_error
         slopes = np.linalg.solve(z[train].T @ z[train] + ridge, z[train].T @ y[train])
         errors.append((y - y[train].mean() - z @ slopes)[~train])
     assert_allclose(numbers(fit, "cv_error"), np.mean(np.square(errors)), rtol=1e-4)
+
+
+def test_a_profile_that_meets_impossible_means_says_so(run_study):
+    # The intercept cannot fall below 0, where the likelihood is still high.
+    term = "glm('y ~ x', 'poisson', link='identity', interval='profile')['Intercept']"
+    data = {"x": [0, 1, 2, 3, 4, 5], "y": [0, 3, 4, 2, 3, 4]}
+    assert on(f"failed({term})", **data).data[0]
+    study = {"parameters": data, "methods": {"a": term}, "truth": 1, "measures": ["coverage"]}
+    errors = run_study(study | {"replicates": 2}).replicates()["error"]
+    assert errors.str.contains("means that the link cannot give").all()
+
+
+def test_a_poisson_path_ends_where_glmnets_does():
+    i = np.arange(40)
+    data = {"i": i, "z": i % 2, "y": np.rint(np.exp(1 + i / 20 + i % 2)) + i % 3}
+    penalty = on("penalized('y ~ i + z', 'poisson', folds=i % 5).penalty", **data)
+    assert_allclose(penalty.data, 0.07090944, rtol=1e-6)  # the last of cv.glmnet's 53

@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.core.arrays import INFINITE, ZERO, Floats, Ints
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
-from simstudy.core.result import Result
+from simstudy.core.result import NO_INTERVAL, Result
 from simstudy.core.values import Lazy
 from simstudy.jit.driver import over_rows
 from simstudy.jit.intrinsics import keep_loops_plain
@@ -32,6 +32,8 @@ from simstudy.library.models.observations import Observations
 from simstudy.library.tails.student import t_p_value, t_quantile
 
 _SETTLED = 1e-4  # in standard errors: Newton's last step leaves an error of about its square
+_BOUNDED_UNDER_LOG = ("binomial", "gaussian")  # their profiles can run into a mean of 1, or of 0
+_IMPOSSIBLE = NO_INTERVAL + "the profile likelihood runs into means that the link cannot give"
 
 
 def profiled(sample: Observations, context: Context, fitter: Fitter, firth: bool) -> Estimates:
@@ -67,7 +69,8 @@ def _term(fit: Estimates, sample: Observations, model: tuple[int, int, bool], na
         "statistic": statistic,
         "p_value": Lazy(lambda: t_p_value(statistic(), df, "two-sided")),
     }
-    return fit.term(name).with_fields(own)
+    is_bounded = fit.link == "identity" or (fit.link == "log" and fit.family in _BOUNDED_UNDER_LOG)
+    return replace(fit.term(name).with_fields(own), no_interval=_IMPOSSIBLE if is_bounded else None)
 
 
 @kernel

@@ -23,7 +23,7 @@ from simstudy.library.models.dense import (
     weighted_gram,
     zeros,
 )
-from simstudy.library.models.families import GAUSSIAN
+from simstudy.library.models.families import GAUSSIAN, POISSON
 from simstudy.library.models.likelihood.deviance import Responses, fill_working
 
 _MOST_STEPS, _MOST_SWEEPS = 200, 1_000_000
@@ -74,7 +74,7 @@ def path(net: Net, penalties: Floats, may_end: bool, precise: bool) -> Path:
     found, gradient = zeros(len(penalties), terms), vectors[3]
     add_multiple(weights, 1.0, net.data.weights)
     size = _enter(net, own, columns[0], columns[0], weights)  # the intercept
-    coef[0], places[0], null, deviance = net.intercept, 1, 0.0, 0.0
+    coef[0], places[0], deviances, deviance = net.intercept, 1, vector(len(penalties)), 0.0
     for k in range(len(penalties)):
         if k > 1:  # a Gaussian lasso is linear in the penalty, until a column enters or leaves
             newer, older = penalties[k] / penalties[k - 1], penalties[k - 1] / penalties[k - 2]
@@ -85,7 +85,7 @@ def path(net: Net, penalties: Floats, may_end: bool, precise: bool) -> Path:
                 coef[a] += pace * (coef[a] - found[k - 2, columns[a]]) * (coef[a] != 0)
         lasso, ridge = net.lasso * penalties[k], net.ridge * penalties[k]
         tolerance = _AT_THE_END if precise and k == len(penalties) - 1 else _ON_THE_WAY
-        earlier, move, last_move = deviance, math.inf, 0.0 if k == 0 else math.inf
+        move, last_move = math.inf, 0.0 if k == 0 else math.inf
         for step in range(_MOST_STEPS):
             gradient, deviance = _gradient(net, own, size, working, may_end)
             if not gaussian and (move > 0.01 * last_move or step == 3):
@@ -111,11 +111,20 @@ def path(net: Net, penalties: Floats, may_end: bool, precise: bool) -> Path:
             return Path(found[:k], gradient, False)
         for a in range(size):
             found[k, columns[a]] = coef[a]
-        null = null if k else deviance
-        least_gain = 1e-5 * (null - deviance if gaussian else null)
-        if may_end and k >= 4 and (earlier - deviance < least_gain or deviance < 1e-3 * null):
+        deviances[k] = deviance
+        if may_end and k >= 4 and _has_levelled(deviances, k, net.data.family):
             return Path(found[: k + 1], gradient, True)
     return Path(found, gradient, True)
+
+
+@in_place_kernel
+def _has_levelled(deviances: Floats, k: int, family: int) -> bool:
+    """Whether glmnet's path would end at the kth penalty. Each family has its own rule."""
+    null, now = deviances[0], deviances[k]
+    gain, least = deviances[k - 1] - now, 1e-5 * (null - now if family == GAUSSIAN else null)
+    if family == POISSON:
+        gain, least = deviances[k - 4] - now, 1e-4 * (null - now)
+    return bool(gain < least or now < 1e-3 * null)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.core.arrays import Floats
 from simstudy.core.batch import Batch
 from simstudy.core.context import Context
-from simstudy.core.parameters import FINITE, POSITIVE, Labels, Number, Vector
+from simstudy.core.parameters import FINITE, POSITIVE, WHOLE, Labels, Number, Vector
 from simstudy.core.registry import register
 from simstudy.core.result import Alternative, Result
 from simstudy.jit.driver import PerRow, over_rows
@@ -56,7 +56,7 @@ def cumulative_incidence(
     cause: Vector,
     *,
     at: Annotated[Number, FINITE],
-    of: Annotated[Number, POSITIVE] = _ONE,
+    of: Annotated[Number, POSITIVE, WHOLE] = _ONE,
     interval: Transform = "log",
     context: Context,
 ) -> Result:
