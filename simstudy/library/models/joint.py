@@ -1,12 +1,14 @@
 """The Wald test of several coefficients at once."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from simstudy.core.arrays import Bools, Floats
+from simstudy.core.arrays import INFINITE, Bools, Floats
 from simstudy.core.context import Context
 from simstudy.core.result import Result
+from simstudy.core.values import Lazy, Value
 from simstudy.jit.intrinsics import keep_loops_plain
 from simstudy.jit.kernel import in_place_kernel
 from simstudy.library.inference.one_way import chi_square_result
@@ -29,7 +31,9 @@ def joint_test(
     gaps = row_products(estimates.coef[:, np.newaxis], transposed(weights))[:, 0] - null
     cov_factor = row_products(weights, estimates.require_cov_factor())
     count = np.array([float(weights.shape[1] - given)])
-    if "selected" in estimates.fields:
+    basis = _basis(gaps.copy(), cov_factor, given)
+    if "selected" in estimates.fields:  # its tests differ in what they count, and cannot be pooled
+        basis = {}
         cov_factor, dropped = _without_dropped(cov_factor, gaps)
         count = np.maximum(count - dropped[:, given:].sum(axis=1), 1)
     statistic, singular = np.zeros(len(gaps)), np.zeros(len(gaps), bool)
@@ -37,17 +41,45 @@ def joint_test(
     _fill(cov_factor, given, gaps, rest, statistic, singular)
     context.fail(singular, "the covariance of the terms is singular, as with too few clusters")
     if (df := estimates.df) is None:
-        return chi_square_result(statistic, count)
+        return replace(chi_square_result(statistic, count), basis=basis)
     if small_sample is not None:
         df, scale = small_sample.joint(weights)
         statistic *= scale
         context.fail((df <= 0) | (scale <= 0), "too few clusters for a joint test of so many terms")
-    return Result.of(
+    result = Result.of(
         statistic=statistic / count,
         df=df,
         df_numerator=count,
         p_value=lambda: f_tail(statistic / count, count, df),
         extreme="greater",
+    )
+    return replace(result, basis=basis and basis | {"df": df})
+
+
+def _basis(gaps: Floats, cov_factor: Floats, given: int) -> dict[str, Value]:
+    """What is pooled: the tested gaps, with their covariance, `count` and degrees of freedom."""
+
+    def conditional() -> tuple[Floats, Floats]:
+        vectors, covariance = gaps[:, np.newaxis], row_products(cov_factor, transposed(cov_factor))
+        for _ in range(given):
+            vectors, covariance = given_first(vectors, covariance)
+        return vectors[:, 0], covariance
+
+    parts = Lazy(conditional)
+    return {
+        "gaps": Lazy(lambda: parts()[0]),
+        "covariance": Lazy(lambda: parts()[1]),
+        "count": np.array([float(gaps.shape[1] - given)]),
+        "df": INFINITE,
+    }
+
+
+def given_first(vectors: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """Vectors shaped (rows, any, places) and their covariance, regressed on the first place."""
+    slopes = covariance[:, :1, 1:] / covariance[:, :1, :1]
+    return (
+        vectors[..., 1:] - vectors[..., :1] * slopes,
+        covariance[:, 1:, 1:] - covariance[:, 1:, :1] * slopes,
     )
 
 

@@ -47,6 +47,32 @@ def test_fits_are_pooled_as_by_mice():
         assert_allclose([result[field][0] for result in results.values()], values, rtol=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("case", "family", "count"), [(0, "gaussian", 5), (1, "poisson", 5), (2, "poisson", 3)]
+)
+def test_joint_tests_are_pooled_as_by_mice(case, family, count):
+    stored = json.loads(Path(__file__).with_name("d1.json").read_text())
+    fits = (f'glm("chl ~ bmi + hyp + age", "{family}", {json.dumps(d)})' for d in stored["sets"])
+    tests = [f'wald_test({fit}, ["bmi", "hyp"])' for fit in fits]
+    result = on(f"pool([{', '.join(tests[:count])}])")
+    for field, value in stored["tests"][case].items():
+        assert_allclose(result[field], value, rtol=1e-5, err_msg=field)
+
+
+def test_a_joint_test_of_complete_data_keeps_its_statistic():
+    test = 'effect_test(ols("full ~ z * C(g % 3)"), "z", type=2)'
+    pooled = drawn(f"multiple_imputation({test}, [full], [z, g])")
+    assert_allclose(pooled["statistic"], drawn(test)["statistic"])
+
+
+def test_a_term_that_every_imputation_drops_stays_dropped():
+    fit = 'stepwise(ols("y ~ x + g"), criterion=1e-30, keep=["x"])'
+    results = drawn(f"multiple_imputation({fit}, [x, y], [g])")
+    assert (results["x"]["se"] > 0).all()
+    for field, value in {"estimate": 0, "se": 0, "lower": 0, "upper": 0, "p_value": 1}.items():
+        assert_array_equal(results["g"][field], value)
+
+
 @pytest.mark.parametrize("method", MICE["draws"])
 def test_imputations_are_distributed_as_those_of_mice(method):
     statistics, count = ["mean(x)", "mean(y)", "mean(b)", "sd(y)", "cor(x, y)", "cor(x, b)"], 4000
@@ -79,6 +105,9 @@ def test_intervals_cover_when_all_donors_are_equally_near():
         "bootstrap(multiple_imputation(cor(x, y), [x, y], [z], imputations=2), rows=[x, y, z], "
         'resamples=20, interval="normal")',
         'multiple_imputation(bootstrap(mean(x), resamples=20, interval="normal"), [x], [z])',
+        'multiple_imputation(effect_test(ols("y ~ x + C(g % (n // 10))"), "g % (n // 10)"), '
+        "[x, y], [g])",
+        'pool([wald_test(ols("y ~ x + z", weights=g != i)) for i in range(n // 10)])',
         "pool([multiple_imputation(t_test(x), [x], [z]) for i in range(n // 10)])",
         'multiple_imputation(lmm("y ~ x + (1 | g)")["x"], [x, y], [z], fixed=[g])',
     ],
