@@ -110,8 +110,8 @@ def warn_of_fractions(sample: Observations, family: Family, context: Context) ->
     advice = "For a rate, give the count and offset=log(exposure)"
     if family == "binomial":
         advice = "For a proportion, give its trials as weights="
-        if "weights" in sample.extras and fractional.any():
-            fractional = fractional & ~is_whole(y.data * sample.extra("weights", 1.0))
+    if "weights" in sample.extras and fractional.any():
+        fractional = fractional & ~is_whole(y.data * sample.extra("weights", 1.0))
     context.warn(y.any_in_row(fractional), f"the {family} counts are not whole numbers. {advice}")
 
 

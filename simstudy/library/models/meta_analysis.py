@@ -1,6 +1,7 @@
 """Random-effects meta-analysis, with the estimators of tau^2 in Viechtbauer (2005)."""
 
 import math
+from dataclasses import replace
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ def meta_analysis(
 
     Further fields are `tau2`, `i2` (from 0 to 1), Cochran's `q` with its `q_p_value`, the number
     of `studies`, and `prediction_lower` and `prediction_upper` for a new study's true effect.
-    Incomplete studies are dropped.
+    Incomplete studies are dropped. `simulate` draws new estimates from the result.
     """
     y, v = complete([estimates, variances], context)
     estimator = _ESTIMATORS.index(tau2) if isinstance(tau2, str) else _GIVEN
@@ -74,7 +75,7 @@ def meta_analysis(
         prediction_lower=lambda: prediction("lower"),
         prediction_upper=lambda: prediction("upper"),
     )
-    return result.with_fields(further.fields)
+    return replace(result.with_fields(further.fields), basis={"variances": variances})
 
 
 class _Pooled(NamedTuple):

@@ -9,10 +9,13 @@ from simstudy.core.arrays import Floats, Ints
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.broadcast import common_lengths
 from simstudy.core.context import Context
-from simstudy.core.errors import InputError, suggest
+from simstudy.core.errors import InputError, check_known, suggest
 from simstudy.core.parameters import Number, Numeric
 from simstudy.core.registry import register
+from simstudy.core.result import Result
 from simstudy.core.values import VOID, Value, as_batch, take
+from simstudy.library.distributions.functions import draw
+from simstudy.library.distributions.symmetric import Normal
 from simstudy.library.models import predictive
 from simstudy.library.models.estimates import Estimates
 from simstudy.library.models.fit import Fit, Model
@@ -21,6 +24,7 @@ from simstudy.library.models.formulas.formula import FormulaScope
 from simstudy.library.models.formulas.levels import check_levels
 from simstudy.library.models.predictive import Interval, Points, Scale
 from simstudy.library.models.regression import Weights
+from simstudy.library.models.survival.new_times import new_times
 from simstudy.streams.address import Streams
 
 
@@ -79,7 +83,7 @@ def posterior(fit: Fit, *, streams: Streams, context: Context) -> Value:
 
 @register("model", 'simulate(posterior(ols("y ~ x")))')
 def simulate(
-    fit: Fit,
+    fit: Fit | Result,
     data: dict[str, object] | None = None,
     *,
     coef: dict[str, Number] | None = None,
@@ -95,15 +99,38 @@ def simulate(
     model draws new random effects. `coef`, such as `{"x": 0}`, sets some coefficients.
 
     A Gaussian response has the variance `sigma**2 / weights`, and a binomial one is the share of
-    successes in `weights` trials. Without `data`, the weights and the offset are the fit's own.
-    """
+    successes in `weights` trials. A Poisson one is the mean of `weights` counts. Without `data`,
+    the weights and the offset are the fit's own.
 
-    def run(model: Model, points: Points, rows: Ints | None, own: Context) -> Batch:
+    A survival model gives a mapping: the `lifetime`, and its `time` and `event` under censoring
+    like that in the data. A `meta_analysis` gives new estimates around its `"Intercept"`.
+    """
+    if isinstance(fit, Result):
+        if "variances" not in fit.basis:
+            raise InputError("fit must be a whole fit or a meta_analysis, not any other result")
+        if data or offset or weights:
+            raise InputError("a meta_analysis takes no data, offset or weights")
+        return _new_studies(fit, coef or {}, streams, context)
+
+    def run(model: Model, points: Points, rows: Ints | None, own: Context) -> Value:
         own_streams = streams if rows is None else streams.take(rows)
         estimates = _with_coefficients(model, (coef if rows is None else take(coef, rows)) or {})
+        if estimates.family is None:
+            changed = replace(model, estimates=estimates)
+            return new_times(changed, points, data is None, own_streams, own)
         return predictive.responses(estimates, points, own_streams, own)
 
     return _at_points(run, fit, data, {"offset": offset, "weights": weights}, True, context)
+
+
+def _new_studies(
+    pooled: Result, coef: Mapping[str, Floats], streams: Streams, context: Context
+) -> Batch:
+    check_known("term", coef, ["Intercept"], "coef")
+    variances = pooled.basis["variances"].spread(context.rows)
+    sd = Batch(np.sqrt(variances.data + pooled["tau2"][:, np.newaxis]), variances.lengths)
+    mean = Batch(coef.get("Intercept", pooled["estimate"]))
+    return draw(Normal(mean, sd), streams=streams, context=context)
 
 
 def _with_coefficients(model: Model, values: Mapping[str, Floats]) -> Estimates:

@@ -146,11 +146,6 @@ def posterior(estimates: Estimates, streams: Streams, context: Context) -> Estim
 
 
 def responses(estimates: Estimates, points: Points, streams: Streams, context: Context) -> Batch:
-    if estimates.family is None:
-        raise InputError(
-            "responses cannot be simulated from a survival model. Draw times whose hazard ratios "
-            "are its predictions, as in draw(exponential(rate=0.1 * predict(fit)))"
-        )
     predictor = points.predictor(estimates)
     if estimates.random and points.random:
         predictor = predictor + estimates.random.drawn(points.random, streams, context)
@@ -171,7 +166,15 @@ def responses(estimates: Estimates, points: Points, streams: Streams, context: C
         f"a predicted mean is not possible for the {estimates.family} family",
     )
     mean = Batch(np.where(impossible, np.nan, mean.data), mean.lengths)
+    weights = points.extras.get("weights", np.ones((1, points.design.width)))
+    copies = points.batch(np.where(weights > 0, weights, 1))  # one of weight 0 is still a count
+    if estimates.family == "poisson" and "weights" in points.extras:
+        totals = Poisson(Batch(mean.data * copies.data, mean.lengths))
+        counts = draw(totals, streams=streams, context=context)
+        return Batch(counts.data / copies.data, counts.lengths, Kind.NUMBER)
     if estimates.family == "negative_binomial":
+        unknown = "negative binomial counts cannot be simulated with weights other than 0 and 1"
+        context.fail(copies.any_in_row(copies.data != 1), unknown)
         theta = np.minimum(estimates.field("theta").data, 1e15)  # which is Poisson enough
         size = points.batch(theta[:, np.newaxis] * np.ones(points.design.width))
         return draw(NegativeBinomial(size, mean), streams=streams, context=context)

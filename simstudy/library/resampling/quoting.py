@@ -111,6 +111,11 @@ class LabelVariable(Composite):
 
 
 def check_redrawn(name: str, drawn: Value, observed: Value) -> None:
+    if isinstance(drawn, dict) and isinstance(observed, Batch):
+        raise InputError(
+            f"redraw: {name!r} is {observed.noun}, but is drawn again as a mapping of "
+            f"{', '.join(drawn)}. Put the variables in a mapping with such keys, and redraw that"
+        )
     if isinstance(drawn, Batch) and isinstance(observed, Batch) and drawn.ndim != observed.ndim:
         raise InputError(
             f"redraw: {name!r} is {observed.noun}, but is drawn again as {drawn.noun}. "
