@@ -1,6 +1,6 @@
 """The functions that expressions can call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -67,6 +67,8 @@ class Function:
         The study key that the user's function came from, such as `python`. Empty if built in.
     fingerprint
         For the user's function, a hash of its code and all the code that it reaches.
+    fingerprint_of
+        Hashes the code that it may reach by some names in text that it is passed, as in a formula.
     """
 
     name: str
@@ -79,6 +81,7 @@ class Function:
     traits: Trait | None = None
     provider: str = ""
     fingerprint: str = ""
+    fingerprint_of: Callable[[Iterable[str]], str] | None = None
 
     def has(self, trait: Trait) -> bool:
         return trait in (_GROUP_TRAITS[self.group] if self.traits is None else self.traits)

@@ -3,6 +3,7 @@
 import ast
 import json
 import platform
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -108,7 +109,7 @@ class _Hasher:
             for address, node in random
             if node.draws or node.fresh
         }
-        called = self._user_code(method, [*nodes, *(line.node for line in lines)])
+        called = self._user_code(method, [*nodes, *(line.node for line in lines)], names)
         truth = study.methods[method].truth or study.truth
         truths = truth if isinstance(truth, Mapping) else {} if truth is None else {"": truth}
         recipe = {
@@ -127,7 +128,7 @@ class _Hasher:
             recipe["floats"] = sorted(names & self._fractional)
         return _hash(recipe), names.union(*streams.values()) & design.factors.keys()
 
-    def _user_code(self, method: str, nodes: Iterable[Node]) -> list[tuple[str, str, str]]:
+    def _user_code(self, method: str, nodes: Iterable[Node], names: set[str]) -> list[Any]:
         """Note the user's functions that some nodes call, and give them with their fingerprints."""
         within = list(_within(nodes))
         called = {n.function for n in within if isinstance(n, Call) and n.function.provider}
@@ -137,7 +138,18 @@ class _Hasher:
             )
         if called and not all(map(_passes_failures_on, within)):
             self.hiding_failures.add(method)
-        return sorted((f.provider, f.name, f.fingerprint) for f in called)
+        words = self._words(within, names) if called else set()
+        return sorted(
+            (f.provider, f.name, f.fingerprint, f.fingerprint_of and f.fingerprint_of(words))
+            for f in called
+        )
+
+    def _words(self, nodes: Iterable[Node], names: set[str]) -> set[str]:
+        """Those in the text that some nodes hold, or that the factors among some names do."""
+        factors = (self.design.factors[name] for name in names & self.design.factors.keys())
+        values = [factor.levels for factor in factors if factor.expressions is None]
+        values += [node.value for node in nodes if isinstance(node, Constant)]
+        return {word for text in _texts(tuple(values)) for word in re.findall(r"\w+", text)}
 
     def _functions(self, nodes: Iterable[Node]) -> list[Any]:
         """The study's own functions that some nodes call."""
@@ -165,6 +177,16 @@ class _Hasher:
         factors = self.design.factors
         hashes = stream_keys([f"{name}={level_text(level)}" for level in factors[name].levels])
         return hashes[:, 0].take(self.study.scenarios.codes[:, list(factors).index(name)])
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Batch):
+        yield from value.levels
+    elif isinstance(value, tuple):
+        for part in value:
+            yield from _texts(part)
 
 
 def _within(nodes: Iterable[Node]) -> Iterator[Node]:

@@ -54,6 +54,7 @@ def as_function(
         draws_unseen=not takes_rng,
         provider=provider,
         fingerprint=description.fingerprint,
+        fingerprint_of=description.fingerprint_of,
     )
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -83,8 +84,8 @@ class Default:
 class Description:
     """One of the user's functions. Its signature holds none of the user's objects.
 
-    `fingerprint` hashes it and all that it reaches. An object has its `value`. For a hidden name,
-    `doc` tells how to offer it.
+    The fingerprints are those of `Function`. An object has its `value`. For a hidden name, `doc`
+    tells how to offer it.
     """
 
     name: str
@@ -93,6 +94,7 @@ class Description:
     fingerprint: str = ""
     mark: Mark = ""
     value: Value = None
+    fingerprint_of: Callable[[Iterable[str]], str] | None = None
 
 
 class Rng:

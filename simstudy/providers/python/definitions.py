@@ -70,13 +70,14 @@ class _Statement:
 
 
 class Definitions:
-    """The top-level statements of all the user's modules that are loaded."""
+    """The top-level statements of all the user's modules that are loaded. It can be pickled."""
 
     def __init__(self, importer: Importer) -> None:
-        self._importer = importer
+        sources = sorted(_loaded_sources(importer))
+        self._with_comments = digest(repr(sources).encode())
         self._statements = [
-            self._statement(name, node)
-            for name, source in sorted(_loaded_sources(importer))
+            _statement(name, node, importer)
+            for name, source in sources
             for node in _top_level(parse_module(source))
         ]
         self._defining: dict[str, list[_Statement]] = defaultdict(list)
@@ -98,31 +99,30 @@ class Definitions:
         whole = self._hooked or mentioned & REFLECTION or any(s.imports_late for s in reached)
         texts = [s.text for s in self._statements if whole or s in reached]
         documented = {"__doc__", "getdoc", "getsource"} & {n for s in reached for n in s.mentions}
-        sources = sorted(_loaded_sources(self._importer)) if documented else []
-        return digest(repr([texts, sources]).encode())
+        return digest(repr([texts, self._with_comments if documented else None]).encode())
 
-    def _statement(self, module: str, node: ast.stmt) -> _Statement:
-        inner = list(ast.walk(node))
-        for part in inner:
-            if isinstance(part, _Function | ast.ClassDef) and ast.get_docstring(part) is not None:
-                del part.body[0]
-        mentions = frozenset(name for part in inner for name in _mentions(part))
-        late = any(not self._is_settled(part) for part in inner)
-        return _Statement(
-            digest(f"{module} {ast.dump(node)}".encode()), _defines(node), mentions, late
-        )
 
-    def _is_settled(self, node: ast.AST) -> bool:
-        if isinstance(node, ast.Import):
-            return all(self._importer.is_settled(alias.name) for alias in node.names)
-        if not isinstance(node, ast.ImportFrom):
-            return True
-        if node.level:  # its package is not known here, so it is settled only at the top
-            return node.col_offset == 0
-        module = sys.modules.get(node.module or "")
-        if is_own(module):
-            return all(alias.name == "*" or alias.name in vars(module) for alias in node.names)
-        return self._importer.is_settled(node.module or "") and not _is_namespace(module)
+def _statement(module: str, node: ast.stmt, importer: Importer) -> _Statement:
+    for part in list(ast.walk(node)):
+        if isinstance(part, _Function | ast.ClassDef) and ast.get_docstring(part) is not None:
+            del part.body[0]
+    inner = list(ast.walk(node))
+    mentions = frozenset(name for part in inner for name in _mentions(part))
+    late = any(not _is_settled(part, importer) for part in inner)
+    return _Statement(digest(f"{module} {ast.dump(node)}".encode()), _defines(node), mentions, late)
+
+
+def _is_settled(node: ast.AST, importer: Importer) -> bool:
+    if isinstance(node, ast.Import):
+        return all(importer.is_settled(alias.name) for alias in node.names)
+    if not isinstance(node, ast.ImportFrom):
+        return True
+    if node.level:  # its package is not known here, so it is settled only at the top
+        return node.col_offset == 0
+    module = sys.modules.get(node.module or "")
+    if is_own(module):
+        return all(alias.name == "*" or alias.name in vars(module) for alias in node.names)
+    return importer.is_settled(node.module or "") and not _is_namespace(module)
 
 
 def _is_namespace(module: object) -> bool:
@@ -152,9 +152,9 @@ def _mentions(node: ast.AST) -> Iterator[str]:
             yield "metaclass"
         case ast.FunctionDef(name=name) if name in _HOOKS:
             yield name
-        case ast.Constant(value=str() as text):  # a formula may name a function
+        case ast.Constant(value=str() as text):  # a formula or a query may name any global
             yield from re.findall(r"\w+(?=\()", text)
-            yield from [text] if text.isidentifier() and text not in REFLECTION else ()
+            yield from set(re.findall(r"\w+", text)) - REFLECTION
 
 
 def _defines(node: ast.stmt) -> frozenset[str] | None:

@@ -4,6 +4,7 @@ import importlib
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,7 @@ class Host:
         for function in self._functions.values():
             _caller(function)  # so that all children import Numba at once, and not in turn
         self._state = StateWatch(modules.values(), self._functions)
+        described = [replace(each, fingerprint_of=definitions.fingerprint) for each in described]
         return [*hidden_functions(modules), *described]
 
     def _adopt(self, given: PickledObject, value: Any, definitions: Definitions) -> Description:

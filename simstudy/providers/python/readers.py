@@ -17,7 +17,7 @@ _HOUSEKEEPING = tuple(
         "platform",
         "ctypes.util",
         "uuid",
-        "linecache",
+        "traceback",
         "inspect",
         "warnings",
         "importlib.metadata",
@@ -79,6 +79,8 @@ def reader(through_library: bool = True) -> Reader | None:
         else:
             found = found or (module, False)
             importing |= frame.f_code.co_name == "<module>"
+    else:  # a thread, to which the user's code may have handed a function such as `Path.read_text`
+        found = found or ("", True)
     return found and Reader(found[0].partition(".")[0], found[1], importing, searching)
 
 

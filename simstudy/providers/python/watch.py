@@ -31,6 +31,7 @@ _UNTRACKED_EVENTS = {"socket.connect": "uses the network"} | dict.fromkeys(
     SUBPROCESS.name,
 )
 _PATH_TESTS = [(os.path, ("exists", "isfile", "isdir")), (Path, ("exists", "is_file", "is_dir"))]
+_SIZE_TESTS = [(os.path, "getsize"), (Path, "stat")]
 _ARROW_PATH_FUNCTIONS = [
     ("pyarrow.util", "_stringify_path"),
     ("pyarrow.lib", "_stringify_path"),
@@ -91,6 +92,8 @@ class ReadTracker:
         for owner, names in _PATH_TESTS:
             for name in names:
                 setattr(owner, name, self._watched(getattr(owner, name), self._on_path_test))
+        for owner, name in _SIZE_TESTS:
+            setattr(owner, name, self._watched(getattr(owner, name), self._on_size))
         for variables in (os.environ, getattr(os, "environb", None)):
             if variables is not None:
                 variables.__class__ = _watched_environment(type(variables), self._dispatch_variable)
@@ -203,6 +206,10 @@ class ReadTracker:
 
     def _on_path_test(self, file: Any) -> None:
         self._on_look("path", file)
+
+    def _on_size(self, file: Any) -> None:
+        if (by := reader(through_library=False)) and by.is_own:
+            self._on_read(file)
 
     def _on_look(self, kind: Any, file: Any) -> None:
         path = self._path(file)

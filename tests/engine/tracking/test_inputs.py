@@ -129,3 +129,19 @@ def test_a_folder_under_depends_is_copied(run, write, assert_as_fresh, tmp_path)
     done = run(write("home/s.yaml", "{depends: [tuning/, empty], replicates: 2, methods: {m: 1}}"))
     assert (done.folder / "tuning/deep/a.txt").read_text() == "1"
     assert_as_fresh(done)
+
+
+def test_code_that_is_named_only_in_the_studys_text(run, own):
+    source = """
+        import sys
+        CUT = {}
+        def own(x, name="pi"):
+            return sys._getframe().f_globals.get(name, 0)  # as a formula's library looks it up
+    """
+    methods = {"own": "own(x, name)", "written": "own(x, 'CUT')", "apart": "own(x)"}
+    for cut in (1, 2):
+        done = run(own(source.format(cut)) | {"grid": {"name": ["CUT"]}, "methods": methods})
+    assert (done.summary.query("measure == 'mean'").value.tolist(), reused(done)) == (
+        [2, 2, 0],
+        200,
+    )

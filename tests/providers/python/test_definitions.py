@@ -82,3 +82,11 @@ def test_edits(fingerprint, old, new, counts):
 def test_code_that_computes_names_depends_on_the_whole_file(fingerprint, call):
     source = SOURCE.replace("helper(x) + CUT", call)
     assert fingerprint(source) != fingerprint(source.replace("x * 8", "x * 80"))
+
+
+def test_a_formula_reaches_the_globals_that_it_names_but_a_docstring_does_not(fingerprint):
+    def counts(source):
+        return fingerprint(source) != fingerprint(source.replace("UNUSED = 2", "UNUSED = 20"))
+
+    assert counts(SOURCE.replace("helper(x) + CUT", "ols('y ~ I(x - UNUSED)')"))
+    assert not counts(SOURCE.replace("About the function", "It needs no UNUSED"))

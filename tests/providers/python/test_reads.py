@@ -60,6 +60,14 @@ def reads(code, tmp_path):
             "file here/table/a.parquet",
         ),
         ("try: open(here / 'absent')\nexcept OSError: pass", "file here/absent"),
+        ("os.path.getsize(here / 'a.csv')", "file here/a.csv"),
+        ("(here / 'a.csv').stat()", "file here/a.csv"),
+        ("import linecache; linecache.getline(str(here / 'a.csv'), 1)", "file here/a.csv"),
+        (
+            "from concurrent.futures import ThreadPoolExecutor as Pool\n"
+            "with Pool(1) as pool: pool.submit((here / 'a.csv').read_text).result()",
+            "file here/a.csv",
+        ),
         ("(here / 'absent').exists()", "path here/absent"),
         ("list(here.glob('*.csv'))", "folder here"),
         ("try: import speedups\nexcept ImportError: pass", "import speedups"),
