@@ -24,7 +24,7 @@ def pooled_test(tests: Result, positions: Batch, context: Context) -> Result:
         for name in ("gaps", "covariance", "count", "df")
     )
     k = counts[:, 0]
-    context.fail(mean(counts) != k, "the imputations differ in the levels that are tested")
+    context.fail(mean(counts) != k, "the analyses differ in how many coefficients they test")
     centre = mean(gaps)[:, np.newaxis]
     squares = _quadratic_forms(np.hstack([centre, gaps - centre]), mean(covariance), k)
     increase = (m + 1) / (m - 1) * mean(squares[:, 1:]) / k  # of the variance, on average

@@ -12,8 +12,9 @@ from simstudy.core.errors import InputError
 from simstudy.core.parameters import FINITE, Number
 from simstudy.core.registry import register
 from simstudy.core.result import Alternative, Result
-from simstudy.core.values import Value
+from simstudy.core.values import Lazy, Value
 from simstudy.library.inference.t_result import t_result
+from simstudy.library.resampling.blocks import ResampleBlock, Statistic
 from simstudy.library.resampling.bootstrap import Bootstrap
 from simstudy.library.resampling.intervals import Interval
 from simstudy.library.resampling.jackknife import jackknife_summaries
@@ -23,7 +24,11 @@ from simstudy.library.resampling.rebinding import Rebinding
 from simstudy.library.resampling.samples import Samples
 from simstudy.library.resampling.sampling import prepare_samples, redrawing
 from simstudy.library.resampling.variables import warn_of_held_sizes
+from simstudy.primitives.matrices import sum_of_squares
 from simstudy.streams.address import Streams
+
+_REPEATS, _MOST_NOISE = 8, 0.05
+_NOISY = "the expression draws, and the jackknife would magnify that noise. Use the bootstrap"
 
 
 @register("resampling", "bootstrap(cor(x, y), rows=[x, y], resamples=199)", costly=True)
@@ -106,19 +111,34 @@ def jackknife(
 
     The arguments are those of `bootstrap`. The interval and the test are Student's, around the
     estimate itself, with one degree of freedom for each row or cluster less one for each sample.
-    The jackknife does not suit the median and other quantiles.
+    The jackknife does not suit the median and other quantiles, and fails where the expression's
+    own draws, such as imputations, would inflate it.
     """
     rebinding, data = prepare_samples(expr, rows, samples, None, cluster, fixed, context)
     warn_of_held_sizes(rebinding, list(data.data.values()), context)
     estimate, statistic = observe(rebinding, "estimate", context), rebinding.statistic(data.data)
+    noise = Lazy(lambda: _noise(statistic, data))
 
     def build(target: int, fields: Mapping[str, Floats]) -> Result:
+        if any(node.draws for node in rebinding.nodes):
+            added = fields["df"] * noise()[target]  # to the jackknife's variance
+            context.fail(added > _MOST_NOISE * fields["se"] ** 2, _NOISY)
         parts = estimate[target], fields["se"], fields["df"]
         result = t_result(*parts, null, alternative, context.confidence)
         return result.with_fields(fields)
 
     run = partial(jackknife_summaries, statistic, data, estimate)
     return conclude(rebinding, run, 0, build, context)
+
+
+def _noise(statistic: Statistic, data: Samples) -> Floats:
+    """By target and replicate, the variance of an estimate over its own draws in the same data."""
+    blocks = (ResampleBlock(np.arange(statistic.rows), k, 1) for k in range(_REPEATS))
+    values = np.empty((_REPEATS, statistic.targets, statistic.rows))
+    for own, block in zip(values, blocks, strict=True):
+        for target, estimates in enumerate(statistic.evaluate(data.data, block).read("estimate")):
+            own[target] = estimates
+    return sum_of_squares(values[1:] - values[0], 0) / (2 * (_REPEATS - 1))
 
 
 def _bootstrap(
@@ -149,6 +169,7 @@ def _bootstrap(
     )
 
     def build(target: int, fields: Mapping[str, Floats]) -> Result:
-        return Result({"estimate": estimate[target], **fields}, null=method.null)
+        side = None if alternative == "two-sided" else alternative  # which pooling keeps
+        return Result({"estimate": estimate[target], **fields}, side, method.null)
 
     return conclude(rebinding, method.run, resamples, build, context)

@@ -119,6 +119,18 @@ def test_it_nests_and_depends_on_its_own_row_alone(text):
         assert_array_equal(whole[field][4], alone[field][0])
 
 
+def test_a_bootstrap_keeps_its_alternative():
+    one_sided = 'bootstrap(mean(x), resamples=20, interval="normal", alternative="less")'
+    assert_array_equal(drawn(f"multiple_imputation({one_sided}, [x], [z])")["lower"], -np.inf)
+
+
+def test_the_jackknife_fails_where_imputing_adds_noise():
+    text = "jackknife(multiple_imputation(mean(x), [x], [z]), rows=[x, z])"
+    assert "magnify that noise" in failure(text, **DATA)
+    complete = {"x": DATA["z"] ** 2, "z": DATA["z"]}
+    assert_allclose(on(text, **complete)["se"], on("t_test(x)", **complete)["se"])
+
+
 def test_downstream_lines_are_computed_again():
     plain, doubled = (drawn(f"multiple_imputation(mean({v}), [x], [z])") for v in ("x", "twice"))
     assert_allclose(doubled["estimate"], 2 * plain["estimate"])
