@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from simstudy.core.arrays import Floats, Ints
 from simstudy.core.counts import FALLBACKS, REJECTED, accepted_column, is_count
-from simstudy.measures.evidence import ROUNDING
 from simstudy.store.reader import ReplicateReader
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _rejected(function: str, by_method: Mapping[str, Floats]) -> Iterator[CountS
     groups: list[tuple[list[str], Floats]] = []
     for method, share in by_method.items():
         for methods, known in groups:
-            if not function or not (np.abs(known - share) > ROUNDING).any():
+            if not function or not (np.abs(known - share) > _ROUNDING).any():
                 methods.append(method)
                 np.copyto(known, share, where=np.isnan(known))
                 break

@@ -88,7 +88,7 @@ def test_a_run_imports_no_heavy_library(tmp_path):
         "import sys; from simstudy.commands.main import main\n"
         "assert 'numpy' not in sys.modules\n"
         "main(['run', 'estimators', 'replicates=10'], standalone_mode=False)\n"
-        "print(sorted({'pandas', 'scipy.stats', 'matplotlib', 'hydra'} & sys.modules.keys()))"
+        "print(sorted({'pandas', 'scipy.special', 'matplotlib', 'hydra'} & sys.modules.keys()))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
