@@ -26,6 +26,7 @@ _COUNTS_IN_DECADE = (100, 125, 150, 175, 200, 250, 300, 350, 400, 500, 600, 700,
 # Fewer replicates that are all alike, or all without a value, may only have missed a rare event.
 _REPLICATES_TO_TRUST_NOTHING = 1000
 _VALUES_FOR_SE = 100  # a measure that has no SE from so many will never have one
+_VALUES_TO_TRUST_SE = 50  # from the few that `given` or failures leave, it may be small by chance
 _MOST_NAMED = 5
 
 
@@ -86,7 +87,7 @@ def fill_in_stages(run: StoredRun, whole: Work, fill: Callable[[Stage], None]) -
 
 @np.errstate(all="ignore")
 def cautious_se(measure: Measure, measured: Measured, cells: Cells) -> Floats:
-    """The SE that is held against a goal. It is infinite where one of 0 cannot yet be believed.
+    """The SE that is held against a goal. It is infinite where it cannot yet be believed.
 
     For a proportion it is at least that of Agresti and Coull (1998), with two more successes and
     two more failures. Otherwise a rare event that has not yet happened would look certain.
@@ -100,7 +101,9 @@ def cautious_se(measure: Measure, measured: Measured, cells: Cells) -> Floats:
         return np.asarray(adjusted)
     # A mean of zeros and ones is a proportion too, and its variance gives it away.
     is_binary = np.isclose(se**2 * (trials - 1), value * (1 - value), rtol=1e-9, atol=0)
-    too_soon = (se == 0) & (cells.failed.shape[1] < _REPLICATES_TO_TRUST_NOTHING)
+    count = cells.failed.shape[1]
+    too_soon = (se == 0) & (count < _REPLICATES_TO_TRUST_NOTHING)
+    too_soon |= measured.used < min(_VALUES_TO_TRUST_SE, count // 2)
     return np.where(too_soon, np.inf, np.where(is_binary, adjusted, se))
 
 

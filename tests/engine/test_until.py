@@ -175,3 +175,14 @@ def test_progress_is_in_the_log_in_runs_and_in_show(cli, write, monkeypatch):
     assert noted.seconds_left > 0
     for text in (log, cli("runs").stdout, cli("show", "power").stdout):
         assert str(noted) in text
+
+
+def test_a_few_values_that_happen_to_agree_do_not_stop_a_scenario(run_study):
+    study = {
+        "replicates": 1000,
+        "until": {"selected": 1},
+        "data": {"x": "draw(normal())"},
+        "methods": {"m": "x"},
+        "measures": {"selected": "mean(given=estimate > 1)"},
+    }
+    assert 50 <= run_study(study).summary.used.item() < 80
