@@ -61,6 +61,8 @@ class Function:
         Validation checks its arguments without calling it.
     draws_unseen
         It takes streams only in case it draws, so it does not make its line a drawing one.
+    has_drawn
+        For such a function, whether any call so far has drawn.
     traits
         In place of those of its group.
     provider
@@ -78,6 +80,7 @@ class Function:
     elementwise: bool = False
     costly: bool = False
     draws_unseen: bool = False
+    has_drawn: Callable[[], bool] = lambda: False
     traits: Trait | None = None
     provider: str = ""
     fingerprint: str = ""

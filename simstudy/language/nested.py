@@ -14,8 +14,6 @@ from simstudy.core.values import Value, take
 from simstudy.language.scope import Line, Node, Outcome, Scope, downstream
 from simstudy.streams.address import COUNTER_WORDS, Repeats
 
-NESTED_TOO_DEEP = f"resampling is nested more than {COUNTER_WORDS - 1} deep"
-
 
 class InnerScope(Scope):
     """Replicates of a scope's scenarios, or repeats of its replicates.
@@ -93,7 +91,7 @@ class InnerScope(Scope):
     def counters(self) -> Words:
         if self._counters is None:
             if self.depth >= COUNTER_WORDS:
-                raise InputError(NESTED_TOO_DEEP)
+                raise InputError(f"resampling is nested more than {COUNTER_WORDS - 1} deep")
             self._counters = self.parent.counters().take(self.origin, axis=0)
             if self._numbers is not None:
                 self._counters[:, self.depth] = self._numbers()

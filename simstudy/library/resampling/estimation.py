@@ -79,6 +79,7 @@ def parametric_bootstrap(
     null: Annotated[Number, FINITE] | float = 0,
     alternative: Alternative = "two-sided",
     inner_resamples: Count = 100,
+    fixed: Names = None,
     *,
     context: Context,
     streams: Streams,
@@ -91,7 +92,7 @@ def parametric_bootstrap(
     if interval == "bca":
         raise InputError('interval cannot be "bca", which needs rows to leave out. Try "bc"')
     options = resamples, interval, null, alternative, inner_resamples
-    return _bootstrap(redrawing(expr, redraw), Samples({}, ()), *options, context, streams)
+    return _bootstrap(redrawing(expr, redraw, fixed), Samples({}, ()), *options, context, streams)
 
 
 @register("resampling", "jackknife(cor(x, y), rows=[x, y])", costly=True)

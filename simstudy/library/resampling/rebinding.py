@@ -1,5 +1,6 @@
 """Evaluating a quoted expression with some variables given other values."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from simstudy.core.result import EVENT, Result, as_results, required_results
 from simstudy.core.values import VOID, Value, take
 from simstudy.language.elements import as_columns
 from simstudy.language.labelled import unlabelled
-from simstudy.language.nested import NESTED_TOO_DEEP, InnerScope
+from simstudy.language.nested import InnerScope
 from simstudy.language.nodes import Constant
 from simstudy.language.scope import Node, Scope, walk
 from simstudy.library.resampling.blocks import Evaluation, ResampleBlock, Statistic, Variables
@@ -24,6 +25,7 @@ from simstudy.library.resampling.roles import VariableRoles, calls_in
 from simstudy.primitives.subset import has_missing
 
 _MISSING = np.array([np.nan])
+_ABOUT_LENGTHS = re.compile(r"length|long|size|rows|elements|\d+ values|index -?\d|shape|matrix")
 
 
 class ResampleScope(InnerScope):
@@ -37,9 +39,8 @@ class ResampleScope(InnerScope):
             "Resamples differ in length from the data if there are clusters, or if rows are left "
             'out: by the jackknife and by the default interval="bca", but not by "bc"'
         )
-        if not message.endswith(NESTED_TOO_DEEP):
-            message = f"in a resample: {message}. {advice}"
-        super().mistake(key, message, faults)
+        hint = f". {advice}" if _ABOUT_LENGTHS.search(message) else ""
+        super().mistake(key, f"in a resample: {message}{hint}", faults)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """From the arguments of a bootstrap or a jackknife to its samples."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -56,9 +57,17 @@ def prepare_samples(
     return rebinding, found
 
 
-def redrawing(expr: Quoted, redraw: Redrawn) -> Rebinding:
+def held_names(fixed: Listed | None, resampled: Iterable[str]) -> frozenset[str]:
+    held = fixed.names if fixed else frozenset()
+    if both := held.intersection(resampled):
+        raise InputError(f"{min(both)!r} cannot be both resampled and fixed")
+    return held
+
+
+def redrawing(expr: Quoted, redraw: Redrawn, fixed: Listed | None) -> Rebinding:
     """The expression with some variables drawn again in each resample."""
-    rebinding = Rebinding(expr, frozenset(redraw.draws_by_name), redraw=redraw.draws_by_name)
+    draws = redraw.draws_by_name
+    rebinding = Rebinding(expr, frozenset(draws), held_names(fixed, draws), draws)
     variables.refuse_unused(rebinding)
     return rebinding
 
@@ -84,12 +93,10 @@ def _find_groups(
         raise InputError("give rows= or samples=, not both")
     if samples and len(samples.variables) > 1 and labels:
         raise InputError("strata= and cluster= describe rows, so they go with rows=")
-    held = fixed.names if fixed else frozenset()
-    named = {given.name: given.values for given in labels.values() if given.name}
     listed = rows or samples
+    held = held_names(fixed, listed.variables if listed else ())
+    named = {given.name: given.values for given in labels.values() if given.name}
     names = listed.variables if listed else (variables.infer_variable(expr, held.union(named)),)
-    if both := held.intersection(names):
-        raise InputError(f"{min(both)!r} cannot be both resampled and fixed")
     groups = [variables.vectors_of(expr, name) for name in names]
     if not samples or labels:
         together = {name: value for group in groups for name, value in group.items()}

@@ -31,7 +31,7 @@ from simstudy.library.resampling.outcome import Count, conclude, observe, resamp
 from simstudy.library.resampling.quoting import Expression, Listed, Names, Quoted, Redraw
 from simstudy.library.resampling.rearrange import Arrangements, Rearranger
 from simstudy.library.resampling.rebinding import Rebinding
-from simstudy.library.resampling.sampling import check_rows, redrawing
+from simstudy.library.resampling.sampling import check_rows, held_names, redrawing
 from simstudy.library.resampling.significance import tail_test
 from simstudy.library.resampling.ties import relative_offsets
 from simstudy.library.resampling.whole_clusters import by_cluster
@@ -52,6 +52,7 @@ def permutation_test(
     alternative: Extreme | None = None,
     null: Annotated[Number, FINITE] | None = None,
     cluster: Batch | None = None,
+    fixed: Names = None,
     *,
     context: Context,
     streams: Streams,
@@ -62,6 +63,7 @@ def permutation_test(
     the rest. `flip` gives random signs to the distances from `null`. With `pool`, `null` is the
     shift of the first sample. It defaults to the `mu` of the test that is wrapped, or else 0.
     With `cluster`, `shuffle` deals the values of whole clusters again, as in a cluster trial.
+    Lines downstream are computed again, unless they draw or are listed in `fixed`.
 
     If there are no more arrangements than `resamples`, all are used and the p-value is exact.
     Otherwise it is (1 + as extreme or more) / (1 + resamples).
@@ -77,7 +79,8 @@ def permutation_test(
     if cluster is not None and way != "shuffle":
         raise InputError("cluster= goes with shuffle=")
     data = _listed_data(expr, way, listed, context)
-    rebinding = Rebinding(expr, frozenset([*listed.variables, *data]))
+    moved = frozenset([*listed.variables, *data])
+    rebinding = Rebinding(expr, moved, held_names(fixed, moved))
     variables.refuse_unused(rebinding)
     observed = observe(rebinding, "statistic", context)
     shift = _shift(expr, way, listed, null, context)
@@ -111,15 +114,16 @@ def monte_carlo_test(
     redraw: Redraw,
     resamples: Count = 9999,
     alternative: Extreme | None = None,
+    fixed: Names = None,
     *,
     context: Context,
 ) -> Value:
     """The test of any statistic against its values in data drawn under the null hypothesis.
 
     `redraw` says how each variable is drawn again. In it, all names mean the observed data. The
-    p-value and `alternative` are those of `permutation_test`.
+    p-value, `alternative` and `fixed` are those of `permutation_test`.
     """
-    rebinding = redrawing(expr, redraw)
+    rebinding = redrawing(expr, redraw, fixed)
     observed = observe(rebinding, "statistic", context)
     values = (rebinding.value_of(name) for name in redraw.draws_by_name)
     offset = relative_offsets((v for v in values if isinstance(v, Batch) and v.ndim), context.rows)

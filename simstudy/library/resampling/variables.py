@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.core.batch import Batch, Kind
 from simstudy.core.context import Context
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, MixedValues
 from simstudy.core.values import VOID, Composite, Value, noun_of
 from simstudy.language import indexing
 from simstudy.language.elements import Elements
@@ -14,7 +14,7 @@ from simstudy.language.nodes import Name, Operation
 from simstudy.language.scope import Node, walk
 from simstudy.library.resampling.quoting import Quoted
 from simstudy.library.resampling.rebinding import Rebinding, given_above, value_of
-from simstudy.library.resampling.roles import keeps_its_draws
+from simstudy.library.resampling.roles import calls_in, keeps_its_draws
 
 
 class Unavailable(Exception):
@@ -82,12 +82,28 @@ def refuse_random_analysis(rebinding: Rebinding) -> None:
         is_local = lines[name].section == "functions"  # an argument or a step
         return (is_result or is_local) and value is not VOID and not _is_data(value)
 
+    _refuse_redrawn_data(rebinding)
     for name in _follow(expr, rebinding.roles.held, rebinding.fixed, may_be_analysis):
         if read := _follow(expr, lines[name].node.names, (), rebinding.resampled.__contains__):
             raise InputError(
                 f"{name} draws, so it would not change with {', '.join(read)}. To compute it "
                 f"anew each time, make it one of the `functions`. To keep it, write fixed=[{name}]"
             )
+
+
+def _refuse_redrawn_data(rebinding: Rebinding) -> None:
+    """That the user's code draws without `rng`, as all R does, shows only once it has run."""
+    expr, lines = rebinding.expr, rebinding.expr.scope.setting.variables
+    for line in (lines[name] for name in rebinding.roles.recomputed):
+        unseen = [call.function for call in calls_in(line.node) if call.function.draws_unseen]
+        if unseen and line.section not in ("steps", "methods"):
+            is_data = _is_data(value_of(expr, line.name))
+            if is_data and (drawing := next((f for f in unseen if f.has_drawn()), None)):
+                raise MixedValues(  # which stops a run in which only a rare branch draws
+                    f"{drawing.name} draws, so {line.name} would be drawn anew in each resample. "
+                    f"If it is data, list it to be resampled, or write fixed=[{line.name}]. "
+                    "If it is analysis, move it to `steps`"
+                )
 
 
 def unlisted(rebinding: Rebinding, resampled: Iterable[Batch]) -> list[str]:

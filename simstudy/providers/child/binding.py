@@ -1,6 +1,7 @@
 """A user's function as a function of the language."""
 
 import inspect
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,7 @@ _Parameter = inspect.Parameter
 def as_function(
     description: Description, provider: str, run: Callable[[CallRequest], CallResult]
 ) -> Function:
+    drew = threading.Event()
     takes_rng = "rng" in description.signature.parameters
     signature = _signature(description.signature)
 
@@ -34,6 +36,8 @@ def as_function(
         if takes_rng:
             given["rng"] = Rng()
         outcome = run(_call(description, given, context, streams))
+        if outcome.drew_globally:
+            drew.set()
         # The key of its streams tells this call from others of the same function.
         check_shape((description.name, streams.keys[0].tobytes()), outcome.shape)
         _record(outcome.errors, context.fail, context.rows)
@@ -52,6 +56,7 @@ def as_function(
         "user",
         costly=True,
         draws_unseen=not takes_rng,
+        has_drawn=drew.is_set,
         provider=provider,
         fingerprint=description.fingerprint,
         fingerprint_of=description.fingerprint_of,

@@ -278,3 +278,16 @@ def test_order_statistics_from_ranks_are_those_of_the_built_resamples(statistic,
         for data in ("x", "x + 0")
     )
     np.testing.assert_array_equal(quick, built)
+
+
+@pytest.mark.parametrize("function", ["parametric_bootstrap", "monte_carlo_test"])
+def test_a_line_can_be_held_while_its_inputs_are_drawn_again(function):
+    options = "redraw={'x': draw(normal(), 9)}, resamples=39, alternative='less'"
+    lines = {"x": "draw(normal(), 9)", "centre": "mean(x)"}
+
+    def gaps(more):
+        text = f"{function}(centre - mean(x), {options}{more}).resampled"
+        return evaluate(text, lines=lines).value.data
+
+    assert not gaps("").any()
+    assert gaps(", fixed=[centre]").all()

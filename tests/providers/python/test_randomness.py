@@ -80,3 +80,12 @@ def test_each_group_has_its_own_stream_whatever_the_sizes_of_the_groups(load):
     )
     assert len(np.unique(equal)) == 40
     np.testing.assert_array_equal(unlike, equal)
+
+
+def test_data_from_a_global_generator_are_not_drawn_again_in_resamples(load):
+    code = load("def noisy(x): return x + np.random.normal(size=len(x))")
+    given = {"lines": {"y": "noisy(x)"}, "x": Batch([np.arange(20.0)])}
+    test = "permutation_test(cor_test(x, y), shuffle=x, resamples=19{}).p_value"
+    assert code(test.format(", fixed=[y]"), **given).value.data.tolist() == [0.05]
+    with pytest.raises(InputError, match="noisy draws, so y would be drawn anew"):
+        code(test.format(""), **given)
