@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from simstudy.language.program import PARAMETERS
+from simstudy.language.scope import Line
+from simstudy.library.resampling.roles import calls_in
 from simstudy.store.record import RecordedRun
 from simstudy.study.design import Design
 
@@ -15,7 +17,7 @@ def varying_truths(design: Design) -> Iterator[str]:
     for program, _ in design.variants():
         for read in map(program.upstream, truths):
             for line in (program.variables[name] for name in read & program.variables.keys()):
-                if line.section == PARAMETERS and line.node.draws:
+                if line.section == PARAMETERS and _draws(line):
                     factors = _with_levels(design, design.stream_factors(program, line.address))
                     unread |= factors - read
                     if factors - read:
@@ -40,13 +42,18 @@ def redrawn_scenarios(design: Design, earlier: Sequence[RecordedRun]) -> Iterato
     for program, _ in design.variants():
         methods = (m.line for name, m in design.lines.methods.items() if name in layout["methods"])
         for line in (*program.variables.values(), *methods):
-            if line.node.draws:
+            if _draws(line):
                 used.update(design.stream_factors(program, line.address))
     if (added := used - before) and before <= design.factors.keys():
         yield (
             f"Adding {', '.join(sorted(added))} gives new random numbers to the scenarios of "
             f"{latest.id} too. To keep their numbers, add `{_share_draws(design, added)}`."
         )
+
+
+def _draws(line: Line) -> bool:
+    """The pilot has shown whether the user's code does."""
+    return line.node.draws or any(call.function.has_drawn() for call in calls_in(line.node))
 
 
 def _with_levels(design: Design, factors: Sequence[str]) -> set[str]:

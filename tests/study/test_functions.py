@@ -400,3 +400,17 @@ def test_mistakes(study, message):
     sound = {"functions": {"f(v)": "v"}, "methods": {"m": "f(1)"}}
     with pytest.raises(InputError, match=re.escape(message)):
         values(sound | study)
+
+
+def test_a_truth_that_the_users_code_simulates_gets_the_advice_too(cli, write):
+    write("own.py", "import random\ndef simulated(): return random.random()")
+    study = {
+        "python": "own.py",
+        "replicates": 2,
+        "grid": {"n": [2, 3]},
+        "parameters": {"theta": "simulated()"},
+        "data": {"x": "draw(normal(theta), n)"},
+        "truth": "theta",
+        "methods": {"m": "mean(x)"},
+    }
+    assert "add `share_draws: [theta]`" in cli("run", write("s.yaml", yaml.dump(study))).stderr
