@@ -43,7 +43,7 @@ def read_study(
     Raises
     ------
     InputError
-        If nothing can be read: a missing file, broken YAML or a broken `defaults` list.
+        If nothing can be read: a missing file, broken YAML, `defaults` or table of `cases`.
     """
     if problems is None:
         study = read_study(source, overrides, found := Problems())
@@ -52,8 +52,7 @@ def read_study(
     written, folder, name = _open(source, given := PythonObjects())
     config = {"name": name} | _resolve(written, folder, overrides, given, problems)
     if isinstance(table := config.get("cases"), str):
-        config["cases"] = None
-        with problems.at("cases"):
+        with naming("cases"):  # without its factors, nothing else can be checked
             config["cases"] = case_rows(existing_file(table, folder))
     config = given.with_calls(config)
     keys = check_keys(config, problems)

@@ -167,3 +167,9 @@ def test_cases_from_a_table_are_those_written_out(write):
 def test_a_missing_table_of_cases():
     with pytest.raises(InputError, match=r"^cases: there is no file .*absent\.csv"):
         scenarios(cases="absent.csv")
+
+
+def test_a_bad_table_of_cases_is_the_only_mistake(run_study, write):
+    table = write("cases.csv", "n\n10\nabout 20\n30\n")
+    with pytest.raises(InputError, match=r"^cases: .*line 3: 'about 20'"):
+        run_study({"cases": table, "methods": {"m": "n"}})
