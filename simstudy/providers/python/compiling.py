@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -93,9 +93,11 @@ class _Copies:
             return self._made[function, code]
         names, namespace = names_in(code), {"__name__": __name__}
         cells = tuple(CellType() for _ in code.co_freevars)
-        copy = FunctionType(code, namespace, None, function.__defaults__, cells)
+        positional, defaults = _without_keyword_only(function, code)
+        copy = FunctionType(positional, namespace, None, defaults, cells)
         # Machine code from the cache is linked by name, so each version needs its own.
-        copy.__qualname__ = f"{code.co_name}_{code_fingerprint((function, code, median))[:16]}"
+        version = code_fingerprint((function, code, defaults, median))
+        copy.__qualname__ = f"{code.co_name}_{version[:16]}"
         self._made[function, code] = kernel = checked_kernel(copy)
         for name in function.__globals__.keys() & names:
             namespace[name] = self._seen(function.__globals__[name], names)
@@ -120,6 +122,25 @@ class _Copies:
             for name in vars(value).keys() & names:
                 setattr(copy, name, self._seen(vars(value)[name], names))
         return self._made[value, *names]
+
+
+def _without_keyword_only(
+    function: FunctionType, code: CodeType
+) -> tuple[CodeType, tuple[Any, ...] | None]:
+    """The code and defaults with keyword-only parameters as ordinary ones.
+
+    Numba cannot pass those by name, and before 0.67 gives them another argument's value.
+    """
+    if not code.co_kwonlyargcount:
+        return code, function.__defaults__
+    if code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+        raise InputError(
+            "it is compiled, so it cannot mix keyword-only parameters with starred ones"
+        )
+    each = (parameter.default for parameter in inspect.signature(function).parameters.values())
+    defaults = tuple(dropwhile(lambda default: default is inspect.Parameter.empty, each))
+    count = code.co_argcount + code.co_kwonlyargcount
+    return code.replace(co_argcount=count, co_kwonlyargcount=0), defaults
 
 
 def _is_marked(value: object) -> bool:

@@ -10,8 +10,8 @@ import types
 SCALE = 2.0
 
 @simstudy.compiled
-def shrunk(x, by=1.0):
-    return x.sum() / (len(x) + by)
+def shrunk(x, by=1.0, *, towards, times=3.0):
+    return towards + times * x.sum() / (len(x) + by)
 
 helpers = types.ModuleType("helpers")
 helpers.shrunk = shrunk
@@ -24,7 +24,7 @@ def fit(x, k, side, rng, *, noise=0.5):
         raise ValueError("too low")
     if x[1] > 1:
         return None
-    estimate = SCALE * helpers.shrunk(x) + x[k] + noise * rng.normal()
+    estimate = SCALE * helpers.shrunk(x, towards=0.25) + x[k] + noise * rng.normal()
     sign = 1 if side == "up" else -1
     return dict(estimate=sign * estimate, count=(x > 0).sum(), big={"any": x[1] > 0})
 
@@ -104,7 +104,7 @@ def test_a_vector_of_any_length_and_a_call_inside_resampling(code):
         ("unmarked(x)", r"calls helper, which is not marked.*\n.*line \d+: return helper\(x\)"),
         ("unknown(x)", r"does not know median\(.*\n.*line \d+: return np.median\(x, axis=0\)"),
         ("global_draw(x)", "Add a parameter rng"),
-        ("shrunk({'a': x})", "cannot take a mapping"),
+        ("middle({'a': x})", "cannot take a mapping"),
     ],
 )
 def test_what_cannot_be_compiled_is_a_mistake(code, call, message):
