@@ -212,6 +212,7 @@ WORDS = st.text('ab,;"\t \n', max_size=6).map(lambda text: f"w{text}w")
         st.tuples(WORDS, st.integers(-(10**9), 10**9), st.floats(allow_nan=False)),
         min_size=1,
         max_size=6,
+        unique_by=lambda row: tuple(row[0].split()),  # levels that look alike are refused
     ),
     delimiter=st.sampled_from(",;\t"),
     decimal=st.sampled_from(".,"),
