@@ -68,6 +68,12 @@ def test_tracking(cli):
     assert session("tracking#from-python")["run"].notes == ["For table 2"]
 
 
+@pytest.mark.parametrize(("sweep", "has_line"), [("seed=1,2", True), ("truth=0,0.01", False)])
+def test_a_sweeps_means_are_ruled_at_a_truth_that_all_runs_share(sweep, has_line):
+    figure = simstudy.plot(simstudy.sweep("power", sweep), measure="mean")
+    assert ("truth" in [entry.get_text() for entry in figure.legends[0].texts]) == has_line
+
+
 def test_precision(cli, write):
     write("precise.yaml", blocks("planning#running-until-precise", "yaml")[0])
     succeed(cli, *commands("planning#running-until-precise"))

@@ -79,6 +79,11 @@ class StoredRun(RecordedRun):
         other.layout = replace(self.layout, on_failure={} if rule == "drop" else rules)
         return other
 
+    @property
+    def readers(self) -> list[ReplicateReader]:
+        """One for each run that this object stands for."""
+        return [self.reader]
+
     @cached_property
     def reader(self) -> ReplicateReader:
         self._refuse_damaged()

@@ -20,6 +20,7 @@ from simstudy.store.arrow import level_label
 from simstudy.store.combined import swept_values
 from simstudy.store.folder import StoredRun
 from simstudy.store.locate import find_runs
+from simstudy.store.reader import ReplicateReader
 from simstudy.store.summary import Summary
 from simstudy.study.model import Factor, Level, Scenarios
 from simstudy.study.names import LEVEL_SETTINGS
@@ -94,6 +95,10 @@ class StackedRuns(StoredRun):
     @property
     def replicates_in_words(self) -> str:
         return " or ".join(dict.fromkeys(run.replicates_in_words for run in self.runs))
+
+    @property
+    def readers(self) -> list[ReplicateReader]:
+        return [run.reader for run in self.runs]
 
     @cached_property
     def reader(self) -> NoReturn:

@@ -85,7 +85,7 @@ class Measures:
         ideal = self.ideal.copy()
         centres = [name for name in self.names if self._is_centre(name)]
         for own in self.grid.only(MEASURE, centres).groups([MEASURE, TARGET]) if centres else ():
-            truth = common_truth(self.subset.run.reader, own.labels(METHOD), own.label(TARGET))
+            truth = common_truth(self.subset.run.readers, own.labels(METHOD), own.label(TARGET))
             low, high = np.fmin.reduce(self.lower[own.rows]), np.fmax.reduce(self.upper[own.rows])
             if 2 * low - high <= truth <= 2 * high - low:
                 ideal[own.rows] = truth

@@ -184,10 +184,11 @@ def _measures(table: pa.Table, order: Sequence[str]) -> tuple[list[str], Ints]:
     return names, np.array([names.index(name) for name in found], np.int64)[measure]
 
 
-def common_truth(reader: ReplicateReader, methods: Sequence[str], target: str) -> float:
+def common_truth(readers: Sequence[ReplicateReader], methods: Sequence[str], target: str) -> float:
     """The truth of a target, if it is the same in every replicate and scenario, or else `nan`."""
     found = set[float]()
-    for group in (g for method in methods for g in reader.groups[method].get(target, ())):
+    by_target = (reader.groups.get(method, {}) for reader in readers for method in methods)
+    for group in (group for groups in by_target for group in groups.get(target, ())):
         if "truth" not in group.columns:
             return np.nan
         truths = group.numbers(["truth"])["truth"]
