@@ -136,8 +136,14 @@ def test_values_agree_with_json(value):
     st.sampled_from(["grid", "grid.n", "grid.noise", "cases", "methods.a", "seed", "reference"]),
     st.text("a1.,:[]{}()' ", min_size=1, max_size=10),
 )
-def test_no_value_stops_the_reading(key, text):
-    assert read_study(BASE, [f"{key}={text}"], Problems()).parameters == {"s": "1"}
+def test_no_value_but_an_unreadable_table_stops_the_reading(key, text):
+    try:
+        study = read_study(BASE, [f"{key}={text}"], Problems())
+    except InputError as error:
+        if not str(error).startswith("cases: there is no file"):
+            raise
+    else:
+        assert study.parameters == {"s": "1"}
 
 
 @pytest.mark.parametrize("levels", [[0.5, 1], "linspace(0, 1, 3)"])
