@@ -28,6 +28,7 @@ SIZES = {
     "long": {"replicates": 500_000, "grid": {"n": [10, 20], "mu": "linspace(0, 1, 5)"}},
     "wide": {"replicates": 100, "grid": {"n": "range(10, 110)", "mu": "linspace(0, 1, 200)"}},
 }
+FIRST_RUNS = ["estimators", "morris2019", "trial_dropout", "few_clusters", "hussey_hughes2007"]
 ONE_SCENARIO = "n == 10 and mu == 0"
 #: Each command's words and its verb. {} stands for the study's name.
 STEPS = {
@@ -43,6 +44,7 @@ STEPS = {
     "replay {} --where WHERE": lambda name: simstudy.replay(name, ONE_SCENARIO),
     "plot {} --to plot.png": lambda name: simstudy.load(name).plot().savefig("plot.png"),
     "report {} --to report.html": lambda name: simstudy.load(name).report("report.html"),
+    "paper {}": lambda name: simstudy.paper(name, "paper"),
     "runs": lambda name: simstudy.runs(),
 }
 
@@ -69,14 +71,14 @@ def start_up():
     def first_run(study):
         with tempfile.TemporaryDirectory() as cache:
             return command_seconds(
-                "run", study, "--fresh", env=ENVIRONMENT | {"NUMBA_CACHE_DIR": cache}
+                "run", study, "replicates=100", env=ENVIRONMENT | {"NUMBA_CACHE_DIR": cache}
             )
 
     imports = median(lambda: measure([sys.executable, "-c", "import scipy.stats, pandas"])[0])
     small = median(lambda: command_seconds("run", "estimators", "--fresh"))
     print(f"--help: {median(lambda: command_seconds('--help')):.2f} s")
     print(f"run estimators: {small:.2f} s, {small / imports:.2f} times importing SciPy and pandas")
-    for study in ("estimators", "two_sample_tests", "morris2019"):
+    for study in FIRST_RUNS:
         print(f"run {study} with nothing compiled: {first_run(study):.1f} s")
 
 
