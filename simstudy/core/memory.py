@@ -2,22 +2,30 @@
 
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_LARGEST_ARRAY_KEPT = 30 << 20
+_MOST_BYTES_KEPT = 192 << 20
 
 
 @cache
 def keep_freed_memory() -> None:
-    """Spare each batch the page faults of memory that went back to the system after the last.
+    """Spare each batch and part the page faults of memory that the last gave back to the system.
 
-    The GNU allocator keeps twice the size of the largest array freed so far, up to 32 MiB.
+    Left to itself, the GNU allocator keeps at most 64 MiB, and writing a part takes more.
     """
-    import numpy as np
+    import ctypes
+    import platform
 
-    np.empty(30 << 20, np.uint8)
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_MMAP_THRESHOLD, _LARGEST_ARRAY_KEPT)
+        set_option(_M_TRIM_THRESHOLD, _MOST_BYTES_KEPT)
 
 
 @contextmanager
